@@ -1,0 +1,1 @@
+//! Karpenter's custom resources as Rust types.

@@ -1,0 +1,1 @@
+//! A slow, plain judge of plans, for tests.

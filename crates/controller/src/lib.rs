@@ -1,0 +1,1 @@
+//! Connects the engine to an API server and a provider.

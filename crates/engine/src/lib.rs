@@ -1,0 +1,1 @@
+//! The controller's decisions: observations in, requests out, no I/O.

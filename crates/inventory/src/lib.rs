@@ -1,0 +1,1 @@
+//! Folds Kubernetes objects into a snapshot.

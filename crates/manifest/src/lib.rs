@@ -1,0 +1,1 @@
+//! Reads YAML and JSON files into an inventory.

@@ -1,0 +1,81 @@
+//! What a provider can launch.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use crate::{Labels, Resources, Text, keys};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalog {
+    pub types: Vec<InstanceType>,
+    /// Label keys that the provider decides even though no listed type carries them.
+    /// A pool's requirement on any other unlisted key becomes a label of its nodes.
+    pub provider_keys: BTreeSet<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct InstanceType {
+    pub name: Text,
+    /// Labels common to all offerings, `node.kubernetes.io/instance-type` included.
+    pub labels: Labels,
+    /// What pool limits are charged.
+    pub capacity: Resources,
+    /// What pods can use, `pods` included.
+    pub allocatable: Resources,
+    /// Attachable volumes by CSI driver, where the provider knows.
+    pub volume_limits: BTreeMap<Text, u32>,
+    pub offerings: Vec<Offering>,
+    /// A NodeOverlay added to `capacity`.
+    pub capacity_overlaid: bool,
+}
+
+/// One way to buy a type. Together with the type's, its labels are exactly those of the node.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Offering {
+    /// Zone and capacity type, and whatever else differs between a type's offerings.
+    pub labels: Arc<Labels>,
+    /// Per hour.
+    pub price: f64,
+    pub available: bool,
+    pub reservation: Option<Arc<Reservation>>,
+    /// A NodeOverlay changed `price`.
+    pub price_overlaid: bool,
+}
+
+/// Prepaid instances, shared by every pool and offering that names the same id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reservation {
+    pub id: Text,
+    pub remaining: u32,
+}
+
+impl Offering {
+    pub fn zone(&self) -> &str {
+        self.labels.get(keys::ZONE).map_or("", Text::as_str)
+    }
+
+    pub fn capacity_type(&self) -> &str {
+        self.labels.get(keys::CAPACITY_TYPE).map_or("", Text::as_str)
+    }
+}
+
+impl InstanceType {
+    /// A label of a node launched from this offering.
+    pub fn label<'a>(&'a self, offering: &'a Offering, key: &str) -> Option<&'a Text> {
+        offering.labels.get(key).or_else(|| self.labels.get(key))
+    }
+}
+
+impl Catalog {
+    /// The type and offering that a node with these labels was launched from.
+    pub fn offering_of(&self, labels: &Labels) -> Option<(&InstanceType, &Offering)> {
+        let name = labels.get(keys::INSTANCE_TYPE)?;
+        let instance_type = self.types.iter().find(|instance_type| instance_type.name == *name)?;
+        let agrees = |offering: &&Offering| {
+            offering.labels.iter().all(|(key, value)| labels.get(key).is_none_or(|actual| actual == value))
+        };
+        Some((instance_type, instance_type.offerings.iter().find(agrees)?))
+    }
+}

@@ -1,0 +1,39 @@
+//! Nodes that exist or are on their way.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use crate::{Labels, Pod, Resources, Taint, Text};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NodeStage {
+    /// Claimed, but not yet initialized. It takes pods.
+    Booting,
+    #[default]
+    Running,
+    /// Being removed. It takes no pods, and neither it nor its pods count for topology or limits.
+    Leaving,
+}
+
+/// A Node, a NodeClaim, or the pair.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    /// The Node's name, or the claim's until it has one.
+    pub name: Text,
+    /// The NodeClaim's name; `None` for a node that Tenon does not manage.
+    pub claim: Option<Text>,
+    pub pool: Option<Text>,
+    pub stage: NodeStage,
+    pub labels: Arc<Labels>,
+    /// The taints that pods must tolerate: none that will clear by itself while the node boots.
+    /// Someone else's cordon appears as its taint.
+    pub taints: Vec<Taint>,
+    /// What the pool's limits are charged. Until a claim is launched, the largest of its types.
+    pub capacity: Resources,
+    pub allocatable: Resources,
+    /// Attachable volumes by CSI driver, where known.
+    pub volume_limits: BTreeMap<Text, u32>,
+    /// Per hour; zero if it is unknown or the node is not managed.
+    pub price: f64,
+    /// Bound pods that have not finished.
+    pub pods: Vec<Pod>,
+}

@@ -1,0 +1,199 @@
+//! Why a pod gets no node. Tables, JSON and events all render this one value.
+
+use std::fmt;
+
+use crate::{HostPort, ObjectName, Requirement, Resources, Taint, Text};
+
+/// Where a variant names a pool, it is the pool that came nearest to taking the pod.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reason {
+    NoPool,
+    Untolerated {
+        pool: Text,
+        taint: Taint,
+    },
+    /// `offered` holds the key's values that the pool has left once the pod's other requirements are met.
+    NoMatchingLabel {
+        pool: Text,
+        requirement: Requirement,
+        offered: Vec<Text>,
+    },
+    /// The pool's own requirements match nothing in its catalog.
+    EmptyPool {
+        pool: Text,
+        requirement: Option<Requirement>,
+    },
+    PortTaken {
+        pool: Text,
+        port: HostPort,
+        daemon_set: ObjectName,
+    },
+    /// `largest` is the most room for `resource` on a type that holds the pod's other requests.
+    TooLarge {
+        pool: Text,
+        resource: Text,
+        needed: i64,
+        largest: i64,
+    },
+    SoldOut {
+        pool: Text,
+    },
+    MinValues {
+        pool: Text,
+        key: Text,
+        wanted: u32,
+        reachable: u32,
+    },
+    LimitReached {
+        pool: Text,
+        resource: Text,
+        limit: i64,
+        used: i64,
+    },
+    /// `domains` are the values of `key` that could take the pod if they had room.
+    Spread {
+        key: Text,
+        max_skew: u32,
+        domains: Vec<Text>,
+    },
+    Affinity {
+        key: Text,
+    },
+    AntiAffinity {
+        key: Text,
+    },
+    /// The pod is left to kube-scheduler; `problem` and `fix` are sentences without a full stop.
+    Ignored {
+        code: &'static str,
+        problem: String,
+        fix: String,
+    },
+}
+
+impl Reason {
+    /// A stable word for programs to match on.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::NoPool => "NoPool",
+            Self::Untolerated { .. } => "UntoleratedTaint",
+            Self::NoMatchingLabel { .. } => "NoMatchingLabel",
+            Self::EmptyPool { .. } => "EmptyPool",
+            Self::PortTaken { .. } => "PortTaken",
+            Self::TooLarge { .. } => "TooLarge",
+            Self::SoldOut { .. } => "SoldOut",
+            Self::MinValues { .. } => "MinValues",
+            Self::LimitReached { .. } => "LimitReached",
+            Self::Spread { .. } => "TopologySpread",
+            Self::Affinity { .. } => "PodAffinity",
+            Self::AntiAffinity { .. } => "PodAntiAffinity",
+            Self::Ignored { code, .. } => code,
+        }
+    }
+
+    /// The pool that came nearest, if a pool is what blocks.
+    pub fn pool(&self) -> Option<&Text> {
+        match self {
+            Self::Untolerated { pool, .. }
+            | Self::NoMatchingLabel { pool, .. }
+            | Self::EmptyPool { pool, .. }
+            | Self::PortTaken { pool, .. }
+            | Self::TooLarge { pool, .. }
+            | Self::SoldOut { pool }
+            | Self::MinValues { pool, .. }
+            | Self::LimitReached { pool, .. } => Some(pool),
+            _ => None,
+        }
+    }
+
+    /// What the user could change.
+    pub fn fix(&self) -> String {
+        match self {
+            Self::NoPool => "create a NodePool, or see why the existing ones are not Ready".into(),
+            Self::Untolerated { taint, .. } => format!("tolerate {taint}, or add a NodePool without that taint"),
+            Self::NoMatchingLabel { pool, requirement, .. } => {
+                format!("allow {requirement} in NodePool {pool}, or change what the pod or its volumes ask for")
+            }
+            Self::EmptyPool { pool, .. } => format!("widen the requirements of NodePool {pool}"),
+            Self::PortTaken { daemon_set, .. } => {
+                format!("use another host port, or keep DaemonSet {daemon_set} off some pool")
+            }
+            Self::TooLarge { pool, resource, .. } => {
+                format!("request less {resource}, or allow types with more of it in NodePool {pool}")
+            }
+            Self::SoldOut { pool } => format!("wait, or allow more types, zones or capacity types in NodePool {pool}"),
+            Self::MinValues { pool, key, .. } => {
+                format!("lower minValues for {key} in NodePool {pool}, or set --min-values-policy=BestEffort")
+            }
+            Self::LimitReached { pool, resource, .. } => format!("raise spec.limits.{resource} in NodePool {pool}"),
+            Self::Spread { key, .. } => {
+                format!("let a NodePool launch this pod in more values of {key}, or loosen the spread constraint")
+            }
+            Self::Affinity { .. } => "run the pods that it must be near, or make the affinity preferred".into(),
+            Self::AntiAffinity { key } => {
+                format!("let a NodePool offer more values of {key}, or make the anti-affinity preferred")
+            }
+            Self::Ignored { fix, .. } => fix.clone(),
+        }
+    }
+}
+
+/// Long lists of values are cut, so that a reason fits in an event.
+fn some_of(values: &[Text]) -> String {
+    const SHOWN: usize = 6;
+    match values.len().checked_sub(SHOWN) {
+        Some(more @ 1..) => format!("{} and {more} more", values[..SHOWN].join(", ")),
+        _ => values.join(", "),
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let amount = Resources::describe;
+        match self {
+            Self::NoPool => write!(f, "no NodePool is ready to launch nodes"),
+            Self::Untolerated { pool, taint } => write!(f, "does not tolerate the taint {taint} of NodePool {pool}"),
+            Self::NoMatchingLabel { pool, requirement, offered } if offered.is_empty() => {
+                write!(f, "needs {requirement}; NodePool {pool} does not set that label")
+            }
+            Self::NoMatchingLabel { pool, requirement, offered } => {
+                write!(f, "needs {requirement}; NodePool {pool} offers {}", some_of(offered))
+            }
+            Self::EmptyPool { pool, requirement: Some(requirement) } => {
+                write!(f, "no instance type is left in NodePool {pool} after its requirement {requirement}")
+            }
+            Self::EmptyPool { pool, requirement: None } => write!(f, "NodePool {pool} has no instance types"),
+            Self::PortTaken { pool, port, daemon_set } => {
+                write!(f, "needs host port {port}, which DaemonSet {daemon_set} takes in NodePool {pool}")
+            }
+            Self::TooLarge { pool, resource, needed, largest } => write!(
+                f,
+                "needs {}; the largest suitable type in NodePool {pool} has room for {}",
+                amount(resource, *needed),
+                amount(resource, *largest)
+            ),
+            Self::SoldOut { pool } => write!(f, "every offering that suits it in NodePool {pool} is sold out"),
+            Self::MinValues { pool, key, wanted, reachable } => {
+                write!(f, "NodePool {pool} wants {wanted} values of {key} to choose from; the pod leaves {reachable}")
+            }
+            Self::LimitReached { pool, resource, limit, used } => write!(
+                f,
+                "NodePool {pool} is limited to {} and uses {}; no node that suits the pod fits in the rest",
+                amount(resource, *limit),
+                amount(resource, *used)
+            ),
+            Self::Spread { key, domains, .. } if domains.is_empty() => {
+                write!(f, "spreads over {key}, which no node that suits it would carry")
+            }
+            Self::Spread { key, max_skew, domains } => {
+                write!(
+                    f,
+                    "a skew of at most {max_skew} over {key} allows only {}, where it has no room",
+                    some_of(domains)
+                )
+            }
+            Self::Affinity { key } => write!(f, "no {key} that could take it holds the pods of its affinity"),
+            Self::AntiAffinity { key } => write!(f, "every {key} that could take it is ruled out by anti-affinity"),
+            Self::Ignored { problem, .. } => f.write_str(problem),
+        }
+    }
+}

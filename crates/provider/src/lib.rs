@@ -1,0 +1,1 @@
+//! What a cloud must do to work with Tenon.

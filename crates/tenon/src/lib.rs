@@ -1,0 +1,1 @@
+//! A Kubernetes node autoscaler that replaces Karpenter in place.

@@ -1,0 +1,1 @@
+//! Azure VM sizes and prices.

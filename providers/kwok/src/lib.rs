@@ -1,0 +1,1 @@
+//! Simulated instances that exist only as Node objects.
