@@ -1,0 +1,63 @@
+//! Karpenter's flags that change a plan. Every command that plans takes them.
+
+use std::collections::BTreeMap;
+
+use tenon_model::{MinValuesPolicy, PreferencePolicy, Settings};
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Scheduling")]
+pub struct SettingsArgs {
+    /// Whether preferred affinities and ScheduleAnyway spreads count: Respect or Ignore
+    #[arg(long, env, value_name = "POLICY", default_value = "Respect", value_parser = preference_policy)]
+    preference_policy: PreferencePolicy,
+    /// What to do when a NodePool's minValues cannot be met: Strict or BestEffort
+    #[arg(long, env, value_name = "POLICY", default_value = "Strict", value_parser = min_values_policy)]
+    min_values_policy: MinValuesPolicy,
+    /// kube-scheduler's podTopologySpread.defaultConstraints, as inline YAML or JSON
+    #[arg(long, env, value_name = "YAML")]
+    pub scheduler_config: Option<String>,
+    /// Features to turn on or off, such as NodeOverlay=true,ReservedCapacity=false
+    #[arg(long, env, value_name = "GATES", default_value = "ReservedCapacity=true", value_parser = FeatureGates::parse)]
+    pub feature_gates: FeatureGates,
+}
+
+impl SettingsArgs {
+    pub fn settings(&self) -> Settings {
+        Settings { preference_policy: self.preference_policy, min_values_policy: self.min_values_policy }
+    }
+}
+
+fn preference_policy(text: &str) -> Result<PreferencePolicy, &'static str> {
+    match text {
+        "Respect" => Ok(PreferencePolicy::Respect),
+        "Ignore" => Ok(PreferencePolicy::Ignore),
+        _ => Err("use Respect or Ignore"),
+    }
+}
+
+fn min_values_policy(text: &str) -> Result<MinValuesPolicy, &'static str> {
+    match text {
+        "Strict" => Ok(MinValuesPolicy::Strict),
+        "BestEffort" => Ok(MinValuesPolicy::BestEffort),
+        _ => Err("use Strict or BestEffort"),
+    }
+}
+
+/// Unknown names are accepted, as Karpenter accepts them, so that any version's settings carry over.
+#[derive(Clone, Debug)]
+pub struct FeatureGates(BTreeMap<String, bool>);
+
+impl FeatureGates {
+    fn parse(text: &str) -> Result<Self, String> {
+        let gate = |entry: &str| match entry.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
+            Some((name, "true" | "True" | "TRUE" | "t" | "T" | "1")) => Ok((name.to_owned(), true)),
+            Some((name, "false" | "False" | "FALSE" | "f" | "F" | "0")) => Ok((name.to_owned(), false)),
+            _ => Err(format!("write {entry:?} as Name=true or Name=false")),
+        };
+        text.split(',').filter(|entry| !entry.trim().is_empty()).map(gate).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.0.get(name).copied().unwrap_or(name == "ReservedCapacity")
+    }
+}

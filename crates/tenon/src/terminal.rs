@@ -1,0 +1,36 @@
+//! Writing to a terminal or a pipe. `println!` panics when the reader has gone, so commands use these instead.
+
+use std::{
+    fmt::Display,
+    io::{self, BufWriter, Write},
+};
+
+/// Writes a command's data to standard output, buffered.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    write(&mut out)?;
+    out.flush()
+}
+
+/// Writes one line, such as a `note` or an `error`, to standard error.
+pub fn say(label: &str, message: impl Display) {
+    // There is nowhere left to report a failure to.
+    let _ = writeln!(io::stderr(), "{label}: {}", printable(message));
+}
+
+/// Escapes the characters with which users' text could move the cursor, start a line or reorder the display.
+pub fn printable(text: impl Display) -> String {
+    let mut safe = String::new();
+    for character in text.to_string().chars() {
+        if is_unprintable(character) {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+pub fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

@@ -1,0 +1,12 @@
+//! Tests that run the `tenon` binary.
+
+mod plan;
+
+use std::process::Command;
+
+/// The binary, with none of the caller's settings or credentials in its environment.
+fn tenon() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tenon"));
+    command.env_clear();
+    command
+}
