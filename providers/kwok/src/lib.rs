@@ -1,1 +1,3 @@
 //! Simulated instances that exist only as Node objects.
+
+pub mod catalog;
