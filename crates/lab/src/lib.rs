@@ -1,1 +1,135 @@
 //! A local control plane with simulated kubelets.
+//!
+//! [`Lab::start`] runs the real etcd, kube-apiserver, kube-scheduler and kube-controller-manager on loopback.
+//! Dropping the [`Lab`], or the death of this process, ends them and removes their files.
+//!
+//! The simulated kubelets:
+//! - make a Node that has no `Ready` condition Ready, after [`Options::boot_delay`], and never touch it again;
+//! - run a Pod as soon as it is bound;
+//! - finish a deleted Pod at once, or after its [`DELETE_DELAY_ANNOTATION`];
+//! - keep a Node or a Pod that carries [`UNHEALTHY_LABEL`] from becoming Ready.
+
+mod binaries;
+mod credentials;
+mod kubelet;
+mod objects;
+mod process;
+mod sandbox;
+mod servers;
+mod wait;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use kube::Client;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+pub use kubelet::{DELETE_DELAY_ANNOTATION, UNHEALTHY_LABEL};
+pub use process::Process;
+pub use servers::free_port;
+
+use kubelet::Kubelets;
+use sandbox::Sandbox;
+use servers::Servers;
+
+/// A lab takes about a core while it starts, so parallel tests beyond this many wait their turn.
+static RUNNING_LABS: Semaphore = Semaphore::const_new(3);
+
+/// What to start.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Start only etcd and kube-apiserver: nothing schedules, runs or garbage-collects.
+    pub api_server_only: bool,
+    /// How long a new Node takes to become Ready.
+    pub boot_delay: Duration,
+}
+
+impl Options {
+    /// Only etcd and kube-apiserver.
+    pub fn api_server_only() -> Self {
+        Self { api_server_only: true, ..Self::default() }
+    }
+}
+
+/// A running control plane.
+pub struct Lab {
+    // Fields drop in this order: clients, then servers, then their files.
+    client: Client,
+    _kubelets: Option<Kubelets>,
+    servers: Servers,
+    sandbox: Sandbox,
+    _turn: SemaphorePermit<'static>,
+}
+
+impl Lab {
+    /// Starts a lab, first downloading the servers unless `KUBEBUILDER_ASSETS` names a folder that has them.
+    pub async fn start(options: Options) -> Result<Self> {
+        let turn = RUNNING_LABS.acquire().await?;
+        let binaries = tokio::task::spawn_blocking(binaries::locate).await??;
+        let sandbox = Sandbox::create()?;
+        credentials::write_certificates(sandbox.path())?;
+        let mut servers = Servers::start(&sandbox, binaries).await?;
+        let kubeconfig = credentials::kubeconfig_path(sandbox.path());
+        let client = credentials::connect(&kubeconfig).await?;
+        let mut kubelets = None;
+        if !options.api_server_only {
+            servers.start_controllers(&sandbox)?;
+            kubelets = Some(Kubelets::start(kubeconfig, options.boot_delay).await?);
+        }
+        let lab = Self { client, _kubelets: kubelets, servers, sandbox, _turn: turn };
+        lab.wait_until_pods_are_admitted(&options).await?;
+        Ok(lab)
+    }
+
+    /// A client with every permission.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// The kubeconfig file, which has every permission.
+    pub fn kubeconfig(&self) -> PathBuf {
+        credentials::kubeconfig_path(self.directory())
+    }
+
+    /// The lab's private folder, removed with the lab. It holds a `NAME.log` for each process.
+    pub fn directory(&self) -> &Path {
+        self.sandbox.path()
+    }
+
+    /// A kubectl command aimed at this lab.
+    pub fn kubectl(&self) -> Command {
+        let mut command = Command::new(self.servers.binary("kubectl"));
+        command.env("KUBECACHEDIR", self.directory().join("kubectl-cache"));
+        self.aim(&mut command);
+        command
+    }
+
+    /// Runs `command` with this lab's `KUBECONFIG`, unless it sets its own, and appends its output to `NAME.log`.
+    /// The process ends when the handle or the lab is dropped.
+    pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
+        self.aim(command);
+        self.sandbox.spawn(name, command)
+    }
+
+    /// Kills kube-apiserver, starts it again at the same address and waits until it serves.
+    pub async fn restart_api_server(&self) -> Result<()> {
+        self.servers.restart_api_server(&self.sandbox).await.context("cannot restart kube-apiserver")
+    }
+
+    /// Fails, with the end of its log, if one of the servers has exited.
+    pub fn ensure_running(&self) -> Result<()> {
+        self.servers.ensure_running()
+    }
+
+    fn aim(&self, command: &mut Command) {
+        if !command.get_envs().any(|(name, _)| name == "KUBECONFIG") {
+            command.env("KUBECONFIG", self.kubeconfig());
+        }
+        // A proxy cannot reach this machine's loopback, and a surrounding cluster must never be used instead.
+        for name in ["HTTPS_PROXY", "https_proxy", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"] {
+            command.env_remove(name);
+        }
+    }
+}

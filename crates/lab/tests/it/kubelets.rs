@@ -1,0 +1,76 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::api::{Api, Patch};
+use serde_json::{Value, json};
+use tenon_lab::{DELETE_DELAY_ANNOTATION, Lab, Options, UNHEALTHY_LABEL};
+
+fn unhealthy() -> Value {
+    json!({UNHEALTHY_LABEL.0: UNHEALTHY_LABEL.1})
+}
+
+async fn add_node(lab: &Lab, name: &str, labels: Value) -> Result<()> {
+    let status = json!({"allocatable": {"cpu": "4", "memory": "8Gi", "pods": "20"}});
+    let node = serde_json::from_value(json!({"metadata": {"name": name, "labels": labels}, "status": status}))?;
+    Api::<Node>::all(lab.client()).create(&Default::default(), &node).await?;
+    Ok(())
+}
+
+async fn add_pod(lab: &Lab, metadata: Value, grace_seconds: u32) -> Result<()> {
+    let spec = json!({"terminationGracePeriodSeconds": grace_seconds, "containers": [{"name": "app", "image": "app"}]});
+    lab.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})).await.map(drop)
+}
+
+/// The status of an object's `Ready` condition, or null.
+async fn readiness(lab: &Lab, kind: &str, name: &str) -> Result<Value> {
+    let object = lab.api("v1", kind).await?.get(name).await?;
+    let mut conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
+    Ok(conditions.find(|condition| condition["type"] == "Ready").map_or(Value::Null, |ready| ready["status"].clone()))
+}
+
+async fn wait_for_readiness(lab: &Lab, kind: &str, name: &str, status: &str) -> Result<()> {
+    let what = format!("{kind} {name} to have Ready={status}");
+    lab.wait_until(&what, async || Ok(readiness(lab, kind, name).await? == status)).await
+}
+
+#[tokio::test]
+async fn nodes_boot_once_unless_held_back() -> Result<()> {
+    let lab = Lab::start(Options { boot_delay: Duration::from_millis(300), ..Options::default() }).await?;
+    let nodes = Api::<Node>::all(lab.client());
+    add_node(&lab, "held", unhealthy()).await?;
+    add_node(&lab, "failing", json!({})).await?;
+    wait_for_readiness(&lab, "Node", "failing", "True").await?;
+    let not_ready = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+    nodes.patch_status("failing", &Default::default(), &Patch::Strategic(not_ready)).await?;
+
+    lab.restart_api_server().await?;
+    add_node(&lab, "later", json!({})).await?;
+    wait_for_readiness(&lab, "Node", "later", "True").await?;
+    assert_eq!(readiness(&lab, "Node", "held").await?, Value::Null);
+    assert_eq!(readiness(&lab, "Node", "failing").await?, "False");
+
+    nodes.patch("held", &Default::default(), &Patch::Merge(json!({"metadata": {"labels": null}}))).await?;
+    wait_for_readiness(&lab, "Node", "held", "True").await
+}
+
+#[tokio::test]
+async fn pods_are_scheduled_run_and_finished() -> Result<()> {
+    let lab = Lab::start(Options::default()).await?;
+    add_node(&lab, "node", json!({})).await?;
+    let slow = json!({DELETE_DELAY_ANNOTATION: "1h"});
+    add_pod(&lab, json!({"name": "sick", "labels": unhealthy()}), 3600).await?;
+    add_pod(&lab, json!({"name": "slow", "annotations": slow}), 3600).await?;
+    add_pod(&lab, json!({"name": "cut-short", "annotations": slow}), 2).await?;
+    for (name, status) in [("sick", "False"), ("slow", "True"), ("cut-short", "True")] {
+        wait_for_readiness(&lab, "Pod", name, status).await?;
+    }
+
+    let pods = Api::<Pod>::default_namespaced(lab.client());
+    for name in ["slow", "sick", "cut-short"] {
+        pods.delete(name, &Default::default()).await?;
+    }
+    lab.wait_until("two pods to stop", async || Ok(lab.list("v1", "Pod").await?.len() <= 1)).await?;
+    assert!(pods.get_opt("slow").await?.is_some());
+    Ok(())
+}

@@ -1,0 +1,4 @@
+//! Tests of the lab, against the real servers.
+
+mod control_plane;
+mod kubelets;
