@@ -1,1 +1,35 @@
 //! Karpenter's custom resources as Rust types.
+//!
+//! Reading an object applies the defaults that an API server would, so a file and a cluster give the same value.
+//! Lists and maps are optional wherever an empty one means something else than none, or changes the pool's hash.
+//! Doc comments on fields are also the descriptions in [`crds`].
+
+mod condition;
+mod crd;
+mod duration;
+mod hash;
+pub mod keys;
+mod kwok;
+mod node_claim;
+mod node_overlay;
+mod node_pool;
+mod node_spec;
+mod quantity;
+mod schema;
+mod syntax;
+mod validate;
+
+pub use condition::{Condition, ConditionStatus, Conditions};
+pub use crd::{core_crds, crds};
+pub use duration::{Duration, DurationError, parse_duration};
+pub use hash::HASH_VERSION;
+pub use kwok::{KWOKNodeClass, KWOKNodeClassSpec, KWOKNodeClassStatus};
+pub use node_claim::{ClaimResources, NodeClaim, NodeClaimSpec, NodeClaimStatus};
+pub use node_overlay::{NodeOverlay, NodeOverlaySpec, NodeOverlayStatus, OverlayRequirement};
+pub use node_pool::{
+    Budget, ConsolidationPolicy, Disruption, DisruptionReason, NodePool, NodePoolSpec, NodePoolStatus, NodeTemplate,
+    TemplateMetadata,
+};
+pub use node_spec::{NodeClassRef, NodeRequirement, NodeSpec, NodeTaint};
+pub use quantity::{RawQuantity, ResourceList};
+pub use validate::{FieldError, Invalid};

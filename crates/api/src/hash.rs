@@ -1,0 +1,135 @@
+//! The hash of a pool's template, by which drift is seen.
+//!
+//! It must equal Karpenter's number bit for bit: any other replaces the whole fleet when a user switches.
+//! The names hashed here are part of that number.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::{Duration, NodeClassRef, NodePool, NodeSpec, NodeTaint, NodeTemplate};
+
+/// The value of the `karpenter.sh/nodepool-hash-version` annotation that goes with [`NodePool::hash`].
+pub const HASH_VERSION: &str = "v3";
+
+impl NodePool {
+    /// The value of the `karpenter.sh/nodepool-hash` annotation.
+    pub fn hash(&self) -> String {
+        self.spec.template.hash()
+    }
+}
+
+impl NodeTemplate {
+    /// Covers everything but the requirements, in any order of taints.
+    pub fn hash(&self) -> String {
+        let metadata = (!self.metadata.is_unset()).then(|| {
+            let labels = ("Labels", self.metadata.labels.as_ref().map(map));
+            record("ObjectMeta", [labels, ("Annotations", self.metadata.annotations.as_ref().map(map))])
+        });
+        record("NodeClaimTemplate", [("ObjectMeta", metadata), ("Spec", Some(spec(&self.spec)))]).to_string()
+    }
+}
+
+fn spec(spec: &NodeSpec) -> u64 {
+    let taints = |taints: &Vec<NodeTaint>| taints.iter().map(taint).fold(0, |all, one| all ^ one);
+    let grace_period = |period: &Duration| {
+        record("Duration", [("Duration", nanoseconds(period).filter(|length| *length != 0).map(number))])
+    };
+    let expiry = |length| record("NillableDuration", [("Duration", Some(number(length)))]);
+    record(
+        "NodeClaimTemplateSpec",
+        [
+            ("Taints", spec.taints.as_ref().map(taints)),
+            ("StartupTaints", spec.startup_taints.as_ref().map(taints)),
+            ("NodeClassRef", Some(class(&spec.node_class_ref))),
+            ("TerminationGracePeriod", spec.termination_grace_period.as_ref().map(grace_period)),
+            ("ExpireAfter", nanoseconds(&spec.expire_after).map(expiry)),
+        ],
+    )
+}
+
+fn class(class: &NodeClassRef) -> u64 {
+    record(
+        "NodeClassReference",
+        [("Kind", text(&class.kind)), ("Name", text(&class.name)), ("Group", text(&class.group))],
+    )
+}
+
+fn taint(taint: &NodeTaint) -> u64 {
+    record(
+        "Taint",
+        [
+            ("Key", text(&taint.key)),
+            ("Value", taint.value.as_deref().and_then(text)),
+            ("Effect", text(&format!("{:?}", taint.effect))),
+            ("TimeAdded", taint.time_added.map(|added| record("Time", [("Time", Some(time(added)))]))),
+        ],
+    )
+}
+
+/// Go's binary form of a time, in a process whose local zone is UTC.
+fn time(time: Timestamp) -> u64 {
+    const SECONDS_FROM_YEAR_ONE_TO_1970: i64 = 62_135_596_800;
+    let seconds = (time.as_second() + SECONDS_FROM_YEAR_ONE_TO_1970).to_be_bytes();
+    fnv1([&[1][..], &seconds, &time.subsec_nanosecond().to_be_bytes(), &[0, 0]].concat())
+}
+
+fn nanoseconds(duration: &Duration) -> Option<u64> {
+    duration.length()?.as_nanos().try_into().ok()
+}
+
+fn record<const N: usize>(name: &str, fields: [(&str, Option<u64>); N]) -> u64 {
+    let set = fields.into_iter().filter_map(|(field, hash)| Some(pair(fnv1(field), hash?)));
+    set.fold(fnv1(name), |hash, field| number(hash ^ field))
+}
+
+fn map(entries: &BTreeMap<String, String>) -> u64 {
+    number(entries.iter().fold(0, |hash, (key, value)| hash ^ pair(fnv1(key), fnv1(value))))
+}
+
+fn text(text: &str) -> Option<u64> {
+    (!text.is_empty()).then(|| fnv1(text))
+}
+
+fn pair(first: u64, second: u64) -> u64 {
+    fnv1([first.to_le_bytes(), second.to_le_bytes()].as_flattened())
+}
+
+fn number(number: u64) -> u64 {
+    fnv1(number.to_le_bytes())
+}
+
+fn fnv1(bytes: impl AsRef<[u8]>) -> u64 {
+    let step = |hash: u64, byte: &u8| hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(*byte);
+    bytes.as_ref().iter().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn hash(template: &Value) -> String {
+        serde_json::from_value::<NodeTemplate>(template.clone()).unwrap().hash()
+    }
+
+    #[test]
+    fn matches_hashes_published_from_real_clusters() {
+        let mut template = json!({"spec": {
+            "nodeClassRef": {"group": "eks.amazonaws.com", "kind": "NodeClass", "name": "default"},
+            "requirements": [{"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64"]}],
+            "expireAfter": "336h",
+            "terminationGracePeriod": "24h0m0s",
+        }});
+        assert_eq!(hash(&template), "4012513481623584108");
+        template["spec"]["taints"] = json!([{"key": "CriticalAddonsOnly", "effect": "NoSchedule"}]);
+        assert_eq!(hash(&template), "4982684901400657622");
+        let template = json!({"metadata": {"labels": {"work_type": "monitoring"}}, "spec": {
+            "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "monitoring"},
+            "requirements": [],
+            "taints": [{"key": "dedicated", "value": "monitoring", "effect": "NoSchedule"}],
+        }});
+        assert_eq!(hash(&template), "3585001658261092566");
+    }
+}

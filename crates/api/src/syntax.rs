@@ -1,0 +1,52 @@
+//! The forms of text fields. The schemas and the validation of files share them, so the two cannot disagree.
+
+use std::sync::OnceLock;
+
+use regex::Regex;
+
+pub struct Syntax {
+    /// Means the same to Go's regular expressions and to Rust's.
+    pub pattern: &'static str,
+    /// Completes "write …".
+    pub advice: &'static str,
+    compiled: OnceLock<Regex>,
+}
+
+impl Syntax {
+    const fn new(pattern: &'static str, advice: &'static str) -> Self {
+        Self { pattern, advice, compiled: OnceLock::new() }
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        self.compiled.get_or_init(|| Regex::new(self.pattern).expect("the pattern is a constant")).is_match(text)
+    }
+}
+
+pub static QUALIFIED_NAME: Syntax = Syntax::new(
+    "^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$",
+    "letters and digits, with -, _ or . between them, after an optional lower-case prefix such as example.com/",
+);
+pub static LABEL_VALUE: Syntax =
+    Syntax::new("^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$", "letters and digits, with -, _ or . between them");
+pub static API_GROUP: Syntax = Syntax::new("^[^/]+$", "the API group without its version, such as karpenter.k8s.aws");
+pub static DURATION: Syntax = Syntax::new("^([0-9]+[hms])+$", "whole hours, minutes or seconds, such as 48h or 1m30s");
+pub static DURATION_OR_NEVER: Syntax =
+    Syntax::new("^(Never|([0-9]+[hms])+)$", "Never, or whole hours, minutes or seconds, such as 720h or 1m30s");
+pub static BUDGET_DURATION: Syntax =
+    Syntax::new("^[0-9]+(m|h|h[0-9]+m)(0s)?$", "hours, minutes or both, such as 8h or 1h30m");
+pub static BUDGET_NODES: Syntax =
+    Syntax::new("^([0-9]+|[0-9][0-9]?%|100%)$", "a whole number, or a whole percentage from 0% to 100%");
+// As loose as Karpenter's schema: refusing more would strand pools that a cluster already holds.
+pub static SCHEDULE: Syntax = Syntax::new(
+    r"^@(hourly|daily|midnight|weekly|monthly|yearly|annually)|(.+[ \t\n\f\r]){4}.+$",
+    "five cron fields, such as \"0 9 * * mon-fri\", or a name such as @daily",
+);
+pub static QUANTITY: Syntax = Syntax::new(
+    "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([numk]|Ki|[MGTPE]i?|[eE][+-]?([0-9]+[.]?[0-9]*|[.][0-9]+))?$",
+    "a number with an optional suffix, such as 500m, 2 or 128Mi",
+);
+pub static PRICE: Syntax = Syntax::new("^[0-9]+([.][0-9]+)?$", "a number without a sign, such as \"0.25\"");
+pub static PRICE_ADJUSTMENT: Syntax = Syntax::new(
+    "^([+]([0-9]*[.])?[0-9]+%?|-([0-9]*[.])?[0-9]+|-([0-9][0-9]?([.][0-9]+)?|100)%)$",
+    "a signed amount or percentage no lower than -100%, such as \"+0.05\" or \"-10%\"",
+);
