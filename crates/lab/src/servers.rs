@@ -130,10 +130,6 @@ fn serve(sandbox: &Sandbox, binaries: &Path, name: &str, flags: &str) -> Result<
     let mut command = Command::new(binaries.join(name));
     // etcd reads ETCD_* variables as flags, and every server honours proxy settings.
     command.args(flags.split_whitespace()).current_dir(sandbox.path()).env_clear();
-    if cfg!(target_arch = "aarch64") {
-        // etcd 3.4 refuses to start on arm64 without this.
-        command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
-    }
     sandbox.spawn(name, &mut command)
 }
 

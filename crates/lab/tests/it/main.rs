@@ -1,4 +1,5 @@
 //! Tests of the lab, against the real servers.
 
+mod cleanup;
 mod control_plane;
 mod kubelets;
