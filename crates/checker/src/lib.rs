@@ -1,1 +1,124 @@
 //! A slow, plain judge of plans, for tests.
+//!
+//! It follows kube-scheduler's filters and shares no logic with the planner.
+
+mod apply;
+pub mod build;
+mod claim;
+mod generate;
+mod machine;
+mod optimum;
+mod order;
+mod roster;
+mod shuffle;
+mod supply;
+#[cfg(test)]
+mod tests;
+mod topology;
+
+use std::fmt;
+
+use tenon_model::{NodeStage, Plan, Snapshot};
+
+pub use apply::{Progress, apply};
+pub use generate::{Size, generate};
+pub use optimum::optimum;
+pub use shuffle::shuffle;
+
+use crate::{claim::Claim, machine::Machine};
+
+/// The first thing found wrong with a plan.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub rule: Rule,
+    pub detail: String,
+}
+
+/// What a plan can get wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    EachPodOnce,
+    Names,
+    EmptyLaunch,
+    LeavingNode,
+    Offering,
+    Cheapest,
+    WithinPool,
+    TypeList,
+    Requests,
+    Resources,
+    NodeAffinity,
+    Taints,
+    HostPorts,
+    VolumeTopology,
+    VolumeLimits,
+    PinnedTopology,
+    MinValues,
+    Limits,
+    Reservations,
+    Spread,
+    Affinity,
+    AntiAffinity,
+    Cost,
+}
+
+impl Rule {
+    fn broken(self, detail: String) -> Violation {
+        Violation { rule: self, detail }
+    }
+
+    fn demands(self, holds: bool, detail: impl FnOnce() -> String) -> Result<(), Violation> {
+        if holds { Ok(()) } else { Err(self.broken(detail())) }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.rule, self.detail)
+    }
+}
+
+impl std::error::Error for Violation {}
+
+/// Whether the cloud could launch this plan and kube-scheduler could then bind its pods.
+pub fn check(snapshot: &Snapshot, plan: &Plan) -> Result<(), Violation> {
+    roster::check(snapshot, plan)?;
+    let pending = roster::Pending::new(snapshot);
+
+    let mut machines = Vec::new();
+    for node in snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving) {
+        let placement = plan.place.iter().find(|placement| placement.node == node.name);
+        let newcomers = placement.map(|placement| pending.named(&placement.pods)).unwrap_or_default();
+        let machine = Machine::existing(node, newcomers);
+        machine.check(&snapshot.daemon_sets)?;
+        machines.push(machine);
+    }
+
+    let mut claims = Vec::new();
+    for launch in &plan.launch {
+        let claim = Claim::resolve(snapshot, launch, pending.named(&launch.pods))?;
+        claim.check(snapshot, &machines)?;
+        claims.push(claim);
+    }
+    supply::check(snapshot, &claims)?;
+
+    machines.extend(claims.iter().map(|claim| claim.expected().machine.clone()));
+    order::check(&machines)?;
+    check_cost(snapshot, plan)
+}
+
+/// Far below any price, far above the rounding error of a sum of prices.
+const PRICE_TOLERANCE: f64 = 1e-7;
+
+fn cost_before(snapshot: &Snapshot) -> f64 {
+    snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving).map(|node| node.price).sum()
+}
+
+fn check_cost(snapshot: &Snapshot, plan: &Plan) -> Result<(), Violation> {
+    let before = cost_before(snapshot);
+    let after = before + plan.launch.iter().map(|launch| launch.claim.price).sum::<f64>();
+    let holds = (plan.cost.before - before).abs() < PRICE_TOLERANCE
+        && (plan.cost.after - after).abs() < PRICE_TOLERANCE
+        && (0.0..after + PRICE_TOLERANCE).contains(&plan.cost.lower_bound);
+    Rule::Cost.demands(holds, || format!("{:?}, but the prices add up to {before} and {after}", plan.cost))
+}

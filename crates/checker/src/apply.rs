@@ -1,0 +1,70 @@
+//! The cluster after a plan is carried out.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use tenon_model::{DaemonSet, Launch, Node, NodeStage, ObjectName, Plan, Pod, PodSpec, Snapshot};
+
+use crate::{build::launched_node, machine::Machine};
+
+/// How far a plan has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// The new nodes boot; their pods are still pending, with `planned_node` set.
+    Booting,
+    /// The new nodes run their DaemonSets, and every planned pod is bound.
+    Bound,
+}
+
+/// Every launch gets its expected offering. Panics on a plan that [`check`](crate::check) would refuse.
+pub fn apply(snapshot: &Snapshot, plan: &Plan, progress: Progress) -> Snapshot {
+    let mut next = snapshot.clone();
+    plan.launch.iter().for_each(|launch| add_node(&mut next, launch, progress));
+
+    let launched = plan.launch.iter().map(|launch| (&launch.name, &launch.pods));
+    let placed = plan.place.iter().map(|placement| (&placement.node, &placement.pods));
+    let homes: BTreeMap<_, _> =
+        launched.chain(placed).flat_map(|(node, pods)| pods.iter().map(move |pod| (pod, node))).collect();
+    for pod in std::mem::take(&mut next.pending) {
+        let home = homes.get(&pod.name).copied();
+        match next.nodes.iter_mut().find(|node| Some(&node.name) == home) {
+            Some(node) if progress == Progress::Bound => node.pods.push(Pod { planned_node: None, ..pod }),
+            _ => next.pending.push(Pod { planned_node: home.cloned(), ..pod }),
+        }
+    }
+    next
+}
+
+fn add_node(snapshot: &mut Snapshot, launch: &Launch, progress: Progress) {
+    let claim = &launch.claim;
+    let pool = snapshot.pools.iter().find(|pool| pool.name == claim.pool).expect("the pool exists");
+    let shape = pool.catalog.types.iter().find(|shape| shape.name == claim.instance_type).expect("the type exists");
+    let offering = shape.offerings.iter().find(|offering| offering.labels == claim.offering_labels);
+    let offering = offering.expect("the offering exists");
+    let mut node = launched_node(&launch.name, pool, &claim.labels, shape, offering);
+    match progress {
+        Progress::Booting => node.stage = NodeStage::Booting,
+        Progress::Bound => start_daemons(&mut node, &snapshot.daemon_sets),
+    }
+    if let Some(reservation) = offering.reservation.clone() {
+        use_reservation(snapshot, &reservation.id);
+    }
+    snapshot.nodes.push(node);
+}
+
+pub(crate) fn start_daemons(node: &mut Node, daemon_sets: &[DaemonSet]) {
+    for daemon in Machine::existing(node, Vec::new()).awaited(daemon_sets) {
+        let name = ObjectName::new(daemon.name.namespace.clone(), format!("{}-{}", daemon.name.name, node.name));
+        let spec = PodSpec { daemon_set: Some(daemon.name.name.clone()), ..PodSpec::clone(&daemon.spec) };
+        node.pods.push(Pod { name, spec: Arc::new(spec), ..Pod::default() });
+    }
+}
+
+fn use_reservation(snapshot: &mut Snapshot, id: &str) {
+    let types = snapshot.pools.iter_mut().flat_map(|pool| &mut Arc::make_mut(&mut pool.catalog).types);
+    for offering in types.flat_map(|shape| &mut shape.offerings) {
+        if let Some(reservation) = offering.reservation.as_mut().filter(|reservation| reservation.id == id) {
+            Arc::make_mut(reservation).remaining -= 1;
+            offering.available &= reservation.remaining > 0;
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The search for an order of binding in which every topology filter passes.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use rand::{SeedableRng, seq::SliceRandom};
+use rand_chacha::ChaCha8Rng;
+use tenon_model::Pod;
+
+use crate::{Violation, machine::Machine, topology::View};
+
+/// Pods times retries: hundreds of retries for a small plan, and a verdict within seconds for a large one.
+const RETRY_BUDGET: usize = 60_000;
+/// Each cycle of retries takes back 2, 4, 8, 16 and 32 bindings, and then all.
+const CYCLE: usize = 6;
+/// Old blame can hide a good order, so it is forgotten after a few cycles.
+const MEMORY: usize = 8 * CYCLE;
+
+struct Binding<'a> {
+    pod: &'a Pod,
+    machine: &'a Machine<'a>,
+    view: usize,
+    /// How often it was left stuck. The most blamed go first.
+    blame: usize,
+}
+
+struct Search<'a> {
+    views: Vec<View<'a>>,
+    waiting: Vec<Binding<'a>>,
+    bound: Vec<Binding<'a>>,
+}
+
+/// Binds greedily; when stuck, takes some bindings back and lets the stuck pods go earlier.
+pub(crate) fn check(machines: &[Machine]) -> Result<(), Violation> {
+    let mut search = Search::new(machines);
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    let retries = (RETRY_BUDGET / search.waiting.len().max(1)).clamp(2 * CYCLE, 20 * MEMORY);
+    let mut nearest: Option<(usize, Violation)> = None;
+    for retry in 1..=retries {
+        search.waiting.shuffle(&mut random);
+        search.waiting.sort_by_key(|binding| Reverse(binding.blame));
+        search.bind_greedily();
+        let Some(violation) = search.complaint() else { return Ok(()) };
+        if nearest.as_ref().is_none_or(|(stuck, _)| search.waiting.len() < *stuck) {
+            nearest = Some((search.waiting.len(), violation));
+        }
+        search.waiting.iter_mut().for_each(|binding| binding.blame += 1);
+        search.take_back(if retry % CYCLE == 0 { usize::MAX } else { 1 << (retry % CYCLE) });
+        if retry % MEMORY == 0 {
+            search.waiting.iter_mut().for_each(|binding| binding.blame = 0);
+        }
+    }
+    nearest.map_or(Ok(()), |(_, violation)| Err(violation))
+}
+
+impl<'a> Search<'a> {
+    fn new(machines: &'a [Machine<'a>]) -> Self {
+        let (mut views, mut waiting, mut known) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for machine in machines {
+            for &pod in &machine.newcomers {
+                let view = *known.entry((&pod.name.namespace, &pod.labels, &pod.spec)).or_insert_with(|| {
+                    views.push(View::new(pod, machines));
+                    views.len() - 1
+                });
+                let can_be_stuck =
+                    pod.spec.spreads.iter().any(|spread| spread.required) || !pod.spec.affinity.is_empty();
+                waiting.push(Binding { pod, machine, view, blame: can_be_stuck.into() });
+            }
+        }
+        Self { views, waiting, bound: Vec::new() }
+    }
+
+    fn bind_greedily(&mut self) {
+        while let Some(next) =
+            self.waiting.iter().position(|binding| self.views[binding.view].objection(binding.machine).is_none())
+        {
+            let binding = self.waiting.remove(next);
+            self.views.iter_mut().for_each(|view| view.count(binding.pod, binding.machine, 1));
+            self.bound.push(binding);
+        }
+    }
+
+    fn take_back(&mut self, count: usize) {
+        for binding in self.bound.split_off(self.bound.len().saturating_sub(count)) {
+            self.views.iter_mut().for_each(|view| view.count(binding.pod, binding.machine, -1));
+            self.waiting.push(binding);
+        }
+    }
+
+    fn complaint(&self) -> Option<Violation> {
+        let Binding { pod, machine, view, .. } = self.waiting.first()?;
+        let detail = format!("no order binds {} to {}; {} pods stay stuck", pod.name, machine.name, self.waiting.len());
+        Some(self.views[*view].objection(machine)?.broken(detail))
+    }
+}
