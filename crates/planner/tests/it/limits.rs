@@ -1,0 +1,75 @@
+//! Pool limits.
+
+use crate::support::*;
+
+#[test]
+fn a_limit_is_charged_for_what_is_launched_so_all_of_it_can_be_used() {
+    let snapshot = cluster([general().limit(CPU, 16_000)]).pending(8, web().avoids(near("web", HOSTNAME)));
+    assert_eq!(full_plan(&snapshot).types(), ["c2"; 8]);
+}
+
+#[test]
+fn no_limit_is_overshot() {
+    for (resource, limit) in [(CPU, 11_999), (MEMORY, 32 * GIB), (NODES, 2)] {
+        let plan = plan(&cluster([uniform().limit(resource, limit)]).pending(5, big("web")));
+        assert_eq!((plan.launch.len(), plan.reason().code()), (2, "LimitReached"), "{resource}");
+    }
+}
+
+#[test]
+fn a_limit_is_measured_on_capacity() {
+    let snapshot = cluster([pool("p", [shape(4, 0.4).overhead(1000)]).limit(CPU, 6000)]).pending(2, big("web"));
+    assert_eq!(plan(&snapshot).launch.len(), 1);
+}
+
+#[test]
+fn running_and_booting_nodes_are_charged_and_leaving_ones_are_not() {
+    for (stage, launches) in [(NodeStage::Running, 1), (NodeStage::Booting, 1), (NodeStage::Leaving, 2)] {
+        let old = node("old", &uniform(), "c4", "a").runs(1, big("db")).stage(stage);
+        let plan = plan(&cluster([uniform().limit(NODES, 2)]).node(old).pending(3, big("web")));
+        assert_eq!(plan.launch.len(), launches, "{stage:?}");
+    }
+}
+
+#[test]
+fn a_pool_over_its_limit_still_offers_its_free_room() {
+    let snapshot = cluster([uniform().limit(CPU, 0)]).node(node("old", &uniform(), "c4", "a")).pending(5, web());
+    let plan = plan(&snapshot);
+    assert_eq!((plan.placed(), plan.launch.len()), (vec![("old", 4)], 0));
+}
+
+#[test]
+fn a_limit_of_zero_on_a_device_allows_types_without_it() {
+    let types = [shape(4, 0.4), shape(4, 0.1).named("g4").has("example.com/gpu", 1)];
+    let plan = full_plan(&cluster([pool("p", types).limit("example.com/gpu", 0)]).pending(1, web()));
+    assert_eq!(plan.allowed(INSTANCE_TYPE, &["c4", "g4"]), ["c4"]);
+}
+
+#[test]
+fn a_node_limit_calls_for_larger_nodes_even_if_they_cost_more() {
+    let snapshot = cluster([pool("p", [shape(2, 0.1), shape(8, 0.8)]).limit(NODES, 2)]).pending(16, web());
+    assert_eq!(full_plan(&snapshot).types(), ["c8", "c8"]);
+}
+
+#[test]
+fn a_full_pool_spills_into_the_next() {
+    let snapshot = cluster([uniform().weight(9).limit(NODES, 2), general()]).pending(3, big("web"));
+    assert_eq!(full_plan(&snapshot).pools(), ["general", "uniform", "uniform"]);
+}
+
+#[test]
+fn higher_priority_pods_get_limited_capacity_first() {
+    for (urgent, other, millicores) in [("a", "z", 2500), ("z", "a", 2500), ("z", "a", 4000)] {
+        let snapshot = cluster([uniform().limit(CPU, 8000)])
+            .pending(2, pod(urgent, millicores).priority(1000))
+            .pending(2, big(other));
+        assert_eq!(plan(&snapshot).left_out(), [format!("{other}-0"), format!("{other}-1")]);
+    }
+}
+
+#[test]
+fn lower_priority_pods_fill_what_is_left() {
+    let snapshot = cluster([uniform().limit(NODES, 1)]).pending(2, big("urgent").priority(1000)).pending(1, web());
+    let plan = plan(&snapshot);
+    assert_eq!((plan.launch[0].pods.len(), plan.unschedulable.len()), (2, 1));
+}
