@@ -92,3 +92,40 @@ impl<'a> Search<'a> {
         Some(self.views[*view].objection(machine)?.broken(detail))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Size, generate};
+
+    /// Binds pods to random nodes that pass, so that an order is known to exist.
+    fn bind_at_random<'a>(mut pods: Vec<&'a Pod>, empty: &[Machine<'a>], seed: u64) -> Vec<Machine<'a>> {
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let (mut filled, mut choices) = (empty.to_vec(), (0..empty.len()).collect::<Vec<_>>());
+        pods.shuffle(random);
+        for pod in pods {
+            let mut view = View::new(pod, empty);
+            for (machine, filled) in empty.iter().zip(&filled) {
+                filled.newcomers.iter().for_each(|other| view.count(other, machine, 1));
+            }
+            choices.shuffle(random);
+            let passes = |at: &&usize| empty[**at].is_selected_by(&pod.spec) && view.objection(&empty[**at]).is_none();
+            if let Some(&at) = choices.iter().find(passes) {
+                filled[at].newcomers.push(pod);
+            }
+        }
+        filled
+    }
+
+    #[test]
+    fn the_search_finds_an_order_where_one_exists() {
+        let mut failures = Vec::new();
+        for (size, seed) in (0..500).map(|seed| (Size::Small, seed)).chain((0..80).map(|seed| (Size::Medium, seed))) {
+            let snapshot = generate(seed, size);
+            let empty: Vec<_> = snapshot.nodes.iter().map(|node| Machine::existing(node, Vec::new())).collect();
+            let filled = bind_at_random(snapshot.pending.iter().collect(), &empty, seed);
+            failures.extend(check(&filled).err().map(|violation| (size, seed, violation)));
+        }
+        assert_eq!(failures, []);
+    }
+}
