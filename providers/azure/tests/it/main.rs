@@ -1,0 +1,51 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenon_model::{InstanceType, keys};
+
+fn named(name: &str) -> InstanceType {
+    tenon_azure::catalog().types.into_iter().find(|size| size.name == name).expect(name)
+}
+
+#[test]
+fn aks_reserves_by_bands() {
+    for (name, millicores, mib) in
+        [("Standard_D2_v2", 100, 1638), ("Standard_D4s_v3", 140, 2662), ("Standard_D64s_v3", 740, 12_165)]
+    {
+        let InstanceType { capacity: mut overhead, allocatable, .. } = named(name);
+        overhead.subtract(&allocatable);
+        assert_eq!((overhead.get(keys::CPU), overhead.get(keys::MEMORY)), (millicores, (mib + 750) << 20), "{name}");
+    }
+}
+
+#[test]
+fn names_are_unique_and_split_into_labels() {
+    let types = tenon_azure::catalog().types;
+    assert_eq!(types.iter().map(|size| &size.name).collect::<BTreeSet<_>>().len(), types.len());
+    for (name, series, version) in [("Standard_NC24ads_A100_v4", "NCads_v4", "4"), ("Standard_B2ms", "Bms", "1")] {
+        let labels = named(name).labels;
+        assert_eq!(labels["karpenter.azure.com/sku-series"], series);
+        assert_eq!(labels["karpenter.azure.com/sku-version"], version);
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_size_in_the_shared_price_list_agrees() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/catalogs/azure-eastus.csv");
+    let rows: Vec<BTreeMap<String, String>> =
+        csv::Reader::from_path(path).expect(path).deserialize().map(Result::unwrap).collect();
+    assert!(!rows.is_empty());
+    for row in rows {
+        let size = named(&row["name"]);
+        let sku = |key| size.labels.get(&*format!("karpenter.azure.com/sku-{key}")).map_or("", |value| value);
+        let [gpus, pods] = ["nvidia.com/gpu", keys::PODS].map(|name| size.allocatable.get(name).to_string());
+        assert_eq!(
+            [sku("family"), &size.labels[keys::ARCH], sku("cpu"), sku("memory"), &gpus, sku("gpu-name"), &pods],
+            ["family", "arch", "vcpu", "memory_mib", "gpus", "gpu_name", "max_pods"].map(|column| &*row[column]),
+            "{}",
+            size.name
+        );
+        let price: f64 = row["on_demand_usd_per_hour"].parse().unwrap();
+        assert!(size.offerings.iter().all(|offering| (offering.price / price - 1.0).abs() < 0.002), "{}", size.name);
+    }
+}
