@@ -32,4 +32,5 @@ pub use node_pool::{
 };
 pub use node_spec::{NodeClassRef, NodeRequirement, NodeSpec, NodeTaint};
 pub use quantity::{RawQuantity, ResourceList};
+pub use syntax::is_label_key;
 pub use validate::{FieldError, Invalid};

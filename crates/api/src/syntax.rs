@@ -50,3 +50,8 @@ pub static PRICE_ADJUSTMENT: Syntax = Syntax::new(
     "^([+]([0-9]*[.])?[0-9]+%?|-([0-9]*[.])?[0-9]+|-([0-9][0-9]?([.][0-9]+)?|100)%)$",
     "a signed amount or percentage no lower than -100%, such as \"+0.05\" or \"-10%\"",
 );
+
+/// Whether the text has the form of a label's key.
+pub fn is_label_key(key: &str) -> bool {
+    QUALIFIED_NAME.matches(key)
+}

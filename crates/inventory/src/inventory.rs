@@ -1,0 +1,251 @@
+//! The objects that a snapshot is made from, and how they change.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use serde_json::Value;
+use tenon_api::{Invalid, NodeClaim, NodePool};
+use tenon_model::{Labels, ObjectName, Text};
+
+use crate::{
+    Kind, NodeRecord, Object, ObjectError,
+    admission::Admission,
+    default_spread::Selectors,
+    error::{FieldError, Within},
+    object,
+    overlay::Overlays,
+    pod::{PodStore, fold, shape_of},
+    replicas::ReplicaRecord,
+    selector::{equalities, label_requirements},
+    storage::{ClaimRecord, ClassRecord, Storage, VolumeRecord},
+};
+
+/// Where objects come from, which decides what a missing field means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Source {
+    #[default]
+    Cluster,
+    /// Objects need no status. An unbound pod is pending, a pool without conditions is Ready, a Node with a pool's
+    /// label is managed, and a pod without a `uid` gets the defaults that admission would give it.
+    ///
+    /// Those defaults are filled in when the pod is applied, so apply objects in the order of their [`Kind`].
+    Files,
+}
+
+#[derive(Debug, Default)]
+pub struct Inventory {
+    pub(crate) source: Source,
+    pub(crate) pools: BTreeMap<Text, Arc<NodePool>>,
+    pub(crate) invalid_pools: BTreeSet<Text>,
+    pub(crate) claims: BTreeMap<Text, Arc<NodeClaim>>,
+    pub(crate) classes: BTreeMap<Text, Value>,
+    pub(crate) overlays: Overlays,
+    pub(crate) nodes: BTreeMap<Text, Box<NodeRecord>>,
+    /// Pairs of provider ID and name.
+    pub(crate) node_ids: BTreeSet<(Text, Text)>,
+    pub(crate) claim_ids: BTreeSet<(Text, Text)>,
+    pub(crate) pods: PodStore,
+    pub(crate) replicas: BTreeMap<(ObjectName, Text), ReplicaRecord>,
+    pub(crate) daemon_sets: BTreeMap<ObjectName, Box<object::DaemonSet>>,
+    pub(crate) namespaces: BTreeMap<Text, Labels>,
+    pub(crate) storage: Storage,
+    pub(crate) selectors: Selectors,
+    pub(crate) admission: Admission,
+    /// For each kind that is being listed again, the objects not yet seen.
+    unseen: BTreeMap<Kind, BTreeSet<ObjectName>>,
+}
+
+pub(crate) fn in_namespace<'a, T>(
+    map: &'a BTreeMap<ObjectName, T>,
+    namespace: &'a Text,
+) -> impl Iterator<Item = &'a T> {
+    let from_first = map.range(ObjectName::new(namespace.clone(), "")..);
+    from_first.take_while(move |(name, _)| name.namespace == *namespace).map(|(_, value)| value)
+}
+
+fn provider_id(claim: &NodeClaim) -> Option<Text> {
+    claim.status.as_ref()?.provider_id.as_deref().filter(|id| !id.is_empty()).map(Text::from)
+}
+
+/// The first fault's field, with every fault's advice.
+fn first_field(Invalid(faults): Invalid) -> FieldError {
+    let field = faults.first().map(|fault| fault.field.clone()).unwrap_or_default();
+    let text = Invalid(faults).to_string();
+    FieldError::new(&field, text.strip_prefix(&format!("{field}: ")).unwrap_or(&text))
+}
+
+impl Inventory {
+    pub fn new(source: Source) -> Self {
+        Self { source, ..Self::default() }
+    }
+
+    /// Adds an object, or replaces the one with its name.
+    ///
+    /// After an error, a pod, node, pool or overlay is still listed, but nothing is planned for it or with it.
+    pub fn apply(&mut self, object: Object) -> Result<(), ObjectError> {
+        let (kind, name) = (object.kind(), object.name());
+        let outcome = if name.name.is_empty() {
+            Err(FieldError::new("metadata.name", "is missing; give the object a name"))
+        } else {
+            self.keep(kind, &name);
+            // A pod is replaced in one step, so that what it shares with its last version stays shared.
+            if kind != Kind::Pod {
+                self.delete(kind, &name);
+            }
+            self.insert(name.clone(), object)
+        };
+        outcome.map_err(|error| error.of(kind.as_str(), &name))
+    }
+
+    fn insert(&mut self, full_name: ObjectName, object: Object) -> Result<(), FieldError> {
+        let (kind, name) = (object.kind(), full_name.name.clone());
+        match object {
+            Object::Pod(pod) => return self.insert_pod(full_name, *pod),
+            Object::Node(node) => return self.insert_node(name, *node),
+            Object::NodePool(pool) => return self.insert_pool(name, *pool),
+            Object::NodeOverlay(overlay) => return self.overlays.insert(name, *overlay).map_err(first_field),
+            Object::NodeClaim(mut claim) => {
+                claim.metadata.managed_fields = None;
+                self.claim_ids.extend(provider_id(&claim).map(|id| (id, name.clone())));
+                self.claims.insert(name, claim.into());
+            }
+            Object::NodeClass(mut class) => {
+                class["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+                self.classes.insert(name, class);
+            }
+            Object::DaemonSet(daemon_set) => {
+                let object::PodTemplate { metadata, spec } = &daemon_set.spec.template;
+                shape_of(&full_name.namespace, &metadata.labels, spec, &Default::default())
+                    .map_err(|error| error.under("spec.template.spec"))?;
+                self.daemon_sets.insert(full_name, daemon_set);
+            }
+            Object::Namespace(namespace) => drop(self.namespaces.insert(name, namespace.metadata.labels)),
+            Object::LimitRange(range) => drop(self.admission.limit_ranges.insert(full_name, range.spec.limits)),
+            Object::PriorityClass(class) => drop(self.admission.priority_classes.insert(name, *class)),
+            Object::RuntimeClass(class) => drop(self.admission.runtime_classes.insert(name, *class)),
+            Object::StorageClass(class) => drop(self.storage.classes.insert(name, ClassRecord::new(&class))),
+            Object::PersistentVolume(volume) => drop(self.storage.volumes.insert(name, VolumeRecord::new(&volume)?)),
+            Object::PersistentVolumeClaim(claim) => {
+                self.storage.claims.insert(full_name, ClaimRecord::new(&claim, self.source));
+            }
+            Object::CsiNode(node) => {
+                let limit = |driver: object::CsiDriver| Some((driver.name, driver.allocatable.count?));
+                self.storage.limits.insert(name, node.spec.drivers.into_iter().filter_map(limit).collect());
+            }
+            Object::Service(owner) | Object::ReplicationController(owner) => {
+                self.selectors.of_kind(kind).insert(full_name, equalities(&owner.spec.selector));
+            }
+            Object::ReplicaSet(owner) | Object::StatefulSet(owner) => {
+                let requirements = label_requirements(&owner.spec.selector).within("spec.selector")?;
+                self.selectors.of_kind(kind).insert(full_name, requirements);
+            }
+        }
+        Ok(())
+    }
+
+    fn insert_pod(&mut self, name: ObjectName, mut pod: object::Pod) -> Result<(), FieldError> {
+        if self.source == Source::Files && pod.metadata.uid.is_empty() {
+            self.admission.admit(&name.namespace, &mut pod.spec);
+        }
+        let (record, outcome) = fold(name, pod, self.source);
+        self.pods.insert(record);
+        outcome
+    }
+
+    fn insert_node(&mut self, name: Text, node: object::Node) -> Result<(), FieldError> {
+        let (record, outcome) = NodeRecord::new(node);
+        if !record.spec.provider_id.is_empty() {
+            self.node_ids.insert((record.spec.provider_id.clone(), name.clone()));
+        }
+        self.nodes.insert(name, Box::new(record));
+        outcome
+    }
+
+    fn insert_pool(&mut self, name: Text, mut pool: NodePool) -> Result<(), FieldError> {
+        pool.metadata.managed_fields = None;
+        let outcome = pool.validate().map_err(first_field);
+        self.invalid_pools.extend(outcome.is_err().then(|| name.clone()));
+        self.pools.insert(name, Arc::new(pool));
+        outcome
+    }
+
+    /// Forgets an object. The namespace is empty for a cluster-wide kind.
+    pub fn delete(&mut self, kind: Kind, full_name: &ObjectName) {
+        let name = &full_name.name;
+        match kind {
+            Kind::Pod => self.pods.remove(full_name),
+            Kind::Node => {
+                if let Some(node) = self.nodes.remove(name) {
+                    self.node_ids.remove(&(node.spec.provider_id, name.clone()));
+                }
+            }
+            Kind::NodeClaim => {
+                if let Some(id) = self.claims.remove(name).and_then(|claim| provider_id(&claim)) {
+                    self.claim_ids.remove(&(id, name.clone()));
+                }
+            }
+            Kind::NodePool => {
+                self.pools.remove(name);
+                self.invalid_pools.remove(name);
+            }
+            Kind::NodeOverlay => self.overlays.remove(name),
+            Kind::NodeClass => drop(self.classes.remove(name)),
+            Kind::DaemonSet => drop(self.daemon_sets.remove(full_name)),
+            Kind::Namespace => drop(self.namespaces.remove(name)),
+            Kind::LimitRange => drop(self.admission.limit_ranges.remove(full_name)),
+            Kind::PriorityClass => drop(self.admission.priority_classes.remove(name)),
+            Kind::RuntimeClass => drop(self.admission.runtime_classes.remove(name)),
+            Kind::StorageClass => drop(self.storage.classes.remove(name)),
+            Kind::PersistentVolume => drop(self.storage.volumes.remove(name)),
+            Kind::PersistentVolumeClaim => drop(self.storage.claims.remove(full_name)),
+            Kind::CsiNode => drop(self.storage.limits.remove(name)),
+            Kind::Service | Kind::ReplicationController | Kind::ReplicaSet | Kind::StatefulSet => {
+                self.selectors.of_kind(kind).remove(full_name);
+            }
+        }
+    }
+
+    /// Starts a fresh list of one kind. The old objects stay in use until they are replaced or the list ends.
+    pub fn begin_relist(&mut self, kind: Kind) {
+        fn names<T>(map: &BTreeMap<Text, T>) -> BTreeSet<ObjectName> {
+            map.keys().map(|name| ObjectName::new("", name.clone())).collect()
+        }
+        let known = match kind {
+            Kind::Pod => self.pods.all().map(|pod| pod.name.clone()).collect(),
+            Kind::Node => names(&self.nodes),
+            Kind::NodeClaim => names(&self.claims),
+            Kind::NodePool => names(&self.pools),
+            Kind::NodeOverlay => names(&self.overlays.objects),
+            Kind::NodeClass => names(&self.classes),
+            Kind::DaemonSet => self.daemon_sets.keys().cloned().collect(),
+            Kind::Namespace => names(&self.namespaces),
+            Kind::LimitRange => self.admission.limit_ranges.keys().cloned().collect(),
+            Kind::PriorityClass => names(&self.admission.priority_classes),
+            Kind::RuntimeClass => names(&self.admission.runtime_classes),
+            Kind::StorageClass => names(&self.storage.classes),
+            Kind::PersistentVolume => names(&self.storage.volumes),
+            Kind::PersistentVolumeClaim => self.storage.claims.keys().cloned().collect(),
+            Kind::CsiNode => names(&self.storage.limits),
+            Kind::Service | Kind::ReplicationController | Kind::ReplicaSet | Kind::StatefulSet => {
+                self.selectors.of_kind(kind).keys().cloned().collect()
+            }
+        };
+        self.unseen.insert(kind, known);
+    }
+
+    /// Counts an object as seen in a list without replacing it: for one that is unchanged, or cannot be parsed.
+    pub fn keep(&mut self, kind: Kind, name: &ObjectName) {
+        if let Some(unseen) = self.unseen.get_mut(&kind) {
+            unseen.remove(name);
+        }
+    }
+
+    /// Deletes the objects that were not seen since [`Self::begin_relist`], and returns their names.
+    pub fn end_relist(&mut self, kind: Kind) -> BTreeSet<ObjectName> {
+        let gone = self.unseen.remove(&kind).unwrap_or_default();
+        gone.iter().for_each(|name| self.delete(kind, name));
+        gone
+    }
+}

@@ -1,0 +1,71 @@
+//! What is kept of a Node.
+
+use tenon_api::keys;
+use tenon_model::{Effect, Resources, Taint, Text};
+
+use crate::{
+    error::FieldError,
+    object::{Condition, Node, NodeMetadata, NodeSpec},
+    pod::resources,
+};
+
+/// The annotation that marks a node's cordon as Tenon's.
+pub const HELD: &str = "internal.tenon.sh/held";
+
+pub(crate) fn no_schedule(key: &'static str) -> Taint {
+    Taint { key: Text::new_static(key), value: Text::default(), effect: Effect::NoSchedule }
+}
+
+pub(crate) fn disrupted_taint() -> Taint {
+    no_schedule(keys::DISRUPTED_TAINT)
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeRecord {
+    pub metadata: NodeMetadata,
+    pub spec: NodeSpec,
+    pub conditions: Vec<Condition>,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+}
+
+impl NodeRecord {
+    /// A node whose size cannot be read is kept without room: it must still be registered and drained.
+    pub(crate) fn new(node: Node) -> (Self, Result<(), FieldError>) {
+        let Node { metadata, spec, status } = node;
+        let sizes = resources("status.capacity", &status.capacity)
+            .and_then(|capacity| Ok((capacity, resources("status.allocatable", &status.allocatable)?)));
+        let outcome = sizes.as_ref().map(drop).map_err(Clone::clone);
+        let (capacity, allocatable) = sizes.unwrap_or_default();
+        // The API server's own default.
+        let allocatable = if allocatable.is_empty() { capacity.clone() } else { allocatable };
+        (Self { metadata, spec, conditions: status.conditions, capacity, allocatable }, outcome)
+    }
+
+    pub fn name(&self) -> &Text {
+        &self.metadata.name
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.get(key).map(Text::as_str)
+    }
+
+    pub fn condition(&self, wanted: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == wanted)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.condition("Ready").is_some_and(|ready| ready.status == "True")
+    }
+
+    /// Tenon has cordoned it until its pods are nominated.
+    pub fn is_held(&self) -> bool {
+        self.metadata.annotations.contains_key(HELD)
+    }
+
+    /// It is being deleted, or has been chosen for disruption.
+    pub fn is_leaving(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+            || self.spec.taints.iter().any(|taint| taint.key == keys::DISRUPTED_TAINT)
+    }
+}

@@ -1,0 +1,98 @@
+//! Nodes, pods' owners, and the policies that fill in pods.
+
+use tenon_api::NodeTaint;
+use tenon_model::{Labels, Text};
+
+use super::{Amounts, Condition, LabelSelector, Metadata, NodeMetadata, PodTemplate, Toleration, wire::wire};
+
+wire! {
+    struct Node {
+        metadata: NodeMetadata,
+        spec: NodeSpec,
+        status: NodeStatus,
+    }
+
+    struct NodeSpec {
+        #[serde(rename = "providerID")]
+        provider_id: Text,
+        taints: Vec<NodeTaint>,
+        unschedulable: bool,
+    }
+
+    struct NodeStatus {
+        capacity: Amounts,
+        allocatable: Amounts,
+        conditions: Vec<Condition>,
+    }
+
+    struct Namespace {
+        metadata: Metadata,
+    }
+
+    struct DaemonSet {
+        metadata: Metadata,
+        spec: DaemonSetSpec,
+    }
+
+    struct DaemonSetSpec {
+        template: PodTemplate,
+    }
+
+    /// A Service or a ReplicationController.
+    struct SelectsByLabels {
+        metadata: Metadata,
+        spec: LabelsSpec,
+    }
+
+    struct LabelsSpec {
+        selector: Labels,
+    }
+
+    /// A ReplicaSet or a StatefulSet.
+    struct SelectsBySelector {
+        metadata: Metadata,
+        spec: SelectorSpec,
+    }
+
+    struct SelectorSpec {
+        selector: LabelSelector,
+    }
+
+    struct PriorityClass {
+        metadata: Metadata,
+        value: i32,
+        global_default: bool,
+    }
+
+    struct LimitRange {
+        metadata: Metadata,
+        spec: LimitRangeSpec,
+    }
+
+    struct LimitRangeSpec {
+        limits: Vec<LimitRangeItem>,
+    }
+
+    struct LimitRangeItem {
+        r#type: Text,
+        default: Amounts,
+        default_request: Amounts,
+        max: Amounts,
+        min: Amounts,
+    }
+
+    struct RuntimeClass {
+        metadata: Metadata,
+        overhead: RuntimeOverhead,
+        scheduling: RuntimeScheduling,
+    }
+
+    struct RuntimeOverhead {
+        pod_fixed: Amounts,
+    }
+
+    struct RuntimeScheduling {
+        node_selector: Labels,
+        tolerations: Vec<Toleration>,
+    }
+}

@@ -1,0 +1,87 @@
+//! Parts that several kinds share.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tenon_model::{Labels, Text};
+
+use super::wire::wire;
+
+wire! {
+    struct Metadata {
+        name: Text,
+        namespace: Text,
+        uid: Text,
+        resource_version: Text,
+        creation_timestamp: Option<Timestamp>,
+        deletion_timestamp: Option<Timestamp>,
+        labels: Labels,
+        annotations: Annotations,
+        owner_references: Vec<OwnerReference>,
+    }
+
+    /// The annotations that Tenon reads. Others can be large, and can repeat a pod's environment.
+    struct Annotations {
+        #[serde(rename = "karpenter.sh/do-not-disrupt")]
+        do_not_disrupt: Option<Text>,
+        #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
+        deletion_cost: Option<Text>,
+        #[serde(rename = "internal.tenon.sh/nominated")]
+        nominated: Option<Text>,
+        #[serde(rename = "pv.kubernetes.io/bind-completed")]
+        bind_completed: Option<Text>,
+        #[serde(rename = "volume.beta.kubernetes.io/storage-class")]
+        storage_class: Option<Text>,
+        #[serde(rename = "storageclass.kubernetes.io/is-default-class")]
+        is_default_class: Option<Text>,
+    }
+
+    /// Whole lists and maps, because the lifecycle writes them back.
+    struct NodeMetadata {
+        name: Text,
+        uid: Text,
+        resource_version: Text,
+        creation_timestamp: Option<Timestamp>,
+        deletion_timestamp: Option<Timestamp>,
+        labels: Arc<Labels>,
+        annotations: Labels,
+        finalizers: Vec<Text>,
+        owner_references: Vec<OwnerReference>,
+    }
+
+    struct OwnerReference {
+        api_version: Text,
+        kind: Text,
+        name: Text,
+        uid: Text,
+        controller: Option<bool>,
+        block_owner_deletion: Option<bool>,
+    }
+
+    struct Condition {
+        r#type: Text,
+        status: Text,
+        reason: Text,
+        last_transition_time: Option<Timestamp>,
+    }
+
+    struct LabelSelector {
+        match_labels: Labels,
+        match_expressions: Vec<Expression>,
+    }
+
+    struct Expression {
+        key: Text,
+        operator: Text,
+        values: Vec<Text>,
+    }
+
+    struct NodeSelector {
+        node_selector_terms: Vec<NodeSelectorTerm>,
+    }
+
+    struct NodeSelectorTerm {
+        match_expressions: Vec<Expression>,
+        match_fields: Vec<Expression>,
+    }
+}

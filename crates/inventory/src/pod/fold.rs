@@ -1,0 +1,111 @@
+//! Folds a Pod into its record.
+
+use std::sync::Arc;
+
+use tenon_model::{Labels, ObjectName, Text};
+
+use super::{
+    constraints::Constraints,
+    record::{ClaimUse, Owner, Phase, PodRecord, Shape, Uncommon},
+    requests::effective_requests,
+    unplannable::{ignored, why_unplannable},
+};
+use crate::{Source, error::FieldError, object};
+
+/// Kubernetes' default.
+const GRACE_SECONDS: i64 = 30;
+
+/// The part of a shape that comes from the pod's spec. An error's path is relative to that spec.
+pub(crate) fn shape_of(
+    namespace: &Text,
+    labels: &Labels,
+    pod: &object::PodSpec,
+    status: &object::PodStatus,
+) -> Result<Shape, FieldError> {
+    let mut constraints = Constraints::new(namespace, labels);
+    let mut spec = constraints.convert(pod)?;
+    spec.requests = effective_requests(pod, status)?;
+    spec.priority = pod.priority.unwrap_or(0);
+    Ok(Shape {
+        ignored: why_unplannable(pod, &spec),
+        spec: Arc::new(spec),
+        namespace_selectors: constraints.namespace_selectors,
+        uses_devices: !pod.resource_claims.is_empty(),
+        ..Shape::default()
+    })
+}
+
+/// A pod that cannot be read still gets a record: if it vanished, its node would look safe to remove.
+pub(crate) fn fold(name: ObjectName, pod: object::Pod, source: Source) -> (PodRecord, Result<(), FieldError>) {
+    let (shape, outcome) = whole_shape(&name.namespace, &pod);
+    let object::Pod { metadata, spec, status } = pod;
+    let condition = |wanted: &str| status.conditions.iter().find(|condition| condition.r#type == wanted);
+    let text = |text: &Text| (!text.is_empty()).then(|| text.clone());
+    let uncommon = Uncommon {
+        nominated_node: text(&status.nominated_node_name),
+        nomination_mark: metadata.annotations.nominated,
+        deletion_timestamp: metadata.deletion_timestamp,
+        claims: spec.volumes.iter().filter_map(|volume| claim_use(&name.name, volume)).collect(),
+    };
+    let record = PodRecord {
+        uid: metadata.uid,
+        resource_version: metadata.resource_version,
+        node: text(&spec.node_name),
+        labels: Arc::new(metadata.labels),
+        phase: phase(&status.phase),
+        unschedulable: match source {
+            Source::Cluster => condition("PodScheduled").is_some_and(|condition| condition.reason == "Unschedulable"),
+            Source::Files => spec.node_name.is_empty(),
+        },
+        ready: condition("Ready").filter(|ready| ready.status != "Unknown").map(|ready| ready.status == "True"),
+        deletion_cost: metadata.annotations.deletion_cost.and_then(|cost| cost.parse().ok()).unwrap_or(0),
+        creation_timestamp: metadata.creation_timestamp,
+        start_time: status.start_time,
+        shape: Arc::new(shape),
+        uncommon: (uncommon != Uncommon::default()).then(|| Box::new(uncommon)),
+        name,
+    };
+    (record, outcome)
+}
+
+fn whole_shape(namespace: &Text, pod: &object::Pod) -> (Shape, Result<(), FieldError>) {
+    let object::Pod { metadata, spec, status } = pod;
+    let (mut shape, outcome) = match shape_of(namespace, &metadata.labels, spec, status) {
+        Ok(shape) => (Shape { do_not_disrupt: metadata.annotations.do_not_disrupt.clone(), ..shape }, Ok(())),
+        Err(error) => {
+            let error = error.under("spec");
+            let reason = ignored("InvalidPod", format!("cannot be read: {error}"), format!("correct {}", error.field));
+            (Shape { ignored: Some(reason), do_not_disrupt: Some("true".into()), ..Shape::default() }, Err(error))
+        }
+    };
+    let owners = &metadata.owner_references;
+    let owner = owners.iter().find(|owner| owner.controller == Some(true)).or(owners.first());
+    if let Some(daemon_set) = owner.filter(|owner| owner.kind == "DaemonSet") {
+        let spec = Arc::make_mut(&mut shape.spec);
+        spec.daemon_set = Some(daemon_set.name.clone());
+        // Its controller has replaced them with the name of one node, which would keep daemons from sharing a spec.
+        spec.required_node_terms = Vec::new();
+    }
+    shape.owner = owner.map(|owner| Owner { kind: owner.kind.clone(), name: owner.name.clone() });
+    shape.critical = matches!(spec.priority_class_name.as_str(), "system-cluster-critical" | "system-node-critical");
+    shape.grace_seconds = spec.termination_grace_period_seconds.unwrap_or(GRACE_SECONDS).max(0).unsigned_abs();
+    (shape, outcome)
+}
+
+fn phase(phase: &str) -> Phase {
+    match phase {
+        "" | "Pending" => Phase::Pending,
+        "Running" => Phase::Running,
+        "Succeeded" => Phase::Succeeded,
+        "Failed" => Phase::Failed,
+        _ => Phase::Unknown,
+    }
+}
+
+pub(crate) fn claim_use(pod: &str, volume: &object::Volume) -> Option<ClaimUse> {
+    if let Some(claim) = &volume.persistent_volume_claim {
+        return Some(ClaimUse { name: claim.claim_name.clone(), template: None });
+    }
+    let template = &volume.ephemeral.as_ref()?.volume_claim_template;
+    Some(ClaimUse { name: format!("{pod}-{}", volume.name).into(), template: Some(template.storage_class()) })
+}

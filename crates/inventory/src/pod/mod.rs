@@ -1,0 +1,16 @@
+//! From a Pod object to a compact record.
+
+mod constraints;
+mod fold;
+mod record;
+mod requests;
+mod store;
+mod unplannable;
+
+pub(crate) use constraints::{pod_terms_mut, spread};
+pub(crate) use fold::{claim_use, fold, shape_of};
+pub(crate) use record::{ClaimUse, Shape};
+pub use record::{NOMINATED, Owner, Phase, PodRecord};
+pub(crate) use requests::resources;
+pub(crate) use store::PodStore;
+pub(crate) use unplannable::ignored;

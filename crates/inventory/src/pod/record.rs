@@ -1,0 +1,214 @@
+//! What is kept of a pod.
+
+use std::{borrow::Borrow, cmp::Ordering, sync::Arc, time::Duration};
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{Labels, ObjectName, PodSpec, Reason, Requirement, Text};
+
+/// The annotation that marks a pod's nomination as Tenon's.
+pub const NOMINATED: &str = "internal.tenon.sh/nominated";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Unknown,
+}
+
+/// A pod's controller, or else its first owner.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub kind: Text,
+    pub name: Text,
+}
+
+/// What replicas have in common.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    pub spec: Arc<PodSpec>,
+    /// For each pod affinity term that has one, its place in `terms_mut`. Namespaces change, so these are resolved late.
+    pub namespace_selectors: Vec<(usize, Vec<Requirement>)>,
+    /// Why no node can be planned for the pod, as far as its own spec tells.
+    pub ignored: Option<Arc<Reason>>,
+    pub uses_devices: bool,
+    pub owner: Option<Owner>,
+    pub critical: bool,
+    pub grace_seconds: u64,
+    pub do_not_disrupt: Option<Text>,
+}
+
+/// A volume that is backed by a PersistentVolumeClaim.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ClaimUse {
+    pub name: Text,
+    /// Set if a controller makes the claim from a template; it holds the template's storage class.
+    pub template: Option<Option<Text>>,
+}
+
+/// Fields that most pods lack.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Uncommon {
+    pub nominated_node: Option<Text>,
+    pub nomination_mark: Option<Text>,
+    pub deletion_timestamp: Option<Timestamp>,
+    pub claims: Vec<ClaimUse>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodRecord {
+    pub name: ObjectName,
+    pub uid: Text,
+    pub resource_version: Text,
+    pub node: Option<Text>,
+    pub labels: Arc<Labels>,
+    pub phase: Phase,
+    /// The PodScheduled condition has the reason `Unschedulable`. In a file, any unbound pod.
+    pub unschedulable: bool,
+    /// The Ready condition, if it is True or False.
+    pub ready: Option<bool>,
+    pub deletion_cost: i32,
+    pub creation_timestamp: Option<Timestamp>,
+    pub start_time: Option<Timestamp>,
+    pub(crate) shape: Arc<Shape>,
+    pub(crate) uncommon: Option<Box<Uncommon>>,
+}
+
+/// A kubelet that has not removed a pod this long after its grace period is not going to.
+const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(1);
+
+impl PodRecord {
+    /// Namespace selectors and default spread constraints are not yet in it; a snapshot adds them.
+    pub fn spec(&self) -> &PodSpec {
+        &self.shape.spec
+    }
+
+    pub fn owner(&self) -> Option<&Owner> {
+        self.shape.owner.as_ref()
+    }
+
+    /// Its priority class is `system-cluster-critical` or `system-node-critical`.
+    pub fn is_critical(&self) -> bool {
+        self.shape.critical
+    }
+
+    pub fn grace_period(&self) -> Duration {
+        Duration::from_secs(self.shape.grace_seconds)
+    }
+
+    /// The annotation as written. A pod whose spec cannot be read has `true`.
+    pub fn do_not_disrupt(&self) -> Option<&str> {
+        self.shape.do_not_disrupt.as_deref()
+    }
+
+    pub fn deletion_timestamp(&self) -> Option<Timestamp> {
+        self.uncommon.as_ref()?.deletion_timestamp
+    }
+
+    pub fn nominated_node(&self) -> Option<&Text> {
+        self.uncommon.as_ref()?.nominated_node.as_ref()
+    }
+
+    /// The annotation `internal.tenon.sh/nominated`, which says that the nomination is Tenon's.
+    pub fn nomination_mark(&self) -> Option<&Text> {
+        self.uncommon.as_ref()?.nomination_mark.as_ref()
+    }
+
+    /// The node on which kube-scheduler is making room for this unbound pod.
+    pub fn preempting_on(&self) -> Option<&Text> {
+        self.nominated_node().filter(|_| self.node.is_none() && self.nomination_mark().is_none())
+    }
+
+    /// The names of its PersistentVolumeClaims.
+    pub fn volume_claims(&self) -> impl Iterator<Item = &Text> {
+        self.claims().iter().map(|claim| &claim.name)
+    }
+
+    pub(crate) fn claims(&self) -> &[ClaimUse] {
+        self.uncommon.as_ref().map_or(&[], |uncommon| &uncommon.claims)
+    }
+
+    pub fn is_owned_by(&self, kind: &str) -> bool {
+        self.owner().is_some_and(|owner| owner.kind == kind)
+    }
+
+    /// A daemon or a static pod: it exists because its node does.
+    pub fn is_tied_to_node(&self) -> bool {
+        self.is_owned_by("DaemonSet") || self.is_owned_by("Node")
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    pub fn is_active(&self) -> bool {
+        !self.is_finished() && self.deletion_timestamp().is_none()
+    }
+
+    /// kube-scheduler has found no node for it, and is not making room either.
+    pub fn is_provisionable(&self) -> bool {
+        self.unschedulable
+            && self.node.is_none()
+            && self.is_active()
+            && self.preempting_on().is_none()
+            && !self.is_tied_to_node()
+    }
+
+    /// It needs a place elsewhere if its node goes. A StatefulSet replaces a pod only once the old one is gone.
+    pub fn is_reschedulable(&self) -> bool {
+        let returns = self.deletion_timestamp().is_some() && self.is_owned_by("StatefulSet");
+        (self.is_active() || returns) && !self.is_tied_to_node()
+    }
+
+    /// Its do-not-disrupt annotation is in force.
+    pub fn is_protected(&self, now: Timestamp) -> bool {
+        let in_force = |value: &str| match value.parse().ok().filter(SignedDuration::is_positive) {
+            Some(duration) => self.start_time.is_none_or(|start| now.duration_since(start) < duration),
+            None => value == "true",
+        };
+        self.is_active() && self.do_not_disrupt().is_some_and(in_force)
+    }
+
+    /// A drain waits for it.
+    pub fn is_drainable(&self, now: Timestamp) -> bool {
+        let disrupted = crate::node::disrupted_taint();
+        !self.spec().tolerations.iter().any(|toleration| toleration.tolerates(&disrupted))
+            && !self.is_owned_by("Node")
+            && self.deletion_timestamp().is_none_or(|deadline| now.duration_since(deadline) <= STUCK_AFTER)
+    }
+
+    pub fn is_evictable(&self, now: Timestamp) -> bool {
+        self.is_active() && self.is_drainable(now) && !self.is_protected(now)
+    }
+}
+
+/// Lets several sets index one record without copying its name.
+#[derive(Clone, Debug)]
+pub(crate) struct ByName(pub Arc<PodRecord>);
+
+impl Borrow<ObjectName> for ByName {
+    fn borrow(&self) -> &ObjectName {
+        &self.0.name
+    }
+}
+
+impl Ord for ByName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.name.cmp(&other.0.name)
+    }
+}
+
+impl PartialOrd for ByName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ByName {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.name == other.0.name
+    }
+}
+
+impl Eq for ByName {}

@@ -1,0 +1,121 @@
+//! All pods, indexed by name and by node.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hash::Hash,
+    sync::Arc,
+};
+
+use rustc_hash::FxHashSet;
+use tenon_model::{Labels, ObjectName, PodSpec, Text};
+
+use super::record::{ByName, PodRecord, Shape};
+
+#[derive(Clone, Debug, Default)]
+struct Interner<T>(FxHashSet<Arc<T>>);
+
+impl<T: Eq + Hash> Interner<T> {
+    fn share(&mut self, value: &mut Arc<T>) {
+        match self.0.get(&**value) {
+            Some(known) => *value = known.clone(),
+            None => drop(self.0.insert(value.clone())),
+        }
+    }
+
+    fn drop_unused(&mut self) {
+        self.0.retain(|value| Arc::strong_count(value) > 1);
+        self.0.shrink_to(2 * self.0.len());
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PodStore {
+    all: BTreeSet<ByName>,
+    by_node: BTreeMap<Text, BTreeSet<ByName>>,
+    unbound: BTreeSet<ByName>,
+    labels: Interner<Labels>,
+    specs: Interner<PodSpec>,
+    shapes: Interner<Shape>,
+    removals_since_sweep: usize,
+}
+
+fn records(set: &BTreeSet<ByName>) -> impl ExactSizeIterator<Item = &PodRecord> {
+    set.iter().map(|pod| &*pod.0)
+}
+
+impl PodStore {
+    pub fn get(&self, name: &ObjectName) -> Option<&PodRecord> {
+        self.all.get(name).map(|pod| &*pod.0)
+    }
+
+    pub fn all(&self) -> impl ExactSizeIterator<Item = &PodRecord> {
+        records(&self.all)
+    }
+
+    pub fn unbound(&self) -> impl ExactSizeIterator<Item = &PodRecord> {
+        records(&self.unbound)
+    }
+
+    pub fn on(&self, node: &str) -> impl ExactSizeIterator<Item = &PodRecord> + use<'_> {
+        static NONE: BTreeSet<ByName> = BTreeSet::new();
+        records(self.by_node.get(node).unwrap_or(&NONE))
+    }
+
+    /// Each namespace that holds a pod, found without visiting every pod.
+    pub fn namespaces(&self) -> impl Iterator<Item = &Text> {
+        let after = |pod: &&ByName| self.all.range(ObjectName::new(format!("{}\0", pod.0.name.namespace), "")..).next();
+        std::iter::successors(self.all.first(), after).map(|pod| &pod.0.name.namespace)
+    }
+
+    /// Points the record at the allocations that equal pods already use.
+    pub fn share(&mut self, pod: &mut PodRecord) {
+        self.labels.share(&mut pod.labels);
+        if let Some(known) = self.shapes.0.get(&*pod.shape) {
+            pod.shape = known.clone();
+        } else {
+            self.specs.share(&mut Arc::make_mut(&mut pod.shape).spec);
+            self.shapes.share(&mut pod.shape);
+        }
+    }
+
+    pub fn insert(&mut self, mut pod: PodRecord) {
+        self.share(&mut pod);
+        self.remove(&pod.name);
+        if let Some((node, _)) = pod.node.as_ref().and_then(|node| self.by_node.get_key_value(node)) {
+            // A long node name is then allocated once, not once for each pod.
+            pod.node = Some(node.clone());
+        }
+        let pod = ByName(Arc::new(pod));
+        match &pod.0.node {
+            Some(node) => self.by_node.entry(node.clone()).or_default().insert(pod.clone()),
+            None => self.unbound.insert(pod.clone()),
+        };
+        self.all.insert(pod);
+    }
+
+    pub fn remove(&mut self, name: &ObjectName) {
+        let Some(pod) = self.all.take(name) else { return };
+        self.unbound.remove(name);
+        if let Some(node) = &pod.0.node
+            && let Some(neighbours) = self.by_node.get_mut(node)
+            && neighbours.remove(name)
+            && neighbours.is_empty()
+        {
+            self.by_node.remove(node);
+        }
+        drop(pod);
+        self.sweep_when_due();
+    }
+
+    /// A sweep visits every shared value, so it waits for half that many removals: constant work for each.
+    fn sweep_when_due(&mut self) {
+        self.removals_since_sweep += 1;
+        if 2 * self.removals_since_sweep >= self.labels.0.len().max(self.shapes.0.len()) {
+            self.removals_since_sweep = 0;
+            self.labels.drop_unused();
+            // Shapes hold specs, so they go first.
+            self.shapes.drop_unused();
+            self.specs.drop_unused();
+        }
+    }
+}

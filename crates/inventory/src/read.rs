@@ -1,0 +1,90 @@
+//! Looking objects up. Every list is in order of name.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde_json::Value;
+use tenon_api::{NodeClaim, NodeOverlay, NodePool};
+use tenon_model::{ObjectName, Text};
+
+use crate::{Inventory, NodeRecord, PodRecord};
+
+fn names_with<'a>(index: &'a BTreeSet<(Text, Text)>, id: &str) -> impl Iterator<Item = &'a Text> + use<'a> {
+    let id = Text::from(id);
+    index.range((id.clone(), Text::default())..).take_while(move |(known, _)| *known == id).map(|(_, name)| name)
+}
+
+impl Inventory {
+    pub fn pools(&self) -> impl Iterator<Item = &Arc<NodePool>> {
+        self.pools.values()
+    }
+
+    pub fn pool(&self, name: &str) -> Option<&Arc<NodePool>> {
+        self.pools.get(name)
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &Arc<NodeClaim>> {
+        self.claims.values()
+    }
+
+    pub fn claim(&self, name: &str) -> Option<&Arc<NodeClaim>> {
+        self.claims.get(name)
+    }
+
+    pub fn classes(&self) -> impl Iterator<Item = &Value> {
+        self.classes.values()
+    }
+
+    pub fn class(&self, name: &str) -> Option<&Value> {
+        self.classes.get(name)
+    }
+
+    pub fn overlays(&self) -> impl Iterator<Item = &NodeOverlay> {
+        self.overlays.objects.values()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &NodeRecord> {
+        self.nodes.values().map(|node| &**node)
+    }
+
+    pub fn node(&self, name: &str) -> Option<&NodeRecord> {
+        self.nodes.get(name).map(|node| &**node)
+    }
+
+    /// More than one is a fault, which a claim reports.
+    pub fn nodes_with_provider_id(&self, id: &str) -> impl Iterator<Item = &NodeRecord> + use<'_> {
+        names_with(&self.node_ids, id).filter_map(|name| self.node(name))
+    }
+
+    pub fn claim_with_provider_id(&self, id: &str) -> Option<&Arc<NodeClaim>> {
+        self.claim(names_with(&self.claim_ids, id).next()?)
+    }
+
+    /// The first Node with the claim's provider ID.
+    pub fn node_of(&self, claim: &NodeClaim) -> Option<&NodeRecord> {
+        self.nodes_with_provider_id(claim.status.as_ref()?.provider_id.as_deref()?).next()
+    }
+
+    /// Pods that were applied as objects; replicas of a template appear only in a snapshot.
+    pub fn pods(&self) -> impl ExactSizeIterator<Item = &PodRecord> {
+        self.pods.all()
+    }
+
+    pub fn pod(&self, name: &ObjectName) -> Option<&PodRecord> {
+        self.pods.get(name)
+    }
+
+    /// Finished pods included.
+    pub fn pods_on(&self, node: &str) -> impl ExactSizeIterator<Item = &PodRecord> + use<'_> {
+        self.pods.on(node)
+    }
+
+    /// Every pod without a node, whatever it waits for.
+    pub fn unbound_pods(&self) -> impl ExactSizeIterator<Item = &PodRecord> {
+        self.pods.unbound()
+    }
+
+    /// The provisionable pods.
+    pub fn pending_pods(&self) -> impl Iterator<Item = &PodRecord> {
+        self.pods.unbound().filter(|pod| pod.is_provisionable())
+    }
+}

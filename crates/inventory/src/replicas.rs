@@ -1,0 +1,75 @@
+//! Pods that a workload in a file would create.
+
+use std::ops::Range;
+
+use tenon_model::{ObjectName, Requirement, Text};
+
+use crate::{
+    Inventory, Kind, ObjectError, PodRecord, Source,
+    object::{self, LabelSelector, OwnerReference, PersistentVolumeClaim, PodTemplate},
+    pod::{ClaimUse, claim_use, fold},
+    selector::label_requirements,
+};
+
+/// Pending pods named `NAME-0`, `NAME-1` and so on. They are held once, however many there are.
+#[derive(Clone, Debug, Default)]
+pub struct Replicas {
+    /// The workload's, such as `Deployment`.
+    pub kind: Text,
+    /// The workload's; an empty namespace is `default`.
+    pub name: ObjectName,
+    pub ordinals: Range<u32>,
+    pub template: PodTemplate,
+    /// What default spread constraints count; empty for a Job.
+    pub selector: LabelSelector,
+    /// A StatefulSet's `volumeClaimTemplates`.
+    pub claim_templates: Vec<PersistentVolumeClaim>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ReplicaRecord {
+    /// Stands for each replica, under the workload's name.
+    pub pod: PodRecord,
+    pub ordinals: Range<u32>,
+    pub selector: Vec<Requirement>,
+    volumes: Vec<object::Volume>,
+    claim_templates: Vec<PersistentVolumeClaim>,
+}
+
+impl ReplicaRecord {
+    /// The volume claims of the replica with this name.
+    pub fn claims(&self, pod: &str) -> Vec<ClaimUse> {
+        let from_template = |template: &PersistentVolumeClaim| ClaimUse {
+            name: format!("{}-{pod}", template.metadata.name).into(),
+            template: Some(template.storage_class()),
+        };
+        let own = self.volumes.iter().filter_map(|volume| claim_use(pod, volume));
+        own.chain(self.claim_templates.iter().map(from_template)).collect()
+    }
+}
+
+impl Inventory {
+    /// Adds a workload's pods, or replaces those of the same kind and name. Apply what fills in pods first.
+    pub fn add_replicas(&mut self, replicas: Replicas) -> Result<(), ObjectError> {
+        let Replicas { kind, name, ordinals, template, selector, claim_templates } = replicas;
+        let name = Kind::Pod.name_of(&name.namespace, &name.name);
+        let selector = label_requirements(&selector).map_err(|error| error.under("spec.selector").of(&kind, &name))?;
+        let PodTemplate { mut metadata, mut spec } = template;
+        self.admission.admit(&name.namespace, &mut spec);
+        metadata.owner_references =
+            vec![OwnerReference { kind: kind.clone(), name: name.name.clone(), ..OwnerReference::default() }];
+        let mut volumes = std::mem::take(&mut spec.volumes);
+        volumes.retain(|volume| {
+            claim_use("", volume).is_some() && claim_templates.iter().all(|claim| claim.metadata.name != volume.name)
+        });
+        volumes.shrink_to_fit();
+
+        let (mut pod, outcome) =
+            fold(name.clone(), object::Pod { metadata, spec, ..Default::default() }, Source::Files);
+        let path = if kind == "CronJob" { "spec.jobTemplate.spec.template" } else { "spec.template" };
+        outcome.map_err(|error| error.under(path).of(&kind, &name))?;
+        self.pods.share(&mut pod);
+        self.replicas.insert((name, kind), ReplicaRecord { pod, ordinals, selector, volumes, claim_templates });
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! From the inventory to a snapshot.
+
+mod daemons;
+mod nodes;
+mod pods;
+mod unlaunched;
+
+use std::fmt;
+
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+use tenon_api::{Condition, ConditionStatus, NodePool};
+use tenon_model::{Node, NodeStage, Pool, Settings, Snapshot, Text, Unschedulable};
+
+use self::{daemons::NewestDaemons, pods::Resolver};
+use crate::{Catalogs, DefaultSpread, Inventory, PodRecord, Source};
+
+/// What a snapshot needs beside the objects.
+#[derive(Clone, Default)]
+pub struct Inputs<'a> {
+    pub now: Timestamp,
+    pub seed: u64,
+    pub settings: Settings,
+    /// The `NodeOverlay` feature gate.
+    pub node_overlay: bool,
+    pub default_spread: DefaultSpread,
+    /// A pool without a catalog launches nothing, and its nodes have no price.
+    pub catalogs: Catalogs,
+    /// The claim or node that an earlier plan chose for a pending pod.
+    pub planned_node: Option<&'a PlannedNode<'a>>,
+}
+
+type PlannedNode<'a> = dyn Fn(&PodRecord) -> Option<Text> + 'a;
+
+impl fmt::Debug for Inputs<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inputs").field("now", &self.now).field("seed", &self.seed).finish_non_exhaustive()
+    }
+}
+
+/// Where each node is in the snapshot, by its own name and by its claim's.
+struct Places(FxHashMap<Text, usize>);
+
+impl Places {
+    fn of(nodes: &[Node]) -> Self {
+        let claims = nodes.iter().enumerate().filter_map(|(place, node)| Some((node.claim.clone()?, place)));
+        Self(claims.chain(nodes.iter().enumerate().map(|(place, node)| (node.name.clone(), place))).collect())
+    }
+
+    fn find(&self, name: &Text) -> Option<usize> {
+        self.0.get(name).copied()
+    }
+}
+
+impl Inventory {
+    pub fn snapshot(&self, inputs: &Inputs<'_>) -> Snapshot {
+        let catalogs = if inputs.node_overlay { self.overlaid(&inputs.catalogs) } else { inputs.catalogs.clone() };
+        let mut snapshot = Snapshot {
+            now: inputs.now,
+            seed: inputs.seed,
+            settings: inputs.settings.clone(),
+            pools: self.usable_pools(&catalogs),
+            nodes: self.model_nodes(&catalogs),
+            ..Snapshot::default()
+        };
+        let places = Places::of(&snapshot.nodes);
+        let mut resolver = Resolver::new(self, &inputs.default_spread);
+        let mut daemons = NewestDaemons::default();
+        let mut waiting = Vec::new();
+        for node in &mut snapshot.nodes {
+            let bound = self.pods_on(&node.name);
+            node.pods.reserve_exact(bound.len());
+            for record in bound {
+                daemons.consider(record);
+                if !record.is_finished() {
+                    node.pods.push(resolver.pod(record).0);
+                }
+                if node.stage == NodeStage::Leaving && record.is_reschedulable() && !record.is_protected(inputs.now) {
+                    waiting.push(record);
+                }
+            }
+        }
+        for record in self.unbound_pods().filter(|record| record.is_active()) {
+            daemons.consider(record);
+            if let Some(place) = record.preempting_on().and_then(|node| places.find(node)) {
+                snapshot.nodes[place].pods.push(resolver.pod(record).0);
+            }
+            waiting.extend(record.is_provisionable().then_some(record));
+        }
+        let replicas: usize = self.replicas.values().map(|replicas| replicas.ordinals.len()).sum();
+        snapshot.pending.reserve_exact(waiting.len() + replicas);
+        for record in waiting {
+            add_waiting(record, inputs, &places, &mut resolver, &mut snapshot);
+        }
+        self.add_all_replicas(&places, &mut resolver, &mut snapshot);
+        snapshot.daemon_sets = self.model_daemon_sets(&daemons, &resolver);
+        snapshot
+    }
+
+    fn usable_pools(&self, catalogs: &Catalogs) -> Vec<Pool> {
+        let usable =
+            self.pools.iter().filter(|(name, pool)| !self.invalid_pools.contains(*name) && self.can_launch(pool));
+        usable.filter_map(|(name, pool)| pool.to_model(catalogs.get(name)?.clone()).ok()).collect()
+    }
+
+    fn can_launch(&self, pool: &NodePool) -> bool {
+        let ready = pool.status.as_ref().and_then(|status| status.conditions.get(Condition::READY));
+        ready.map_or(self.source == Source::Files, |ready| ready.status == ConditionStatus::True)
+            && pool.spec.replicas.is_none()
+            && pool.metadata.deletion_timestamp.is_none()
+    }
+
+    fn add_all_replicas<'a>(&'a self, places: &Places, resolver: &mut Resolver<'a>, snapshot: &mut Snapshot) {
+        for replicas in self.replicas.values() {
+            for (pod, reason) in resolver.replicas(replicas) {
+                match (&replicas.pod.node, reason) {
+                    (Some(node), _) => {
+                        if let Some(place) = places.find(node) {
+                            snapshot.nodes[place].pods.push(pod);
+                        }
+                    }
+                    (None, Some(reason)) => snapshot.ignored.push(Unschedulable { pod: pod.name, reason }),
+                    (None, None) => snapshot.pending.push(pod),
+                }
+            }
+        }
+    }
+}
+
+fn add_waiting<'a>(
+    record: &'a PodRecord,
+    inputs: &Inputs<'_>,
+    places: &Places,
+    resolver: &mut Resolver<'a>,
+    snapshot: &mut Snapshot,
+) {
+    let (mut pod, volume_fault) = resolver.pod(record);
+    match record.shape.ignored.clone().or(volume_fault) {
+        // A pod that still runs is reported when its replacement is pending.
+        Some(_) if record.node.is_some() => {}
+        Some(reason) => snapshot.ignored.push(Unschedulable { pod: pod.name, reason }),
+        None => {
+            // Tenon's own nomination is all that is left of a plan after a restart.
+            let nominated = || record.nominated_node().filter(|_| record.node.is_none()).cloned();
+            let planned = inputs.planned_node.and_then(|look_up| look_up(record)).or_else(nominated);
+            pod.planned_node = planned.and_then(|name| Some(snapshot.nodes[places.find(&name)?].name.clone()));
+            pod.terminating = false;
+            snapshot.pending.push(pod);
+        }
+    }
+}

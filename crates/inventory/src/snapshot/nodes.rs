@@ -1,0 +1,131 @@
+//! Nodes and claims, joined by provider ID.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use tenon_api::{Condition, NodeClaim, NodeTaint};
+use tenon_model::{Catalog, Labels, Node, NodeStage, Resources, Taint, Text, keys};
+
+use super::unlaunched::expect_launch;
+use crate::{Catalogs, Inventory, NodeRecord, Source, node::no_schedule};
+
+const CORDON: &str = "node.kubernetes.io/unschedulable";
+
+impl Inventory {
+    /// Every node, without its pods.
+    pub(super) fn model_nodes(&self, catalogs: &Catalogs) -> Vec<Node> {
+        let mut nodes = Vec::with_capacity(self.nodes.len().max(self.claims.len()));
+        let mut claimed = FxHashSet::default();
+        for (name, claim) in &self.claims {
+            let record = self.node_of(claim).filter(|record| claimed.insert(record.name()));
+            nodes.push(self.claimed_node(name, claim, record, catalogs));
+        }
+        for record in self.nodes().filter(|record| !claimed.contains(record.name())) {
+            let mut node = running_node(record);
+            if self.source == Source::Files
+                && let Some(pool) = record.label(keys::NODE_POOL)
+            {
+                (node.claim, node.pool) = (Some(node.name.clone()), Some(pool.into()));
+                describe_from(catalogs.get(pool).map(|catalog| &**catalog), &mut node);
+            }
+            nodes.push(node);
+        }
+        for node in &mut nodes {
+            node.volume_limits.extend(self.storage.limits.get(&node.name).cloned().unwrap_or_default());
+            if !node.labels.contains_key(keys::HOSTNAME) {
+                Arc::make_mut(&mut node.labels).insert(Text::new_static(keys::HOSTNAME), node.name.clone());
+            }
+        }
+        nodes
+    }
+
+    fn claimed_node(&self, name: &Text, claim: &NodeClaim, record: Option<&NodeRecord>, catalogs: &Catalogs) -> Node {
+        let status = claim.status.as_ref();
+        let reached = |step| status.is_some_and(|status| status.conditions.is_true(step));
+        let pool = claim.metadata.labels.as_ref().and_then(|labels| labels.get(keys::NODE_POOL));
+        let catalog = pool.and_then(|pool| catalogs.get(pool.as_str())).map(|catalog| &**catalog);
+        let initialized =
+            |record: &&NodeRecord| reached(Condition::INITIALIZED) || record.label(keys::INITIALIZED) == Some("true");
+        let mut node = record.filter(initialized).map_or_else(|| booting_node(name, claim, record), running_node);
+        (node.claim, node.pool) = (Some(name.clone()), pool.map(Text::from));
+        if status.is_some_and(|status| status.provider_id.as_ref().is_some_and(|id| !id.is_empty())) {
+            describe_from(catalog, &mut node);
+        } else {
+            expect_launch(&mut node, claim, catalog);
+        }
+        // Pods that waited for a Node that has come and gone would wait for ever.
+        let lost_its_node = self.source == Source::Cluster && record.is_none() && reached(Condition::REGISTERED);
+        if lost_its_node || claim.metadata.deletion_timestamp.is_some() || record.is_some_and(NodeRecord::is_leaving) {
+            node.stage = NodeStage::Leaving;
+        }
+        node
+    }
+}
+
+fn running_node(record: &NodeRecord) -> Node {
+    let taints = record.spec.taints.iter().filter(|taint| taint.key != CORDON).map(NodeTaint::to_model);
+    Node {
+        name: record.name().clone(),
+        stage: if record.is_leaving() { NodeStage::Leaving } else { NodeStage::Running },
+        labels: with_stable_keys(record.metadata.labels.clone()),
+        taints: taints.chain(foreign_cordon(record)).collect(),
+        capacity: record.capacity.clone(),
+        allocatable: record.allocatable.clone(),
+        ..Node::default()
+    }
+}
+
+/// Only the claim's lasting taints count: any other, declared or not, is taken to be part of booting.
+fn booting_node(name: &Text, claim: &NodeClaim, record: Option<&NodeRecord>) -> Node {
+    let mut labels = record.map(|record| Labels::clone(&record.metadata.labels)).unwrap_or_default();
+    labels.extend(claim.metadata.labels.iter().flatten().map(|(key, value)| (key.into(), value.into())));
+    let mut taints = claim.spec.node.model_taints();
+    taints.extend(record.and_then(foreign_cordon));
+    let sizes = claim.status.as_ref().map(|status| [&status.capacity, &status.allocatable]);
+    let [capacity, allocatable] =
+        sizes.map(|sizes| sizes.map(|size| size.to_model().unwrap_or_default())).unwrap_or_default();
+    Node {
+        name: record.map_or(name, NodeRecord::name).clone(),
+        stage: NodeStage::Booting,
+        labels: with_stable_keys(Arc::new(labels)),
+        taints,
+        capacity,
+        allocatable,
+        ..Node::default()
+    }
+}
+
+/// The taint follows the cordon only after a delay, so either one counts.
+fn foreign_cordon(record: &NodeRecord) -> Option<Taint> {
+    let cordoned = record.spec.unschedulable || record.spec.taints.iter().any(|taint| taint.key == CORDON);
+    (cordoned && !record.is_held()).then(|| no_schedule(CORDON))
+}
+
+fn with_stable_keys(labels: Arc<Labels>) -> Arc<Labels> {
+    let mut stable = labels.clone();
+    for (key, value) in labels.iter() {
+        let stable_key = keys::stable_label(key);
+        if stable_key != key && !labels.contains_key(stable_key) {
+            Arc::make_mut(&mut stable).insert(stable_key.into(), value.clone());
+        }
+    }
+    stable
+}
+
+/// Fills in what the catalog knows about a launched node.
+fn describe_from(catalog: Option<&Catalog>, node: &mut Node) {
+    let Some(catalog) = catalog else { return };
+    let offered = catalog.offering_of(&node.labels);
+    node.price = offered.map_or(0.0, |(_, offering)| offering.price);
+    // A type's size is still known after the node's offering has been withdrawn.
+    let by_name = || catalog.types.iter().find(|known| node.labels.get(keys::INSTANCE_TYPE) == Some(&known.name));
+    let Some(instance_type) = offered.map(|(instance_type, _)| instance_type).or_else(by_name) else { return };
+    node.capacity = instance_type.capacity.clone();
+    node.volume_limits = instance_type.volume_limits.clone();
+    if node.stage == NodeStage::Booting || node.allocatable.is_empty() {
+        // A provider does not report what an overlay adds, and a Node in a file may report nothing.
+        let reported = node.allocatable.iter().filter(|(_, amount)| *amount > 0);
+        let expected = instance_type.allocatable.iter().chain(reported);
+        node.allocatable = Resources::from_iter(expected.map(|(name, amount)| (name.clone(), amount)));
+    }
+}

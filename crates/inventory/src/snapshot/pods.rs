@@ -1,0 +1,122 @@
+//! The parts of a pod that depend on other objects: namespaces, default spread and volumes.
+
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use rustc_hash::FxHashMap;
+use tenon_model::{Labels, ObjectName, Pod, PodSpec, Reason, Requirement, Text, Volumes};
+
+use crate::{
+    DefaultSpread, Inventory, PodRecord,
+    pod::{ClaimUse, Shape, pod_terms_mut},
+    replicas::ReplicaRecord,
+};
+
+/// The API server puts it on every namespace.
+const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+pub(super) struct Resolver<'a> {
+    inventory: &'a Inventory,
+    default_spread: &'a DefaultSpread,
+    namespaces: OnceCell<BTreeMap<Text, Labels>>,
+    /// Keeps replicas sharing one spec. The addresses are stable while the inventory is borrowed.
+    specs: FxHashMap<(*const Shape, *const Labels, &'a Text), Arc<PodSpec>>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(inventory: &'a Inventory, default_spread: &'a DefaultSpread) -> Self {
+        Self { inventory, default_spread, namespaces: OnceCell::new(), specs: FxHashMap::default() }
+    }
+
+    /// The pod, and what is wrong with its volumes.
+    pub fn pod(&mut self, record: &'a PodRecord) -> (Pod, Option<Arc<Reason>>) {
+        let (volumes, fault) = self.volumes(&record.name.namespace, record.claims());
+        let pod = Pod {
+            name: record.name.clone(),
+            labels: record.labels.clone(),
+            spec: self.spec(record, None),
+            volumes,
+            planned_node: None,
+            terminating: record.deletion_timestamp().is_some(),
+        };
+        (pod, fault)
+    }
+
+    /// Each replica, and why it is ignored.
+    pub fn replicas(&mut self, replicas: &'a ReplicaRecord) -> impl Iterator<Item = (Pod, Option<Arc<Reason>>)> {
+        let PodRecord { name: ObjectName { namespace, name }, labels, shape, .. } = &replicas.pod;
+        let spec = self.spec(&replicas.pod, Some(&replicas.selector));
+        replicas.ordinals.clone().map(move |ordinal| {
+            let name = ObjectName::new(namespace.clone(), smol_str::format_smolstr!("{name}-{ordinal}"));
+            let (volumes, fault) = self.volumes(namespace, &replicas.claims(&name.name));
+            let pod = Pod {
+                name,
+                labels: labels.clone(),
+                spec: spec.clone(),
+                volumes,
+                planned_node: None,
+                terminating: false,
+            };
+            (pod, shape.ignored.clone().or(fault))
+        })
+    }
+
+    fn volumes(&self, namespace: &Text, claims: &[ClaimUse]) -> (Option<Arc<Volumes>>, Option<Arc<Reason>>) {
+        if claims.is_empty() {
+            return (None, None);
+        }
+        let (volumes, fault) = self.inventory.storage.resolve(namespace, claims, self.inventory.source);
+        ((volumes != Volumes::default()).then(|| Arc::new(volumes)), fault)
+    }
+
+    fn spec(&mut self, record: &'a PodRecord, owner_selector: Option<&[Requirement]>) -> Arc<PodSpec> {
+        let (shape, namespace) = (&record.shape, &record.name.namespace);
+        let takes_default =
+            !self.default_spread.is_empty() && shape.spec.spreads.is_empty() && !record.is_tied_to_node();
+        if !takes_default && shape.namespace_selectors.is_empty() {
+            return shape.spec.clone();
+        }
+        let key = (Arc::as_ptr(shape), Arc::as_ptr(&record.labels), namespace);
+        if let Some(spec) = self.specs.get(&key) {
+            return spec.clone();
+        }
+        let mut spec = self.with_namespaces(shape);
+        if takes_default {
+            let selectors = &self.inventory.selectors;
+            let known = || Some(selectors.of_owner(namespace, record.owner()?)?.as_slice());
+            let peers = selectors.peers(namespace, &record.labels, owner_selector.or_else(known).unwrap_or_default());
+            spec.spreads = self.default_spread.among(namespace, peers);
+        }
+        self.specs.entry(key).or_insert(Arc::new(spec)).clone()
+    }
+
+    pub fn with_namespaces(&self, shape: &Shape) -> PodSpec {
+        let mut spec = PodSpec::clone(&shape.spec);
+        for (place, requirements) in &shape.namespace_selectors {
+            let picks = |labels| requirements.iter().all(|requirement| requirement.matches(labels));
+            let picked = self.namespaces().iter().filter(|(_, labels)| picks(labels)).map(|(name, _)| name.clone());
+            if let Some(term) = pod_terms_mut(&mut spec).nth(*place) {
+                term.selector.namespaces.get_or_insert_default().extend(picked);
+            }
+        }
+        spec
+    }
+
+    /// A namespace that holds a pod exists, even if a file does not list it.
+    fn namespaces(&self) -> &BTreeMap<Text, Labels> {
+        self.namespaces.get_or_init(|| {
+            let Inventory { namespaces, pods, replicas, .. } = self.inventory;
+            let mut names: BTreeSet<&Text> = namespaces.keys().collect();
+            names.extend(pods.namespaces().chain(replicas.keys().map(|(name, _)| &name.namespace)));
+            let labelled = |name: &Text| {
+                let mut labels = namespaces.get(name).cloned().unwrap_or_default();
+                labels.insert(Text::new_static(NAMESPACE_NAME), name.clone());
+                (name.clone(), labels)
+            };
+            names.into_iter().map(labelled).collect()
+        })
+    }
+}

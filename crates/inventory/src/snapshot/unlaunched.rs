@@ -1,0 +1,74 @@
+//! The node that a claim is expected to become, before the provider has chosen.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use tenon_api::NodeClaim;
+use tenon_model::{Catalog, InstanceType, Labels, Node, Offering, Operator, Requirement, Text, keys};
+
+/// What a claim's requirements allow.
+struct Allowed<'a> {
+    /// Apart from the other requirements, because it can list hundreds of names.
+    types: Option<FxHashSet<&'a str>>,
+    requirements: Vec<Requirement>,
+    labels: &'a Labels,
+}
+
+impl<'a> Allowed<'a> {
+    fn new(claim: &'a NodeClaim, labels: &'a Labels, catalog: &Catalog) -> Self {
+        let mut allowed = Self { types: None, requirements: Vec::new(), labels };
+        for stated in &claim.spec.node.requirements {
+            if stated.key == keys::INSTANCE_TYPE && stated.operator == Operator::In && allowed.types.is_none() {
+                allowed.types = Some(stated.values.iter().map(String::as_str).collect());
+            } else if !catalog.provider_keys.contains(stated.key.as_str()) {
+                allowed.requirements.push(stated.to_model().requirement);
+            }
+        }
+        allowed
+    }
+
+    fn lists(&self, instance_type: &InstanceType) -> bool {
+        self.types.as_ref().is_none_or(|types| types.contains(instance_type.name.as_str()))
+    }
+
+    fn allows(&self, instance_type: &InstanceType, offering: &Offering) -> bool {
+        let value = |key| instance_type.label(offering, key).or_else(|| self.labels.get(key)).map(Text::as_str);
+        self.requirements.iter().all(|requirement| requirement.allows(value(&requirement.key)))
+    }
+}
+
+/// Takes labels, room and price from the cheapest offering, and capacity from the largest of all that may be launched.
+pub(super) fn expect_launch(node: &mut Node, claim: &NodeClaim, catalog: Option<&Catalog>) {
+    let requests = claim.spec.resources.requests.to_model().unwrap_or_default();
+    // Whatever is launched holds at least the pods that the claim was made for.
+    (node.capacity, node.allocatable) = (requests.clone(), requests.clone());
+    let Some(catalog) = catalog else { return };
+    let allowed = Allowed::new(claim, &node.labels, catalog);
+    let rank = |offering: &Offering| (!offering.available, offering.price);
+    let mut cheapest: Option<(&InstanceType, &Offering)> = None;
+    for candidate in &catalog.types {
+        if !allowed.lists(candidate) || !requests.fits_in(&candidate.allocatable) {
+            continue;
+        }
+        if candidate.offerings.iter().any(|offering| allowed.allows(candidate, offering)) {
+            node.capacity.raise_to(&candidate.capacity);
+        }
+        for offering in &candidate.offerings {
+            if cheapest.is_none_or(|(_, best)| rank(offering) < rank(best)) && allowed.allows(candidate, offering) {
+                cheapest = Some((candidate, offering));
+            }
+        }
+    }
+    let Some((instance_type, offering)) = cheapest else { return };
+    let mut labels = instance_type.labels.clone();
+    labels.extend(offering.labels.iter().chain(&*node.labels).map(|(key, value)| (key.clone(), value.clone())));
+    for stated in claim.spec.node.requirements.iter().filter(|stated| stated.operator == Operator::In) {
+        if let [only] = stated.values.as_slice() {
+            labels.entry(keys::stable_label(&stated.key).into()).or_insert_with(|| only.into());
+        }
+    }
+    node.labels = Arc::new(labels);
+    node.allocatable = instance_type.allocatable.clone();
+    node.volume_limits = instance_type.volume_limits.clone();
+    node.price = offering.price;
+}
