@@ -1,6 +1,6 @@
 //! Pods that a workload in a file would create.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use tenon_model::{ObjectName, Requirement, Text};
 
@@ -19,6 +19,8 @@ pub struct Replicas {
     /// The workload's; an empty namespace is `default`.
     pub name: ObjectName,
     pub ordinals: Range<u32>,
+    /// The ordinals whose names other pods already have.
+    pub skipped: BTreeSet<u32>,
     pub template: PodTemplate,
     /// What default spread constraints count; empty for a Job.
     pub selector: LabelSelector,
@@ -31,6 +33,7 @@ pub(crate) struct ReplicaRecord {
     /// Stands for each replica, under the workload's name.
     pub pod: PodRecord,
     pub ordinals: Range<u32>,
+    pub skipped: BTreeSet<u32>,
     pub selector: Vec<Requirement>,
     volumes: Vec<object::Volume>,
     claim_templates: Vec<PersistentVolumeClaim>,
@@ -51,7 +54,7 @@ impl ReplicaRecord {
 impl Inventory {
     /// Adds a workload's pods, or replaces those of the same kind and name. Apply what fills in pods first.
     pub fn add_replicas(&mut self, replicas: Replicas) -> Result<(), ObjectError> {
-        let Replicas { kind, name, ordinals, template, selector, claim_templates } = replicas;
+        let Replicas { kind, name, ordinals, skipped, template, selector, claim_templates } = replicas;
         let name = Kind::Pod.name_of(&name.namespace, &name.name);
         let selector = label_requirements(&selector).map_err(|error| error.under("spec.selector").of(&kind, &name))?;
         let PodTemplate { mut metadata, mut spec } = template;
@@ -69,7 +72,8 @@ impl Inventory {
         let path = if kind == "CronJob" { "spec.jobTemplate.spec.template" } else { "spec.template" };
         outcome.map_err(|error| error.under(path).of(&kind, &name))?;
         self.pods.share(&mut pod);
-        self.replicas.insert((name, kind), ReplicaRecord { pod, ordinals, selector, volumes, claim_templates });
+        self.replicas
+            .insert((name, kind), ReplicaRecord { pod, ordinals, skipped, selector, volumes, claim_templates });
         Ok(())
     }
 }

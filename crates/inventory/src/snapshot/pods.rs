@@ -49,7 +49,7 @@ impl<'a> Resolver<'a> {
     pub fn replicas(&mut self, replicas: &'a ReplicaRecord) -> impl Iterator<Item = (Pod, Option<Arc<Reason>>)> {
         let PodRecord { name: ObjectName { namespace, name }, labels, shape, .. } = &replicas.pod;
         let spec = self.spec(&replicas.pod, Some(&replicas.selector));
-        replicas.ordinals.clone().map(move |ordinal| {
+        replicas.ordinals.clone().filter(|ordinal| !replicas.skipped.contains(ordinal)).map(move |ordinal| {
             let name = ObjectName::new(namespace.clone(), smol_str::format_smolstr!("{name}-{ordinal}"));
             let (volumes, fault) = self.volumes(namespace, &replicas.claims(&name.name));
             let pod = Pod {
