@@ -110,14 +110,14 @@ impl PodRecord {
         self.uncommon.as_ref()?.nominated_node.as_ref()
     }
 
-    /// The annotation `internal.tenon.sh/nominated`, which says that the nomination is Tenon's.
+    /// The annotation `internal.tenon.sh/nominated`: the node that Tenon nominated, which preemption may overrule.
     pub fn nomination_mark(&self) -> Option<&Text> {
         self.uncommon.as_ref()?.nomination_mark.as_ref()
     }
 
     /// The node on which kube-scheduler is making room for this unbound pod.
     pub fn preempting_on(&self) -> Option<&Text> {
-        self.nominated_node().filter(|_| self.node.is_none() && self.nomination_mark().is_none())
+        self.nominated_node().filter(|&node| self.node.is_none() && self.nomination_mark() != Some(node))
     }
 
     /// The names of its PersistentVolumeClaims.

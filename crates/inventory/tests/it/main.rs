@@ -1,0 +1,9 @@
+//! Objects go in as JSON, and the snapshot is checked.
+
+mod changes;
+mod files;
+mod nodes;
+mod overlays;
+mod pods;
+mod support;
+mod volumes;
