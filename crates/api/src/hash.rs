@@ -132,4 +132,31 @@ mod tests {
         }});
         assert_eq!(hash(&template), "3585001658261092566");
     }
+
+    /// The numbers are what Karpenter 1.14 stamped on these pools.
+    #[test]
+    fn matches_karpenter_at_the_edges() {
+        let taint = |key| json!({"key": key, "effect": "NoSchedule"});
+        let timed = json!({"key": "a", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"});
+        let none = || Value::Null;
+        for (metadata, mut spec, expected) in [
+            (none(), json!({"expireAfter": "Never"}), "7428780003907761376"),
+            (none(), json!({"expireAfter": "0s"}), "13546070544088512816"),
+            (none(), json!({"terminationGracePeriod": "0s"}), "16848824146983765585"),
+            (none(), json!({"taints": []}), "845502862369909111"),
+            (
+                none(),
+                json!({"taints": [taint("b"), taint("a")], "startupTaints": [taint("c")]}),
+                "15686277000278107259",
+            ),
+            (none(), json!({"taints": [timed]}), "16863304419533608461"),
+            (json!({}), json!({}), "12745407319442031341"),
+            (json!({"labels": {}}), json!({}), "5327702334917744615"),
+            (json!({"labels": {"a": "", "b": "c"}, "annotations": {"d": "e"}}), json!({}), "5473133024343212283"),
+        ] {
+            spec["nodeClassRef"] = json!({"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"});
+            spec["requirements"] = json!([]);
+            assert_eq!(hash(&json!({"metadata": metadata, "spec": spec})), expected, "{metadata} {spec}");
+        }
+    }
 }

@@ -140,8 +140,9 @@ impl Report {
         self.quantities("spec.limits", &spec.limits);
         self.one_to("spec.weight", spec.weight, MAX_POOL_WEIGHT);
         let Some(replicas) = spec.replicas else { return };
-        if replicas < 0 {
-            self.add("spec.replicas", format!("{replicas} is negative; write 0 or more"));
+        // The scale subresource holds an int32.
+        if !(0..=i32::MAX.into()).contains(&replicas) {
+            self.add("spec.replicas", format!("{replicas} is out of range; write a number from 0 to {}", i32::MAX));
         }
         if spec.weight.is_some() {
             self.add("spec.weight", "a pool with replicas has no weight; remove one of the two");
