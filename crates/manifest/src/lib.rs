@@ -1,1 +1,15 @@
-//! Reads YAML and JSON files into an inventory.
+//! Reads manifests, as people and tools write them, into an inventory.
+
+mod check;
+mod documents;
+mod error;
+mod kinds;
+mod limits;
+mod locate;
+mod reader;
+mod source;
+mod spelling;
+mod workload;
+
+pub use error::Error;
+pub use reader::{Manifests, Reader};

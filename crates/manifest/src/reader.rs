@@ -1,0 +1,191 @@
+//! Objects from any number of files, folded into one inventory.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
+
+use serde_json::{Map, Value};
+use tenon_inventory::{Inventory, Kind, Object, Source};
+use tenon_model::{ObjectName, Text};
+
+use crate::{
+    Error, check, documents,
+    error::Fault,
+    kinds::{self, Meaning},
+    limits, source, spelling,
+    workload::{Workload, Workloads, add_missing_pods},
+};
+
+/// What the files hold.
+#[derive(Debug)]
+pub struct Manifests {
+    pub inventory: Inventory,
+    /// How many objects of each unrelated kind there were.
+    pub skipped: BTreeMap<String, usize>,
+    /// Each object that replaced an earlier one outside an overlay, with its file.
+    pub repeated: Vec<(String, String)>,
+}
+
+/// Of two objects with one kind and name the later counts, as it would with `kubectl apply`.
+pub struct Reader {
+    manifests: Manifests,
+    workloads: Workloads,
+    replicas: u64,
+    /// The names so far. A pod that awaits admission has its JSON here: a LimitRange may come in a later file.
+    seen: HashMap<(Text, ObjectName), Option<Box<str>>>,
+    has_admission_policy: bool,
+    file: String,
+    overlaying: bool,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        Self {
+            manifests: Manifests {
+                inventory: Inventory::new(Source::Files),
+                skipped: BTreeMap::new(),
+                repeated: Vec::new(),
+            },
+            workloads: Workloads::new(),
+            replicas: 0,
+            seen: HashMap::new(),
+            has_admission_policy: false,
+            file: String::new(),
+            overlaying: false,
+        }
+    }
+}
+
+impl Reader {
+    /// Reads a file, the manifests below a directory, or standard input for `-`.
+    pub fn read(&mut self, path: &Path) -> Result<(), Error> {
+        for file in source::files(path)? {
+            self.read_text(&source::name(&file), &source::text(&file)?)?;
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::read`], for objects that are meant to replace earlier ones.
+    pub fn overlay(&mut self, path: &Path) -> Result<(), Error> {
+        self.overlaying = true;
+        let outcome = self.read(path);
+        self.overlaying = false;
+        outcome
+    }
+
+    /// Reads manifests that are already text; `file` names them in errors.
+    pub fn read_text(&mut self, file: &str, text: &str) -> Result<(), Error> {
+        self.file = file.to_owned();
+        documents::read(file, text, &mut |object, list| self.add(object, list))
+    }
+
+    pub fn finish(mut self) -> Result<Manifests, Error> {
+        let inventory = &mut self.manifests.inventory;
+        let failed = |error| Error::in_file("after applying LimitRanges and RuntimeClasses".into(), error);
+        for pod in self.seen.into_values().flatten().filter(|_| self.has_admission_policy) {
+            Kind::Pod.parse_json(&pod).and_then(|pod| inventory.apply(pod)).map_err(failed)?;
+        }
+        add_missing_pods(inventory, self.workloads, self.has_admission_policy).map_err(failed)?;
+        Ok(self.manifests)
+    }
+
+    fn add(&mut self, mut object: Value, list: &Map<String, Value>) -> Result<(), Fault> {
+        let Some(fields) = object.as_object_mut() else {
+            return Err(Fault::new("expected a Kubernetes object, with apiVersion and kind"));
+        };
+        take_type_from_list(fields, list);
+        let (kind, api_version) = (type_field(fields, "kind")?, type_field(fields, "apiVersion")?);
+        if let Some(Value::Array(items)) = fields.get("items") {
+            return items.iter().try_for_each(|item| self.add(item.clone(), fields));
+        }
+        let Some(meaning) = kinds::meaning(&api_version, &kind)? else {
+            *self.manifests.skipped.entry(kinds::display_name(&api_version, &kind)).or_default() += 1;
+            return Ok(());
+        };
+        let name = self.name(meaning, &mut object);
+        let title = || match &name {
+            ObjectName { name, .. } if name.is_empty() => kind.to_string(),
+            ObjectName { namespace, name } if namespace.is_empty() => format!("{kind} {name}"),
+            name => format!("{kind} {name}"),
+        };
+        let unadmitted =
+            self.keep(meaning, &name, &object).map_err(|fault| Fault { object: Some(title()), ..fault })?;
+        if self.seen.insert((kind.clone(), name.clone()), unadmitted).is_some() && !self.overlaying {
+            self.manifests.repeated.push((title(), self.file.clone()));
+        }
+        Ok(())
+    }
+
+    /// An object with only `generateName` gets a number, where a server would add random letters.
+    fn name(&self, meaning: Meaning, object: &mut Value) -> ObjectName {
+        if let (Value::Null, Some(prefix)) = (&object["metadata"]["name"], object["metadata"]["generateName"].as_str())
+        {
+            object["metadata"]["name"] = format!("{prefix}{:05}", self.seen.len()).into();
+        }
+        let text = |field| object["metadata"][field].as_str().unwrap_or_default();
+        let namespace = match text("namespace") {
+            _ if meaning.kind.is_some_and(|kind| !kind.is_namespaced()) => "",
+            "" => "default",
+            namespace => namespace,
+        };
+        ObjectName::new(namespace, text("name"))
+    }
+
+    /// Returns the JSON of a pod that no API server has admitted.
+    fn keep(&mut self, meaning: Meaning, name: &ObjectName, object: &Value) -> Result<Option<Box<str>>, Fault> {
+        check::spelling(meaning, object)?;
+        check::name(name, object)?;
+        if let Some(kind) = meaning.workload {
+            let workload = Workload::read(kind, name, object)?;
+            self.replicas += workload.replicas.ordinals.len() as u64;
+            self.manifests.inventory.add_replicas(workload.replicas.clone())?;
+            let replaced = self.workloads.insert((name.clone(), kind), workload);
+            self.replicas -= replaced.map_or(0, |replaced| replaced.replicas.ordinals.len() as u64);
+            if self.replicas > limits::REPLICAS {
+                let (total, limit) = (self.replicas, limits::REPLICAS);
+                return Err(Fault::at(
+                    "spec.replicas",
+                    format!("this makes {total} pods; a plan takes at most {limit}"),
+                ));
+            }
+        }
+        let Some(kind) = meaning.kind else { return Ok(None) };
+        self.has_admission_policy |= matches!(kind, Kind::LimitRange | Kind::PriorityClass | Kind::RuntimeClass);
+        let parsed = parse(kind, object)?;
+        check::pod_defaults(&parsed)?;
+        let unadmitted = match &parsed {
+            Object::Pod(pod) if pod.metadata.uid.is_empty() => Some(serde_json::to_string(pod).map_err(Fault::new)?),
+            _ => None,
+        };
+        self.manifests.inventory.apply(parsed)?;
+        Ok(unadmitted.map(String::into_boxed_str))
+    }
+}
+
+/// The API server leaves `apiVersion` and `kind` out of the items of a list such as `PodList`.
+fn take_type_from_list(fields: &mut Map<String, Value>, list: &Map<String, Value>) {
+    if let Some(kind) = list.get("kind").and_then(|kind| kind.as_str()?.strip_suffix("List"))
+        && !kind.is_empty()
+    {
+        fields.entry("kind").or_insert_with(|| kind.into());
+        fields.entry("apiVersion").or_insert_with(|| list.get("apiVersion").cloned().unwrap_or_default());
+    }
+}
+
+fn type_field(fields: &Map<String, Value>, name: &str) -> Result<Text, Fault> {
+    let text = fields.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
+    text.map(Text::from).ok_or_else(|| match spelling::likely(name, fields.keys().map(String::as_str)) {
+        Some(slip) if slip != name => Fault::at(slip, format!("unknown field; did you mean {name}?")),
+        _ => Fault::at(name, "is missing; add it, or leave this file out if it holds no Kubernetes objects"),
+    })
+}
+
+/// Tracking the path slows every field down, so only a failure is read again with it.
+fn parse(kind: Kind, object: &Value) -> Result<Object, Fault> {
+    kind.parse(object).or_else(|_| {
+        let mut track = serde_path_to_error::Track::new();
+        let outcome = kind.parse(serde_path_to_error::Deserializer::new(object, &mut track));
+        outcome.map_err(|error| serde_path_to_error::Error::new(track.path(), error).into())
+    })
+}

@@ -1,0 +1,100 @@
+//! The pods that workloads still lack, once the Pods in the input are counted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenon_inventory::{Inventory, ObjectError, PodRecord};
+use tenon_model::{ObjectName, Text};
+
+use super::{Workload, WorkloadKind};
+
+/// Workloads of one name are neighbours, since their pods compete for names.
+pub type Workloads = BTreeMap<Key, Workload>;
+type Key = (ObjectName, WorkloadKind);
+
+/// Corrects the replicas that were added as each workload was read. `readmit` adds even the right ones again.
+pub fn add_missing_pods(inventory: &mut Inventory, workloads: Workloads, readmit: bool) -> Result<(), ObjectError> {
+    let existing = existing_pods(inventory, &workloads);
+    let idle = idle_workloads(inventory, &workloads);
+    let mut taken = ordinals_of_pods(inventory, &workloads);
+    let mut workloads = workloads.into_iter().peekable();
+    while let Some((key, Workload { mut replicas, .. })) = workloads.next() {
+        let as_read = replicas.ordinals.clone();
+        let mut in_use = taken.remove(&key.0).unwrap_or_default();
+        if idle.contains(&key) {
+            replicas.ordinals = 0..0;
+        } else if key.1 != WorkloadKind::StatefulSet {
+            let missing = as_read.len().saturating_sub(existing.get(&key).copied().unwrap_or(0));
+            let last = missing.checked_sub(1).and_then(|last| (0..).filter(|free| !in_use.contains(free)).nth(last));
+            replicas.ordinals = 0..last.map_or(0, |last| last + 1);
+        }
+        replicas.skipped = in_use.range(replicas.ordinals.clone()).copied().collect();
+        if workloads.peek().is_some_and(|((next, _), _)| *next == key.0) {
+            in_use.extend(replicas.ordinals.clone());
+            taken.insert(key.0, in_use);
+        }
+        if readmit || replicas.ordinals != as_read || !replicas.skipped.is_empty() {
+            inventory.add_replicas(replicas)?;
+        }
+    }
+    Ok(())
+}
+
+fn key(namespace: &Text, kind: WorkloadKind, name: &str) -> Key {
+    (ObjectName::new(namespace.clone(), name), kind)
+}
+
+fn owner_of(workloads: &Workloads, (name, kind): &Key) -> Option<Key> {
+    let (owner_kind, owner) = workloads.get(&(name.clone(), *kind))?.owner.as_ref()?;
+    Some(key(&name.namespace, *owner_kind, owner)).filter(|owner| workloads.contains_key(owner))
+}
+
+/// The live Pods of each workload. Those of a Deployment's ReplicaSets count for the Deployment.
+fn existing_pods(inventory: &Inventory, workloads: &Workloads) -> BTreeMap<Key, usize> {
+    let mut counts = BTreeMap::new();
+    for owner in inventory.pods().filter(|pod| pod.is_active()).filter_map(|pod| workload_of(pod, workloads)) {
+        *counts.entry(owner).or_default() += 1;
+    }
+    counts
+}
+
+fn workload_of(pod: &PodRecord, workloads: &Workloads) -> Option<Key> {
+    let owner = pod.owner()?;
+    let direct = key(&pod.name.namespace, WorkloadKind::named(&owner.kind)?, &owner.name);
+    // A dump often leaves the ReplicaSet or the Job out, but each is named after its owner, plus one word.
+    let by_name = |kind| Some(key(&pod.name.namespace, kind, owner.name.rsplit_once('-')?.0));
+    match (direct.1, workloads.contains_key(&direct)) {
+        (WorkloadKind::ReplicaSet, true) => owner_of(workloads, &direct).or(Some(direct)),
+        (WorkloadKind::ReplicaSet, false) if pod.labels.contains_key("pod-template-hash") => {
+            by_name(WorkloadKind::Deployment)
+        }
+        (WorkloadKind::Job, false) => by_name(WorkloadKind::CronJob),
+        _ => Some(direct),
+    }
+}
+
+/// Workloads that add no pod: a ReplicaSet beside its Deployment, and a CronJob whose runs the input already shows.
+fn idle_workloads(inventory: &Inventory, workloads: &Workloads) -> BTreeSet<Key> {
+    let shows_a_cluster = inventory.nodes().next().is_some();
+    let idle = |(key, workload): (&Key, &Workload)| match key.1 {
+        WorkloadKind::ReplicaSet => owner_of(workloads, key).map(|_| key.clone()),
+        WorkloadKind::Job if !workload.replicas.ordinals.is_empty() => owner_of(workloads, key),
+        WorkloadKind::CronJob if shows_a_cluster && workload.stored => Some(key.clone()),
+        _ => None,
+    };
+    workloads.iter().filter_map(idle).collect()
+}
+
+/// For each workload's name, the numbers that Pods named `NAME-N` have taken.
+fn ordinals_of_pods(inventory: &Inventory, workloads: &Workloads) -> BTreeMap<ObjectName, BTreeSet<u32>> {
+    let mut taken = BTreeMap::<_, BTreeSet<_>>::new();
+    for ObjectName { namespace, name } in inventory.pods().map(|pod| &pod.name) {
+        let Some((stem, Ok(ordinal))) = name.rsplit_once('-').map(|(stem, last)| (stem, last.parse())) else {
+            continue;
+        };
+        let first = key(namespace, WorkloadKind::StatefulSet, stem);
+        if workloads.range(&first..).next().is_some_and(|((name, _), _)| *name == first.0) {
+            taken.entry(first.0).or_default().insert(ordinal);
+        }
+    }
+    taken
+}
