@@ -242,9 +242,14 @@ impl Inventory {
         }
     }
 
+    /// Like [`Self::end_relist`], but leaves deleting the objects to a caller that wants a last look at them.
+    pub fn take_unseen(&mut self, kind: Kind) -> BTreeSet<ObjectName> {
+        self.unseen.remove(&kind).unwrap_or_default()
+    }
+
     /// Deletes the objects that were not seen since [`Self::begin_relist`], and returns their names.
     pub fn end_relist(&mut self, kind: Kind) -> BTreeSet<ObjectName> {
-        let gone = self.unseen.remove(&kind).unwrap_or_default();
+        let gone = self.take_unseen(kind);
         gone.iter().for_each(|name| self.delete(kind, name));
         gone
     }

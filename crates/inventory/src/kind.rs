@@ -87,6 +87,15 @@ macro_rules! kinds {
                 }
             }
 
+            /// Empty if it has none.
+            pub fn resource_version(&self) -> &str {
+                match self {
+                    Self::NodeClass(class) => class["metadata"]["resourceVersion"].as_str().unwrap_or_default(),
+                    $(Self::$custom(object) => object.metadata.resource_version.as_deref().unwrap_or_default(),)*
+                    $(Self::$kind(object) => &object.metadata.resource_version,)*
+                }
+            }
+
             /// The namespace is empty for a cluster-wide kind, and `default` where a file leaves it out.
             pub fn name(&self) -> ObjectName {
                 let (namespace, name) = match self {
