@@ -89,6 +89,7 @@ fn in_plain_words(message: &str) -> String {
         "a string" if is_bare => "text; put it in quotes",
         "i32" | "i64" => "a whole number",
         "u16" | "u32" | "u64" => "a whole number, zero or more",
+        "a string" => "text",
         "a sequence" => "a list",
         _ if expected.starts_with("struct ") => "a map",
         _ => expected,

@@ -23,6 +23,8 @@ pub struct Manifests {
     pub inventory: Inventory,
     /// How many objects of each unrelated kind there were.
     pub skipped: BTreeMap<String, usize>,
+    /// The files without any object, as a failed export leaves.
+    pub empty_files: Vec<String>,
     /// Each object that replaced an earlier one outside an overlay, with its file.
     pub repeated: Vec<(String, String)>,
 }
@@ -45,6 +47,7 @@ impl Default for Reader {
             manifests: Manifests {
                 inventory: Inventory::new(Source::Files),
                 skipped: BTreeMap::new(),
+                empty_files: Vec::new(),
                 repeated: Vec::new(),
             },
             workloads: Workloads::new(),
@@ -77,7 +80,13 @@ impl Reader {
     /// Reads manifests that are already text; `file` names them in errors.
     pub fn read_text(&mut self, file: &str, text: &str) -> Result<(), Error> {
         self.file = file.to_owned();
-        documents::read(file, text, &mut |object, list| self.add(object, list))
+        let mut is_empty = true;
+        documents::read(file, text, &mut |object, list| {
+            is_empty = false;
+            self.add(object, list)
+        })?;
+        self.manifests.empty_files.extend(is_empty.then(|| file.to_owned()));
+        Ok(())
     }
 
     pub fn finish(mut self) -> Result<Manifests, Error> {

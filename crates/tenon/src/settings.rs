@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use tenon_inventory::{DefaultSpread, Inputs};
 use tenon_model::{MinValuesPolicy, PreferencePolicy, Settings};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -15,15 +16,21 @@ pub struct SettingsArgs {
     min_values_policy: MinValuesPolicy,
     /// kube-scheduler's podTopologySpread.defaultConstraints, as inline YAML or JSON
     #[arg(long, env, value_name = "YAML")]
-    pub scheduler_config: Option<String>,
+    scheduler_config: Option<DefaultSpread>,
     /// Features to turn on or off, such as NodeOverlay=true,ReservedCapacity=false
     #[arg(long, env, value_name = "GATES", default_value = "ReservedCapacity=true", value_parser = FeatureGates::parse)]
     pub feature_gates: FeatureGates,
 }
 
 impl SettingsArgs {
-    pub fn settings(&self) -> Settings {
-        Settings { preference_policy: self.preference_policy, min_values_policy: self.min_values_policy }
+    /// A snapshot's inputs, with the time and the catalogs left for the caller to fill in.
+    pub fn inputs(&self) -> Inputs<'static> {
+        Inputs {
+            settings: Settings { preference_policy: self.preference_policy, min_values_policy: self.min_values_policy },
+            node_overlay: self.feature_gates.is_on("NodeOverlay"),
+            default_spread: self.scheduler_config.clone().unwrap_or_default(),
+            ..Inputs::default()
+        }
     }
 }
 

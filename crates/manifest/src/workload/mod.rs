@@ -112,6 +112,10 @@ impl Workload {
             return Err(Fault::at(field, format!("{wanted} is too many; a plan takes at most {}", limits::REPLICAS)));
         }
         let mut template = spec.template.ok_or_else(|| Fault::at(kind.template_path(), "is missing; add it"))?;
+        if template.spec.containers.is_empty() {
+            let field = format!("{}.spec.containers", kind.template_path());
+            return Err(Fault::at(&field, "is missing; add it, or render patches first, as with `kubectl kustomize`"));
+        }
         if kind == WorkloadKind::Job {
             let labels = ["job-name", "batch.kubernetes.io/job-name"].map(|key| (key.into(), name.name.clone()));
             template.metadata.labels.extend(labels);

@@ -1,13 +1,29 @@
 //! `tenon plan`: the planner on files.
 
-use crate::{failure::bad_input, settings::SettingsArgs};
+mod json;
+mod table;
+
+use crate::{input::InputArgs, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// How to print the plan
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
     #[command(flatten)]
-    settings: SettingsArgs,
+    input: InputArgs,
 }
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    Err(bad_input("name the files to plan with -f"))
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let plan = tenon_planner::plan(&args.input.snapshot()?);
+    Ok(terminal::print(|out| match args.output {
+        Format::Table => table::write(&plan, out),
+        Format::Json => json::write(&plan, out),
+    })?)
 }

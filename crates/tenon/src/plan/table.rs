@@ -1,0 +1,146 @@
+//! A plan for people to read.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
+
+use comfy_table::{CellAlignment, Table, presets};
+use tenon_model::{Launch, ObjectName, Plan, Reason, keys};
+
+use crate::terminal::{count, printable};
+
+/// The figure that the clouds' own calculators use.
+const HOURS_PER_MONTH: f64 = 730.0;
+/// With these, the largest plan still fits on about one screen.
+const ROWS_SHOWN: usize = 25;
+const REASONS_SHOWN: usize = 10;
+const PODS_SHOWN: usize = 3;
+
+const HEADER: [&str; 10] = ["NODES", "POOL", "TYPE", "CAPACITY", "ZONE", "PODS", "CPU", "MEMORY", "$/HOUR", "$/MONTH"];
+const TEXT_COLUMNS: std::ops::Range<usize> = 1..5;
+
+pub fn write(plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
+    let placed: usize = plan.place.iter().map(|place| place.pods.len()).sum();
+    if plan.launch.is_empty() {
+        let cause = if placed + plan.unschedulable.len() == 0 { ": no pod needs a node" } else { "" };
+        writeln!(out, "No nodes to launch{cause}.")?;
+    } else {
+        write_launches(&plan.launch, out)?;
+    }
+    if placed > 0 {
+        writeln!(out, "Place {} on {}.", count(placed, "pod"), count(plan.place.len(), "existing node"))?;
+    }
+    write_cost(plan, out)?;
+    write_unschedulable(plan, out)
+}
+
+/// Sums over some launches.
+#[derive(Default)]
+struct Totals {
+    nodes: usize,
+    pods: usize,
+    price: f64,
+    /// Requested and allocatable.
+    cpu: (f64, f64),
+    memory: (f64, f64),
+}
+
+impl Totals {
+    fn of(Launch { claim, pods, .. }: &Launch) -> Self {
+        let usage = |resource| (claim.requests.get(resource) as f64, claim.allocatable.get(resource) as f64);
+        Self { nodes: 1, pods: pods.len(), price: claim.price, cpu: usage(keys::CPU), memory: usage(keys::MEMORY) }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.nodes += other.nodes;
+        self.pods += other.pods;
+        self.price += other.price;
+        self.cpu = (self.cpu.0 + other.cpu.0, self.cpu.1 + other.cpu.1);
+        self.memory = (self.memory.0 + other.memory.0, self.memory.1 + other.memory.1);
+    }
+
+    fn row(&self, names: [&str; 4]) -> Vec<String> {
+        let percent =
+            |(requested, allocatable): (f64, f64)| format!("{:.0}%", 100.0 * requested / allocatable.max(1.0));
+        let mut row = vec![self.nodes.to_string()];
+        row.extend(names.map(printable));
+        row.extend([self.pods.to_string(), percent(self.cpu), percent(self.memory)]);
+        row.extend([format!("{:.4}", self.price), format!("{:.2}", self.price * HOURS_PER_MONTH)]);
+        row
+    }
+}
+
+fn write_launches(launches: &[Launch], out: &mut dyn Write) -> io::Result<()> {
+    let mut total = Totals::default();
+    let mut groups = BTreeMap::<[&str; 4], Totals>::new();
+    for launch @ Launch { claim, .. } in launches {
+        let node = Totals::of(launch);
+        total.add(&node);
+        groups.entry([&claim.pool, &claim.instance_type, &claim.capacity_type, &claim.zone]).or_default().add(&node);
+    }
+    let mut dearest_first: Vec<_> = groups.iter().collect();
+    dearest_first.sort_by(|(_, first), (_, second)| second.price.total_cmp(&first.price));
+    let mut rows: Vec<_> = dearest_first.iter().take(ROWS_SHOWN).map(|(names, group)| group.row(**names)).collect();
+    if groups.len() > ROWS_SHOWN {
+        let mut rest = Totals::default();
+        dearest_first[ROWS_SHOWN..].iter().for_each(|(_, group)| rest.add(group));
+        rows.push(rest.row(["", &count(groups.len() - ROWS_SHOWN, "more row"), "", ""]));
+    }
+    if groups.len() > 1 {
+        rows.push(total.row(["in all", "", "", ""]));
+    }
+    writeln!(out, "Launch {} for {}:\n", count(total.nodes, "node"), count(total.pods, "pod"))?;
+    writeln!(out, "{}\n", columns(rows))
+}
+
+fn columns(rows: Vec<Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(HEADER).add_rows(rows);
+    for (_, column) in table.column_iter_mut().enumerate().filter(|(index, _)| !TEXT_COLUMNS.contains(index)) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    table.trim_fmt()
+}
+
+fn write_cost(Plan { cost, .. }: &Plan, out: &mut dyn Write) -> io::Result<()> {
+    let price = |hourly: f64| format!("${hourly:.4} an hour, ${:.2} a month", hourly * HOURS_PER_MONTH);
+    if cost.before > 0.0 {
+        writeln!(out, "Cost before: {}.", price(cost.before))?;
+    }
+    if cost.after > 0.0 {
+        writeln!(out, "Cost{}: {}.", if cost.before > 0.0 { " after" } else { "" }, price(cost.after))?;
+    }
+    if cost.lower_bound > 0.0 {
+        let (bound, distance) = (cost.lower_bound, (100.0 * (cost.after / cost.lower_bound - 1.0)).max(0.0));
+        writeln!(
+            out,
+            "That is {distance:.1}% above the lower bound: no fleet runs these pods for under ${bound:.4} an hour."
+        )?;
+    }
+    Ok(())
+}
+
+fn write_unschedulable(plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
+    let mut by_reason = BTreeMap::<&Reason, Vec<&ObjectName>>::new();
+    for unschedulable in &plan.unschedulable {
+        by_reason.entry(&unschedulable.reason).or_default().push(&unschedulable.pod);
+    }
+    if by_reason.is_empty() {
+        return Ok(());
+    }
+    let mut commonest_first: Vec<_> = by_reason.into_iter().collect();
+    commonest_first.sort_by_key(|(_, pods)| std::cmp::Reverse(pods.len()));
+    writeln!(out, "\nNo node for {}:", count(plan.unschedulable.len(), "pod"))?;
+    for (reason, pods) in commonest_first.iter().take(REASONS_SHOWN) {
+        let names: Vec<_> = pods.iter().take(PODS_SHOWN).map(printable).collect();
+        let more =
+            if pods.len() > PODS_SHOWN { format!(" and {} more", pods.len() - PODS_SHOWN) } else { String::new() };
+        writeln!(out, "\n  {}{more}", names.join(", "))?;
+        writeln!(out, "    Why: {}\n    Fix: {}", printable(reason), printable(reason.fix()))?;
+    }
+    if commonest_first.len() > REASONS_SHOWN {
+        writeln!(out, "\n  `-o json` lists {}.", count(commonest_first.len() - REASONS_SHOWN, "more reason"))?;
+    }
+    Ok(())
+}
