@@ -1,1 +1,40 @@
 //! Turns a snapshot into the cheapest plan it can find.
+//!
+//! Planning is a pure function: searches stop on a count of work, never on a clock, and no result depends on the
+//! order of the input or of a hash table.
+//!
+//! ```text
+//! demand  pods      -> classes, with filters on nodes and rules on counters
+//! supply  pools     -> lanes of undominated shapes
+//! place   classes   -> existing nodes, or a topology domain
+//! pack    the rest  -> new nodes, by price
+//! claim   new nodes -> NodeClaims that leave the provider a choice
+//! ```
+
+mod amounts;
+mod bound;
+mod claim;
+mod cover;
+mod demand;
+mod diagnose;
+mod occupancy;
+mod pack;
+mod place;
+mod problem;
+mod report;
+mod supply;
+
+use rustc_hash::FxBuildHasher;
+use tenon_model::{Plan, Snapshot};
+
+use self::{place::fleet::Fleet, problem::Problem};
+
+/// These iterate in order of insertion.
+type OrderedMap<K, V> = indexmap::IndexMap<K, V, FxBuildHasher>;
+type OrderedSet<T> = indexmap::IndexSet<T, FxBuildHasher>;
+
+/// Decides which nodes to launch and where each pending pod goes.
+pub fn plan(snapshot: &Snapshot) -> Plan {
+    let problem = Problem::compile(snapshot);
+    report::plan(&place::solve(&Fleet::new(&problem)))
+}

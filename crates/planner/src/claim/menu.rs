@@ -1,0 +1,95 @@
+//! The requirements and the instance types that suit a set of pods, whatever their number.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use fixedbitset::FixedBitSet;
+use tenon_model::{Operator, PoolRequirement, Requirement, Text, ValueSet, keys};
+
+use crate::{
+    amounts::Amounts,
+    demand::{Demand, filter::FilterId},
+    supply::{offerings::OfferingId, template::Template},
+};
+
+/// What a menu depends on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Terms {
+    pub template: usize,
+    pub filters: Vec<FilterId>,
+    /// Requirements on top of the pool's, on labels that the provider decides.
+    pub narrowing: Vec<Requirement>,
+    pub reserved: bool,
+}
+
+/// An instance type, all of whose offerings within the requirements suit the pods.
+pub struct Choice {
+    /// Its available offerings, cheapest first.
+    pub offerings: Vec<OfferingId>,
+    /// The least room of any of them.
+    pub room: Amounts,
+}
+
+pub struct Menu {
+    /// Without `minValues`, and without the instance types.
+    pub requirements: Vec<Arc<PoolRequirement>>,
+    /// Cheapest first.
+    pub choices: Vec<Choice>,
+}
+
+impl Menu {
+    pub fn new(terms: &Terms, template: &Template, demand: &Demand) -> Self {
+        let offerings = &template.offerings;
+        let mut within = template.allowed.clone();
+        terms.narrowing.iter().for_each(|requirement| template.keep(&mut within, requirement));
+        if !terms.reserved {
+            within.difference_with(&offerings.reserved);
+        }
+        let mut suitable = within.clone();
+        terms.filters.iter().for_each(|filter| suitable.intersect_with(&template.passing(&demand.filters[*filter])));
+        let choices = choices(template, &within, &suitable);
+
+        let offered = choices.iter().flat_map(|choice| &choice.offerings);
+        let mut kinds: Vec<_> = offered.map(|id| offerings.entries[*id].offering.capacity_type()).collect();
+        kinds.sort_unstable();
+        kinds.dedup();
+        let on_offer =
+            offerings.decides(keys::CAPACITY_TYPE).then(|| Requirement::new(keys::CAPACITY_TYPE, Operator::In, kinds));
+        let own = |key: &Text| match template.labels.get(key) {
+            Some(value) => Requirement::equals(key.clone(), value.clone()),
+            None => Requirement::new::<Text>(key.clone(), Operator::DoesNotExist, []),
+        };
+        let stated = template.pool.requirements.iter().map(|each| &each.requirement.key);
+        let custom: Vec<_> = stated.filter(|key| !offerings.decides(key)).map(own).collect();
+        let pool = Requirement::equals(keys::NODE_POOL, template.pool.name.clone());
+        let all = template.requirements.iter().chain(&terms.narrowing).chain(&on_offer).chain(&custom).chain([&pool]);
+        let mut merged = ValueSet::by_key(all);
+        merged.remove(keys::INSTANCE_TYPE);
+        let requirements = merged.iter().flat_map(|(key, values)| values.to_requirements(key));
+        Self { requirements: requirements.map(|requirement| Arc::new(requirement.into())).collect(), choices }
+    }
+}
+
+fn choices(template: &Template, within: &FixedBitSet, suitable: &FixedBitSet) -> Vec<Choice> {
+    let offerings = &template.offerings;
+    let mut by_type = BTreeMap::<usize, Option<Choice>>::new();
+    let mut seen = FixedBitSet::with_capacity(template.room_ids());
+    for id in within.ones() {
+        let type_id = offerings.entries[id].type_id;
+        let fresh = || Some(Choice { offerings: Vec::new(), room: offerings.allocatable[type_id].clone() });
+        let slot = by_type.entry(type_id).or_insert_with(fresh);
+        if !suitable.contains(id) {
+            *slot = None;
+        } else if !seen.put(template.room_id(id)) {
+            *slot = slot.take().zip(template.room(id)).map(|(mut choice, room)| {
+                choice.room.lower_to(&room);
+                choice
+            });
+        }
+        if let Some(choice) = slot.as_mut().filter(|_| offerings.available.contains(id)) {
+            choice.offerings.push(id);
+        }
+    }
+    let mut choices: Vec<_> = by_type.into_values().flatten().filter(|choice| !choice.offerings.is_empty()).collect();
+    choices.sort_unstable_by_key(|choice| choice.offerings[0]);
+    choices
+}

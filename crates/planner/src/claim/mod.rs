@@ -1,0 +1,218 @@
+//! Widens each planned node into a NodeClaim that leaves the provider every offering which would do as well.
+
+mod menu;
+
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+
+use rustc_hash::FxHashMap;
+use tenon_model::{ClaimSpec, Operator, PoolRequirement, Requirement, keys};
+
+use self::menu::{Choice, Menu, Terms};
+use crate::{
+    amounts::Amounts,
+    place::fleet::{Fleet, Host, Tenant},
+    problem::Problem,
+    supply::{Shape, ShapeId, budget::MeterId, offerings::OfferingId, template::Template},
+};
+
+/// Upstream's cap on a claim's type list, which keeps the object small.
+const MAX_TYPES: usize = 600;
+
+/// A shape and its pods.
+type Packed<'p> = (ShapeId, &'p [(Tenant, u32)]);
+
+pub struct Claims<'p> {
+    problem: &'p Problem<'p>,
+    fleet: &'p Fleet<'p>,
+    /// By meter, each claim's equal share of what the plan leaves unspent.
+    headroom: FxHashMap<MeterId, i64>,
+    menus: FxHashMap<Terms, Rc<Menu>>,
+    type_lists: FxHashMap<(usize, Vec<usize>), Arc<PoolRequirement>>,
+    made: FxHashMap<Packed<'p>, Arc<ClaimSpec>>,
+}
+
+impl<'p> Claims<'p> {
+    pub fn new(fleet: &'p Fleet<'p>) -> Self {
+        let mut headroom = FxHashMap::<MeterId, i64>::default();
+        for shape in fleet.hosts.iter().filter_map(|host| host.shape) {
+            fleet.problem.market.shapes[shape]
+                .charges
+                .iter()
+                .for_each(|(meter, _)| *headroom.entry(*meter).or_default() += 1);
+        }
+        headroom.iter_mut().for_each(|(meter, claims)| *claims = fleet.budget.left(*meter) / *claims);
+        let (menus, type_lists, made) = Default::default();
+        Self { problem: fleet.problem, fleet, headroom, menus, type_lists, made }
+    }
+
+    pub fn claim(&mut self, host: &'p Host, shape: ShapeId) -> Arc<ClaimSpec> {
+        if let Some(known) = self.made.get(&(shape, host.tenants.as_slice())) {
+            return known.clone();
+        }
+        let claim = Arc::new(self.make(host, &self.problem.market.shapes[shape]));
+        self.made.insert((shape, &host.tenants), claim.clone());
+        claim
+    }
+
+    fn make(&mut self, host: &Host, shape: &Shape) -> ClaimSpec {
+        let template = &self.problem.market.templates[shape.template];
+        let entries = &template.offerings.entries;
+        let load = shape.room.minus(&host.occupancy.free);
+        let mut menu = self.menu(host, shape, false);
+        let is_planned = |choice: &Choice| choice.offerings.contains(&shape.offering) && load.fits_in(&choice.room);
+        if !menu.choices.iter().any(is_planned) {
+            // The planned type does not suit in all of its zones or capacity types, so name the one that does.
+            menu = self.menu(host, shape, true);
+        }
+        let fitting =
+            menu.choices.iter().filter(|choice| load.fits_in(&choice.room) && self.is_affordable(shape, choice));
+        let choices = shortlist(template, fitting.collect());
+
+        let cheapest = choices.first().map_or(shape.offering, |choice| choice.offerings[0]);
+        let expected = if entries[cheapest].offering.price < shape.price { cheapest } else { shape.offering };
+        let mut requirements = menu.requirements.clone();
+        requirements.push(self.type_list(shape.template, &choices));
+        let min_values_relaxed = state_min_values(template, &choices, &mut requirements);
+        self.spec(template, expected, load, &choices, requirements, min_values_relaxed)
+    }
+
+    fn spec(
+        &self,
+        template: &Template,
+        expected: OfferingId,
+        mut load: Amounts,
+        choices: &[&Choice],
+        requirements: Vec<Arc<PoolRequirement>>,
+        min_values_relaxed: bool,
+    ) -> ClaimSpec {
+        let entries = &template.offerings.entries;
+        let (instance_type, offering) = (entries[expected].instance_type, entries[expected].offering);
+        let offered = || choices.iter().flat_map(|choice| &choice.offerings).map(|id| &entries[*id]);
+        load.add(template.overhead(expected), 1);
+        ClaimSpec {
+            pool: template.pool.name.clone(),
+            instance_type: instance_type.name.clone(),
+            zone: offering.zone().into(),
+            capacity_type: offering.capacity_type().into(),
+            price: offering.price,
+            allocatable: instance_type.allocatable.clone(),
+            offering_labels: offering.labels.clone(),
+            labels: template.labels.clone(),
+            requirements,
+            requests: self.problem.demand.dimensions.to_resources(&load),
+            min_values_relaxed,
+            price_overlaid: offered().any(|entry| entry.offering.price_overlaid),
+            capacity_overlaid: offered().any(|entry| entry.instance_type.capacity_overlaid),
+        }
+    }
+
+    fn menu(&mut self, host: &Host, shape: &Shape, exact: bool) -> Rc<Menu> {
+        let (demand, template) = (&self.problem.demand, &self.problem.market.templates[shape.template]);
+        let offerings = &template.offerings;
+        let reserved = offerings.reserved.contains(shape.offering);
+        let filters: BTreeSet<_> = host.tenants.iter().map(|(tenant, _)| self.fleet.level(*tenant).new_nodes).collect();
+        let mut pinned = self.topology_keys(host);
+        if exact || reserved {
+            pinned.extend(&offerings.offering_keys);
+        }
+        pinned.extend(reserved.then_some(keys::INSTANCE_TYPE));
+        let pins =
+            pinned.into_iter().filter(|key| offerings.decides(key)).map(|key| offerings.pin(shape.offering, key));
+        let mut narrowing: BTreeSet<_> = pins.collect();
+
+        for clause in filters.iter().flat_map(|filter| &demand.filters[*filter].clauses) {
+            let holds = |each: &Requirement| each.allows(template.label(shape.offering, &each.key).map(|v| v.as_str()));
+            // The type list already says which types meet one alternative or another.
+            let is_needed = |key: &str| {
+                if clause.len() == 1 { offerings.decides(key) } else { offerings.offering_keys.contains(key) }
+            };
+            let term = clause.iter().find(|term| term.iter().all(holds));
+            narrowing.extend(term.into_iter().flatten().filter(|each| is_needed(&each.key)).cloned());
+        }
+        let (filters, narrowing) = (filters.into_iter().collect(), narrowing.into_iter().collect());
+        let terms = Terms { template: shape.template, filters, narrowing, reserved };
+        self.menus.entry(terms).or_insert_with_key(|terms| Rc::new(Menu::new(terms, template, demand))).clone()
+    }
+
+    /// The labels that the provider must not change, because the plan counts on this node's domains.
+    fn topology_keys(&self, host: &Host) -> BTreeSet<&'p str> {
+        let demand = &self.problem.demand;
+        let assumed_absent =
+            self.fleet.tally.assumed_absent.iter().enumerate().filter(|(_, domains)| !domains.is_clear());
+        let mut axes: BTreeSet<_> = assumed_absent.map(|(axis, _)| (axis, true)).collect();
+        let loose = host
+            .shape
+            .map(|shape| &self.problem.market.lanes[self.problem.market.shapes[shape].lane].traits.loose_axes);
+        axes.retain(|(axis, _)| !loose.is_some_and(|loose| loose.contains(axis)));
+        for level in host.tenants.iter().map(|(tenant, _)| self.fleet.level(*tenant)) {
+            // A pod's own filter keeps its node within the scope of its own spread.
+            axes.extend(level.axes.iter().map(|axis| (*axis, level.rules.iter().any(|rule| rule.axis == *axis))));
+        }
+        let mut keys = BTreeSet::new();
+        for (axis, is_in_scope) in axes.into_iter().map(|(axis, in_scope)| (&demand.counters.axes[axis], in_scope)) {
+            keys.extend(axis.other_keys.iter().chain([&axis.key]).map(|key| key.as_str()));
+            let scope = axis.scope.filter(|_| !is_in_scope).into_iter();
+            keys.extend(scope.flat_map(|scope| demand.filters[scope].requirements()).map(|each| each.key.as_str()));
+        }
+        keys
+    }
+
+    /// Whether the limits hold even if this claim gets this type and every other claim its largest.
+    fn is_affordable(&self, shape: &Shape, choice: &Choice) -> bool {
+        if shape.charges.is_empty() {
+            return true;
+        }
+        let template = &self.problem.market.templates[shape.template];
+        let charges =
+            self.problem.market.meters.charges(template.pool, &template.offerings.entries[choice.offerings[0]]);
+        charges
+            .iter()
+            .zip(&shape.charges)
+            .all(|((_, amount), (meter, planned))| amount - planned <= self.headroom[meter])
+    }
+
+    fn type_list(&mut self, template: usize, choices: &[&Choice]) -> Arc<PoolRequirement> {
+        let entries = &self.problem.market.templates[template].offerings.entries;
+        let cheapest = choices.iter().map(|choice| choice.offerings[0]);
+        let list = || {
+            let names = cheapest.clone().map(|id| entries[id].instance_type.name.clone());
+            Arc::new(Requirement::new(keys::INSTANCE_TYPE, Operator::In, names).into())
+        };
+        self.type_lists.entry((template, cheapest.clone().collect())).or_insert_with(list).clone()
+    }
+}
+
+/// The cheapest types, without losing those that `minValues` depends on.
+fn shortlist<'c>(template: &Template, choices: Vec<&'c Choice>) -> Vec<&'c Choice> {
+    if choices.len() <= MAX_TYPES {
+        return choices;
+    }
+    let mut kept = BTreeSet::new();
+    for (key, wanted) in template.min_values() {
+        let mut values = BTreeSet::new();
+        for (at, choice) in choices.iter().enumerate() {
+            let known = values.len();
+            values.extend(choice.offerings.iter().filter_map(|id| template.offerings.label(*id, key)));
+            kept.extend((values.len() > known && known < wanted as usize).then_some(at));
+        }
+    }
+    let others: Vec<_> =
+        (0..choices.len()).filter(|at| !kept.contains(at)).take(MAX_TYPES.saturating_sub(kept.len())).collect();
+    kept.extend(others);
+    kept.into_iter().map(|at| choices[at]).collect()
+}
+
+/// Writes the pool's `minValues` into the requirements, lowered to what is on offer; returns whether any was lowered.
+fn state_min_values(template: &Template, choices: &[&Choice], requirements: &mut [Arc<PoolRequirement>]) -> bool {
+    let mut relaxed = false;
+    for (key, wanted) in template.min_values() {
+        let offered = choices.iter().flat_map(|choice| &choice.offerings);
+        let reachable =
+            offered.filter_map(|id| template.offerings.label(*id, key)).collect::<BTreeSet<_>>().len() as u32;
+        relaxed |= reachable < wanted;
+        if let Some(requirement) = requirements.iter_mut().find(|each| each.requirement.key == key) {
+            Arc::make_mut(requirement).min_values = Some(wanted.min(reachable)).filter(|count| *count > 0);
+        }
+    }
+    relaxed
+}

@@ -1,0 +1,117 @@
+//! Topology rules, host ports and shared volumes all come down to counting some pods in some domains.
+
+use tenon_model::{HostPort, Pod, Text, Volume};
+
+use super::{
+    filter::FilterId,
+    selectors::{SelectorId, Selectors},
+};
+use crate::OrderedSet;
+
+pub type CounterId = usize;
+pub type AxisId = usize;
+
+/// A way to divide nodes into domains, other than one by one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Axis {
+    pub key: Text,
+    /// Nodes outside this filter are in no domain.
+    pub scope: Option<FilterId>,
+    /// Nor are nodes that lack one of these keys, which the pod's other spread constraints use.
+    pub other_keys: Vec<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Counted<'a> {
+    /// Pods that the selector picks.
+    Picked(SelectorId),
+    /// The same without terminating pods, as topology spread counts.
+    PickedAndStaying(SelectorId),
+    /// Pods whose required anti-affinity has this selector.
+    Repelling(SelectorId),
+    ClashingWith(&'a HostPort),
+    Mounting(&'a Volume),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Counter<'a> {
+    pub counted: Counted<'a>,
+    /// `None` counts on each node.
+    pub axis: Option<AxisId>,
+}
+
+pub struct Counters<'a> {
+    pub axes: OrderedSet<Axis>,
+    all: OrderedSet<Counter<'a>>,
+    by_selector: Vec<Vec<CounterId>>,
+    ports: Vec<(&'a HostPort, CounterId)>,
+}
+
+impl<'a> Counters<'a> {
+    pub fn new(selectors: &Selectors) -> Self {
+        Self {
+            axes: OrderedSet::default(),
+            all: OrderedSet::default(),
+            by_selector: vec![Vec::new(); selectors.count()],
+            ports: Vec::new(),
+        }
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Counter<'a>> {
+        self.all.iter()
+    }
+
+    pub fn intern(&mut self, counted: Counted<'a>, axis: Option<AxisId>) -> CounterId {
+        let (id, new) = self.all.insert_full(Counter { counted, axis });
+        match counted {
+            _ if !new => {}
+            Counted::Picked(selector) | Counted::PickedAndStaying(selector) | Counted::Repelling(selector) => {
+                self.by_selector[selector].push(id);
+            }
+            Counted::ClashingWith(port) => self.ports.push((port, id)),
+            Counted::Mounting(_) => {}
+        }
+        id
+    }
+
+    /// The counters of the pods that keep away a pod which these selectors pick.
+    pub fn repelling(&self, selected_by: &[SelectorId]) -> impl Iterator<Item = CounterId> {
+        let counters = selected_by.iter().flat_map(|selector| &self.by_selector[*selector]).copied();
+        counters.filter(|id| matches!(self[*id].counted, Counted::Repelling(_)))
+    }
+
+    pub fn clashing(&self, ports: &[HostPort]) -> impl Iterator<Item = CounterId> {
+        let clashing = ports.iter().flat_map(|port| self.ports.iter().filter(|(known, _)| known.clashes_with(port)));
+        clashing.map(|(_, id)| *id)
+    }
+
+    /// Every counter that this pod adds to, in order.
+    pub fn counting(&self, pod: &'a Pod, selected_by: &[SelectorId], selectors: &Selectors) -> Vec<CounterId> {
+        let picked = selected_by.iter().flat_map(|selector| &self.by_selector[*selector]).filter(|id| {
+            let counted = self[**id].counted;
+            matches!(counted, Counted::Picked(_)) || matches!(counted, Counted::PickedAndStaying(_) if !pod.terminating)
+        });
+        let mut ids: Vec<_> = picked.copied().chain(self.clashing(&pod.spec.host_ports)).collect();
+        for term in &pod.spec.anti_affinity {
+            let Some(selector) = selectors.find(&term.selector) else { continue };
+            ids.extend(self.repelling(&[selector]).filter(|id| self.key(*id) == term.topology_key));
+        }
+        let mounting = |volume| self.all.get_index_of(&Counter { counted: Counted::Mounting(volume), axis: None });
+        ids.extend(pod.volumes.iter().flat_map(|volumes| &volumes.attachments).filter_map(mounting));
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+
+    pub fn key(&self, id: CounterId) -> &str {
+        self[id].axis.map_or(tenon_model::keys::HOSTNAME, |axis| &self.axes[axis].key)
+    }
+}
+
+impl<'a> std::ops::Index<CounterId> for Counters<'a> {
+    type Output = Counter<'a>;
+
+    fn index(&self, id: CounterId) -> &Counter<'a> {
+        &self.all[id]
+    }
+}

@@ -1,0 +1,95 @@
+//! Conditions on a node that do not depend on the pods it holds.
+
+use fixedbitset::FixedBitSet;
+use tenon_model::{Effect, Labels, NodeTerm, PodSpec, Requirement, Snapshot, Taint, Toleration};
+
+use crate::OrderedSet;
+
+pub type FilterId = usize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Filter<'a> {
+    /// Every clause must hold; a clause holds if any of its terms does.
+    pub clauses: Vec<&'a [NodeTerm]>,
+    /// Over the taints that occur in the snapshot, so that tolerations which change nothing make no new filter.
+    pub tolerated: FixedBitSet,
+    /// Daemons that take one of the pod's host ports.
+    pub rival_daemons: Vec<usize>,
+}
+
+impl<'a> Filter<'a> {
+    pub fn requirements(&self) -> impl Iterator<Item = &'a Requirement> {
+        self.clauses.iter().copied().flatten().flatten()
+    }
+
+    pub fn passes(&self, labels: &Labels, taints: &FixedBitSet) -> bool {
+        let holds = |term: &NodeTerm| term.iter().all(|requirement| requirement.matches(labels));
+        taints.is_subset(&self.tolerated) && self.clauses.iter().all(|clause| clause.iter().any(holds))
+    }
+}
+
+pub struct Filters<'a> {
+    all: OrderedSet<Filter<'a>>,
+    taints: Vec<&'a Taint>,
+}
+
+impl<'a> Filters<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let of_nodes = snapshot.nodes.iter().flat_map(|node| &node.taints);
+        let mut taints: Vec<_> = snapshot.pools.iter().flat_map(|pool| &pool.taints).chain(of_nodes).collect();
+        taints.sort_unstable();
+        taints.dedup();
+        Self { all: OrderedSet::default(), taints }
+    }
+
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Filter<'a>> {
+        self.all.iter()
+    }
+
+    pub fn intern(&mut self, mut filter: Filter<'a>) -> FilterId {
+        filter.clauses.retain(|clause| !clause.is_empty() && !clause.iter().any(Vec::is_empty));
+        self.all.insert_full(filter).0
+    }
+
+    pub fn of_daemon(&mut self, spec: &'a PodSpec) -> FilterId {
+        let tolerated = self.tolerated(&spec.tolerations, false);
+        self.intern(Filter { clauses: required_clauses(spec), tolerated, rival_daemons: Vec::new() })
+    }
+
+    pub fn taints(&self, taints: &[Taint]) -> FixedBitSet {
+        taints.iter().filter_map(|taint| self.taints.binary_search(&taint).ok()).collect()
+    }
+
+    pub fn taint(&self, id: usize) -> &'a Taint {
+        self.taints[id]
+    }
+
+    pub fn every_taint(&self) -> FixedBitSet {
+        (0..self.taints.len()).collect()
+    }
+
+    pub fn tolerated(&self, tolerations: &[Toleration], heeds_soft_taints: bool) -> FixedBitSet {
+        let passes = |taint: &Taint| {
+            (taint.effect == Effect::PreferNoSchedule && !heeds_soft_taints)
+                || tolerations.iter().any(|toleration| toleration.tolerates(taint))
+        };
+        (0..self.taints.len()).filter(|id| passes(self.taints[*id])).collect()
+    }
+}
+
+impl<'a> std::ops::Index<FilterId> for Filters<'a> {
+    type Output = Filter<'a>;
+
+    fn index(&self, id: FilterId) -> &Filter<'a> {
+        &self.all[id]
+    }
+}
+
+/// The node selector and the required node affinity.
+pub fn required_clauses(spec: &PodSpec) -> Vec<&[NodeTerm]> {
+    vec![std::slice::from_ref(&spec.node_selector), &spec.required_node_terms]
+}

@@ -1,0 +1,162 @@
+//! What the pending pods ask for, compiled to classes, filters and counters.
+
+mod classes;
+pub mod counters;
+pub mod filter;
+mod relaxation;
+mod rules;
+pub mod selectors;
+
+use tenon_model::{DaemonSet, Pod, PodSpec, Snapshot};
+
+use self::{
+    counters::{AxisId, CounterId, Counters},
+    filter::{FilterId, Filters},
+    selectors::{SelectorId, Selectors},
+};
+use crate::amounts::{Amounts, Dimensions};
+
+/// Pods that no rule in the cluster can tell apart.
+pub struct Class<'a> {
+    /// In order of name.
+    pub pods: Vec<&'a Pod>,
+    pub spec: &'a PodSpec,
+    pub selected_by: Vec<SelectorId>,
+    /// The counters over zones and the like that its pods add to.
+    pub tallies: Vec<CounterId>,
+    /// From every preference down to the bare requirements.
+    pub levels: Vec<Level>,
+}
+
+/// A class's demands at one step of relaxation.
+pub struct Level {
+    pub new_nodes: FilterId,
+    /// Wider than `new_nodes` where required terms are alternatives: any of them suits a node that exists.
+    pub existing_nodes: FilterId,
+    pub footprint: Footprint,
+    pub rules: Vec<DomainRule>,
+    /// The axes on which a pod's domain must be settled before its node is packed.
+    pub axes: Vec<AxisId>,
+}
+
+/// What one pod asks of the node that it shares with others.
+pub struct Footprint {
+    pub requests: Amounts,
+    pub rules: Vec<HostRule>,
+    /// The per-node counters that it adds to.
+    pub marks: Vec<CounterId>,
+}
+
+/// In both kinds of rule, `own` says that the pod itself adds to the counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostRule {
+    AtMost {
+        counter: CounterId,
+        limit: u32,
+        own: bool,
+    },
+    Beside {
+        counter: CounterId,
+        own: bool,
+    },
+    /// A volume that other pods use too: only the first on a node attaches it.
+    Shares {
+        counter: CounterId,
+        dimension: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DomainRule {
+    pub counter: CounterId,
+    pub axis: AxisId,
+    pub own: bool,
+    pub kind: RuleKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuleKind {
+    Spread { max_skew: u32, min_domains: u32 },
+    Near,
+    Avoid,
+}
+
+pub struct Daemon<'a> {
+    pub set: &'a DaemonSet,
+    pub filter: FilterId,
+    pub requests: Amounts,
+}
+
+pub struct Demand<'a> {
+    pub dimensions: Dimensions,
+    /// In the order in which they get room.
+    pub classes: Vec<Class<'a>>,
+    pub daemons: Vec<Daemon<'a>>,
+    pub filters: Filters<'a>,
+    pub selectors: Selectors,
+    pub counters: Counters<'a>,
+}
+
+impl<'a> Demand<'a> {
+    pub fn compile(snapshot: &'a Snapshot) -> Self {
+        let batches = classes::batches(snapshot);
+        let dimensions = Dimensions::new(snapshot, batches.iter().map(|pods| &*pods[0].spec));
+        let selectors = Selectors::new(snapshot, &batches);
+        let shared = classes::shared_volumes(snapshot, &dimensions);
+        let classes = classes::merge(batches, &selectors, &dimensions, &shared);
+
+        let mut filters = Filters::new(snapshot);
+        let mut sets: Vec<_> = snapshot.daemon_sets.iter().collect();
+        sets.sort_by_key(|set| &set.name);
+        let daemon = |set: &'a DaemonSet| Daemon {
+            set,
+            filter: filters.of_daemon(&set.spec),
+            requests: dimensions.of_pod(&set.spec),
+        };
+        let daemons = sets.into_iter().map(daemon).collect();
+
+        let counters = Counters::new(&selectors);
+        let mut demand = Self { dimensions, classes, daemons, filters, selectors, counters };
+        rules::compile(&mut demand, &shared, snapshot.settings.preference_policy);
+        demand.classes.sort_by_cached_key(|class| {
+            let first = &class.levels[0];
+            let keeps_away = first.rules.iter().any(|rule| rule.kind == RuleKind::Avoid);
+            let urgency = (class.spec.priority, first.footprint.needs_company(), keeps_away);
+            std::cmp::Reverse((urgency, first.footprint.requests.bulk()))
+        });
+        demand
+    }
+}
+
+impl Class<'_> {
+    /// The level without preferences.
+    pub fn bare(&self) -> &Level {
+        &self.levels[self.levels.len() - 1]
+    }
+}
+
+impl Footprint {
+    pub fn needs_company(&self) -> bool {
+        self.rules.iter().any(|rule| matches!(rule, HostRule::Beside { .. }))
+    }
+
+    /// The room that one pod takes on an empty node.
+    pub fn alone(&self) -> Amounts {
+        let mut amounts = self.requests.clone();
+        for rule in &self.rules {
+            if let HostRule::Shares { dimension, .. } = rule {
+                amounts[*dimension] += 1;
+            }
+        }
+        amounts
+    }
+
+    /// The counter that most tightly limits how many of these pods share a node, and that limit.
+    pub fn cap(&self) -> Option<(CounterId, u32)> {
+        let caps = self.rules.iter().filter_map(|rule| match *rule {
+            HostRule::AtMost { counter, limit, own: true } => Some((counter, limit.max(1))),
+            _ => None,
+        });
+        caps.min_by_key(|(_, limit)| *limit)
+    }
+}

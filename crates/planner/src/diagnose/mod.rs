@@ -1,0 +1,91 @@
+//! Says why a class has pods without a node.
+
+mod pools;
+
+use tenon_model::{Reason, keys};
+
+use self::pools::PoolSurvey;
+use crate::{
+    demand::{DomainRule, Level, RuleKind},
+    place::{
+        fleet::{ClassId, Fleet},
+        sites::SiteCache,
+        tally::Floors,
+    },
+    supply::{Shape, budget::Meter},
+};
+
+pub struct Diagnosis<'p> {
+    fleet: &'p Fleet<'p>,
+    sites: SiteCache<'p>,
+    pools: PoolSurvey<'p>,
+}
+
+impl<'p> Diagnosis<'p> {
+    pub fn new(fleet: &'p Fleet<'p>) -> Self {
+        Self { fleet, sites: SiteCache::default(), pools: PoolSurvey::new(fleet.problem) }
+    }
+
+    pub fn reason(&mut self, class: ClassId) -> Reason {
+        let (problem, tally) = (self.fleet.problem, &self.fleet.tally);
+        let level = problem.demand.classes[class].bare();
+        let alone = level.footprint.alone();
+        let sites = self.sites.get(problem, level);
+        let first_shape = |lanes: &fixedbitset::FixedBitSet| {
+            lanes.ones().find_map(|lane| problem.market.holding(lane, &alone).next())
+        };
+        let offers: Vec<_> =
+            sites.all.iter().filter_map(|site| Some((site.locus, first_shape(&site.lanes)?))).collect();
+        if offers.is_empty() {
+            return self.pools.nearest_miss(level, &alone);
+        }
+        let floors = tally.floors(level, &[]);
+        let objections = offers.iter().map(|(locus, shape)| (tally.objection(level, &floors, *locus), *shape));
+        let (objection, shape) =
+            objections.min_by_key(|(objection, _)| objection.is_some()).unwrap_or((None, offers[0].1));
+        match objection {
+            Some(rule) => self.broken_rule(level, rule, &floors),
+            None if level.footprint.needs_company() && self.fleet.budget.affords(&shape.charges) => {
+                Reason::Affinity { key: keys::HOSTNAME.into() }
+            }
+            None => self.limit(shape),
+        }
+    }
+
+    fn broken_rule(&self, level: &Level, rule: &DomainRule, floors: &Floors) -> Reason {
+        let (problem, tally) = (self.fleet.problem, &self.fleet.tally);
+        let key = problem.demand.counters.axes[rule.axis].key.clone();
+        match rule.kind {
+            RuleKind::Near => Reason::Affinity { key },
+            RuleKind::Avoid => Reason::AntiAffinity { key },
+            RuleKind::Spread { max_skew, .. } => {
+                let floor =
+                    level.rules.iter().zip(floors).find(|(each, _)| *each == rule).map_or(0, |(_, floor)| *floor);
+                let allowed = tally.inhabited[rule.axis].ones().filter(|domain| tally.allows(rule, floor, *domain));
+                let mut domains: Vec<_> =
+                    allowed.map(|domain| problem.loci.domains[rule.axis][domain].clone()).collect();
+                domains.sort_unstable();
+                Reason::Spread { key, max_skew, domains }
+            }
+        }
+    }
+
+    fn limit(&self, shape: &Shape) -> Reason {
+        let (market, budget) = (&self.fleet.problem.market, &self.fleet.budget);
+        let pool = market.templates[shape.template].pool;
+        let tightest = shape.charges.iter().map(|(meter, _)| *meter).min_by_key(|meter| budget.left(*meter));
+        let meter = budget.exceeded_by(&shape.charges).or(tightest);
+        match meter.and_then(|meter| Some((market.meters.get(meter)?, budget.left(meter)))) {
+            Some((Meter::Limit { resource, .. }, left)) => {
+                let limit = pool.limits.get(resource);
+                Reason::LimitReached {
+                    pool: pool.name.clone(),
+                    resource: (*resource).clone(),
+                    limit,
+                    used: limit - left,
+                }
+            }
+            Some((Meter::Reservation(_), _)) | None => Reason::SoldOut { pool: pool.name.clone() },
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! For a pod that no offering holds, finds the pool that comes nearest and what stands in the way.
+
+use std::collections::BTreeSet;
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+use tenon_model::{Reason, Requirement, Text, ValueSet};
+
+use crate::{
+    amounts::Amounts,
+    demand::{
+        Level,
+        filter::{Filter, FilterId},
+    },
+    problem::Problem,
+    supply::template::Template,
+};
+
+/// What a template has for a filter if taints are overlooked: the offerings and their largest rooms.
+type Finding = Result<(FixedBitSet, Vec<Amounts>), Box<Reason>>;
+
+pub struct PoolSurvey<'p> {
+    problem: &'p Problem<'p>,
+    findings: FxHashMap<(FilterId, usize), Finding>,
+}
+
+impl<'p> PoolSurvey<'p> {
+    pub fn new(problem: &'p Problem<'p>) -> Self {
+        Self { problem, findings: FxHashMap::default() }
+    }
+
+    pub fn nearest_miss(&mut self, level: &Level, alone: &Amounts) -> Reason {
+        let problem = self.problem;
+        let filter = &problem.demand.filters[level.new_nodes];
+        let miss = |(id, template): (usize, &Template)| {
+            let finding =
+                self.findings.entry((level.new_nodes, id)).or_insert_with(|| survey(problem, template, filter));
+            let obstacle = match finding {
+                Ok((offerings, rooms)) => match rooms.iter().any(|room| alone.fits_in(room)) {
+                    true => scarcity(problem, template, level, offerings, alone),
+                    false => Some(too_large(problem, template, rooms, alone)),
+                },
+                Err(reason) => Some(Reason::clone(reason)),
+            };
+            let taint = template.taints.difference(&filter.tolerated).next().map(|id| problem.demand.filters.taint(id));
+            let pool = template.pool.name.clone();
+            match (obstacle, taint) {
+                (None, Some(taint)) => (Reason::Untolerated { pool, taint: taint.clone() }, true),
+                (obstacle, taint) => (obstacle.unwrap_or(Reason::SoldOut { pool }), taint.is_none()),
+            }
+        };
+        let misses = problem.market.templates.iter().enumerate().rev().map(miss);
+        let nearest =
+            misses.max_by_key(|(reason, is_all)| (*is_all && nearness(reason).0 > 1, nearness(reason), *is_all));
+        let contradictory = problem.snapshot.pools.iter().map(|pool| &pool.name).min();
+        let no_template =
+            contradictory.map_or(Reason::NoPool, |pool| Reason::EmptyPool { pool: pool.clone(), requirement: None });
+        nearest.map_or(no_template, |(reason, _)| reason)
+    }
+}
+
+/// How far a pod got before this stopped it.
+fn nearness(reason: &Reason) -> (u8, i64) {
+    match reason {
+        Reason::EmptyPool { .. } => (0, 0),
+        Reason::NoMatchingLabel { offered, .. } => (1, offered.len().min(1) as i64),
+        Reason::TooLarge { needed, largest, .. } => (2, (1e6 * *largest as f64 / *needed as f64) as i64),
+        Reason::PortTaken { .. } => (3, 0),
+        Reason::Untolerated { .. } => (4, 0),
+        _ => (5, 0),
+    }
+}
+
+fn survey(problem: &Problem, template: &Template, filter: &Filter) -> Finding {
+    let pool = template.pool.name.clone();
+    if template.allowed.is_clear() {
+        let mut left = template.offerings.all();
+        let empties = |requirement: &&Requirement| {
+            template.keep(&mut left, requirement);
+            left.is_clear()
+        };
+        let has_types = !template.offerings.entries.is_empty();
+        let requirement = template.requirements.iter().find(empties).filter(|_| has_types).cloned();
+        return Err(Reason::EmptyPool { pool, requirement }.into());
+    }
+    let mut left = template.allowed.clone();
+    for clause in &filter.clauses {
+        let narrowed = template.narrow(&left, clause);
+        for requirement in clause.first().into_iter().flatten().filter(|_| narrowed.is_clear()) {
+            let offered = offered(template, &left, &requirement.key);
+            template.keep(&mut left, requirement);
+            if left.is_clear() {
+                return Err(Reason::NoMatchingLabel { pool, requirement: requirement.clone(), offered }.into());
+            }
+        }
+        left = narrowed;
+    }
+    for &rival in &filter.rival_daemons {
+        left.difference_with(&template.daemons[rival]);
+        let set = problem.demand.daemons[rival].set;
+        let owners =
+            problem.demand.classes.iter().filter(|class| problem.demand.filters[class.bare().new_nodes] == *filter);
+        let mut ports = owners.flat_map(|class| &class.spec.host_ports);
+        if left.is_clear()
+            && let Some(port) = ports.find(|port| set.spec.host_ports.iter().any(|taken| taken.clashes_with(port)))
+        {
+            return Err(Reason::PortTaken { pool, port: port.clone(), daemon_set: set.name.clone() }.into());
+        }
+    }
+    let mut largest: Vec<Amounts> = Vec::new();
+    for (_, room) in template.rooms(left.ones().rev()) {
+        if !largest.iter().any(|larger| room.fits_in(larger)) {
+            largest.push(room);
+        }
+    }
+    Ok((left, largest))
+}
+
+fn offered(template: &Template, offerings: &FixedBitSet, key: &Text) -> Vec<Text> {
+    let stated = ValueSet::by_key(template.pool.requirements.iter().map(|each| &each.requirement));
+    let custom = stated.get(key).and_then(ValueSet::listed).filter(|_| !template.offerings.decides(key));
+    let values: BTreeSet<_> =
+        offerings.ones().filter_map(|id| template.label(id, key)).chain(custom.into_iter().flatten()).collect();
+    values.into_iter().cloned().collect()
+}
+
+/// Blames the resource that is furthest out of reach, among the rooms that hold the other requests if there are any.
+fn too_large(problem: &Problem, template: &Template, rooms: &[Amounts], alone: &Amounts) -> Reason {
+    let most = |dimension: usize, rooms: &mut dyn Iterator<Item = &Amounts>| rooms.map(|room| room[dimension]).max();
+    let requested = || (0..alone.len()).filter(|dimension| alone[*dimension] > 0);
+    let outright = requested().map(|dimension| (dimension, most(dimension, &mut rooms.iter()).unwrap_or(0)));
+    let share = |&(dimension, largest): &(usize, i64)| (1e6 * largest as f64 / alone[dimension] as f64) as i64;
+    let in_combination = || {
+        let mut left: Vec<_> = rooms.iter().collect();
+        requested().find_map(|dimension| {
+            let largest = most(dimension, &mut left.iter().copied())?;
+            left.retain(|room| room[dimension] >= alone[dimension]);
+            left.is_empty().then_some((dimension, largest))
+        })
+    };
+    let beyond_all = outright.filter(|(dimension, largest)| *largest < alone[*dimension]).min_by_key(share);
+    let (dimension, largest) = beyond_all.or_else(in_combination).unwrap_or_default();
+    let resource = problem.demand.dimensions.name(dimension);
+    Reason::TooLarge { pool: template.pool.name.clone(), resource, needed: alone[dimension], largest }
+}
+
+/// Some offerings would hold the pod; are they sold out, or too few for `minValues`?
+fn scarcity(
+    problem: &Problem,
+    template: &Template,
+    level: &Level,
+    offerings: &FixedBitSet,
+    alone: &Amounts,
+) -> Option<Reason> {
+    let pool = template.pool.name.clone();
+    let available = offerings.intersection(&template.offerings.available);
+    let holding: Vec<_> = available.filter(|id| template.room(*id).is_some_and(|room| alone.fits_in(&room))).collect();
+    if holding.is_empty() {
+        return Some(Reason::SoldOut { pool });
+    }
+    template.min_values().into_iter().find_map(|(key, wanted)| {
+        let is_pinned = level.axes.iter().any(|axis| problem.demand.counters.axes[*axis].key == key);
+        let values: BTreeSet<_> = holding.iter().filter_map(|id| template.label(*id, key)).collect();
+        let reachable = if is_pinned { 1 } else { values.len() as u32 };
+        (reachable < wanted).then(|| Reason::MinValues { pool: pool.clone(), key: key.into(), wanted, reachable })
+    })
+}

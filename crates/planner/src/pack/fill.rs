@@ -1,0 +1,188 @@
+//! Fills one node: large pods first, while keeping what is left of each resource in proportion.
+
+use super::{
+    greedy::Style,
+    pricing::Quote,
+    stock::{PileId, Stock},
+    workload::Workload,
+};
+use crate::{
+    amounts::UNIVERSAL,
+    occupancy::Occupancy,
+    supply::{LaneId, ShapeId},
+};
+
+/// Piles that a node's rules may refuse before the rest of their bucket is given up on.
+const MAX_REFUSALS: u32 = 32;
+/// A pod that fewer lanes take counts this many times its size, so that the others remain to fill any gap.
+const NARROW_WEIGHT: f64 = 2.0;
+
+pub struct Fill {
+    pub shape: ShapeId,
+    pub load: Vec<(PileId, u32)>,
+    /// What the pods that are as hard to place as the first are worth, over the price that the others leave to pay.
+    pub efficiency: f64,
+}
+
+/// A place in a bucket, walking from its end.
+struct Cursor {
+    bucket: usize,
+    remaining: usize,
+    refusals: u32,
+    weight: f64,
+}
+
+pub struct Filler<'f, 'w> {
+    pub workload: &'w Workload<'w>,
+    pub stock: &'f mut Stock<'w>,
+    pub quotes: &'f [Quote],
+    pub style: &'f Style,
+    pub work: &'f mut u64,
+}
+
+struct Node {
+    occupancy: Occupancy,
+    load: Vec<(PileId, u32)>,
+    /// By dimension: one over the room, and the room's share of the node's worth.
+    scales: Vec<(f64, f64)>,
+}
+
+impl Filler<'_, '_> {
+    /// Tries a node of this shape around one pod of `seed`. The stock is left as it was.
+    pub fn fill(&mut self, shape: ShapeId, seed: PileId) -> Fill {
+        let (room, lane) = (&self.workload.shape(shape).room, self.workload.shape(shape).lane);
+        let quote = &self.quotes[self.stock.piles[seed].group];
+        let useful = |(room, (price, wanted)): (&i64, (&f64, &i64))| price * (*room).min(*wanted) as f64;
+        let worths: Vec<_> = room.iter().zip(quote.prices.iter().zip(quote.demand.iter())).map(useful).collect();
+        let total = worths.iter().sum::<f64>() + f64::MIN_POSITIVE;
+        let scale = |(dimension, (room, worth)): (usize, (&i64, f64))| {
+            // A trace of worth in every resource keeps large pods first even when only whole nodes are scarce.
+            (1.0 / (*room).max(1) as f64, worth / total + if dimension < UNIVERSAL { 1e-3 } else { 0.0 })
+        };
+        let scales = room.iter().zip(worths).enumerate().map(scale).collect();
+        let mut node = Node { occupancy: Occupancy::new(room.clone()), load: Vec::new(), scales };
+
+        self.take(&mut node, seed, 1);
+        let premium = self.seat_crowds(&mut node, quote, lane, seed);
+        let mut cursors = self.cursors(seed, lane);
+        while let Some(best) = self.best_bucket(&node, &mut cursors) {
+            self.take_from(&mut node, &mut cursors[best]);
+        }
+
+        let width = |pile: PileId| self.workload.reaches[self.stock.piles[pile].job.reach].width;
+        let (mut own, mut others) = (premium, 0.0);
+        for &(id, pods) in &node.load {
+            let pile = &self.stock.piles[id];
+            let worth = pile.job.footprint.requests.worth(&self.quotes[pile.group].prices) * f64::from(pods);
+            *(if width(id) <= width(seed) { &mut own } else { &mut others }) += worth;
+        }
+        node.load.iter().for_each(|(id, pods)| self.stock.piles[*id].left += pods);
+        let cost = self.workload.costs[shape];
+        let efficiency = if own + others < cost { own / (cost - others) } else { (own + others) / cost };
+        Fill { shape, load: super::merged(node.load), efficiency }
+    }
+
+    fn take(&mut self, node: &mut Node, id: PileId, most: u32) -> u32 {
+        let pile = &mut self.stock.piles[id];
+        let pods =
+            if pile.left == 0 { 0 } else { most.min(pile.left).min(node.occupancy.room_for(pile.job.footprint)) };
+        *self.work += 4;
+        if pods > 0 {
+            pile.left -= pods;
+            node.occupancy.add(pile.job.footprint, pods);
+            node.load.push((id, pods));
+        }
+        pods
+    }
+
+    fn seat_crowds(&mut self, node: &mut Node, quote: &Quote, lane: LaneId, seed: PileId) -> f64 {
+        let mut premium = 0.0;
+        for urgent in &quote.urgent {
+            let Some(&first) = urgent.piles.first() else { continue };
+            let job = self.stock.piles[first].job;
+            if !self.workload.reaches[job.reach].lanes.contains(lane) {
+                continue;
+            }
+            let mut seated = u32::from(self.stock.piles[seed].job.cap == job.cap);
+            for &pile in urgent.piles.iter().rev() {
+                if seated >= urgent.cap {
+                    break;
+                }
+                seated += self.take(node, pile, urgent.cap - seated);
+            }
+            premium = f64::max(premium, urgent.premium * f64::from(seated) / f64::from(urgent.cap));
+        }
+        premium
+    }
+
+    fn cursors(&self, seed: PileId, lane: LaneId) -> Vec<Cursor> {
+        let groups =
+            self.stock.groups[self.stock.piles[seed].group].neighbours.iter().map(|id| &self.stock.groups[*id]);
+        let admitted = groups.filter(|group| self.workload.reaches[group.reach].lanes.contains(lane));
+        let widest = admitted.clone().map(|group| self.workload.reaches[group.reach].width).max().unwrap_or(0);
+        let mut cursors = Vec::new();
+        for group in admitted {
+            let weight = if self.workload.reaches[group.reach].width < widest { NARROW_WEIGHT } else { 1.0 };
+            cursors.extend(group.buckets.iter().map(|&bucket| Cursor {
+                bucket,
+                remaining: self.stock.buckets[bucket].len(),
+                refusals: 0,
+                weight: weight * self.style.bias(bucket),
+            }));
+        }
+        cursors
+    }
+
+    /// The bucket whose next pod adds most worth and strands least. Drops the buckets that are of no more use.
+    fn best_bucket(&mut self, node: &Node, cursors: &mut Vec<Cursor>) -> Option<usize> {
+        *self.work += cursors.len() as u64;
+        let free: &[i64] = &node.occupancy.free;
+        let (mut best, mut kept) = ((None, f64::NEG_INFINITY), 0);
+        cursors.retain(|cursor| {
+            let Some(at) = cursor.remaining.checked_sub(1) else { return false };
+            let requests = &self.stock.piles[self.stock.buckets[cursor.bucket][at]].job.footprint.requests;
+            if !requests.fits_in(free) {
+                return false;
+            }
+            let score = node.score(requests, cursor.weight, self.style.tolerance);
+            if score > best.1 {
+                best = (Some(kept), score);
+            }
+            kept += 1;
+            true
+        });
+        best.0
+    }
+
+    /// Takes a third of what would fit, so that a node of many small pods is filled in few steps.
+    fn take_from(&mut self, node: &mut Node, cursor: &mut Cursor) {
+        let head = self.stock.buckets[cursor.bucket][cursor.remaining - 1];
+        let mut wanted = (self.stock.piles[head].job.footprint.requests.times_in(&node.occupancy.free) / 3).max(1);
+        while wanted > 0 && cursor.remaining > 0 {
+            let id = self.stock.buckets[cursor.bucket][cursor.remaining - 1];
+            let taken = self.take(node, id, wanted);
+            if taken < wanted || self.stock.piles[id].left == 0 {
+                cursor.refusals += u32::from(taken == 0 && self.stock.piles[id].left > 0);
+                cursor.remaining = if cursor.refusals < MAX_REFUSALS { cursor.remaining - 1 } else { 0 };
+            }
+            wanted -= taken;
+        }
+    }
+}
+
+impl Node {
+    /// The pod's share of the node's worth, less the worth that is stranded once a scarcer resource runs out.
+    fn score(&self, requests: &[i64], weight: f64, tolerance: f64) -> f64 {
+        let free: &[i64] = &self.occupancy.free;
+        let rest = |dimension: usize| (free[dimension] - requests[dimension]) as f64 * self.scales[dimension].0;
+        let usable = tolerance * (0..UNIVERSAL).map(rest).fold(f64::INFINITY, f64::min);
+        let term = |(dimension, (scale, share)): (usize, &(f64, f64))| {
+            share
+                * (weight * requests[dimension] as f64 * scale - STRANDED_WEIGHT * (rest(dimension) - usable).max(0.0))
+        };
+        self.scales.iter().enumerate().map(term).sum()
+    }
+}
+
+/// Stranded worth is lost for good, while a pod passed over fits a later node.
+const STRANDED_WEIGHT: f64 = 4.0;

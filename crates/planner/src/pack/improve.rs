@@ -1,0 +1,70 @@
+//! Local search: empties a few nodes, wasteful ones above all, and packs their pods again in another style.
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::{
+    Bin,
+    greedy::{self, Packing, Style},
+    merged, pods_in,
+    workload::Workload,
+};
+use crate::supply::budget::Budget;
+
+/// The search's allowance, in the greedy pass's units of about ten nanoseconds.
+const BASE_WORK: u64 = 400_000;
+const WORK_PER_POD: u64 = 100;
+/// Within this factor of the fractional cost, what is left to gain is not worth the time.
+const CLOSE_ENOUGH: f64 = 1.004;
+/// Failures in a row, for each node, after which there is probably nothing to find.
+const PATIENCE_PER_BIN: usize = 24;
+/// Nodes are picked by tournament: the most wasteful of this many, drawn at random.
+const TOURNAMENT: usize = 6;
+
+pub fn improve(workload: &Workload, packing: Packing, mut budget: Budget, seed: u64) -> Vec<Bin> {
+    let mut worths = vec![0.0; workload.jobs.len()];
+    packing.worths.iter().for_each(|(job, worth)| worths[*job] = *worth);
+    let waste = |bin: &Bin| {
+        workload.costs[bin.shape] - bin.load.iter().map(|(job, pods)| worths[*job] * f64::from(*pods)).sum::<f64>()
+    };
+    let mut cost = workload.cost(&packing.bins);
+    let mut allowance = BASE_WORK + WORK_PER_POD * u64::from(pods_in(&packing.bins));
+    packing.bins.iter().for_each(|bin| budget.spend(&workload.shape(bin.shape).charges));
+    let mut bins: Vec<_> = packing.bins.into_iter().map(|bin| (waste(&bin) / workload.costs[bin.shape], bin)).collect();
+
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    let mut failures = 0;
+    while allowance > 0 && cost > packing.ideal * CLOSE_ENOUGH && failures < PATIENCE_PER_BIN * bins.len() {
+        let emptied = pick(&mut bins, &mut rng);
+        let load = merged(emptied.iter().flat_map(|bin| bin.load.iter().copied()).collect());
+        emptied.iter().for_each(|bin| budget.refund(&workload.shape(bin.shape).charges));
+        let attempt = greedy::pack(workload, &load, budget.clone(), &Style::random(&mut rng));
+        allowance = allowance.saturating_sub(attempt.work);
+
+        let saving = workload.cost(&emptied) - workload.cost(&attempt.bins);
+        let last_resorts = |bins: &[Bin]| bins.iter().filter(|bin| workload.shape(bin.shape).last_resort).count();
+        // An equally cheap packing is taken too: it moves the waste about, which opens new chances.
+        let is_taken = saving > -1e-12 * cost
+            && pods_in(&attempt.bins) == pods_in(&emptied)
+            && last_resorts(&attempt.bins) <= last_resorts(&emptied);
+        failures = if is_taken && saving > 1e-9 * cost { 0 } else { failures + 1 };
+        cost -= if is_taken { saving } else { 0.0 };
+        for bin in if is_taken { attempt.bins } else { emptied } {
+            budget.spend(&workload.shape(bin.shape).charges);
+            bins.push((waste(&bin) / workload.costs[bin.shape], bin));
+        }
+    }
+    bins.into_iter().map(|(_, bin)| bin).collect()
+}
+
+fn pick(bins: &mut Vec<(f64, Bin)>, rng: &mut ChaCha8Rng) -> Vec<Bin> {
+    let count = rng.random_range(2..=4).min(bins.len());
+    let one = |picked: usize| {
+        // The last is any node at all: a full one may hold just the pods that the others lack.
+        let draws = if picked + 1 == count { 1 } else { TOURNAMENT };
+        let drawn = (0..draws).map(|_| rng.random_range(0..bins.len() as u32) as usize);
+        let worst = drawn.max_by(|a, b| bins[*a].0.total_cmp(&bins[*b].0)).unwrap_or(0);
+        bins.swap_remove(worst).1
+    };
+    (0..count).map(one).collect()
+}

@@ -1,0 +1,95 @@
+//! Chooses new nodes for pods, by price. This is a cutting-stock problem.
+//!
+//! A small linear program gives each resource a shadow price. A greedy pass buys, node by node, the shape whose
+//! fill is worth most for its price. Where pods are too large to pack like a liquid, column generation finds the
+//! best mix of whole-node patterns instead. A local search then repacks the most wasteful nodes.
+
+mod fill;
+mod greedy;
+mod improve;
+mod knapsack;
+mod patterns;
+mod pricing;
+mod stock;
+mod workload;
+
+use fixedbitset::FixedBitSet;
+
+use self::{
+    greedy::Style,
+    workload::{JobId, Workload},
+};
+use crate::{
+    demand::Footprint,
+    supply::{Market, ShapeId, budget::Budget},
+};
+
+/// Identical pods that may go on new nodes in these lanes.
+pub struct Order<'a> {
+    pub footprint: &'a Footprint,
+    pub lanes: &'a FixedBitSet,
+    pub pods: u32,
+}
+
+/// Pods by the position of their order.
+pub type Load = Vec<(JobId, u32)>;
+
+#[derive(Clone, Debug)]
+pub struct Bin {
+    pub shape: ShapeId,
+    pub load: Load,
+}
+
+/// Packs what the budget allows, trying each rank of lanes before the next.
+pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, seed: u64) -> Vec<Bin> {
+    let mut left: Vec<_> = orders.iter().map(|order| order.pods).collect();
+    let (mut bins, mut start) = (Vec::new(), 0);
+    for tier in market.lanes.chunk_by(|a, b| a.traits.rank == b.traits.rank) {
+        let lanes = start..start + tier.len();
+        start = lanes.end;
+        let (mut workload, load) = Workload::new(market, orders, &left, lanes, &budget);
+        if load.is_empty() {
+            continue;
+        }
+        let mut packed = pack_tier(&workload, &load, &budget, seed);
+        if pods_in(&packed) < load.iter().map(|(_, pods)| pods).sum() {
+            workload.spare(&budget);
+            let sparing = greedy::pack(&workload, &load, budget.clone(), &Style::plain()).bins;
+            if pods_in(&sparing) > pods_in(&packed) {
+                packed = sparing;
+            }
+        }
+        for bin in &packed {
+            budget.spend(&market.shapes[bin.shape].charges);
+            bin.load.iter().for_each(|(job, pods)| left[*job] -= pods);
+        }
+        bins.extend(packed);
+    }
+    bins
+}
+
+fn pack_tier(workload: &Workload, load: &Load, budget: &Budget, seed: u64) -> Vec<Bin> {
+    let mut packing = greedy::pack(workload, load, budget.clone(), &Style::plain());
+    if let Some(bins) = patterns::repack(workload, load, &packing, budget)
+        && pods_in(&bins) >= pods_in(&packing.bins)
+        && workload.cost(&bins) < workload.cost(&packing.bins)
+    {
+        packing.bins = bins;
+    }
+    improve::improve(workload, packing, budget.clone(), seed)
+}
+
+fn pods_in(bins: &[Bin]) -> u32 {
+    bins.iter().flat_map(|bin| &bin.load).map(|(_, pods)| pods).sum()
+}
+
+/// Adds up the entries of each job.
+fn merged(mut load: Load) -> Load {
+    load.sort_unstable();
+    load.dedup_by(|later, kept| {
+        let same = later.0 == kept.0;
+        kept.1 += if same { later.1 } else { 0 };
+        same
+    });
+    load
+}

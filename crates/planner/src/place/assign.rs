@@ -1,0 +1,183 @@
+//! Puts pods on nodes that have room, and settles the topology domains of the rest.
+//!
+//! Pods are admitted one at a time under kube-scheduler's rules, so the order in which that happens here is an order
+//! in which they can be bound. What remains for the packer is free of any rule that spans nodes.
+
+use std::{cmp::Reverse, collections::VecDeque, rc::Rc};
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+
+use super::{
+    fleet::{ClassId, Fleet, HostId, Tenant},
+    sites::{SiteCache, Sites},
+};
+use crate::{OrderedMap, amounts::Amounts, demand::Level, supply::Rank};
+
+/// Pods that need a new node in one of these lanes.
+pub struct Ticket {
+    pub tenant: Tenant,
+    pub lanes: Rc<FixedBitSet>,
+    pub pods: u32,
+}
+
+/// By class, the most pods that may get tickets.
+pub type Rations = FxHashMap<ClassId, u32>;
+
+struct Assigner<'f, 'p> {
+    fleet: &'f mut Fleet<'p>,
+    rations: Rations,
+    sites: SiteCache<'p>,
+    /// The hosts that some pod might still fit on.
+    roomy: Vec<HostId>,
+    /// Room only shrinks, so the hosts before this position in `roomy` are too full for these requests for good.
+    too_full: FxHashMap<&'p Amounts, usize>,
+    tickets: OrderedMap<(Tenant, usize), Ticket>,
+}
+
+pub fn assign(fleet: &mut Fleet, classes: &[ClassId], rations: Rations) -> Vec<Ticket> {
+    let mut waiting: Vec<_> = classes.iter().copied().filter(|class| fleet.waiting[*class] > 0).collect();
+    let mut requests = waiting.iter().map(|class| &fleet.level(fleet.tenant(*class)).footprint.requests);
+    let Some(mut least) = requests.next().cloned() else { return Vec::new() };
+    requests.for_each(|other| least.lower_to(other));
+    let roomy = (0..fleet.hosts.len()).filter(|host| least.fits_in(&fleet.hosts[*host].occupancy.free)).collect();
+    let (sites, too_full, tickets) = Default::default();
+    let mut assigner = Assigner { fleet, rations, sites, roomy, too_full, tickets };
+    while !waiting.is_empty() {
+        let before = assigner.fleet.unplaced();
+        waiting.retain(|class| assigner.may_yet_be_admitted(*class));
+        let is_stuck = assigner.fleet.unplaced() == before;
+        if is_stuck && waiting.iter().filter(|class| assigner.fleet.relax(**class)).count() == 0 {
+            break;
+        }
+    }
+    assigner.tickets.into_values().collect()
+}
+
+/// A lazy walk over the hosts that sorts those with room by site.
+struct Vacancies {
+    next: usize,
+    by_site: Vec<VecDeque<HostId>>,
+}
+
+impl<'p> Assigner<'_, 'p> {
+    /// Admits what it can of the class, and says whether other pods' arrival could let in more.
+    fn may_yet_be_admitted(&mut self, class: ClassId) -> bool {
+        loop {
+            let tenant = self.fleet.tenant(class);
+            let level = self.fleet.level(tenant);
+            self.admit(tenant, level);
+            while level.footprint.needs_company() && self.fleet.waiting[class] > 0 {
+                let Some(host) = self.fleet.seat_with_company(tenant, &self.roomy) else { break };
+                if self.roomy.last() < Some(&host) {
+                    self.roomy.push(host);
+                }
+                self.admit(tenant, level);
+            }
+            if self.fleet.waiting[class] == 0 || self.rations.get(&class) == Some(&0) {
+                return false;
+            }
+            if !level.rules.is_empty() || level.footprint.needs_company() {
+                return true;
+            }
+            if !self.fleet.relax(class) {
+                return false;
+            }
+        }
+    }
+
+    fn admit(&mut self, tenant: Tenant, level: &'p Level) {
+        let problem = self.fleet.problem;
+        let sites = self.sites.get(problem, level);
+        let offers = self.best_offers(&sites, level);
+        let launchable: Vec<_> = sites.all.iter().zip(&offers).filter_map(|(site, o)| o.map(|_| site.locus)).collect();
+        let tallies = &problem.demand.classes[tenant.class].tallies;
+        let mut vacancies =
+            Vacancies { next: self.first_roomy(level), by_site: vec![VecDeque::new(); sites.all.len()] };
+        let mut open = Vec::new();
+        while let waiting @ 1.. = self.fleet.waiting[tenant.class] {
+            let tally = &self.fleet.tally;
+            let floors = tally.floors(level, &launchable);
+            let loci = sites.all.iter().map(|site| site.locus).enumerate();
+            let allowed = loci.filter(|(_, locus)| tally.objection(level, &floors, *locus).is_none());
+            open.clear();
+            open.extend(allowed.map(|(site, locus)| (tally.crowding(tallies, locus), site)));
+            open.sort_unstable();
+            let step = if level.axes.is_empty() { waiting } else { 1 };
+
+            if let Some((host, room)) =
+                open.iter().find_map(|(_, site)| self.vacancy(&mut vacancies, &sites, *site, level))
+            {
+                self.fleet.tally.rely_on(level, &floors);
+                self.fleet.place(host, tenant, room.min(step));
+                continue;
+            }
+            let ranked = open.iter().filter_map(|&(crowding, site)| {
+                offers[site].map(|(rank, price)| (Reverse(rank), crowding, price.to_bits(), site))
+            });
+            let pods = self.rations.get(&tenant.class).map_or(step, |ration| step.min(*ration));
+            let Some((.., site)) = ranked.min().filter(|_| pods > 0) else { return };
+            self.fleet.tally.rely_on(level, &floors);
+            self.issue(tenant, &sites, site, pods);
+        }
+    }
+
+    /// For each site, the rank and the price of the first node that would be bought for one such pod.
+    fn best_offers(&self, sites: &Sites, level: &Level) -> Vec<Option<(Rank, f64)>> {
+        if level.footprint.needs_company() {
+            return vec![None; sites.all.len()];
+        }
+        let market = &self.fleet.problem.market;
+        let alone = level.footprint.alone();
+        let best = |lanes: &FixedBitSet| {
+            let mut offers = market.offers(lanes, &alone, &self.fleet.budget);
+            let first = offers.next()?;
+            let rank = market.rank(first);
+            let rivals = offers.take_while(|shape| sites.all.len() > 1 && market.rank(shape) == rank);
+            Some((rank, rivals.fold(first.price, |least, shape| least.min(shape.price))))
+        };
+        sites.all.iter().map(|site| best(&site.lanes)).collect()
+    }
+
+    fn first_roomy(&mut self, level: &'p Level) -> usize {
+        if self.roomy.is_empty() {
+            return 0;
+        }
+        let requests = &level.footprint.requests;
+        let next = self.too_full.entry(requests).or_default();
+        let is_full = |host: &&HostId| !requests.fits_in(&self.fleet.hosts[**host].occupancy.free);
+        *next += self.roomy[*next..].iter().take_while(is_full).count();
+        *next
+    }
+
+    fn vacancy(&self, vacancies: &mut Vacancies, sites: &Sites, site: usize, level: &Level) -> Option<(HostId, u32)> {
+        loop {
+            while let Some(&host) = vacancies.by_site[site].front() {
+                match self.fleet.room_on(host, level) {
+                    0 => vacancies.by_site[site].pop_front(),
+                    room => return Some((host, room)),
+                };
+            }
+            let host = *self.roomy.get(vacancies.next)?;
+            vacancies.next += 1;
+            if self.fleet.room_on(host, level) > 0 {
+                vacancies.by_site[sites.of_locus[self.fleet.hosts[host].locus]].push_back(host);
+            }
+        }
+    }
+
+    fn issue(&mut self, tenant: Tenant, sites: &Sites, site: usize, pods: u32) {
+        let (fleet, place) = (&mut *self.fleet, &sites.all[site]);
+        let (demand, axes) = (&fleet.problem.demand, &fleet.level(tenant).axes);
+        for &counter in &demand.classes[tenant.class].tallies {
+            if demand.counters[counter].axis.is_some_and(|axis| axes.contains(&axis)) {
+                fleet.tally.record(counter, place.locus, pods as i32);
+            }
+        }
+        fleet.tally.inhabit(place.locus, axes.iter().copied());
+        fleet.waiting[tenant.class] -= pods;
+        self.rations.entry(tenant.class).and_modify(|ration| *ration -= pods);
+        let ticket = || Ticket { tenant, lanes: place.lanes.clone(), pods: 0 };
+        self.tickets.entry((tenant, site)).or_insert_with(ticket).pods += pods;
+    }
+}

@@ -1,0 +1,128 @@
+//! The fleet before anything is planned.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use rustc_hash::FxHashMap;
+use tenon_model::{Node, Pod};
+
+use super::{
+    fleet::{Fleet, Host, HostId, Tenant},
+    tally::Tally,
+};
+use crate::{
+    OrderedMap, amounts::Amounts, demand::counters::CounterId, occupancy::Occupancy, problem::Problem,
+    supply::loci::LocusId,
+};
+
+impl<'p> Fleet<'p> {
+    pub fn new(problem: &'p Problem<'p>) -> Self {
+        let classes = &problem.demand.classes;
+        let mut fleet = Self {
+            problem,
+            hosts: Vec::with_capacity(problem.nodes.len()),
+            tally: Tally::new(problem),
+            budget: problem.market.meters.budget(),
+            waiting: classes.iter().map(|class| class.pods.len() as u32).collect(),
+            levels: vec![0; classes.len()],
+            kept: Vec::new(),
+        };
+        let mut counting = FxHashMap::default();
+        for (host, existing) in problem.nodes.iter().enumerate() {
+            let mut occupancy = Occupancy::new(free_room(problem, existing.node));
+            fleet.tally.inhabit(existing.locus, 0..problem.demand.counters.axes.len());
+            for pod in existing.node.pods.iter().filter(|_| problem.demand.counters.iter().len() > 0) {
+                let shared = (Arc::as_ptr(&pod.spec), Arc::as_ptr(&pod.labels), pod.volumes.as_ref().map(Arc::as_ptr));
+                let counters = counting.entry((shared, &pod.name.namespace, pod.terminating));
+                for &counter in &*counters.or_insert_with(|| counters_of(problem, pod)) {
+                    fleet.tally.record(counter, existing.locus, 1);
+                    if problem.demand.counters[counter].axis.is_none() {
+                        occupancy.mark(counter, 1);
+                    }
+                }
+            }
+            hold_back_for_daemons(problem, host, &mut occupancy);
+            fleet.hosts.push(Host { shape: None, locus: existing.locus, occupancy, tenants: Vec::new() });
+        }
+        fleet
+    }
+
+    /// Puts pods back where an earlier plan had them. A tight packing would not be found again by chance.
+    pub fn keep_earlier_plan(&mut self) {
+        let problem = self.problem;
+        let mut hosts = None;
+        let mut queues = OrderedMap::<(usize, LocusId), Vec<(&Pod, HostId)>>::default();
+        for (class, pods) in problem.demand.classes.iter().map(|class| &class.pods).enumerate() {
+            for (pod, node) in pods.iter().rev().filter_map(|pod| Some((*pod, pod.planned_node.as_ref()?))) {
+                let by_name: &FxHashMap<_, _> = hosts
+                    .get_or_insert_with(|| problem.nodes.iter().map(|each| &each.node.name).zip(0_usize..).collect());
+                if let Some(&host) = by_name.get(node) {
+                    queues.entry((class, problem.nodes[host].locus)).or_default().push((pod, host));
+                }
+            }
+        }
+        // Spread and affinity admit pods only in some orders, so go round until nothing more is admitted.
+        loop {
+            let before = self.kept.len();
+            queues.retain(|&(class, locus), queue| {
+                self.keep_queue(class, locus, queue);
+                !queue.is_empty()
+            });
+            if self.kept.len() == before {
+                return;
+            }
+        }
+    }
+
+    fn keep_queue(&mut self, class: usize, locus: LocusId, queue: &mut Vec<(&'p Pod, HostId)>) {
+        let tenant = Tenant { class, level: self.problem.demand.classes[class].levels.len() - 1 };
+        let level = self.level(tenant);
+        let mut lonely = Vec::new();
+        while let Some(&(pod, host)) = queue.last() {
+            let floors = self.tally.floors(level, &[]);
+            if self.tally.objection(level, &floors, locus).is_some() {
+                break;
+            }
+            queue.pop();
+            if self.room_on(host, level) > 0 {
+                self.tally.rely_on(level, &floors);
+                self.occupy(host, tenant, 1);
+                self.count_in(locus, class, 1);
+                self.kept.push((pod, host));
+            } else if level.footprint.needs_company() {
+                lonely.push((pod, host));
+            }
+        }
+        queue.extend(lonely.into_iter().rev());
+    }
+}
+
+fn counters_of<'p>(problem: &Problem<'p>, pod: &'p Pod) -> Vec<CounterId> {
+    let selectors = &problem.demand.selectors;
+    problem.demand.counters.counting(pod, &selectors.picking(pod), selectors)
+}
+
+fn free_room(problem: &Problem, node: &Node) -> Amounts {
+    let dimensions = &problem.demand.dimensions;
+    let mut free = dimensions.of_node(&node.allocatable, &node.volume_limits);
+    node.pods.iter().for_each(|pod| free.add(&dimensions.of_pod(&pod.spec), -1));
+    if dimensions.limits_volumes() {
+        let volumes = node.pods.iter().filter_map(|pod| pod.volumes.as_ref()).flat_map(|each| &each.attachments);
+        for volume in volumes.collect::<BTreeSet<_>>() {
+            dimensions.of_driver(&volume.driver).into_iter().for_each(|dimension| free[dimension] -= 1);
+        }
+    }
+    free
+}
+
+fn hold_back_for_daemons(problem: &Problem, host: HostId, occupancy: &mut Occupancy) {
+    let pods = &problem.nodes[host].node.pods;
+    let present: Vec<_> =
+        pods.iter().filter_map(|pod| Some((&pod.name.namespace, pod.spec.daemon_set.as_ref()?))).collect();
+    for daemon in &problem.demand.daemons {
+        let name = &daemon.set.name;
+        if !present.contains(&(&name.namespace, &name.name)) && problem.passing(daemon.filter).contains(host) {
+            occupancy.free.add(&daemon.requests, -1);
+            problem.demand.counters.clashing(&daemon.set.spec.host_ports).for_each(|port| occupancy.mark(port, 1));
+        }
+    }
+}

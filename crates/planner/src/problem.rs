@@ -1,0 +1,55 @@
+//! A snapshot compiled for the search.
+
+use std::cell::OnceCell;
+
+use fixedbitset::FixedBitSet;
+use tenon_model::{Node, NodeStage, Snapshot};
+
+use crate::{
+    demand::{Demand, filter::FilterId},
+    supply::{
+        Market,
+        loci::{Loci, LocusId},
+    },
+};
+
+pub struct ExistingNode<'a> {
+    pub node: &'a Node,
+    pub locus: LocusId,
+    taints: FixedBitSet,
+}
+
+pub struct Problem<'a> {
+    pub snapshot: &'a Snapshot,
+    pub demand: Demand<'a>,
+    pub market: Market<'a>,
+    pub loci: Loci,
+    /// The nodes that are not leaving: running ones first, then by name.
+    pub nodes: Vec<ExistingNode<'a>>,
+    passing: Vec<OnceCell<FixedBitSet>>,
+}
+
+impl<'a> Problem<'a> {
+    pub fn compile(snapshot: &'a Snapshot) -> Self {
+        let demand = Demand::compile(snapshot);
+        let mut loci = Loci::new(&demand.counters);
+        let market = Market::compile(snapshot, &demand, &mut loci);
+        let mut staying: Vec<_> = snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving).collect();
+        staying.sort_unstable_by_key(|node| (node.stage == NodeStage::Booting, &node.name));
+        let existing = |node: &'a Node| {
+            let taints = demand.filters.taints(&node.taints);
+            let passes = |scope| demand.filters[scope].passes(&node.labels, &taints);
+            ExistingNode { node, locus: loci.intern(&demand.counters, |key| node.labels.get(key), passes), taints }
+        };
+        let nodes = staying.into_iter().map(existing).collect();
+        Self { snapshot, passing: vec![OnceCell::new(); demand.filters.count()], demand, market, loci, nodes }
+    }
+
+    /// The existing nodes that pass a filter.
+    pub fn passing(&self, filter: FilterId) -> &FixedBitSet {
+        self.passing[filter].get_or_init(|| {
+            let passes = |each: &ExistingNode| self.demand.filters[filter].passes(&each.node.labels, &each.taints);
+            self.nodes.iter().enumerate().filter(|(_, each)| passes(each)).map(|(at, _)| at).collect()
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Turns the search's counts back into named nodes and pods.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tenon_model::{Cost, Launch, ObjectName, Placement, Plan, Text, Unschedulable};
+
+use crate::{bound, claim::Claims, diagnose::Diagnosis, place::fleet::Fleet};
+
+pub fn plan(fleet: &Fleet) -> Plan {
+    let problem = fleet.problem;
+    let (mut pods_by_host, unplaced) = name_pods(fleet);
+    let launch = launches(fleet, pods_by_host.split_off(problem.nodes.len()));
+    let placement =
+        |(existing, pods): (&crate::problem::ExistingNode, _)| Placement { node: existing.node.name.clone(), pods };
+    let mut place: Vec<_> =
+        problem.nodes.iter().zip(pods_by_host).map(placement).filter(|each| !each.pods.is_empty()).collect();
+    place.sort_unstable_by(|a, b| a.node.cmp(&b.node));
+
+    let mut diagnosis = Diagnosis::new(fleet);
+    let mut unschedulable = problem.snapshot.ignored.clone();
+    for (class, pods) in unplaced.into_iter().enumerate().filter(|(_, pods)| !pods.is_empty()) {
+        let reason = Arc::new(diagnosis.reason(class));
+        unschedulable.extend(pods.into_iter().map(|pod| Unschedulable { pod, reason: reason.clone() }));
+    }
+    unschedulable.sort_unstable_by(|a, b| a.pod.cmp(&b.pod));
+
+    let before = problem.nodes.iter().fold(0.0, |sum, each| sum + each.node.price);
+    let after = launch.iter().fold(before, |sum, each| sum + each.claim.price);
+    let cost = Cost { before, after, lower_bound: bound::lower_bound(problem, fleet) };
+    Plan { launch, place, unschedulable, cost }
+}
+
+/// The pods of each host, and the pods of each class that have none.
+fn name_pods(fleet: &Fleet) -> (Vec<Vec<ObjectName>>, Vec<Vec<ObjectName>>) {
+    let mut by_host = vec![Vec::new(); fleet.hosts.len()];
+    let mut kept = FxHashSet::default();
+    for (pod, host) in &fleet.kept {
+        by_host[*host].push(pod.name.clone());
+        kept.insert(&raw const **pod);
+    }
+    let classes = fleet.problem.demand.classes.iter();
+    let mut queues: Vec<_> = classes
+        .map(|class| class.pods.iter().filter(|pod| !kept.contains(&&raw const ***pod)).map(|pod| pod.name.clone()))
+        .collect();
+    for (host, pods) in fleet.hosts.iter().zip(&mut by_host) {
+        host.tenants
+            .iter()
+            .for_each(|(tenant, count)| pods.extend(queues[tenant.class].by_ref().take(*count as usize)));
+        pods.sort_unstable();
+    }
+    (by_host, queues.into_iter().map(Iterator::collect).collect())
+}
+
+fn launches(fleet: &Fleet, pods_by_host: Vec<Vec<ObjectName>>) -> Vec<Launch> {
+    let problem = fleet.problem;
+    let mut claims = Claims::new(fleet);
+    let planned = fleet.hosts.iter().filter_map(|host| Some(claims.claim(host, host.shape?)));
+    let mut nodes: Vec<_> = planned.zip(pods_by_host).collect();
+    fn order(claim: &tenon_model::ClaimSpec) -> impl Ord {
+        (&claim.pool, Reverse(claim.price.to_bits()), &claim.instance_type, &claim.zone)
+    }
+    nodes.sort_by(|(a, _), (b, _)| order(a).cmp(&order(b)));
+
+    let existing = problem.snapshot.nodes.iter();
+    let taken: FxHashSet<_> = existing.flat_map(|node| node.claim.iter().chain([&node.name])).collect();
+    let mut numbers = FxHashMap::<Text, u32>::default();
+    let launch = |(claim, pods): (Arc<tenon_model::ClaimSpec>, _)| {
+        let number = numbers.entry(claim.pool.clone()).or_default();
+        let name = loop {
+            *number += 1;
+            let name = Text::from(format!("{}-{number}", claim.pool));
+            if !taken.contains(&name) {
+                break name;
+            }
+        };
+        Launch { name, claim, pods }
+    };
+    nodes.into_iter().map(launch).collect()
+}

@@ -1,0 +1,118 @@
+//! What can be bought, reduced to the few shapes worth considering.
+
+pub mod budget;
+mod flexibility;
+mod lanes;
+pub mod loci;
+pub mod offerings;
+pub mod template;
+mod variants;
+
+use std::{cmp::Reverse, ops::Range, rc::Rc, sync::Arc};
+
+use fixedbitset::FixedBitSet;
+use tenon_model::{Catalog, Snapshot};
+
+use self::{
+    budget::{Budget, Charges, Meters},
+    loci::{Loci, LocusId},
+    offerings::{OfferingId, Offerings},
+    template::Template,
+};
+use crate::{
+    amounts::Amounts,
+    demand::{Demand, Level, counters::AxisId},
+};
+
+pub type LaneId = usize;
+pub type ShapeId = usize;
+
+/// Higher goes first, whatever the price: pool weight, and then capacity that is already paid for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rank {
+    pub weight: i32,
+    pub reserved: bool,
+}
+
+/// Everything but size and price that tells new nodes apart.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Traits {
+    pub rank: Rank,
+    /// The filters that its nodes pass.
+    pub admits: FixedBitSet,
+    pub locus: LocusId,
+    /// Axes on which `minValues` forbids a claim to name one domain.
+    pub loose_axes: Vec<AxisId>,
+}
+
+/// New nodes that take the same pods.
+pub struct Lane {
+    pub traits: Traits,
+    /// Cheapest first.
+    pub shapes: Range<ShapeId>,
+}
+
+impl Lane {
+    pub fn admits(&self, level: &Level) -> bool {
+        let Traits { admits, loose_axes, .. } = &self.traits;
+        admits.contains(level.new_nodes) && !level.axes.iter().any(|axis| loose_axes.contains(axis))
+    }
+}
+
+/// A node that no other in its lane beats on room, price and charges at once.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub lane: LaneId,
+    pub template: usize,
+    pub offering: OfferingId,
+    pub room: Amounts,
+    pub price: f64,
+    pub charges: Charges,
+    /// It leaves the provider little choice, so it is only for pods that fit nothing else.
+    pub last_resort: bool,
+}
+
+pub struct Market<'a> {
+    /// By falling weight and then by falling name, the order in which equal offers win.
+    pub templates: Vec<Template<'a>>,
+    pub meters: Meters<'a>,
+    /// By falling rank.
+    pub lanes: Vec<Lane>,
+    pub shapes: Vec<Shape>,
+}
+
+impl<'a> Market<'a> {
+    pub fn compile(snapshot: &'a Snapshot, demand: &Demand, loci: &mut Loci) -> Self {
+        let mut pools: Vec<_> = snapshot.pools.iter().collect();
+        pools.sort_by_key(|pool| Reverse((pool.weight, &pool.name)));
+        let mut compiled: Vec<(&Arc<Catalog>, Rc<Offerings>)> = Vec::new();
+        let mut templates = Vec::new();
+        for pool in pools {
+            let known = compiled.iter().position(|(catalog, _)| Arc::ptr_eq(catalog, &pool.catalog));
+            let at = known.unwrap_or_else(|| {
+                compiled.push((&pool.catalog, Rc::new(Offerings::new(&pool.catalog, &demand.dimensions))));
+                compiled.len() - 1
+            });
+            let offerings = &compiled[at].1;
+            let label_sets = variants::label_sets(pool, offerings, demand).into_iter();
+            templates.extend(label_sets.map(|labels| Template::new(pool, offerings.clone(), labels, demand)));
+        }
+        let meters = Meters::new(snapshot);
+        let (lanes, shapes) = lanes::build(&templates, &meters, demand, loci, snapshot.settings.min_values_policy);
+        Self { templates, meters, lanes, shapes }
+    }
+
+    /// The shapes of a lane that hold `amounts`, cheapest first.
+    pub fn holding(&self, lane: LaneId, amounts: &Amounts) -> impl Iterator<Item = &Shape> {
+        self.shapes[self.lanes[lane].shapes.clone()].iter().filter(|shape| amounts.fits_in(&shape.room))
+    }
+
+    /// For each of these lanes in turn, its cheapest affordable shape that holds `amounts`.
+    pub fn offers(&self, lanes: &FixedBitSet, amounts: &Amounts, budget: &Budget) -> impl Iterator<Item = &Shape> {
+        lanes.ones().filter_map(|lane| self.holding(lane, amounts).find(|shape| budget.affords(&shape.charges)))
+    }
+
+    pub fn rank(&self, shape: &Shape) -> Rank {
+        self.lanes[shape.lane].traits.rank
+    }
+}

@@ -1,0 +1,143 @@
+//! A pool with all of its own labels settled.
+
+use std::{rc::Rc, sync::Arc};
+
+use fixedbitset::FixedBitSet;
+use tenon_model::{Labels, NodeTerm, Pool, Requirement, Text, keys};
+
+use super::offerings::{OfferingId, Offerings, split};
+use crate::{
+    amounts::Amounts,
+    demand::{Demand, filter::Filter},
+};
+
+/// Labels that every node gets once it runs. Its host name is new, so no selector can name it.
+static IMPLIED_LABELS: [(&str, Text); 3] = [
+    (keys::HOSTNAME, Text::new_static("(new node)")),
+    (keys::REGISTERED, Text::new_static("true")),
+    (keys::INITIALIZED, Text::new_static("true")),
+];
+
+pub struct Template<'a> {
+    pub pool: &'a Pool,
+    pub offerings: Rc<Offerings<'a>>,
+    pub labels: Arc<Labels>,
+    pub taints: FixedBitSet,
+    /// The pool's conditions on labels that the provider decides.
+    pub requirements: Vec<Requirement>,
+    /// The offerings that meet them, sold out or not.
+    pub allowed: FixedBitSet,
+    /// Where each daemon would run.
+    pub daemons: Vec<FixedBitSet>,
+    /// What the daemons take, for each set of offerings that run the same ones.
+    overheads: Vec<(FixedBitSet, Amounts)>,
+}
+
+impl<'a> Template<'a> {
+    pub fn new(pool: &'a Pool, offerings: Rc<Offerings<'a>>, labels: Labels, demand: &Demand) -> Self {
+        let of_labels = pool.labels.iter().map(|(key, value)| Requirement::equals(key.clone(), value.clone()));
+        let stated = pool.requirements.iter().map(|each| each.requirement.clone());
+        let requirements: Vec<_> = stated.chain(of_labels).filter(|each| offerings.decides(&each.key)).collect();
+        let mut allowed = offerings.all();
+        requirements.iter().for_each(|requirement| allowed.intersect_with(&offerings.matching(requirement)));
+        let mut template = Self {
+            pool,
+            offerings,
+            labels: Arc::new(labels),
+            taints: demand.filters.taints(&pool.taints),
+            requirements,
+            overheads: vec![(allowed.clone(), demand.dimensions.zero())],
+            allowed,
+            daemons: Vec::new(),
+        };
+        for daemon in &demand.daemons {
+            let runs_on = template.passing(&demand.filters[daemon.filter]);
+            split(&mut template.overheads, &runs_on, |overhead| overhead.add(&daemon.requests, 1));
+            template.daemons.push(runs_on);
+        }
+        template
+    }
+
+    /// The allowed offerings whose nodes would pass the filter.
+    pub fn passing(&self, filter: &Filter) -> FixedBitSet {
+        if !self.taints.is_subset(&filter.tolerated) {
+            return self.offerings.none();
+        }
+        let mut passing = self.allowed.clone();
+        for clause in &filter.clauses {
+            passing = self.narrow(&passing, clause);
+        }
+        filter.rival_daemons.iter().for_each(|daemon| passing.difference_with(&self.daemons[*daemon]));
+        passing
+    }
+
+    /// Those of `offerings` that meet any of the terms.
+    pub fn narrow(&self, offerings: &FixedBitSet, clause: &[NodeTerm]) -> FixedBitSet {
+        let mut any = self.offerings.none();
+        for term in clause {
+            let mut meeting = offerings.clone();
+            term.iter().for_each(|requirement| self.keep(&mut meeting, requirement));
+            any.union_with(&meeting);
+        }
+        any
+    }
+
+    pub fn keep(&self, offerings: &mut FixedBitSet, requirement: &Requirement) {
+        if self.offerings.decides(&requirement.key) {
+            offerings.intersect_with(&self.offerings.matching(requirement));
+        } else if !requirement.allows(self.own_label(&requirement.key).map(Text::as_str)) {
+            offerings.clear();
+        }
+    }
+
+    /// A label of the node that this offering would become.
+    pub fn label(&self, offering: OfferingId, key: &str) -> Option<&Text> {
+        if self.offerings.decides(key) { self.offerings.label(offering, key) } else { self.own_label(key) }
+    }
+
+    fn own_label(&self, key: &str) -> Option<&Text> {
+        self.labels.get(key).or_else(|| IMPLIED_LABELS.iter().find(|(known, _)| *known == key).map(|(_, value)| value))
+    }
+
+    /// Equal for the offerings that have the same room.
+    pub fn room_id(&self, offering: OfferingId) -> usize {
+        self.offerings.entries[offering].type_id * self.overheads.len() + self.overhead_id(offering)
+    }
+
+    pub fn room_ids(&self) -> usize {
+        self.offerings.allocatable.len() * self.overheads.len()
+    }
+
+    fn overhead_id(&self, offering: OfferingId) -> usize {
+        self.overheads.iter().position(|(offerings, _)| offerings.contains(offering)).unwrap_or(0)
+    }
+
+    pub fn overhead(&self, offering: OfferingId) -> &Amounts {
+        &self.overheads[self.overhead_id(offering)].1
+    }
+
+    /// What the daemons leave for pods; `None` if they do not fit themselves.
+    pub fn room(&self, offering: OfferingId) -> Option<Amounts> {
+        let room = self.offerings.allocatable[self.offerings.entries[offering].type_id].minus(self.overhead(offering));
+        room.iter().all(|amount| *amount >= 0).then_some(room)
+    }
+
+    /// The cheapest of these offerings for each distinct room, cheapest first.
+    pub fn rooms(&self, offerings: impl Iterator<Item = OfferingId>) -> impl Iterator<Item = (OfferingId, Amounts)> {
+        let mut seen = FixedBitSet::with_capacity(self.room_ids());
+        let first = offerings.filter(move |offering| !seen.put(self.room_id(*offering)));
+        first.filter_map(|offering| Some((offering, self.room(offering)?)))
+    }
+
+    /// The pool's `minValues` on labels that the provider decides, by key.
+    pub fn min_values(&self) -> std::collections::BTreeMap<&'a str, u32> {
+        let mut wanted = std::collections::BTreeMap::new();
+        for each in self.pool.requirements.iter().filter(|each| self.offerings.decides(&each.requirement.key)) {
+            if let Some(count) = each.min_values {
+                let most = wanted.entry(each.requirement.key.as_str()).or_insert(count);
+                *most = count.max(*most);
+            }
+        }
+        wanted
+    }
+}
