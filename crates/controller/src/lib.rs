@@ -1,1 +1,66 @@
 //! Connects the engine to an API server and a provider.
+//!
+//! Nothing here decides anything: watches feed the engine, and what it asks for is carried out.
+
+mod api;
+mod cloud;
+mod limiter;
+mod log;
+mod metrics;
+mod server;
+mod shell;
+mod watch;
+mod wire;
+
+use std::{
+    io,
+    net::{IpAddr, SocketAddr},
+};
+
+use http::{HeaderValue, header::USER_AGENT};
+pub use shell::run;
+use tenon_engine::{Observation, Reply, Target};
+use tenon_model::Plan;
+use tokio::sync::oneshot;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub bind_address: IpAddr,
+    pub metrics_port: u16,
+    pub health_probe_port: u16,
+    /// Writes to the API server per second, once `burst` of them have gone out.
+    pub writes_per_second: u32,
+    pub burst: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot find a cluster; set KUBECONFIG, or run in a pod that has a service account")]
+    NoCluster(#[source] Box<kube::config::InferConfigError>),
+    #[error("cannot set up a client for the cluster")]
+    Client(#[source] Box<kube::Error>),
+    #[error("cannot listen on {address}; change {flag} or --bind-address")]
+    Listen { address: SocketAddr, flag: &'static str, source: io::Error },
+    #[error("cannot listen for signals")]
+    Signals(#[source] io::Error),
+    #[error("stopped before every hold and nomination was cleared; starting Tenon again clears the rest")]
+    Unreleased,
+}
+
+/// Everything that reaches the task that owns the engine.
+enum Input {
+    Observed(Observation),
+    Replied(Target, Reply),
+    /// `None` if the planner panicked.
+    Planned(Option<Plan>),
+    Scrape(oneshot::Sender<String>),
+}
+
+/// A client for the cluster that `KUBECONFIG` names, or else the one that this process runs in.
+pub async fn connect() -> Result<kube::Client, Error> {
+    let mut config = kube::Config::infer().await.map_err(|error| Error::NoCluster(error.into()))?;
+    // The engine decides what to retry: a hidden retry would, for one, repeat an eviction that a budget refused.
+    config.default_retry = false;
+    config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("tenon/", env!("CARGO_PKG_VERSION")))));
+    kube::Client::try_from(config).map_err(|error| Error::Client(error.into()))
+}

@@ -1,1 +1,29 @@
 //! The controller's decisions: observations in, requests out, no I/O.
+//!
+//! The [`Engine`] has no clock and no threads, so the same inputs always give the same outputs. Each job looks at
+//! the present state of one object and asks for the next write. A change to an object, a reply or a timer puts the
+//! jobs that depend on it back on the agenda. Whatever must survive a restart is on an API object.
+
+mod agenda;
+mod changes;
+mod config;
+mod engine;
+mod events;
+mod lifecycle;
+mod message;
+mod mirror;
+mod node_class;
+mod outbox;
+mod pool;
+mod provision;
+mod steering;
+mod step;
+#[cfg(test)]
+mod tests;
+
+pub use config::Config;
+pub use engine::Engine;
+pub use message::{
+    Event, Fact, Gauges, Observation, Output, PoolGauges, ProviderCall, Reply, Request, Target, Version, Write,
+};
+pub use mirror::version_of;

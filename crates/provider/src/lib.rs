@@ -1,1 +1,51 @@
 //! What a cloud must do to work with Tenon.
+//!
+//! A provider says what can be launched, launches it and deletes it. Tenon does everything that involves
+//! NodeClaims, Nodes and pods, and retries every failed call, so each call must be safe to repeat.
+
+mod data;
+mod error;
+
+use std::{pin::Pin, sync::Arc};
+
+pub use data::{Claim, Instance, NodeClass, NodeClassKind, RepairPolicy};
+pub use error::Error;
+use tenon_model::Catalog;
+
+/// The result of a call to a provider. Tenon may drop it before it finishes.
+pub type Call<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
+
+/// A source of instances. Calls for different claims run concurrently.
+pub trait Provider: Send + Sync {
+    /// The kind of NodeClass that this provider serves. Tenon leaves pools and claims of any other kind alone.
+    fn node_class_kind(&self) -> NodeClassKind;
+
+    /// Everything that this NodeClass can launch, sold-out offerings included.
+    ///
+    /// Tenon asks when the NodeClass changes, after a launch finds no capacity, and every minute. Answer from a
+    /// cache, and return the same allocation while nothing has changed.
+    fn catalog<'a>(&'a self, class: &'a NodeClass) -> Call<'a, Arc<Catalog>>;
+
+    /// Launches an instance that meets the claim's requirements and has room for its requests.
+    ///
+    /// A second call with the same [`Claim::uid`], from this process or another, must return the first call's
+    /// instance. The instance's Node should join with the taint `karpenter.sh/unregistered:NoExecute`.
+    fn create<'a>(&'a self, claim: &'a Claim, class: &'a NodeClass) -> Call<'a, Instance>;
+
+    /// Starts deleting the claim's instance. Tenon repeats the call until it fails with [`Error::NotFound`].
+    ///
+    /// [`Claim::provider_id`] is `None` if no launch was recorded. One may still have happened: look for it by
+    /// [`Claim::uid`].
+    fn delete<'a>(&'a self, claim: &'a Claim) -> Call<'a, ()>;
+
+    /// One instance, or [`Error::NotFound`] once it is gone.
+    fn get<'a>(&'a self, provider_id: &'a str) -> Call<'a, Instance>;
+
+    /// Every instance that was launched for this cluster. Fail rather than return part of the list.
+    fn list(&self) -> Call<'_, Vec<Instance>>;
+
+    /// The Node conditions that mean an instance is broken.
+    fn repair_policies(&self) -> Vec<RepairPolicy> {
+        Vec::new()
+    }
+}

@@ -1,3 +1,8 @@
 //! Simulated instances that exist only as Node objects.
 
 pub mod catalog;
+mod choice;
+mod node;
+mod provider;
+
+pub use provider::Kwok;

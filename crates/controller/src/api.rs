@@ -1,0 +1,116 @@
+//! Sends the engine's writes and events to the API server.
+
+use std::time::Duration;
+
+use http::{Method, Request, header::CONTENT_TYPE};
+use jiff::Timestamp;
+use kube::Client;
+use serde_json::{Value, json};
+use tenon_engine::{Event, Reply, Target, Write};
+use tenon_inventory::{Kind, Resource};
+use tokio::time::timeout;
+
+use crate::{limiter::Limiter, wire};
+
+/// The API server itself gives up on a write after 34 s.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(40);
+const JSON: &str = "application/json";
+const MERGE_PATCH: &str = "application/merge-patch+json";
+/// Dashboards and alerts select events by this source.
+const EVENT_SOURCE: &str = "karpenter";
+
+pub fn collection_path(resource: &Resource, namespace: &str) -> String {
+    let root = if resource.group.is_empty() { "api" } else { "apis" };
+    match namespace {
+        "" => format!("/{root}/{}/{}", resource.api_version(), resource.plural),
+        _ => format!("/{root}/{}/namespaces/{namespace}/{}", resource.api_version(), resource.plural),
+    }
+}
+
+pub struct Api {
+    pub client: Client,
+    pub limiter: Limiter,
+    pub node_class: Resource,
+}
+
+impl Api {
+    pub fn resource(&self, kind: Kind) -> Resource {
+        kind.resource().unwrap_or(self.node_class)
+    }
+
+    pub async fn write(&self, target: &Target, write: Write) -> Reply {
+        let (namespace, name) = (&target.name.namespace, &target.name.name);
+        let collection = collection_path(&self.resource(target.kind), namespace);
+        let returns_object = !matches!(write, Write::Delete { .. } | Write::Evict { .. });
+        let request = match write {
+            Write::Create(object) => build(Method::POST, collection, JSON, object),
+            Write::Patch(patch) => build(Method::PATCH, format!("{collection}/{name}"), MERGE_PATCH, patch),
+            Write::PatchStatus(patch) => {
+                build(Method::PATCH, format!("{collection}/{name}/status"), MERGE_PATCH, patch)
+            }
+            Write::Delete { uid, grace_seconds } => {
+                let options = json!({"preconditions": {"uid": uid}, "gracePeriodSeconds": grace_seconds});
+                build(Method::DELETE, format!("{collection}/{name}"), JSON, options)
+            }
+            Write::Evict { uid } => {
+                let eviction = json!({
+                    "apiVersion": "policy/v1",
+                    "kind": "Eviction",
+                    "metadata": {"namespace": namespace, "name": name},
+                    "deleteOptions": {"preconditions": {"uid": uid}},
+                });
+                build(Method::POST, format!("{collection}/{name}/eviction"), JSON, eviction)
+            }
+        };
+        match self.send(request).await {
+            Ok(text) if returns_object => target.kind.parse_json(&text).map_or(Reply::Accepted, Reply::Stored),
+            Ok(_) => Reply::Accepted,
+            Err((status, message)) => Reply::Failed { status, message },
+        }
+    }
+
+    pub async fn publish(&self, event: Event, now: Timestamp) {
+        let (resource, name) = (self.resource(event.about.kind), &event.about.name);
+        let namespace = if name.namespace.is_empty() { "default" } else { &name.namespace };
+        let time = format!("{now:.0}");
+        let body = json!({
+            "metadata": {"generateName": format!("{}-", name.name)},
+            "involvedObject": {
+                "apiVersion": resource.api_version(),
+                "kind": resource.kind,
+                "namespace": name.namespace,
+                "name": name.name,
+                "uid": event.uid,
+            },
+            "type": if event.warning { "Warning" } else { "Normal" },
+            "reason": event.reason,
+            "message": event.message,
+            "source": {"component": EVENT_SOURCE},
+            "reportingComponent": EVENT_SOURCE,
+            "firstTimestamp": time,
+            "lastTimestamp": time,
+            "count": 1,
+        });
+        let request = build(Method::POST, format!("/api/v1/namespaces/{namespace}/events"), JSON, body);
+        if let Err((_, error)) = self.send(request).await {
+            tracing::warn!(about = %event.about, reason = event.reason, error, "cannot record an event");
+        }
+    }
+
+    async fn send(&self, request: http::Result<Request<Vec<u8>>>) -> Result<String, (Option<u16>, String)> {
+        let request = request.map_err(|error| (None, error.to_string()))?;
+        let _turn = self.limiter.admit().await;
+        match timeout(WRITE_TIMEOUT, self.client.request_text(request)).await {
+            Ok(Ok(text)) => Ok(text),
+            Ok(Err(kube::Error::Api(status))) => Err((Some(status.code), status.message)),
+            Ok(Err(error)) => Err((None, wire::describe(&error))),
+            Err(_) => Err((None, "the API server did not answer in time".to_owned())),
+        }
+    }
+}
+
+fn build(method: Method, path: String, content_type: &str, body: Value) -> http::Result<Request<Vec<u8>>> {
+    let body = serde_json::to_vec(&body).expect("a JSON value always serializes");
+    let uri = format!("{path}?fieldManager=tenon");
+    Request::builder().method(method).uri(uri).header(CONTENT_TYPE, content_type).body(body)
+}

@@ -1,0 +1,179 @@
+//! Lists one kind in pages, then follows its changes, for ever.
+
+use std::{pin::pin, time::Duration};
+
+use futures::{AsyncBufReadExt, TryFutureExt};
+use kube::{
+    Client,
+    api::{ListParams, WatchParams},
+    core::Request,
+};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tenon_engine::{Observation, Version};
+use tenon_inventory::{Kind, Resource};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{
+    Input,
+    api::collection_path,
+    wire::{self, Change},
+};
+
+/// kubectl's page size.
+const PAGE: u32 = 500;
+/// The API server gives up on a list after a minute.
+const LIST_TIMEOUT: Duration = Duration::from_secs(70);
+/// The server ends each watch after this long. One that outlives it by [`GRACE`] has lost its connection.
+const WATCH_SECONDS: u32 = 290;
+const GRACE: Duration = Duration::from_secs(15);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(15);
+/// How soon an optional CRD is noticed once it is installed.
+const ABSENT_RETRY: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("its history has expired")]
+    Expired,
+    #[error("the API server does not serve it; install its CRD, which `tenon crds` prints")]
+    NotServed,
+    #[error("{0}")]
+    Other(String),
+}
+
+fn other(error: impl std::error::Error) -> Failure {
+    Failure::Other(wire::describe(&error))
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) if status.code == 410 => Self::Expired,
+            kube::Error::Api(status) if status.code == 404 => Self::NotServed,
+            kube::Error::Api(status) => Self::Other(status.message),
+            error => other(error),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMetadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageMetadata {
+    resource_version: String,
+    r#continue: Option<String>,
+}
+
+pub struct Watcher {
+    pub client: Client,
+    pub kind: Kind,
+    pub resource: Resource,
+    pub inputs: mpsc::Sender<Input>,
+}
+
+impl Watcher {
+    pub async fn run(self) {
+        let (mut position, mut delay) = (None, FIRST_RETRY);
+        loop {
+            let started = Instant::now();
+            let outcome = match &mut position {
+                None => self.list().await.map(|version| position = Some(version)),
+                Some(version) => self.follow(version).await,
+            };
+            if started.elapsed() > LAST_RETRY {
+                delay = FIRST_RETRY;
+            }
+            match outcome {
+                Ok(()) => continue,
+                Err(Failure::Expired) => position = None,
+                Err(Failure::NotServed) if self.kind == Kind::NodeOverlay => {
+                    position = None;
+                    self.report(Observation::ListStarted(self.kind, 0)).await;
+                    self.report(Observation::ListFinished(self.kind)).await;
+                    sleep(ABSENT_RETRY).await;
+                }
+                Err(error) => tracing::error!(kind = self.resource.kind, %error, "cannot watch; trying again"),
+            }
+            sleep(delay).await;
+            delay = LAST_RETRY.min(delay * 2);
+        }
+    }
+
+    fn requests(&self) -> Request {
+        Request::new(collection_path(&self.resource, ""))
+    }
+
+    async fn report(&self, observation: Observation) {
+        // The receiver goes only when the controller stops, and this task with it.
+        let _stopping = self.inputs.send(Input::Observed(observation)).await;
+    }
+
+    async fn list(&self) -> Result<Version, Failure> {
+        let mut params = ListParams::default().limit(PAGE);
+        loop {
+            let request = self.requests().list(&params).map_err(other)?;
+            let text = timeout(LIST_TIMEOUT, self.client.request_text(request)).await.map_err(other)??;
+            let page: Page = serde_json::from_str(&text).map_err(other)?;
+            let version = page.metadata.resource_version.parse().map_err(other)?;
+            if params.continue_token.is_none() {
+                self.report(Observation::ListStarted(self.kind, version)).await;
+            }
+            for item in page.items.unwrap_or_default() {
+                match self.kind.parse_json(item.get()) {
+                    Ok(object) => self.report(Observation::Applied(object)).await,
+                    Err(error) => tracing::error!(%error, "ignoring an object that cannot be read"),
+                }
+            }
+            params.continue_token = page.metadata.r#continue.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                self.report(Observation::ListFinished(self.kind)).await;
+                return Ok(version);
+            }
+        }
+    }
+
+    /// Reports changes after `position`, and moves it, until the server ends the watch.
+    async fn follow(&self, position: &mut Version) -> Result<(), Failure> {
+        let params = WatchParams::default().timeout(WATCH_SECONDS);
+        let request = self.requests().watch(&params, &position.to_string()).map_err(other)?;
+        let started = Instant::now();
+        let read = async {
+            let mut stream = pin!(self.client.request_stream(request).await?);
+            let mut line = String::new();
+            while stream.read_line(&mut line).map_err(other).await? > 0 {
+                self.handle(&line, position).await?;
+                line.clear();
+            }
+            Ok::<_, Failure>(())
+        };
+        timeout(Duration::from_secs(WATCH_SECONDS.into()) + GRACE, read).await.map_err(other)??;
+        // A server that is shutting down ends each new watch at once.
+        sleep(FIRST_RETRY.saturating_sub(started.elapsed())).await;
+        Ok(())
+    }
+
+    async fn handle(&self, line: &str, position: &mut Version) -> Result<(), Failure> {
+        let (change, version) = wire::read_change(self.kind, line).map_err(other)?;
+        match change {
+            Change::Observed(observation) => self.report(observation).await,
+            Change::Bookmark => {}
+            Change::Unreadable(error) => tracing::error!(%error, "ignoring a change that cannot be read"),
+            Change::Error(message) => {
+                tracing::debug!(kind = self.resource.kind, cause = message, "listing again");
+                return Err(Failure::Expired);
+            }
+        }
+        *position = version.max(*position);
+        Ok(())
+    }
+}

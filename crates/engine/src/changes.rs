@@ -1,0 +1,146 @@
+//! Which jobs a change to an object concerns.
+
+use jiff::Timestamp;
+use tenon_api::{Condition, NodeClaim, keys};
+use tenon_inventory::{Inventory, Kind, NodeRecord, PodRecord};
+use tenon_model::{ObjectName, Text};
+
+use crate::{
+    Target,
+    agenda::Job,
+    pool::STATUS_DELAY,
+    step::{Memory, label_of, name_of},
+};
+
+impl Job {
+    pub fn of_node(inventory: &Inventory, node: &NodeRecord) -> Self {
+        match inventory.claim_with_provider_id(&node.spec.provider_id) {
+            Some(claim) => Self::Claim(name_of(&**claim).into()),
+            None => Self::Node(node.name().clone()),
+        }
+    }
+}
+
+/// The little about an object that must be compared with its next state, or outlive it.
+#[derive(PartialEq)]
+pub enum Before {
+    Pod { uid: Text, pending: bool, node: Option<Text> },
+    Node { job: Job, leaving: bool },
+    Claim { pool: Text, node: Option<Text>, stored: bool, deleting: bool },
+    Pool { generation: Option<i64>, ready: bool },
+    Nothing,
+}
+
+impl Before {
+    pub fn of(inventory: &Inventory, target: &Target) -> Self {
+        let name = &target.name.name;
+        let pod = |pod: &PodRecord| Self::Pod {
+            uid: pod.uid.clone(),
+            pending: pod.is_provisionable(),
+            node: pod.node.clone(),
+        };
+        let node = |node: &NodeRecord| Self::Node { job: Job::of_node(inventory, node), leaving: node.is_leaving() };
+        let claim = |claim: &NodeClaim| Self::Claim {
+            pool: label_of(claim, keys::NODE_POOL),
+            node: inventory.node_of(claim).map(|node| node.name().clone()),
+            stored: claim.metadata.uid.is_some(),
+            deleting: claim.metadata.deletion_timestamp.is_some(),
+        };
+        let summary = match target.kind {
+            Kind::Pod => inventory.pod(&target.name).map(pod),
+            Kind::Node => inventory.node(name).map(node),
+            Kind::NodeClaim => inventory.claim(name).map(|found| claim(found)),
+            Kind::NodePool => inventory.pool(name).map(|pool| Self::Pool {
+                generation: pool.metadata.generation,
+                ready: pool.status.as_ref().is_some_and(|status| status.conditions.is_true(Condition::READY)),
+            }),
+            _ => None,
+        };
+        summary.unwrap_or(Self::Nothing)
+    }
+
+    /// `inventory` holds the object's new state.
+    pub fn wake_jobs(self, inventory: &Inventory, memory: &mut Memory, target: &Target, now: Timestamp) {
+        let (name, after) = (&target.name.name, Self::of(inventory, target));
+        match target.kind {
+            Kind::Pod => pod_changed(&self, &after, inventory, memory, &target.name),
+            Kind::NodePool => memory.agenda.wake(Job::Pool(name.clone())),
+            Kind::NodeClaim if after == Self::Nothing => {
+                memory.assignments.forget_home(name);
+                memory.agenda.wake(Job::Claim(name.clone()));
+            }
+            Kind::NodeClaim => memory.agenda.wake(Job::Claim(name.clone())),
+            Kind::NodeClass => {
+                memory.agenda.wake(Job::NodeClass(name.clone()));
+                class_changed(inventory, memory, name);
+            }
+            _ => {}
+        }
+        if self.calls_for_a_plan(&after, memory, &target.name) {
+            memory.batch.trigger(&mut memory.agenda, now);
+        }
+        for state in [self, after] {
+            state.wake_neighbours(inventory, memory, now);
+        }
+    }
+
+    /// A pod that only goes on waiting for its planned node opens no batch.
+    fn calls_for_a_plan(&self, after: &Self, memory: &Memory, name: &ObjectName) -> bool {
+        match (self, after) {
+            (Self::Pod { pending: true, .. }, _) => false,
+            (_, Self::Pod { pending, .. }) => *pending && memory.assignments.home_of(name).is_none(),
+            (Self::Node { leaving: false, .. }, Self::Node { leaving, .. }) => *leaving,
+            (Self::Claim { deleting: false, .. }, Self::Claim { deleting, .. }) => *deleting,
+            (Self::Claim { stored, .. }, Self::Nothing) => *stored,
+            (_, Self::Pool { ready, .. }) => *ready && self != after,
+            _ => false,
+        }
+    }
+
+    fn wake_neighbours(self, inventory: &Inventory, memory: &mut Memory, now: Timestamp) {
+        match self {
+            Self::Node { job, .. } => memory.agenda.wake(job),
+            Self::Claim { pool, node, .. } => {
+                memory.agenda.wake_at(Job::Pool(pool), now + STATUS_DELAY);
+                if let Some(node) = node.and_then(|node| inventory.node(&node)) {
+                    memory.agenda.wake(Job::of_node(inventory, node));
+                }
+            }
+            Self::Pod { node: Some(node), .. } => {
+                if let Some(node) = inventory.node(&node).filter(|node| node.is_held() || node.is_leaving()) {
+                    memory.agenda.wake(Job::of_node(inventory, node));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn pod_changed(before: &Before, after: &Before, inventory: &Inventory, memory: &mut Memory, name: &ObjectName) {
+    if memory.steering.has_nominated(name) || inventory.pod(name).is_some_and(crate::steering::is_marked) {
+        memory.agenda.wake(Job::Nomination(name.clone()));
+    }
+    if memory.assignments.home_of(name).is_some_and(|home| memory.steering.pod_changed(name, home)) {
+        memory.agenda.wake(Job::Steering);
+    }
+    let keeps_its_home = match (before, after) {
+        (Before::Pod { uid, node, .. }, Before::Pod { uid: new_uid, node: new_node, .. }) => {
+            uid == new_uid && node == new_node
+        }
+        _ => false,
+    };
+    if !keeps_its_home {
+        memory.assignments.forget(name);
+    }
+}
+
+fn class_changed(inventory: &Inventory, memory: &mut Memory, class: &str) {
+    for pool in inventory.pools().filter(|pool| pool.spec.template.spec.node_class_ref.name == class) {
+        memory.agenda.wake(Job::Pool(name_of(&**pool).into()));
+    }
+    let is_unlaunched = |claim: &NodeClaim| claim.status.as_ref().is_none_or(|status| status.provider_id.is_none());
+    for claim in inventory.claims().filter(|claim| is_unlaunched(claim) && claim.spec.node.node_class_ref.name == class)
+    {
+        memory.agenda.wake(Job::Claim(name_of(&**claim).into()));
+    }
+}

@@ -1,0 +1,47 @@
+//! The engine's settings.
+
+use jiff::SignedDuration;
+use tenon_api::NodeClassRef;
+use tenon_inventory::{DefaultSpread, Kind, NodeRecord};
+use tenon_model::Settings;
+use tenon_provider::NodeClassKind;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub node_class: NodeClassKind,
+    pub settings: Settings,
+    pub default_spread: DefaultSpread,
+    /// The `NodeOverlay` feature gate.
+    pub node_overlay: bool,
+    /// A batch of pending pods closes this long after its latest pod, or `batch_max` after its first.
+    pub batch_idle: SignedDuration,
+    pub batch_max: SignedDuration,
+    pub steering: bool,
+    /// Decides claims' names, so it must differ from one process to the next.
+    pub seed: u64,
+}
+
+impl Config {
+    fn watches(&self, kind: Kind) -> bool {
+        match kind {
+            Kind::NodeOverlay => self.node_overlay,
+            Kind::Service | Kind::ReplicationController | Kind::ReplicaSet | Kind::StatefulSet => {
+                !self.default_spread.is_empty()
+            }
+            _ => true,
+        }
+    }
+
+    pub(crate) fn serves(&self, class: &NodeClassRef) -> bool {
+        class.group == self.node_class.group && class.kind == self.node_class.kind
+    }
+
+    /// The node was registered for a claim that this provider serves.
+    pub(crate) fn manages(&self, node: &NodeRecord) -> bool {
+        node.label(&format!("{}/{}", self.node_class.group, self.node_class.kind.to_lowercase())).is_some()
+    }
+
+    pub(crate) fn watched_kinds(&self) -> Vec<Kind> {
+        Kind::ALL.iter().copied().filter(|kind| self.watches(*kind)).collect()
+    }
+}

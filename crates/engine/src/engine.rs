@@ -1,0 +1,250 @@
+//! The engine's face: takes inputs, runs the jobs that they concern, and hands back outputs.
+
+use jiff::Timestamp;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use tenon_inventory::{Kind, NodeRecord, Object};
+use tenon_model::{Plan, Text};
+
+use crate::{
+    Config, Fact, Gauges, Observation, Output, PoolGauges, Reply, Target,
+    agenda::Job,
+    changes::Before,
+    lifecycle,
+    mirror::{Mirror, stored_version, version_of},
+    node_class,
+    outbox::{Outcome, Sent},
+    pool, provision, steering,
+    step::{Memory, Step, Subject, name_of},
+};
+
+/// Call [`Engine::step`] after any inputs, and again at [`Engine::next_wake`].
+pub struct Engine {
+    config: Config,
+    mirror: Mirror,
+    memory: Memory,
+    random: ChaCha8Rng,
+    /// Every kind has been listed once. Until then no job runs.
+    started: bool,
+}
+
+impl Engine {
+    pub fn new(config: Config) -> Self {
+        let (mirror, random) = (Mirror::new(config.watched_kinds()), ChaCha8Rng::seed_from_u64(config.seed));
+        Self { config, mirror, memory: Memory::default(), random, started: false }
+    }
+
+    /// The kinds that must be listed and watched.
+    pub fn watched_kinds(&self) -> Vec<Kind> {
+        self.config.watched_kinds()
+    }
+
+    /// No list is unfinished. Nothing is planned while one is.
+    pub fn is_synced(&self) -> bool {
+        self.mirror.is_synced()
+    }
+
+    pub fn observe(&mut self, observation: Observation, now: Timestamp) {
+        match observation {
+            Observation::ListStarted(kind, version) => {
+                self.mirror.begin_list(kind, version);
+                for name in self.memory.requested.keys().filter(|_| kind == Kind::NodeClaim) {
+                    self.mirror.inventory.keep(kind, &Target::cluster_wide(kind, name).name);
+                }
+            }
+            Observation::ListFinished(kind) => {
+                for name in self.mirror.end_list(kind) {
+                    self.change(&Target { kind, name }, None, now);
+                }
+                self.memory.agenda.wake(Job::Provision);
+            }
+            Observation::Applied(object) => {
+                let target = Target { kind: object.kind(), name: object.name() };
+                if self.mirror.admits_event(&target, version_of(&object), false) {
+                    self.change(&target, Some(object), now);
+                }
+            }
+            Observation::Deleted(target, version) => {
+                if self.mirror.admits_event(&target, version, true) {
+                    self.change(&target, None, now);
+                }
+            }
+        }
+    }
+
+    /// Replaces or removes an object, and wakes the jobs that depend on it.
+    fn change(&mut self, target: &Target, object: Option<Object>, now: Timestamp) {
+        let inventory = &mut self.mirror.inventory;
+        let before = Before::of(inventory, target);
+        self.memory.outbox.object_changed(target, object.is_some());
+        if target.kind == Kind::NodeClaim {
+            self.memory.requested.remove(&target.name.name);
+        }
+        match object.map(|object| inventory.apply(object)) {
+            Some(Ok(())) => {}
+            Some(Err(error)) => self.report_problem(target, error),
+            None => inventory.delete(target.kind, &target.name),
+        }
+        before.wake_jobs(&self.mirror.inventory, &mut self.memory, target, now);
+    }
+
+    fn report_problem(&mut self, about: &Target, message: impl ToString) {
+        self.memory.outbox.report(Fact::Problem { about: about.clone(), message: message.to_string() });
+    }
+
+    /// Answers an [`Output::Request`].
+    pub fn reply(&mut self, target: &Target, reply: Reply, now: Timestamp) {
+        let Some(sent) = self.memory.outbox.in_flight_for(target) else { return };
+        let name = &target.name.name;
+        let outcome = match reply {
+            Reply::Stored(object) => {
+                if self.mirror.admits_reply(target, version_of(&object)) {
+                    self.change(target, Some(object), now);
+                }
+                self.written(target, sent)
+            }
+            Reply::Accepted => self.written(target, sent),
+            Reply::Failed { status: Some(404 | 409), .. } => self.written(target, Sent { fact: None, ..sent }),
+            Reply::Failed { status, message } => self.refused(target, &sent, status, message, now),
+            Reply::Catalog(result) => {
+                let outcome = if result.is_ok() { Outcome::Progress } else { Outcome::Failed };
+                if let Err(error) = node_class::record(&mut self.memory, name, result, now) {
+                    self.report_problem(target, format_args!("cannot list its instance types: {error}"));
+                }
+                outcome
+            }
+            reply => {
+                if let Some(error) = self.memory.calls.get_mut(name).and_then(|calls| calls.record(reply, now)) {
+                    self.report_problem(target, format_args!("the provider failed: {error}"));
+                }
+                Outcome::Progress
+            }
+        };
+        self.memory.outbox.settle(target, outcome, now);
+        Before::of(&self.mirror.inventory, target).wake_jobs(&self.mirror.inventory, &mut self.memory, target, now);
+    }
+
+    /// Until the object is seen to have changed, its job would only repeat the write.
+    fn written(&mut self, target: &Target, sent: Sent) -> Outcome {
+        if let Some(fact) = sent.fact {
+            self.memory.outbox.report(fact);
+        }
+        if stored_version(&self.mirror.inventory, target) == sent.version { Outcome::Stale } else { Outcome::Progress }
+    }
+
+    fn refused(
+        &mut self,
+        target: &Target,
+        sent: &Sent,
+        status: Option<u16>,
+        message: String,
+        now: Timestamp,
+    ) -> Outcome {
+        let inventory = &self.mirror.inventory;
+        if sent.is_eviction && status == Some(429) {
+            let node = inventory.pod(&target.name).and_then(|pod| inventory.node(pod.node.as_ref()?));
+            let mut step = Step { job: Job::Steering, now, config: &self.config, inventory, memory: &mut self.memory };
+            node.inspect(|node| step.warn(*node, "FailedDraining", || format!("Cannot evict {target}: {message}")));
+        } else {
+            self.report_problem(target, format_args!("a write failed: {message}"));
+        }
+        let is_requested = target.kind == Kind::NodeClaim && self.memory.requested.contains_key(&target.name.name);
+        if is_requested && matches!(status, Some(400 | 403 | 422)) {
+            self.change(target, None, now);
+        } else if is_requested || stored_version(&self.mirror.inventory, target).is_some() {
+            return Outcome::Failed;
+        }
+        Outcome::Progress
+    }
+
+    /// Answers an [`Output::Plan`]. `None` means that planning failed; it is tried again later.
+    pub fn execute(&mut self, plan: Option<Plan>, now: Timestamp) {
+        self.memory.batch.planned(&mut self.memory.agenda, now);
+        let Some(plan) = plan.filter(|_| !self.memory.stopping) else { return };
+        let (config, inventory) = (&self.config, &self.mirror.inventory);
+        let mut step = Step { job: Job::Provision, now, config, inventory, memory: &mut self.memory };
+        for claim in provision::execute(&mut step, &plan, &mut self.random) {
+            let target = claim.target();
+            self.memory.agenda.wake(Job::Claim(target.name.name.clone()));
+            if let Err(error) = self.mirror.inventory.apply(Object::NodeClaim(claim.into())) {
+                self.report_problem(&target, error);
+            }
+        }
+    }
+
+    /// Runs every job that is due.
+    pub fn step(&mut self, now: Timestamp) -> Vec<Output> {
+        if !self.started && self.is_synced() {
+            self.started = true;
+            self.memory.assignments = provision::restore(&self.mirror.inventory);
+        }
+        self.memory.agenda.ring_alarms(now);
+        while self.started
+            && let Some(job) = self.memory.agenda.take()
+        {
+            self.run(job, now);
+        }
+        std::mem::take(&mut self.memory.outbox.outputs)
+    }
+
+    fn run(&mut self, job: Job, now: Timestamp) {
+        let (synced, stopping) = (self.is_synced(), self.memory.stopping);
+        let is_requested = matches!(&job, Job::Claim(name) if self.memory.requested.contains_key(name));
+        let (config, inventory) = (&self.config, &self.mirror.inventory);
+        let step = &mut Step { job: job.clone(), now, config, inventory, memory: &mut self.memory };
+        match &job {
+            Job::Claim(name) if !is_requested => lifecycle::step(step, name),
+            Job::Node(name) => lifecycle::release_unclaimed(step, name),
+            Job::Nomination(pod) => steering::tidy(step, pod),
+            _ if stopping => {}
+            Job::Claim(name) => {
+                if !provision::create(step, name) {
+                    self.change(&Target::cluster_wide(Kind::NodeClaim, name), None, now);
+                }
+            }
+            Job::NodeClass(name) => node_class::step(step, name),
+            Job::Pool(name) => pool::step(step, name),
+            Job::Steering => steering::step(step),
+            Job::Provision if synced => provision::step(step),
+            Job::Provision => {}
+        }
+    }
+
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        self.memory.agenda.next_alarm()
+    }
+
+    /// From now on, only opens held nodes and clears nominations.
+    pub fn stop(&mut self) {
+        self.memory.stopping = true;
+        let inventory = &self.mirror.inventory;
+        let nodes = inventory.nodes().filter(|node| node.is_held()).map(|node| Job::of_node(inventory, node));
+        let pods = inventory.unbound_pods().filter(|pod| steering::is_marked(pod));
+        nodes.chain(pods.map(|pod| Job::Nomination(pod.name.clone()))).for_each(|job| self.memory.agenda.wake(job));
+    }
+
+    /// After [`Self::stop`]: nothing is left that would hinder a successor.
+    pub fn has_stopped(&self) -> bool {
+        let inventory = &self.mirror.inventory;
+        let is_ours = |node: &NodeRecord| node.is_held() && self.config.manages(node);
+        let is_busy = || {
+            self.memory.outbox.in_flight().any(|target| matches!(target.kind, Kind::Pod | Kind::Node))
+                || inventory.nodes().any(is_ours)
+                || inventory.unbound_pods().any(steering::is_marked)
+        };
+        self.memory.stopping && !(self.started && is_busy())
+    }
+
+    pub fn gauges(&self) -> Gauges {
+        let inventory = &self.mirror.inventory;
+        let pools = inventory.pools().filter(|pool| self.config.serves(&pool.spec.template.spec.node_class_ref));
+        let pools = pools.map(|pool| PoolGauges {
+            name: Text::from(name_of(&**pool)),
+            usage: pool::usage(inventory, pool),
+            limits: pool.spec.limits.to_model().unwrap_or_default(),
+        });
+        let awaited = inventory.claims().filter(|claim| inventory.node_of(claim).is_none()).count();
+        let unschedulable_pods = self.memory.batch.unschedulable;
+        Gauges { nodes: inventory.nodes().count() + awaited, unschedulable_pods, pools: pools.collect() }
+    }
+}

@@ -1,0 +1,59 @@
+//! Notices when a registered node can run its pods.
+
+use jiff::SignedDuration;
+use serde_json::json;
+use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
+use tenon_inventory::NodeRecord;
+
+use super::{
+    registration::{is_same_taint, node_not_found},
+    waiting_since,
+};
+use crate::{
+    Fact,
+    step::{Step, Subject, name_of},
+};
+
+/// A healthy node passes several obstacles within moments of registering; those are not worth a write each.
+const QUIET: SignedDuration = SignedDuration::from_secs(10);
+
+/// What the node still waits for, as a condition's reason and message.
+pub fn obstacle(claim: &NodeClaim, node: &NodeRecord) -> Option<(&'static str, String)> {
+    if !node.is_ready() {
+        return Some(("NodeNotReady", "the Node is not Ready".to_owned()));
+    }
+    let mut startup = claim.spec.node.startup_taints.iter().flatten();
+    if let Some(taint) = startup.find(|wanted| node.spec.taints.iter().any(|taint| is_same_taint(taint, wanted))) {
+        return Some(("StartupTaintsExist", format!("the Node still has the startup taint {}", taint.to_model())));
+    }
+    if let Some(taint) = node.spec.taints.iter().map(NodeTaint::to_model).find(keys::is_transient_taint) {
+        return Some(("KnownEphemeralTaintsExist", format!("the Node still has the taint {taint}")));
+    }
+    let (requests, room) = (claim.spec.resources.requests.to_model().ok()?, &node.allocatable);
+    let (missing, _) = requests.iter().find(|(name, amount)| *amount > 0 && room.get(name) == 0)?;
+    Some(("ResourceNotRegistered", format!("the Node has no allocatable {missing}; check its device plugin")))
+}
+
+/// The `Initialized` condition of a node that has an obstacle.
+pub fn pending(step: &Step, claim: &NodeClaim, node: &NodeRecord) -> Option<Condition> {
+    let (reason, message) = obstacle(claim, node)?;
+    Some(step.condition(claim, Condition::INITIALIZED, ConditionStatus::Unknown).because(reason, &message))
+}
+
+pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
+    let Some(node) = node else {
+        step.ensure_conditions(claim, [node_not_found(step, claim, Condition::INITIALIZED)], json!({}), None);
+        return;
+    };
+    if node.metadata.labels.contains_key(keys::INITIALIZED) {
+        let initialized = step.condition(claim, Condition::INITIALIZED, ConditionStatus::True);
+        let fact = Fact::ClaimInitialized { claim: name_of(claim).into() };
+        step.ensure_conditions(claim, [initialized], json!({}), Some(fact));
+    } else if let Some(condition) = pending(step, claim, node) {
+        if step.has_come(waiting_since(claim, Condition::REGISTERED) + QUIET) {
+            step.ensure_conditions(claim, [condition], json!({}), None);
+        }
+    } else if !node.is_held() {
+        step.patch(node.target(), json!({"metadata": {"labels": {keys::INITIALIZED: "true"}}}), None);
+    }
+}

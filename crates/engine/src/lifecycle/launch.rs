@@ -1,0 +1,102 @@
+//! Gets a claim its instance.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+use tenon_api::{Condition, ConditionStatus, NodeClaim, ResourceList, keys};
+use tenon_provider::{Error, Instance};
+
+use super::{abandon, for_provider, provider_id, registration, time_out, waiting_since};
+use crate::{
+    Fact, ProviderCall, node_class,
+    step::{Step, Subject, has_reached, label_of, name_of},
+};
+
+/// Karpenter's limits.
+const TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
+const LONGEST_MESSAGE: usize = 300;
+/// A claim that was applied together with its NodeClass may be seen first.
+const CLASS_GRACE: SignedDuration = SignedDuration::from_secs(5);
+
+pub fn step(step: &mut Step, claim: &NodeClaim) {
+    if provider_id(claim).is_some() {
+        return mark_launched(step, claim, json!({}), None);
+    }
+    match step.calls(claim).launched.clone() {
+        Some(Ok(instance)) => record(step, claim, &instance),
+        Some(Err(Error::InsufficientCapacity(message))) => {
+            step.warn(claim, "InsufficientCapacityError", || message);
+            node_class::refresh(step.memory, &claim.spec.node.node_class_ref.name);
+            abandon(step, claim, "insufficient_capacity");
+        }
+        Some(Err(Error::NodeClassNotReady(_))) => abandon(step, claim, "nodeclass_not_ready"),
+        _ if step.has_come(waiting_since(claim, Condition::LAUNCHED) + TIMEOUT) => {
+            time_out(step, claim, "launch_timeout")
+        }
+        Some(Err(error)) => {
+            let reason = if let Error::Launch { reason, .. } = &error { reason } else { "LaunchFailed" };
+            explain(step, claim, reason, &error.to_string());
+            step.calls(claim).launched = None;
+            attempt(step, claim);
+        }
+        None => attempt(step, claim),
+    }
+}
+
+fn attempt(step: &mut Step, claim: &NodeClaim) {
+    let reference = &claim.spec.node.node_class_ref;
+    match node_class::readiness(&reference.kind, &reference.name, step.inventory.class(&reference.name)) {
+        Ok(class) => {
+            let not_before = step.calls(claim).next_launch;
+            let call = || ProviderCall::Create(for_provider(claim), node_class::for_provider(&reference.name, class));
+            step.call(claim, not_before, call);
+        }
+        Err(unready) if unready.certain && step.has_come(waiting_since(claim, Condition::LAUNCHED) + CLASS_GRACE) => {
+            abandon(step, claim, "nodeclass_not_ready");
+        }
+        Err(unready) => explain(step, claim, unready.reason, &unready.message),
+    }
+}
+
+fn explain(step: &mut Step, claim: &NodeClaim, reason: &str, message: &str) {
+    let message: String = message.chars().take(LONGEST_MESSAGE).collect();
+    let condition = step.condition(claim, Condition::LAUNCHED, ConditionStatus::Unknown).because(reason, &message);
+    step.ensure_conditions(claim, [condition], json!({}), None);
+}
+
+/// Labels first and the provider ID last, so that a launched claim is always complete.
+fn record(step: &mut Step, claim: &NodeClaim, instance: &Instance) {
+    let class = &claim.spec.node.node_class_ref;
+    let class_label = class.label_key();
+    let labels = instance.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    let labels = labels.chain([(class_label.as_str(), class.name.as_str())]);
+    let labels: BTreeMap<_, _> = labels.filter(|(key, _)| !claim.labels().contains_key(*key)).collect();
+    let mut annotations = instance.annotations.clone();
+    annotations.retain(|key, value| claim.annotations().get(key.as_str()).is_none_or(|known| known != value));
+    if !labels.is_empty() || !annotations.is_empty() {
+        return step.patch(claim.target(), json!({"metadata": {"labels": labels, "annotations": annotations}}), None);
+    }
+    let fields = json!({
+        "providerID": instance.provider_id,
+        "imageID": instance.image_id,
+        "capacity": ResourceList::from(&instance.capacity),
+        "allocatable": ResourceList::from(&instance.allocatable),
+    });
+    let fact = Fact::ClaimLaunched {
+        claim: name_of(claim).into(),
+        provider_id: instance.provider_id.clone(),
+        instance_type: label_of(claim, keys::INSTANCE_TYPE),
+        zone: label_of(claim, keys::ZONE),
+    };
+    mark_launched(step, claim, fields, Some(fact));
+}
+
+fn mark_launched(step: &mut Step, claim: &NodeClaim, fields: Value, fact: Option<Fact>) {
+    let launched = step.condition(claim, Condition::LAUNCHED, ConditionStatus::True);
+    let later = [Condition::REGISTERED, Condition::INITIALIZED].into_iter();
+    let later = later.filter(|stage| !has_reached(claim, stage));
+    let later: Vec<_> = later.map(|stage| registration::node_not_found(step, claim, stage)).collect();
+    step.ensure_conditions(claim, later.into_iter().chain([launched]), fields, fact);
+}

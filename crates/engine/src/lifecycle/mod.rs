@@ -1,0 +1,159 @@
+//! A claim's way from creation to removal. Each stage asks for at most its next write.
+
+mod drain;
+mod initialization;
+mod launch;
+mod registration;
+mod termination;
+
+use jiff::{SignedDuration, Timestamp};
+use kube::ResourceExt;
+use serde_json::json;
+use tenon_api::{Condition, ConditionStatus, NodeClaim, keys};
+use tenon_model::Text;
+use tenon_provider::{Claim, Error, Instance};
+
+pub use initialization::obstacle;
+pub use termination::release_unclaimed;
+
+use crate::{
+    Fact, ProviderCall, Reply, Request,
+    outbox::back_off,
+    pool, provision, steering,
+    step::{Step, Subject, condition_of, has_reached, label_of, name_of},
+};
+
+/// What the provider has said about one claim. After a restart it is asked again.
+#[derive(Default)]
+pub struct Calls {
+    uid: Text,
+    launched: Option<Result<Box<Instance>, Error>>,
+    launch_failures: u32,
+    deletion_began: bool,
+    instance_gone: bool,
+    /// When each call may be made again.
+    next_launch: Option<Timestamp>,
+    next_deletion: Option<Timestamp>,
+    next_lookup: Option<Timestamp>,
+}
+
+/// How often the provider is asked about an instance that is on its way out; Karpenter's pace.
+const POLL: SignedDuration = SignedDuration::from_secs(5);
+
+impl Calls {
+    /// Returns the error to log, if any.
+    pub fn record(&mut self, reply: Reply, now: Timestamp) -> Option<Error> {
+        let outcome = match reply {
+            Reply::Created(result) => {
+                self.launch_failures += u32::from(result.is_err());
+                let wait = back_off(self.launch_failures, SignedDuration::from_secs(1), SignedDuration::from_mins(1));
+                self.next_launch = Some(now + wait);
+                return self.launched.insert(result).as_ref().err().cloned();
+            }
+            Reply::Deleted(result) => {
+                self.next_deletion = Some(now + POLL);
+                self.deletion_began |= result.is_ok();
+                result
+            }
+            Reply::Found(result) => {
+                self.next_lookup = Some(now + POLL);
+                result.map(drop)
+            }
+            _ => Ok(()),
+        };
+        self.instance_gone |= outcome == Err(Error::NotFound);
+        outcome.err().filter(|error| *error != Error::NotFound)
+    }
+}
+
+impl Step<'_> {
+    fn calls(&mut self, claim: &NodeClaim) -> &mut Calls {
+        self.memory
+            .calls
+            .entry(name_of(claim).into())
+            .or_insert_with(|| Calls { uid: claim.uid_text(), ..Calls::default() })
+    }
+
+    fn call(&mut self, claim: &NodeClaim, not_before: Option<Timestamp>, call: impl FnOnce() -> ProviderCall) {
+        if not_before.is_none_or(|time| self.has_come(time)) {
+            self.send(claim.target(), Request::Provider(call()), None);
+        }
+    }
+}
+
+pub fn step(step: &mut Step, name: &Text) {
+    let claim = step
+        .inventory
+        .claim(name)
+        .map(|claim| &**claim)
+        .filter(|claim| step.config.serves(&claim.spec.node.node_class_ref));
+    if step.memory.calls.get(name).is_some_and(|calls| claim.is_none_or(|claim| claim.uid_text() != calls.uid)) {
+        step.memory.calls.remove(name);
+    }
+    let node = claim.and_then(|claim| step.inventory.node_of(claim));
+    steering::track(step, name, claim, node);
+    let Some(claim) = claim.filter(|_| !step.memory.stopping) else { return };
+    if claim.metadata.deletion_timestamp.is_some() {
+        return termination::step(step, claim, node);
+    }
+    if !step.can_send(&claim.target()) {
+        return;
+    }
+    if !claim.finalizers().iter().any(|finalizer| finalizer == keys::TERMINATION_FINALIZER) {
+        let finalizers: Vec<_> =
+            claim.finalizers().iter().map(String::as_str).chain([keys::TERMINATION_FINALIZER]).collect();
+        step.patch(claim.target(), json!({"metadata": {"finalizers": finalizers}}), None);
+    } else if node.is_some_and(|node| node.metadata.deletion_timestamp.is_some()) {
+        step.delete(claim, None);
+    } else if !has_reached(claim, Condition::LAUNCHED) {
+        launch::step(step, claim);
+    } else if !has_reached(claim, Condition::REGISTERED) {
+        registration::step(step, claim, node);
+    } else if !has_reached(claim, Condition::INITIALIZED) {
+        initialization::step(step, claim, node);
+    }
+    provision::keep_annotation(step, claim, has_reached(claim, Condition::INITIALIZED));
+}
+
+/// How long the claim has been short of this stage counts from here.
+fn waiting_since(claim: &NodeClaim, stage: &str) -> Timestamp {
+    let created = claim.metadata.creation_timestamp.as_ref().map(|time| time.0);
+    condition_of(claim, stage).map(|condition| condition.last_transition_time).or(created).unwrap_or_default()
+}
+
+/// Deletes a claim that will not become a node. Its pods are planned again.
+fn abandon(step: &mut Step, claim: &NodeClaim, reason: &'static str) {
+    let (pool, capacity_type) = (label_of(claim, keys::NODE_POOL), label_of(claim, keys::CAPACITY_TYPE));
+    step.delete(claim, Some(Fact::ClaimAbandoned { claim: name_of(claim).into(), pool, capacity_type, reason }));
+}
+
+fn time_out(step: &mut Step, claim: &NodeClaim, reason: &'static str) {
+    let launch = condition_of(claim, Condition::LAUNCHED).filter(|launch| launch.status != ConditionStatus::True);
+    let cause = launch.map(|launch| launch.reason.as_str()).filter(|reason| !reason.is_empty());
+    pool::record_registration(step, claim, Some(cause.unwrap_or("RegistrationFailed")));
+    abandon(step, claim, reason);
+}
+
+fn provider_id(claim: &NodeClaim) -> Option<&str> {
+    claim.status.as_ref()?.provider_id.as_deref().filter(|id| !id.is_empty())
+}
+
+/// The claim's annotations without Tenon's bookkeeping, which means nothing on an instance or a Node.
+fn public_annotations(claim: &NodeClaim) -> impl Iterator<Item = (&String, &String)> {
+    claim.annotations().iter().filter(|(key, _)| !key.starts_with("internal.tenon.sh/"))
+}
+
+fn for_provider(claim: &NodeClaim) -> Box<Claim> {
+    let text = |(key, value): (&String, &String)| (key.into(), value.into());
+    Box::new(Claim {
+        name: name_of(claim).into(),
+        uid: claim.uid_text(),
+        labels: claim.labels().iter().map(text).collect(),
+        annotations: public_annotations(claim).map(text).collect(),
+        requirements: claim.spec.node.model_requirements(),
+        requests: claim.spec.resources.requests.to_model().unwrap_or_default(),
+        taints: claim.spec.node.model_taints(),
+        startup_taints: claim.spec.node.model_startup_taints(),
+        provider_id: provider_id(claim).map(Text::from),
+    })
+}

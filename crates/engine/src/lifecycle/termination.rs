@@ -1,0 +1,145 @@
+//! Removes a deleted claim: its pods, then its instance, then its Node, and the claim last.
+
+use jiff::{SignedDuration, Timestamp};
+use kube::ResourceExt;
+use serde_json::json;
+use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
+use tenon_inventory::NodeRecord;
+use tenon_model::{Effect, Text};
+
+use super::{drain, for_provider, provider_id, waiting_since};
+use crate::{
+    Fact, ProviderCall, steering,
+    step::{Step, Subject, has_reached, label_of, name_of},
+};
+
+/// A pod that was bound just before the taint must get the time to appear in the watch.
+const SHORTEST_DRAIN: SignedDuration = SignedDuration::from_secs(5);
+
+fn has_finalizer(node: &NodeRecord) -> bool {
+    node.metadata.finalizers.iter().any(|finalizer| finalizer == keys::TERMINATION_FINALIZER)
+}
+
+pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
+    if !claim.finalizers().iter().any(|finalizer| finalizer == keys::TERMINATION_FINALIZER) {
+        return;
+    }
+    let deadline = deadline(step, claim);
+    if !step.calls(claim).instance_gone {
+        if node.filter(|node| has_finalizer(node)).is_none_or(|node| vacate(step, claim, node, deadline)) {
+            delete_instance(step, claim);
+        }
+        return;
+    }
+    let (pool, zone) = (label_of(claim, keys::NODE_POOL), label_of(claim, keys::ZONE));
+    match node {
+        Some(node) if node.metadata.deletion_timestamp.is_none() => step.delete(node, None),
+        Some(node) => {
+            release_node(step, node, Some(Fact::NodeTerminated { node: node.metadata.name.clone(), pool, zone }))
+        }
+        None => {
+            let others: Vec<_> =
+                claim.finalizers().iter().filter(|name| *name != keys::TERMINATION_FINALIZER).collect();
+            let capacity_type = label_of(claim, keys::CAPACITY_TYPE);
+            let fact = Fact::ClaimTerminated { claim: name_of(claim).into(), pool, capacity_type, zone };
+            step.patch(claim.target(), json!({"metadata": {"finalizers": others}}), Some(fact));
+        }
+    }
+}
+
+/// When the drain must be over. It is written to the claim, where anyone may bring it forward.
+fn deadline(step: &mut Step, claim: &NodeClaim) -> Option<Timestamp> {
+    if let Some(written) = claim.annotations().get(keys::TERMINATION_TIMESTAMP) {
+        let problem =
+            || format!("write the annotation {} as an RFC 3339 time, not {written:?}", keys::TERMINATION_TIMESTAMP);
+        return written.parse().inspect_err(|_| step.warn(claim, "FailedDraining", problem)).ok();
+    }
+    let grace = claim.spec.node.termination_grace_period.as_ref()?.length()?;
+    let deadline = claim.metadata.deletion_timestamp.as_ref()?.0.checked_add(grace).ok()?;
+    step.patch(claim.target(), json!({"metadata": {"annotations": {keys::TERMINATION_TIMESTAMP: deadline}}}), None);
+    step.warn(claim, "TerminationGracePeriodExpiring", || format!("Every pod will be gone by {deadline}"));
+    Some(deadline)
+}
+
+/// Returns whether the instance may go.
+fn vacate(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, deadline: Option<Timestamp>) -> bool {
+    if !taint(step, node) {
+        return false;
+    }
+    if node.metadata.deletion_timestamp.is_none() {
+        step.delete(node, None);
+        return false;
+    }
+    let is_empty = drain::step(step, node, deadline);
+    if has_reached(claim, Condition::DRAINED) && is_empty {
+        return true;
+    }
+    let draining = step.condition(claim, Condition::DRAINED, ConditionStatus::Unknown);
+    let draining = draining.because("Draining", "waiting for the node's pods to leave");
+    // A transition time is cut to whole seconds.
+    let earliest_end = waiting_since(claim, Condition::DRAINED) + SHORTEST_DRAIN + SignedDuration::from_secs(1);
+    if step.ensure_conditions(claim, [draining], json!({}), None) && is_empty && step.has_come(earliest_end) {
+        step.ensure_conditions(
+            claim,
+            [step.condition(claim, Condition::DRAINED, ConditionStatus::True)],
+            json!({}),
+            None,
+        );
+    }
+    // A dead machine never finishes its pods. A Ready one is alive, whatever the provider says.
+    if let Some(id) = provider_id(claim).filter(|_| !node.is_ready()) {
+        let not_before = step.calls(claim).next_lookup;
+        step.call(claim, not_before, || ProviderCall::Get(id.into()));
+    }
+    false
+}
+
+/// Returns whether the node already repels pods and load balancers.
+fn taint(step: &mut Step, node: &NodeRecord) -> bool {
+    let is_ours = |taint: &NodeTaint| taint.key == keys::DISRUPTED_TAINT && taint.effect == Effect::NoSchedule;
+    let mut taints = node.spec.taints.clone();
+    if taints.iter().any(is_ours) && node.metadata.labels.contains_key(keys::EXCLUDE_FROM_LOAD_BALANCERS) {
+        return true;
+    }
+    taints.retain(|taint| !is_ours(taint));
+    taints.push(NodeTaint {
+        key: keys::DISRUPTED_TAINT.into(),
+        value: None,
+        effect: Effect::NoSchedule,
+        time_added: None,
+    });
+    let mut patch = steering::without_hold(node, taints);
+    patch["metadata"]["labels"] = json!({keys::EXCLUDE_FROM_LOAD_BALANCERS: "karpenter"});
+    step.patch(node.target(), patch, None);
+    false
+}
+
+fn delete_instance(step: &mut Step, claim: &NodeClaim) {
+    if step.calls(claim).deletion_began {
+        let terminating = step.condition(claim, Condition::INSTANCE_TERMINATING, ConditionStatus::True);
+        step.ensure_conditions(claim, [terminating], json!({}), None);
+    }
+    let not_before = step.calls(claim).next_deletion;
+    step.call(claim, not_before, || ProviderCall::Delete(for_provider(claim)));
+}
+
+fn release_node(step: &mut Step, node: &NodeRecord, fact: Option<Fact>) {
+    if has_finalizer(node) {
+        let others: Vec<_> =
+            node.metadata.finalizers.iter().filter(|name| *name != keys::TERMINATION_FINALIZER).collect();
+        step.patch(node.target(), json!({"metadata": {"finalizers": others}}), fact);
+    }
+}
+
+/// A Node whose claim was removed by force is not drained, but nothing of Tenon's may keep it shut or undeletable.
+pub fn release_unclaimed(step: &mut Step, name: &Text) {
+    let is_unclaimed = |node: &&NodeRecord| step.inventory.claim_with_provider_id(&node.spec.provider_id).is_none();
+    let Some(node) = step.inventory.node(name).filter(is_unclaimed).filter(|node| step.config.manages(node)) else {
+        return;
+    };
+    if node.is_held() {
+        steering::open(step, node);
+    } else if node.metadata.deletion_timestamp.is_some() && !step.memory.stopping {
+        release_node(step, node, None);
+    }
+}

@@ -1,0 +1,179 @@
+//! What goes into the engine and what comes out.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tenon_inventory::{Kind, Object};
+use tenon_model::{Catalog, ObjectName, Resources, Snapshot, Text};
+use tenon_provider::{Claim, Instance, NodeClass};
+
+/// A `resourceVersion`. Within one kind, a later write has a greater one.
+pub type Version = u64;
+
+/// One API object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target {
+    pub kind: Kind,
+    pub name: ObjectName,
+}
+
+impl Target {
+    pub(crate) fn cluster_wide(kind: Kind, name: &str) -> Self {
+        Self { kind, name: ObjectName::new("", name) }
+    }
+
+    pub(crate) fn pod(name: &ObjectName) -> Self {
+        Self { kind: Kind::Pod, name: name.clone() }
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.name.namespace.is_empty() {
+            true => write!(f, "{} {}", self.kind.as_str(), self.name.name),
+            false => write!(f, "{} {}", self.kind.as_str(), self.name),
+        }
+    }
+}
+
+/// What a list or a watch reports. Each kind's observations must arrive in order.
+#[derive(Debug)]
+pub enum Observation {
+    /// Every object that existed at this version follows, as `Applied`. A list may start over at any point.
+    ListStarted(Kind, Version),
+    ListFinished(Kind),
+    Applied(Object),
+    Deleted(Target, Version),
+}
+
+#[derive(Debug)]
+pub enum Output {
+    /// Answer with [`Engine::reply`](crate::Engine::reply). No second request names the target until then.
+    Request(Target, Request),
+    /// Answer with [`Engine::execute`](crate::Engine::execute).
+    Plan(Box<Snapshot>),
+    Event(Event),
+    Fact(Fact),
+}
+
+#[derive(Clone, Debug)]
+pub enum Request {
+    Api(Write),
+    Provider(ProviderCall),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Write {
+    Create(Value),
+    /// A JSON merge patch.
+    Patch(Value),
+    /// A JSON merge patch of the `status` subresource.
+    PatchStatus(Value),
+    Delete {
+        uid: Text,
+        grace_seconds: Option<i64>,
+    },
+    Evict {
+        uid: Text,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum ProviderCall {
+    Catalog(Arc<NodeClass>),
+    Create(Box<Claim>, Arc<NodeClass>),
+    Delete(Box<Claim>),
+    Get(Text),
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    /// A create or a patch succeeded, with this result.
+    Stored(Object),
+    /// Any other write succeeded.
+    Accepted,
+    /// `status` is `None` if no answer came, in which case the write may have happened.
+    Failed {
+        status: Option<u16>,
+        message: String,
+    },
+    Catalog(Result<Arc<Catalog>, tenon_provider::Error>),
+    Created(Result<Box<Instance>, tenon_provider::Error>),
+    Deleted(Result<(), tenon_provider::Error>),
+    Found(Result<Box<Instance>, tenon_provider::Error>),
+}
+
+/// A Kubernetes Event. Losing one does no harm.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub about: Target,
+    pub uid: Text,
+    pub warning: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// Something that happened, for logs and metrics.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    ClaimCreated {
+        claim: Text,
+        pool: Text,
+        min_values_relaxed: bool,
+    },
+    ClaimLaunched {
+        claim: Text,
+        provider_id: Text,
+        instance_type: Text,
+        zone: Text,
+    },
+    NodeRegistered {
+        node: Text,
+        pool: Text,
+        zone: Text,
+    },
+    NodeOpened {
+        node: Text,
+    },
+    ClaimInitialized {
+        claim: Text,
+    },
+    /// Tenon gave up on a claim that never became a node.
+    ClaimAbandoned {
+        claim: Text,
+        pool: Text,
+        capacity_type: Text,
+        reason: &'static str,
+    },
+    NodeTerminated {
+        node: Text,
+        pool: Text,
+        zone: Text,
+    },
+    ClaimTerminated {
+        claim: Text,
+        pool: Text,
+        capacity_type: Text,
+        zone: Text,
+    },
+    Problem {
+        about: Target,
+        message: String,
+    },
+}
+
+/// The present state, for metrics.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Gauges {
+    pub nodes: usize,
+    /// As of the last plan.
+    pub unschedulable_pods: usize,
+    pub pools: Vec<PoolGauges>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PoolGauges {
+    pub name: Text,
+    pub usage: Resources,
+    pub limits: Resources,
+}

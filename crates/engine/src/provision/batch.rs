@@ -1,0 +1,82 @@
+//! When to plan, and from what.
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_inventory::{Inputs, Inventory, NodeRecord};
+use tenon_model::Snapshot;
+
+use crate::{
+    Config, Output,
+    agenda::{Agenda, Job},
+    node_class,
+    step::Step,
+};
+
+/// While pods are pending they are planned again this often, for the changes that open no batch.
+const REPEAT: SignedDuration = SignedDuration::from_secs(10);
+
+#[derive(Default)]
+pub struct Batch {
+    /// The first and the latest trigger since the last snapshot.
+    open: Option<(Timestamp, Timestamp)>,
+    repeat_at: Option<Timestamp>,
+    planning: bool,
+    /// How many pods the last plan found no node for.
+    pub unschedulable: usize,
+}
+
+impl Batch {
+    pub fn trigger(&mut self, agenda: &mut Agenda, now: Timestamp) {
+        self.open = Some((self.open.map_or(now, |(first, _)| first), now));
+        agenda.wake(Job::Provision);
+    }
+
+    pub fn planned(&mut self, agenda: &mut Agenda, now: Timestamp) {
+        (self.planning, self.repeat_at) = (false, Some(now + REPEAT));
+        agenda.wake(Job::Provision);
+    }
+
+    fn closes_at(&self, config: &Config) -> Option<Timestamp> {
+        let after = |time: Timestamp, wait| time.checked_add(wait).unwrap_or(Timestamp::MAX);
+        let open =
+            self.open.map(|(first, latest)| after(first, config.batch_max).min(after(latest, config.batch_idle)));
+        open.or(self.repeat_at)
+    }
+}
+
+/// Closes the batch when its time has come, and asks for a plan if any pod needs a node.
+pub fn step(step: &mut Step) {
+    let batch = &step.memory.batch;
+    let closes_at = batch.closes_at(step.config).filter(|_| !batch.planning);
+    if !closes_at.is_some_and(|time| step.has_come(time)) || step.memory.catalogs.values().any(|state| state.awaited) {
+        return;
+    }
+    let unschedulable = std::mem::take(&mut step.memory.batch).unschedulable;
+    if !may_need_nodes(step.inventory) {
+        return;
+    }
+    let snapshot = snapshot(step);
+    if !snapshot.pending.is_empty() || !snapshot.ignored.is_empty() {
+        step.memory.batch = Batch { planning: true, unschedulable, ..Batch::default() };
+        step.memory.steering.daemon_sets = snapshot.daemon_sets.clone();
+        step.memory.outbox.outputs.push(Output::Plan(snapshot.into()));
+    }
+}
+
+/// Far cheaper than a snapshot.
+fn may_need_nodes(inventory: &Inventory) -> bool {
+    inventory.pending_pods().next().is_some()
+        || inventory.nodes().any(NodeRecord::is_leaving)
+        || inventory.claims().any(|claim| claim.metadata.deletion_timestamp.is_some())
+}
+
+fn snapshot(step: &Step) -> Snapshot {
+    step.inventory.snapshot(&Inputs {
+        now: step.now,
+        seed: step.config.seed,
+        settings: step.config.settings.clone(),
+        node_overlay: step.config.node_overlay,
+        default_spread: step.config.default_spread.clone(),
+        catalogs: node_class::catalogs(step),
+        planned_node: Some(&|pod| step.memory.assignments.home_of(&pod.name).cloned()),
+    })
+}

@@ -1,0 +1,134 @@
+//! Carries out a plan. It makes no choice but the claims' names.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use kube::{Resource, api::ObjectMeta};
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+use serde_json::json;
+use tenon_api::{ClaimResources, HASH_VERSION, NodeClaim, NodeClaimSpec, NodePool, NodeSpec, keys};
+use tenon_model::{Launch, ObjectName, Plan, Text, Unschedulable};
+
+use super::assignments::{PLANNED_PODS, encode};
+use crate::{
+    Fact, Request, Write,
+    agenda::Job,
+    step::{Step, Subject, label_of, name_of},
+};
+
+/// A claim that cannot be created for this long is forgotten, and its pods are planned again.
+const CREATE_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
+
+/// A claim that the API server has not yet shown. The inventory holds it meanwhile, so plans count it.
+pub struct Requested {
+    since: Timestamp,
+}
+
+/// Returns the claims to add to the inventory.
+pub fn execute(step: &mut Step, plan: &Plan, random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
+    let inventory = step.inventory;
+    let mut claims = Vec::new();
+    for launch in &plan.launch {
+        let pool = inventory.pool(&launch.claim.pool).filter(|pool| pool.metadata.deletion_timestamp.is_none());
+        let Some(pool) = pool else { continue };
+        let name = unused_name(step, name_of(&**pool), random);
+        step.memory.requested.insert(name.clone(), Requested { since: step.now });
+        assign(step, &launch.pods, &name, "NodeClaim");
+        claims.push(claim_for(pool, &name, launch));
+    }
+    step.memory.steering.expect_siblings(claims.iter().map(name_of));
+    for placement in &plan.place {
+        let by_node = || {
+            inventory.node(&placement.node).and_then(|node| inventory.claim_with_provider_id(&node.spec.provider_id))
+        };
+        match inventory.claim(&placement.node).or_else(by_node) {
+            Some(claim) => assign(step, &placement.pods, &name_of(&**claim).into(), "NodeClaim"),
+            None => assign(step, &placement.pods, &placement.node, "Node"),
+        }
+    }
+    step.memory.batch.unschedulable = plan.unschedulable.len();
+    for Unschedulable { pod, reason } in &plan.unschedulable {
+        step.memory.assignments.forget(pod);
+        if let Some(pod) = inventory.pod(pod).filter(|pod| pod.node.is_none() && reason.code() != "OptedOut") {
+            step.warn(pod, "FailedScheduling", || format!("{}: {reason}. To fix it, {}.", reason.code(), reason.fix()));
+        }
+    }
+    claims
+}
+
+fn assign(step: &mut Step, pods: &[ObjectName], home: &Text, kind: &str) {
+    for pod in pods.iter().filter_map(|name| step.inventory.pod(name)) {
+        if step.memory.assignments.assign(&pod.name, home) {
+            step.memory.agenda.wake(Job::Claim(home.clone()));
+            step.inform(pod, "Nominated", || format!("Planned for {kind} {home}"));
+        }
+    }
+}
+
+/// The name is chosen before the first attempt, so that a repeated create is refused instead of doubled.
+fn unused_name(step: &Step, pool: &str, random: &mut ChaCha8Rng) -> Text {
+    // Kubernetes' own rules for a generated name: no vowels, and short enough for a label's value.
+    const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    const LONGEST_STEM: usize = 57;
+    let stem = pool.get(..LONGEST_STEM).unwrap_or(pool).trim_end_matches('.');
+    loop {
+        let suffix: String = (0..5).map(|_| char::from(LETTERS[random.random_range(0..LETTERS.len())])).collect();
+        let name = Text::from(format!("{stem}-{suffix}"));
+        if step.inventory.claim(&name).is_none() && !step.memory.requested.contains_key(&name) {
+            return name;
+        }
+    }
+}
+
+fn claim_for(pool: &NodePool, name: &str, launch: &Launch) -> NodeClaim {
+    let (template, planned) = (&pool.spec.template, &launch.claim);
+    let mut labels = template.metadata.labels.clone().unwrap_or_default();
+    labels.extend(planned.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    let own = [
+        (keys::NODE_POOL_HASH, Some(pool.hash())),
+        (keys::NODE_POOL_HASH_VERSION, Some(HASH_VERSION.to_owned())),
+        (keys::MIN_VALUES_RELAXED, Some(planned.min_values_relaxed.to_string())),
+        (keys::PRICE_OVERLAY_APPLIED, planned.price_overlaid.then(|| "true".to_owned())),
+        (keys::CAPACITY_OVERLAY_APPLIED, planned.capacity_overlaid.then(|| "true".to_owned())),
+        (PLANNED_PODS, Some(encode(&launch.pods))),
+    ];
+    let mut annotations: BTreeMap<_, _> = template.metadata.annotations.clone().unwrap_or_default();
+    annotations.extend(own.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+    let mut owners = Vec::from_iter(pool.owner_ref(&()));
+    owners.iter_mut().for_each(|owner| owner.block_owner_deletion = Some(true));
+    let requirements = planned.requirements.iter().map(|requirement| requirement.as_ref().into()).collect();
+    NodeClaim {
+        metadata: ObjectMeta {
+            name: Some(name.to_owned()),
+            labels: Some(labels),
+            annotations: Some(annotations),
+            finalizers: Some(vec![keys::TERMINATION_FINALIZER.to_owned()]),
+            owner_references: Some(owners),
+            ..ObjectMeta::default()
+        },
+        spec: NodeClaimSpec {
+            node: NodeSpec { requirements, ..template.spec.clone() },
+            resources: ClaimResources { requests: (&planned.requests).into() },
+        },
+        status: None,
+    }
+}
+
+/// Asks for a requested claim. Returns `false` once it is time to give up.
+pub fn create(step: &mut Step, name: &Text) -> bool {
+    let (Some(claim), Some(Requested { since })) = (step.inventory.claim(name), step.memory.requested.get(name)) else {
+        return false;
+    };
+    let (target, expired) = (claim.target(), *since + CREATE_TIMEOUT <= step.now);
+    if !step.can_send(&target) {
+        return true;
+    }
+    if !expired {
+        let min_values_relaxed = claim.metadata.annotations.iter().any(|all| all[keys::MIN_VALUES_RELAXED] == "true");
+        let fact =
+            Fact::ClaimCreated { claim: name.clone(), pool: label_of(claim, keys::NODE_POOL), min_values_relaxed };
+        step.send(target, Request::Api(Write::Create(json!(claim))), Some(fact));
+    }
+    !expired
+}

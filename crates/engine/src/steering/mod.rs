@@ -1,0 +1,177 @@
+//! Steers pods to the nodes that were planned for them.
+//!
+//! A new node is held by a cordon. Once it could run pods, they are nominated for it and it is opened.
+//! kube-scheduler tries a nominated node first and keeps the last word.
+
+mod hold;
+mod nomination;
+mod policy;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use tenon_api::{Condition, NodeClaim, NodeTaint};
+use tenon_inventory::{NodeRecord, PodRecord};
+use tenon_model::{DaemonSet, Effect, NodeTerm, ObjectName, Text};
+
+pub use hold::{hold_if_wanted, open, without_hold};
+pub use nomination::{is_marked, tidy};
+use policy::{Candidate, Decision};
+
+use crate::{
+    agenda::Job,
+    lifecycle,
+    step::{Step, Subject, has_reached},
+};
+
+/// Enough to keep every connection busy. More would only queue, grow stale and delay other writes.
+const NOMINATIONS_IN_FLIGHT: usize = 32;
+
+#[derive(Default)]
+pub struct Steering {
+    /// As of the last plan.
+    pub daemon_sets: Vec<DaemonSet>,
+    plans: u64,
+    candidates: BTreeMap<Text, Candidate>,
+    group: Option<Group>,
+    /// Claims whose turn has come, until their nodes are seen to be open.
+    opening: BTreeSet<Text>,
+    /// When this process last nominated each pod that is still unbound.
+    nominated: BTreeMap<ObjectName, Timestamp>,
+}
+
+/// Claims whose pods are being nominated.
+struct Group {
+    claims: BTreeSet<Text>,
+    /// Their pods that may still need a nomination.
+    awaited: BTreeSet<ObjectName>,
+    attempts: BTreeMap<ObjectName, u32>,
+    deadline: Timestamp,
+}
+
+impl Steering {
+    pub fn expect_siblings<'a>(&mut self, claims: impl Iterator<Item = &'a str>) {
+        self.plans += 1;
+        self.candidates
+            .extend(claims.map(|claim| (claim.into(), Candidate { plan: self.plans, ..Candidate::default() })));
+    }
+
+    pub fn has_nominated(&self, pod: &ObjectName) -> bool {
+        self.nominated.contains_key(pod)
+    }
+
+    /// Notes a change to a pod with this home. Returns whether [`step`] must look at it.
+    pub fn pod_changed(&mut self, pod: &ObjectName, home: &Text) -> bool {
+        let group = self.group.as_mut().filter(|group| group.claims.contains(home));
+        group.map(|group| group.awaited.insert(pod.clone())).is_some()
+    }
+}
+
+/// Follows one claim: whether it waits to be opened, and whether it must open at once.
+pub fn track(step: &mut Step, name: &Text, claim: Option<&NodeClaim>, node: Option<&NodeRecord>) {
+    let known = step.memory.steering.candidates.get(name).copied();
+    let steers = step.config.steering && !step.memory.stopping;
+    let live = claim.filter(|claim| claim.metadata.deletion_timestamp.is_none());
+    let candidate = match node.filter(|node| node.is_held()) {
+        Some(node) if !steers || step.memory.steering.opening.contains(name) || hold::is_over(step, node) => {
+            open(step, node);
+            None
+        }
+        Some(node) => live.map(|claim| {
+            let known = known.unwrap_or_default();
+            let booted = lifecycle::obstacle(claim, node).is_none().then(|| known.booted.unwrap_or(step.now));
+            Candidate { booted, daemons_bound: booted.is_some() && daemons_are_bound(step, node), ..known }
+        }),
+        None => {
+            step.memory.steering.opening.remove(name);
+            known.filter(|_| steers && live.is_some_and(|claim| !has_reached(claim, Condition::REGISTERED)))
+        }
+    };
+    if candidate != known {
+        let candidates = &mut step.memory.steering.candidates;
+        match candidate {
+            Some(candidate) => candidates.insert(name.clone(), candidate),
+            None => candidates.remove(name),
+        };
+        step.memory.agenda.wake(Job::Steering);
+    }
+}
+
+/// Otherwise a steered pod could take a daemon's room, and be preempted for it.
+fn daemons_are_bound(step: &Step, node: &NodeRecord) -> bool {
+    let holds = |term: &NodeTerm| term.iter().all(|requirement| requirement.matches(&node.metadata.labels));
+    let taints = node.spec.taints.iter().filter(|taint| taint.effect != Effect::PreferNoSchedule);
+    let taints: Vec<_> = taints.map(NodeTaint::to_model).collect();
+    let is_expected = |DaemonSet { spec, .. }: &&DaemonSet| {
+        holds(&spec.node_selector)
+            && (spec.required_node_terms.is_empty() || spec.required_node_terms.iter().any(holds))
+            && taints.iter().all(|taint| spec.tolerations.iter().any(|toleration| toleration.tolerates(taint)))
+    };
+    step.memory.steering.daemon_sets.iter().filter(is_expected).all(|DaemonSet { name, .. }| {
+        let is_its = |pod: &PodRecord| {
+            pod.name.namespace == name.namespace && pod.spec().daemon_set.as_ref() == Some(&name.name)
+        };
+        step.inventory.pods_on(node.name()).any(is_its)
+    })
+}
+
+/// Opens one group after another.
+pub fn step(step: &mut Step) {
+    let Some(mut group) = step.memory.steering.group.take().or_else(|| next_group(step)) else { return };
+    if step.has_come(group.deadline) || nominate_some(step, &mut group) {
+        for claim in group.claims {
+            step.memory.steering.candidates.remove(&claim);
+            step.memory.steering.opening.insert(claim.clone());
+            step.memory.agenda.wake(Job::Claim(claim));
+        }
+        step.memory.agenda.wake(Job::Steering);
+    } else {
+        step.memory.steering.group = Some(group);
+    }
+}
+
+fn next_group(step: &mut Step) -> Option<Group> {
+    let assignments = &step.memory.assignments;
+    match policy::next_group(&step.memory.steering.candidates, |claim| assignments.pods_of(claim).count(), step.now) {
+        Decision::Open(claims) if !claims.is_empty() => Some(Group {
+            awaited: claims.iter().flat_map(|claim| assignments.pods_of(claim)).cloned().collect(),
+            claims: claims.into_iter().collect(),
+            attempts: BTreeMap::new(),
+            deadline: step.now + policy::LONGEST_NOMINATING,
+        }),
+        Decision::Wait(Some(time)) => {
+            step.has_come(time);
+            None
+        }
+        _ => None,
+    }
+}
+
+/// Returns whether every pod of the group has been dealt with.
+fn nominate_some(step: &mut Step, group: &mut Group) -> bool {
+    let mut waiting = Vec::new();
+    while waiting.len() < NOMINATIONS_IN_FLIGHT
+        && let Some(name) = group.awaited.pop_first()
+    {
+        let Some(pod) = step.inventory.pod(&name).filter(|pod| pod.is_provisionable()) else { continue };
+        // A refusal, such as a missing permission, must not keep nodes shut.
+        if step.memory.outbox.has_failed(&pod.target()) {
+            continue;
+        }
+        if step.can_send(&pod.target()) {
+            let Some(node) = node_to_nominate(step, group, pod) else { continue };
+            *group.attempts.entry(name.clone()).or_default() += 1;
+            nomination::nominate(step, pod, node);
+        }
+        waiting.push(name);
+    }
+    group.awaited.extend(waiting);
+    group.awaited.is_empty()
+}
+
+fn node_to_nominate<'a>(step: &Step<'a>, group: &Group, pod: &PodRecord) -> Option<&'a NodeRecord> {
+    let attempts = group.attempts.get(&pod.name).copied().unwrap_or(0);
+    let claim = step.memory.assignments.home_of(&pod.name).filter(|claim| group.claims.contains(*claim))?;
+    let node = step.inventory.node_of(step.inventory.claim(claim)?).filter(|node| node.is_held())?;
+    (pod.nominated_node().is_none() && policy::should_nominate(pod, attempts)).then_some(node)
+}

@@ -1,0 +1,45 @@
+//! Writes and clears `status.nominatedNodeName`.
+
+use jiff::SignedDuration;
+use serde_json::json;
+use tenon_inventory::{NOMINATED, NodeRecord, PodRecord};
+use tenon_model::ObjectName;
+
+use crate::step::{Step, Subject};
+
+/// Three times kube-scheduler's longest back-off. While a nomination lasts, Karpenter would ignore the pod.
+const LIFETIME: SignedDuration = SignedDuration::from_secs(30);
+
+/// Once a pod is bound its nomination means nothing, and the mark is not worth a write.
+pub fn is_marked(pod: &PodRecord) -> bool {
+    pod.node.is_none() && pod.nomination_mark().is_some()
+}
+
+/// The mark names the node, so a nomination of any other node is known to be the scheduler's.
+pub fn nominate(step: &mut Step, pod: &PodRecord, node: &NodeRecord) {
+    let node = &node.metadata.name;
+    step.memory.steering.nominated.insert(pod.name.clone(), step.now);
+    let patch = json!({"metadata": {"annotations": {NOMINATED: node}}, "status": {"nominatedNodeName": node}});
+    step.patch_status(pod.target(), patch, None);
+}
+
+/// Clears a nomination that is old or an earlier process's, and a mark that the scheduler's own has outdated.
+pub fn tidy(step: &mut Step, name: &ObjectName) {
+    let Some(pod) = step.inventory.pod(name).filter(|pod| pod.node.is_none()) else {
+        step.memory.steering.nominated.remove(name);
+        return;
+    };
+    if !is_marked(pod) {
+        return;
+    }
+    let is_ours = pod.nominated_node() == pod.nomination_mark();
+    let is_outdated = !is_ours && pod.nominated_node().is_some();
+    let written = step.memory.steering.nominated.get(name).copied();
+    if step.memory.stopping || is_outdated || written.is_none_or(|time| step.has_come(time + LIFETIME)) {
+        let mut patch = json!({"metadata": {"annotations": {NOMINATED: null}}});
+        if is_ours {
+            patch["status"] = json!({"nominatedNodeName": null});
+        }
+        step.patch_status(pod.target(), patch, None);
+    }
+}

@@ -1,0 +1,189 @@
+//! What a job can see and do.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+use tenon_api::{Condition, ConditionStatus, NodeClaim};
+use tenon_inventory::{Inventory, Kind, NodeRecord, PodRecord};
+use tenon_model::Text;
+
+use crate::{
+    Config, Event, Fact, Output, Request, Target, Write,
+    agenda::{Agenda, Job},
+    events::EventFilter,
+    lifecycle::Calls,
+    mirror::stored_version,
+    node_class::CatalogState,
+    outbox::{Availability, Outbox},
+    pool::Registrations,
+    provision::{Assignments, Batch, Requested},
+    steering::Steering,
+};
+
+/// What the engine knows that no API object records. Losing it costs time or money, never safety.
+#[derive(Default)]
+pub struct Memory {
+    pub agenda: Agenda,
+    pub outbox: Outbox,
+    pub events: EventFilter,
+    pub batch: Batch,
+    pub assignments: Assignments,
+    pub steering: Steering,
+    /// These are by the name of the claim, the pool or the NodeClass.
+    pub requested: BTreeMap<Text, Requested>,
+    pub calls: BTreeMap<Text, Calls>,
+    pub registrations: BTreeMap<Text, Registrations>,
+    pub catalogs: BTreeMap<Text, CatalogState>,
+    pub stopping: bool,
+}
+
+/// One run of one job.
+pub struct Step<'a> {
+    pub job: Job,
+    pub now: Timestamp,
+    pub config: &'a Config,
+    pub inventory: &'a Inventory,
+    pub memory: &'a mut Memory,
+}
+
+/// An object that a job can write to or tell users about.
+pub trait Subject {
+    fn target(&self) -> Target;
+    fn uid_text(&self) -> Text;
+}
+
+impl Subject for NodeClaim {
+    fn target(&self) -> Target {
+        Target::cluster_wide(Kind::NodeClaim, name_of(self))
+    }
+
+    fn uid_text(&self) -> Text {
+        self.metadata.uid.as_deref().unwrap_or_default().into()
+    }
+}
+
+impl Subject for NodeRecord {
+    fn target(&self) -> Target {
+        Target::cluster_wide(Kind::Node, &self.metadata.name)
+    }
+
+    fn uid_text(&self) -> Text {
+        self.metadata.uid.clone()
+    }
+}
+
+impl Subject for PodRecord {
+    fn target(&self) -> Target {
+        Target::pod(&self.name)
+    }
+
+    fn uid_text(&self) -> Text {
+        self.uid.clone()
+    }
+}
+
+pub fn name_of(object: &impl kube::Resource) -> &str {
+    object.meta().name.as_deref().unwrap_or_default()
+}
+
+/// Empty if the claim lacks the label.
+pub fn label_of(claim: &NodeClaim, key: &str) -> Text {
+    claim.labels().get(key).map(Text::from).unwrap_or_default()
+}
+
+pub fn condition_of<'a>(claim: &'a NodeClaim, type_: &str) -> Option<&'a Condition> {
+    claim.status.as_ref()?.conditions.get(type_)
+}
+
+pub fn has_reached(claim: &NodeClaim, type_: &str) -> bool {
+    condition_of(claim, type_).is_some_and(|condition| condition.status == ConditionStatus::True)
+}
+
+impl Step<'_> {
+    /// Whether `time` has come. If not, the job runs again when it does.
+    pub fn has_come(&mut self, time: Timestamp) -> bool {
+        if time > self.now {
+            self.memory.agenda.wake_at(self.job.clone(), time);
+        }
+        time <= self.now
+    }
+
+    /// Whether a request for the object would go out now. If not, the job runs again when it would.
+    pub fn can_send(&mut self, target: &Target) -> bool {
+        match self.memory.outbox.availability(target, self.now) {
+            Availability::Free => true,
+            Availability::InFlight => false,
+            Availability::Until(time) => self.has_come(time),
+        }
+    }
+
+    /// Does nothing unless [`Self::can_send`]; the job will decide afresh then.
+    pub fn send(&mut self, target: Target, request: Request, fact: Option<Fact>) {
+        if self.can_send(&target) {
+            let version = stored_version(self.inventory, &target);
+            self.memory.outbox.send(target, request, version, fact);
+        }
+    }
+
+    /// Every patch carries the version that the job saw, so a decision based on a stale view is refused.
+    fn guarded(&self, target: &Target, mut patch: Value) -> Value {
+        let version = stored_version(self.inventory, target).unwrap_or_default();
+        patch["metadata"]["resourceVersion"] = version.to_string().into();
+        patch
+    }
+
+    pub fn patch(&mut self, target: Target, patch: Value, fact: Option<Fact>) {
+        let write = Write::Patch(self.guarded(&target, patch));
+        self.send(target, Request::Api(write), fact);
+    }
+
+    pub fn patch_status(&mut self, target: Target, patch: Value, fact: Option<Fact>) {
+        let write = Write::PatchStatus(self.guarded(&target, patch));
+        self.send(target, Request::Api(write), fact);
+    }
+
+    pub fn delete(&mut self, object: &impl Subject, fact: Option<Fact>) {
+        self.send(object.target(), Request::Api(Write::Delete { uid: object.uid_text(), grace_seconds: None }), fact);
+    }
+
+    pub fn condition(&self, claim: &NodeClaim, type_: &str, status: ConditionStatus) -> Condition {
+        Condition::new(type_, status, claim.metadata.generation, self.now)
+    }
+
+    /// Writes these conditions, and with them `fields`, unless the claim has them all. Returns whether it had.
+    pub fn ensure_conditions(
+        &mut self,
+        claim: &NodeClaim,
+        wanted: impl IntoIterator<Item = Condition>,
+        mut fields: Value,
+        fact: Option<Fact>,
+    ) -> bool {
+        let mut conditions = claim.status.as_ref().map(|status| status.conditions.clone()).unwrap_or_default();
+        let changes = wanted.into_iter().filter(|condition| conditions.set(condition.clone())).count();
+        if changes > 0 {
+            conditions.derive_ready(NodeClaim::READY_PARTS, claim.metadata.generation, self.now);
+            fields["conditions"] = json!(conditions);
+            self.patch_status(claim.target(), json!({"status": fields}), fact);
+        }
+        changes == 0
+    }
+
+    pub fn inform(&mut self, about: &impl Subject, reason: &'static str, message: impl FnOnce() -> String) {
+        self.publish(about, false, reason, message);
+    }
+
+    pub fn warn(&mut self, about: &impl Subject, reason: &'static str, message: impl FnOnce() -> String) {
+        self.publish(about, true, reason, message);
+    }
+
+    fn publish(&mut self, about: &impl Subject, warning: bool, reason: &'static str, message: impl FnOnce() -> String) {
+        if self.memory.events.has_room(reason, self.now) {
+            let event = Event { about: about.target(), uid: about.uid_text(), warning, reason, message: message() };
+            if self.memory.events.admit(&event, self.now) {
+                self.memory.outbox.outputs.push(Output::Event(event));
+            }
+        }
+    }
+}

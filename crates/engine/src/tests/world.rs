@@ -1,0 +1,265 @@
+//! Plays the API server, the provider and the planner, on a virtual clock.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use tenon_inventory::{Kind, Object};
+use tenon_model::{ClaimSpec, Launch, ObjectName, Placement, Plan, Resources, Snapshot};
+use tenon_provider::{Error, Instance, NodeClassKind};
+
+use crate::{Config, Engine, Event, Observation, Output, ProviderCall, Reply, Request, Target, Write};
+
+type Sabotage = Box<dyn FnMut(&Target, &Request) -> Option<Reply>>;
+
+pub struct World {
+    pub engine: Engine,
+    pub now: Timestamp,
+    pub objects: BTreeMap<Target, Value>,
+    pub requests: Vec<(Target, Request)>,
+    pub snapshots: Vec<Snapshot>,
+    pub events: Vec<Event>,
+    /// Answers a request in place of the server, which then never sees it.
+    pub sabotage: Sabotage,
+    /// Watch events wait here while `watches_lag` is set.
+    pub backlog: Vec<Observation>,
+    pub watches_lag: bool,
+    version: u64,
+}
+
+pub fn target(kind: Kind, name: &str) -> Target {
+    Target { kind, name: ObjectName::new(if kind == Kind::Pod { "shop" } else { "" }, name) }
+}
+
+fn merge(object: &mut Value, patch: &Value) {
+    let Value::Object(fields) = patch else { return object.clone_from(patch) };
+    if !object.is_object() {
+        *object = json!({});
+    }
+    for (name, value) in fields {
+        match value {
+            Value::Null => drop(object.as_object_mut().unwrap().remove(name)),
+            _ => merge(&mut object[name], value),
+        }
+    }
+}
+
+fn parse(kind: Kind, object: &Value) -> Object {
+    kind.parse_json(&object.to_string()).unwrap()
+}
+
+fn engine(steering: bool, seed: u64) -> Engine {
+    Engine::new(Config {
+        node_class: NodeClassKind { group: "test.io", version: "v1", kind: "Class", plural: "classes" },
+        settings: Default::default(),
+        default_spread: Default::default(),
+        node_overlay: false,
+        batch_idle: SignedDuration::from_secs(1),
+        batch_max: SignedDuration::from_secs(10),
+        steering,
+        seed,
+    })
+}
+
+/// A node for each pod, unless an earlier plan gave it one.
+fn plan(snapshot: &Snapshot) -> Plan {
+    let mut plan = Plan::default();
+    for (pod, pool) in snapshot.pending.iter().filter_map(|pod| Some((pod, snapshot.pools.first()?))) {
+        let pods = vec![pod.name.clone()];
+        if let Some(node) = pod.planned_node.clone() {
+            plan.place.push(Placement { node, pods });
+            continue;
+        }
+        let claim = ClaimSpec {
+            pool: pool.name.clone(),
+            instance_type: "small".into(),
+            zone: "a".into(),
+            capacity_type: "spot".into(),
+            price: 1.0,
+            allocatable: Resources::default(),
+            offering_labels: Arc::default(),
+            labels: pool.labels.clone().into(),
+            requirements: Vec::new(),
+            requests: Resources::default(),
+            min_values_relaxed: false,
+            price_overlaid: false,
+            capacity_overlaid: false,
+        };
+        plan.launch.push(Launch { name: pod.name.name.clone(), claim: claim.into(), pods });
+    }
+    plan
+}
+
+impl World {
+    /// A Ready pool named `pool`, and nothing else.
+    pub fn new() -> Self {
+        let mut world = Self {
+            engine: engine(true, 0),
+            now: "2030-01-01T00:00:00Z".parse().unwrap(),
+            objects: BTreeMap::new(),
+            requests: Vec::new(),
+            snapshots: Vec::new(),
+            events: Vec::new(),
+            sabotage: Box::new(|_, _| None),
+            backlog: Vec::new(),
+            watches_lag: false,
+            version: 1,
+        };
+        world.restart(true);
+        world.edit(Kind::NodeClass, "class", json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}));
+        let spec = json!({"nodeClassRef": {"group": "test.io", "kind": "Class", "name": "class"}, "requirements": []});
+        world.edit(Kind::NodePool, "pool", json!({"spec": {"template": {"spec": spec}}}));
+        world.wait(2);
+        world
+    }
+
+    /// As after `kill -9`.
+    pub fn restart(&mut self, steering: bool) {
+        self.engine = engine(steering, self.version);
+        self.backlog.clear();
+        self.engine.watched_kinds().into_iter().for_each(|kind| self.list(kind));
+    }
+
+    pub fn list(&mut self, kind: Kind) {
+        self.engine.observe(Observation::ListStarted(kind, self.version), self.now);
+        for (_, object) in self.objects.iter().filter(|(target, _)| target.kind == kind) {
+            self.engine.observe(Observation::Applied(parse(kind, object)), self.now);
+        }
+        self.engine.observe(Observation::ListFinished(kind), self.now);
+    }
+
+    pub fn get(&self, kind: Kind, name: &str) -> &Value {
+        self.objects.get(&target(kind, name)).unwrap_or(&Value::Null)
+    }
+
+    pub fn names(&self, kind: Kind) -> Vec<String> {
+        self.objects.keys().filter(|target| target.kind == kind).map(|target| target.name.name.to_string()).collect()
+    }
+
+    /// Someone else creates or patches an object.
+    pub fn edit(&mut self, kind: Kind, name: &str, patch: Value) {
+        self.store(&target(kind, name), &patch);
+    }
+
+    pub fn delete(&mut self, kind: Kind, name: &str) {
+        self.edit(kind, name, json!({"metadata": {"deletionTimestamp": self.now}}));
+    }
+
+    pub fn add_pending_pod(&mut self, name: &str) {
+        let conditions = json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]);
+        self.edit(Kind::Pod, name, json!({"status": {"phase": "Pending", "conditions": conditions}}));
+    }
+
+    /// Adds the pods and waits for their claims. Returns each pod's claim.
+    pub fn claims_for<const N: usize>(&mut self, pods: [&str; N]) -> [String; N] {
+        pods.iter().for_each(|pod| self.add_pending_pod(pod));
+        self.wait(1);
+        pods.map(|pod| {
+            let planned = |claim: &String| {
+                let annotations = &self.get(Kind::NodeClaim, claim)["metadata"]["annotations"];
+                annotations["internal.tenon.sh/planned-pods"] == format!("shop/:{pod}")
+            };
+            self.names(Kind::NodeClaim).into_iter().find(planned).unwrap()
+        })
+    }
+
+    /// The claim's Node appears, under the claim's name, and is given time to register.
+    pub fn join(&mut self, claim: &str, extra: Value) {
+        let taints = json!([{"key": "karpenter.sh/unregistered", "effect": "NoExecute"}]);
+        let mut node = json!({"spec": {"providerID": format!("test://{claim}"), "taints": taints}});
+        merge(&mut node, &extra);
+        self.edit(Kind::Node, claim, node);
+        self.wait(0);
+    }
+
+    pub fn make_ready(&mut self, node: &str) {
+        self.edit(Kind::Node, node, json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}));
+        self.wait(0);
+    }
+
+    fn store(&mut self, target: &Target, patch: &Value) -> Object {
+        self.version += 1;
+        let ObjectName { namespace, name } = &target.name;
+        let uid = format!("uid-{}", self.version);
+        let new =
+            json!({"metadata": {"namespace": namespace, "name": name, "uid": uid, "creationTimestamp": self.now}});
+        let object = self.objects.entry(target.clone()).or_insert(new);
+        merge(object, patch);
+        object["metadata"]["resourceVersion"] = self.version.to_string().into();
+        let (stored, metadata) = (parse(target.kind, object), &object["metadata"]);
+        if metadata["deletionTimestamp"].is_string() && metadata["finalizers"][0].is_null() {
+            self.objects.remove(target);
+            self.backlog.push(Observation::Deleted(target.clone(), self.version));
+        } else {
+            self.backlog.push(Observation::Applied(stored.clone()));
+        }
+        stored
+    }
+
+    pub fn answer(&mut self, target: &Target, request: &Request) -> Reply {
+        let failed = |status| Reply::Failed { status: Some(status), message: String::new() };
+        let write = match request {
+            Request::Api(write) => write,
+            Request::Provider(ProviderCall::Catalog(_)) => return Reply::Catalog(Ok(Arc::default())),
+            Request::Provider(ProviderCall::Delete(_)) => return Reply::Deleted(Err(Error::NotFound)),
+            Request::Provider(ProviderCall::Get(_)) => return Reply::Found(Ok(Box::default())),
+            Request::Provider(ProviderCall::Create(claim, _)) => {
+                let provider_id = format!("test://{}", claim.name).into();
+                return Reply::Created(Ok(Instance { provider_id, ..Instance::default() }.into()));
+            }
+        };
+        match (write, self.objects.get(target)) {
+            (Write::Create(object), None) => Reply::Stored(self.store(target, object)),
+            (_, None) => failed(404),
+            (Write::Patch(patch) | Write::PatchStatus(patch), Some(object))
+                if patch["metadata"]["resourceVersion"] == object["metadata"]["resourceVersion"] =>
+            {
+                Reply::Stored(self.store(target, patch))
+            }
+            (Write::Delete { .. } | Write::Evict { .. }, _) => {
+                self.delete(target.kind, &target.name.name);
+                Reply::Accepted
+            }
+            _ => failed(409),
+        }
+    }
+
+    /// Lets the engine work until it has nothing to do within this many seconds.
+    pub fn wait(&mut self, seconds: i64) {
+        let end = self.now + SignedDuration::from_secs(seconds);
+        for _ in 0..100_000 {
+            if !self.watches_lag {
+                self.backlog.drain(..).for_each(|observation| self.engine.observe(observation, self.now));
+            }
+            let outputs = self.engine.step(self.now);
+            match self.engine.next_wake().filter(|time| *time <= end) {
+                _ if !outputs.is_empty() => outputs.into_iter().for_each(|output| self.carry_out(output)),
+                Some(time) => self.now = time,
+                None => return self.now = end,
+            }
+        }
+        panic!("the engine never rests; its last request was {:?}", self.requests.last());
+    }
+
+    fn carry_out(&mut self, output: Output) {
+        match output {
+            Output::Request(target, request) => {
+                let reply = (self.sabotage)(&target, &request).unwrap_or_else(|| self.answer(&target, &request));
+                self.engine.reply(&target, reply, self.now);
+                self.requests.push((target, request));
+            }
+            Output::Plan(snapshot) => {
+                self.engine.execute(Some(plan(&snapshot)), self.now);
+                self.snapshots.push(*snapshot);
+            }
+            Output::Event(event) => self.events.push(event),
+            Output::Fact(_) => {}
+        }
+    }
+
+    pub fn writes_to(&self, kind: Kind) -> Vec<(&str, &Write)> {
+        let of_kind = self.requests.iter().filter(|(target, _)| target.kind == kind);
+        let write = |request| if let &Request::Api(ref write) = request { Some(write) } else { None };
+        of_kind.filter_map(|(target, request)| Some((target.name.name.as_str(), write(request)?))).collect()
+    }
+}

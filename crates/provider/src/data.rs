@@ -1,0 +1,61 @@
+//! What Tenon and a provider tell each other.
+
+use std::time::Duration;
+
+use tenon_model::{Labels, PoolRequirement, Resources, Taint, Text};
+
+/// A cluster-scoped custom resource with a `Ready` condition, which holds a provider's settings for nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NodeClassKind {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub kind: &'static str,
+    pub plural: &'static str,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NodeClass {
+    pub name: Text,
+    pub spec: serde_json::Value,
+    pub status: serde_json::Value,
+}
+
+/// A NodeClaim: the request for one instance.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Claim {
+    pub name: Text,
+    /// Never reused, unlike the name.
+    pub uid: Text,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub requirements: Vec<PoolRequirement>,
+    /// The least that the node's allocatable resources must hold.
+    pub requests: Resources,
+    pub taints: Vec<Taint>,
+    pub startup_taints: Vec<Taint>,
+    /// Set once a launch has been recorded.
+    pub provider_id: Option<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Instance {
+    /// What the instance's Node has in `spec.providerID`.
+    pub provider_id: Text,
+    /// The claim that it was launched for, if the instance records that.
+    pub claim_uid: Option<Text>,
+    pub image_id: Option<Text>,
+    /// At least its type, zone and capacity type. The claim's own labels win over these.
+    pub labels: Labels,
+    /// These win over the claim's own annotations.
+    pub annotations: Labels,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+}
+
+/// A node is broken once its `condition` has had this `status` for `toleration`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RepairPolicy {
+    pub condition: Text,
+    pub status: Text,
+    pub toleration: Duration,
+}

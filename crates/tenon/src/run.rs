@@ -1,0 +1,141 @@
+//! `tenon run`: the controller.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    net::IpAddr,
+    path::PathBuf,
+    sync::Arc,
+};
+
+use anyhow::Result;
+use clap::{ArgAction, ValueEnum, builder::BoolishValueParser, value_parser};
+use jiff::SignedDuration;
+use tenon_engine::{Config, Engine};
+use tenon_inventory::Inputs;
+use tenon_kwok::{Kwok, catalog};
+use tenon_provider::Provider;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use crate::{failure::bad_input, settings::SettingsArgs};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where nodes come from
+    #[arg(long, env = "TENON_PROVIDER", value_enum)]
+    provider: ProviderName,
+    /// KWOK's instance types, as a JSON file that replaces the built-in catalog
+    #[arg(long, env, value_name = "FILE", value_parser = |text: &str| Ok::<_, String>(PathBuf::from(text)))]
+    instance_types_file_path: Option<PathBuf>,
+    /// Whether to hold new nodes and nominate their planned pods, so that kube-scheduler follows the plan
+    #[arg(long, env, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    steering: bool,
+    /// Run without taking a lease; only one controller may then be running
+    #[arg(long, env, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    disable_leader_election: bool,
+    /// Plan once no new pod has been pending for this long
+    #[arg(long, env, value_name = "DURATION", default_value = "1s", value_parser = duration)]
+    batch_idle_duration: SignedDuration,
+    /// Plan at the latest this long after a pod became pending
+    #[arg(long, env, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    batch_max_duration: SignedDuration,
+    /// The address that the probes and the metrics are served on
+    #[arg(long, env, value_name = "IP", default_value = "0.0.0.0")]
+    bind_address: IpAddr,
+    /// The port of /metrics
+    #[arg(long, env, value_name = "PORT", default_value_t = 8080)]
+    metrics_port: u16,
+    /// The port of /healthz and /readyz
+    #[arg(long, env, value_name = "PORT", default_value_t = 8081)]
+    health_probe_port: u16,
+    /// Writes to the API server per second
+    #[arg(long, env, value_name = "N", default_value_t = 200, value_parser = value_parser!(u32).range(1..))]
+    kube_client_qps: u32,
+    /// Writes that may go out at once before that rate applies
+    #[arg(long, env, value_name = "N", default_value_t = 300, value_parser = value_parser!(u32).range(1..))]
+    kube_client_burst: u32,
+    /// How much to log
+    #[arg(long, env, value_enum, default_value = "info")]
+    log_level: LogLevel,
+    #[command(flatten)]
+    scheduling: SettingsArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ProviderName {
+    /// Simulated nodes
+    Kwok,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogLevel {
+    Debug,
+    #[value(alias = "")]
+    Info,
+    Error,
+}
+
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let duration = tenon_api::parse_duration(text).ok().filter(|duration| !duration.is_negative());
+    duration.ok_or("write a duration such as 500ms, 10s or 1m")
+}
+
+pub fn run(args: Args) -> Result<()> {
+    if !args.disable_leader_election {
+        return Err(bad_input(
+            "Tenon has no leader election yet; make sure that no other Tenon or Karpenter runs in this cluster, \
+             then pass --disable-leader-election",
+        ));
+    }
+    // One thread keeps up with the API server's rate limit, and each further one costs memory.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(serve(args));
+    // A plan that is still being made is of no use now.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(args: Args) -> Result<()> {
+    let Inputs { settings, default_spread, node_overlay, .. } = args.scheduling.inputs();
+    let catalog = match args.instance_types_file_path.filter(|path| !path.as_os_str().is_empty()) {
+        Some(path) => catalog::from_file(path).map_err(bad_input)?,
+        None => catalog::built_in(),
+    };
+    start_logging(args.log_level);
+    let client = tenon_controller::connect().await?;
+    let provider: Arc<dyn Provider> = match args.provider {
+        ProviderName::Kwok => Arc::new(Kwok::new(client.clone(), catalog)),
+    };
+    let engine = Engine::new(Config {
+        node_class: provider.node_class_kind(),
+        settings,
+        default_spread,
+        node_overlay,
+        batch_idle: args.batch_idle_duration,
+        batch_max: args.batch_max_duration,
+        steering: args.steering,
+        seed: RandomState::new().hash_one(()),
+    });
+    let options = tenon_controller::Options {
+        bind_address: args.bind_address,
+        metrics_port: args.metrics_port,
+        health_probe_port: args.health_probe_port,
+        writes_per_second: args.kube_client_qps,
+        burst: args.kube_client_burst,
+    };
+    Ok(tenon_controller::run(client, provider, engine, options).await?)
+}
+
+/// JSON lines on standard output. Libraries are left out: Tenon reports their errors itself, with the object's name.
+fn start_logging(level: LogLevel) {
+    let level = match level {
+        LogLevel::Debug => LevelFilter::DEBUG,
+        LogLevel::Info => LevelFilter::INFO,
+        LogLevel::Error => LevelFilter::ERROR,
+    };
+    let lines =
+        tracing_subscriber::fmt::layer().json().flatten_event(true).with_current_span(false).with_span_list(false);
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("tenon", level)).init();
+}

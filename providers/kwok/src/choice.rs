@@ -1,0 +1,143 @@
+//! Which offering a claim gets, and the instance that results.
+
+use tenon_model::{Catalog, InstanceType, Labels, Offering, Operator, Resources, Text, keys};
+use tenon_provider::{Claim, Error, Instance};
+
+pub const PROVIDER_ID_PREFIX: &str = "kwok://";
+/// Marks the Nodes that a KWOK process should make Ready.
+const FAKE_NODE: (&str, &str) = ("kwok.x-k8s.io/node", "fake");
+
+/// The same for every call about one claim, which is what makes a launch safe to repeat.
+pub fn node_name(claim: &Claim) -> String {
+    // Leaves room for the prefix and the suffix within a name's 253 characters.
+    const LONGEST_STEM: usize = 230;
+    format!("kwok-{}-{:08x}", shorten(&claim.name, LONGEST_STEM), scatter(claim))
+}
+
+fn shorten(name: &str, length: usize) -> &str {
+    name.get(..length).unwrap_or(name).trim_end_matches(['.', '-'])
+}
+
+/// FNV-1a of the UID: node names depend on it, so it must never change.
+fn scatter(claim: &Claim) -> u32 {
+    claim.uid.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+/// The cheapest offering that suits the claim. The first type wins a tie, and the claim's UID picks the zone.
+fn cheapest<'a>(catalog: &'a Catalog, claim: &Claim) -> Option<(&'a InstanceType, &'a Offering)> {
+    let mut best: Option<(&InstanceType, Vec<&Offering>)> = None;
+    for instance_type in catalog.types.iter().filter(|instance_type| has_room(instance_type, &claim.requests)) {
+        for offering in &instance_type.offerings {
+            let price = best.as_ref().map_or(f64::INFINITY, |(_, tied)| tied[0].price);
+            if offering.price > price || !offering.available || !allows(claim, instance_type, offering) {
+                continue;
+            }
+            match &mut best {
+                Some((first, tied)) if offering.price == price => {
+                    tied.extend((first.name == instance_type.name).then_some(offering));
+                }
+                _ => best = Some((instance_type, vec![offering])),
+            }
+        }
+    }
+    best.map(|(instance_type, tied)| (instance_type, tied[scatter(claim) as usize % tied.len()]))
+}
+
+/// Resources that the type lacks altogether are no obstacle: the simulated node is given them.
+fn has_room(instance_type: &InstanceType, requests: &Resources) -> bool {
+    requests.iter().all(|(name, amount)| instance_type.allocatable.entry(name).is_none_or(|room| amount <= room))
+}
+
+fn allows(claim: &Claim, instance_type: &InstanceType, offering: &Offering) -> bool {
+    claim.requirements.iter().map(|stated| &stated.requirement).all(|requirement| {
+        let value = instance_type.label(offering, keys::stable_label(&requirement.key));
+        value.is_none_or(|value| requirement.allows(Some(value)))
+    })
+}
+
+pub fn instance_for(catalog: &Catalog, claim: &Claim) -> Result<Instance, Error> {
+    let (instance_type, offering) = cheapest(catalog, claim).ok_or_else(|| {
+        Error::InsufficientCapacity("no simulated instance type meets the claim's requirements and requests".into())
+    })?;
+    let (mut capacity, mut allocatable) = (instance_type.capacity.clone(), instance_type.allocatable.clone());
+    for (name, amount) in claim.requests.iter().filter(|(name, _)| instance_type.allocatable.entry(name).is_none()) {
+        capacity.set(name.clone(), amount);
+        allocatable.set(name.clone(), amount);
+    }
+    Ok(Instance {
+        provider_id: format!("{PROVIDER_ID_PREFIX}{}", node_name(claim)).into(),
+        claim_uid: Some(claim.uid.clone()),
+        image_id: None,
+        labels: labels(claim, instance_type, offering),
+        annotations: [(FAKE_NODE.0.into(), FAKE_NODE.1.into())].into(),
+        capacity,
+        allocatable,
+    })
+}
+
+fn labels(claim: &Claim, instance_type: &InstanceType, offering: &Offering) -> Labels {
+    const LONGEST_LABEL_VALUE: usize = 63;
+    let mut labels = claim.labels.clone();
+    for requirement in claim.requirements.iter().map(|stated| &stated.requirement) {
+        if let (Operator::In, [value]) = (requirement.operator, requirement.values.as_slice()) {
+            labels.insert(requirement.key.clone(), value.clone());
+        }
+    }
+    labels.extend(instance_type.labels.clone());
+    labels.extend(Labels::clone(&offering.labels));
+    let price = format!("{:.6}", offering.price);
+    let hostname = (keys::HOSTNAME, shorten(&claim.name, LONGEST_LABEL_VALUE));
+    let own = [hostname, FAKE_NODE, ("kwok-partition", "a"), ("eks-node-viewer/instance-price", &price)];
+    labels.extend(own.map(|(key, value)| (Text::new(key), Text::new(value))));
+    labels
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{collections::BTreeSet, sync::Arc};
+
+    use tenon_model::Requirement;
+
+    use super::*;
+
+    fn catalog() -> Catalog {
+        let instance_type = |name: &str, cpu, price| InstanceType {
+            name: name.into(),
+            labels: [(keys::INSTANCE_TYPE.into(), name.into())].into(),
+            allocatable: Resources::from_iter([(keys::CPU, cpu)]),
+            offerings: ["a", "b", "c"]
+                .map(|zone| Arc::new([(keys::ZONE.into(), zone.into())].into()))
+                .map(|labels| Offering { labels, price, available: true, ..Offering::default() })
+                .into(),
+            ..InstanceType::default()
+        };
+        let types = vec![instance_type("big", 8, 4.0), instance_type("twin", 8, 4.0), instance_type("small", 2, 1.0)];
+        Catalog { types, ..Catalog::default() }
+    }
+
+    fn claim(uid: usize, cpu: i64) -> Claim {
+        let requests = Resources::from_iter([(keys::CPU, cpu)]);
+        Claim { name: "pool-x".into(), uid: format!("uid-{uid}").into(), requests, ..Claim::default() }
+    }
+
+    #[test]
+    fn takes_the_cheapest_type_with_room_and_spreads_over_zones() {
+        assert_eq!(instance_for(&catalog(), &claim(0, 2)).unwrap().labels[keys::INSTANCE_TYPE], "small");
+        let instances: Vec<_> = (0..20).map(|uid| instance_for(&catalog(), &claim(uid, 3)).unwrap()).collect();
+        assert!(instances.iter().all(|instance| instance.labels[keys::INSTANCE_TYPE] == "big"));
+        assert_eq!(instances.iter().map(|instance| &instance.labels[keys::ZONE]).collect::<BTreeSet<_>>().len(), 3);
+    }
+
+    #[test]
+    fn a_claim_always_gets_the_same_instance_and_a_namesake_another() {
+        let launch = |uid| instance_for(&catalog(), &claim(uid, 1)).unwrap();
+        assert_eq!(launch(1), launch(1));
+        assert_ne!(launch(1).provider_id, launch(2).provider_id);
+    }
+
+    #[test]
+    fn requirements_that_nothing_meets_are_insufficient_capacity() {
+        let claim = Claim { requirements: vec![Requirement::equals(keys::ZONE, "d").into()], ..claim(0, 1) };
+        assert!(matches!(instance_for(&catalog(), &claim), Err(Error::InsufficientCapacity(_))));
+    }
+}
