@@ -86,8 +86,8 @@ impl<'a> Claim<'a> {
             && spec.zone == offering.zone()
             && spec.capacity_type == offering.capacity_type()
             && spec.allocatable == instance_type.allocatable
-            && spec.price_overlaid == offering.price_overlaid
-            && spec.capacity_overlaid == instance_type.capacity_overlaid;
+            && spec.price_overlaid >= offering.price_overlaid
+            && spec.capacity_overlaid >= instance_type.capacity_overlaid;
         Rule::Offering.demands(faithful, || format!("{} misquotes {offering:?}: {spec:?}", machine.name))?;
         for other in self.outcomes.iter().filter(|other| is_on_sale(other.offering)) {
             Rule::Cheapest.demands(other.offering.price > offering.price - PRICE_TOLERANCE, || {
@@ -97,7 +97,12 @@ impl<'a> Claim<'a> {
         Ok(())
     }
 
-    /// The values of the shortest `In` list on a key.
+    /// An overlay flag must be set for the expected offering, and may be set for any allowed type.
+    fn flag_is_honest(&self, flag: bool, on_expected: bool, on_type: impl Fn(&InstanceType) -> bool) -> bool {
+        if flag { self.outcomes.iter().any(|outcome| on_type(outcome.instance_type)) } else { !on_expected }
+    }
+
+    /// The length of the shortest `In` list on a key.
     fn listed(&self, key: &str) -> Option<usize> {
         let requirements = self.spec.requirements.iter().map(|stated| &stated.requirement);
         let lists = requirements.filter(|requirement| requirement.key == key && requirement.operator == Operator::In);
