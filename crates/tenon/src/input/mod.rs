@@ -101,6 +101,7 @@ fn catalogs(inventory: &Inventory, chosen: Option<&Arc<Catalog>>) -> anyhow::Res
             return Err(format!("spec.template.spec.nodeClassRef.kind: {kind} has no built-in prices; pass --catalog"));
         };
         let catalog = loaded.entry(built_in.name).or_insert_with(|| built_in.catalog());
+        pool.validate_provider_keys(catalog).map_err(|invalid| invalid.to_string())?;
         Ok(catalog.clone())
     };
     let entry = |pool: &Arc<NodePool>| match chosen.cloned().map_or_else(|| by_node_class(pool), Ok) {

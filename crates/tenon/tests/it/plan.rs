@@ -145,15 +145,15 @@ fn the_table_groups_nodes_and_reasons() {
 
 #[test]
 fn the_node_class_kind_chooses_the_catalog_unless_a_flag_does() {
-    let zone_with = |kind: &str, args: &[&str]| {
+    let type_with = |kind: &str, args: &[&str]| {
         let manifest = format!("{}---\n{WEB}", POOL.replace("KWOKNodeClass", kind));
         let plan = parsed(&plan(manifest, &[args, &["-o", "json"]].concat()));
-        plan["launch"][0]["zone"].as_str().unwrap().to_owned()
+        plan["launch"][0]["instanceType"].as_str().unwrap().to_owned()
     };
-    assert!(zone_with("KWOKNodeClass", &[]).starts_with("test-zone-"));
-    assert!(zone_with("EC2NodeClass", &[]).starts_with("us-east-1"));
-    assert!(zone_with("AKSNodeClass", &[]).starts_with("eastus"));
-    assert!(zone_with("EC2NodeClass", &["--catalog", "kwok"]).starts_with("test-zone-"));
+    assert!(type_with("KWOKNodeClass", &[]).ends_with("-linux"));
+    assert!(type_with("EC2NodeClass", &[]).contains('.'));
+    assert!(type_with("AKSNodeClass", &[]).starts_with("Standard_"));
+    assert!(type_with("EC2NodeClass", &["--catalog", "kwok"]).ends_with("-linux"));
     assert!(refusal(&plan(POOL.replace("KWOKNodeClass", "GCENodeClass"), &[])).contains("--catalog"));
 }
 

@@ -42,6 +42,7 @@ fn a_bad_value_names_its_field() {
     assert_refused(format!("{WEB}      nodeSelector: {{gpu: true}}\n"), "put it in quotes");
     assert_refused(WEB.replace("  name: web\n", ""), "metadata.name");
     assert_refused(format!("{POOL}  weight: 101\n"), "app.yaml:11: NodePool default: spec.weight:");
+    assert_refused(POOL.replace("kubernetes.io/os", "karpenter.kwok.sh/instance-cpus"), "provider has no label");
     assert_refused(POOL.replace("sh/v1", "sh/v1beta1"), "karpenter.sh/v1");
 }
 
