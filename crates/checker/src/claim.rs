@@ -97,11 +97,6 @@ impl<'a> Claim<'a> {
         Ok(())
     }
 
-    /// An overlay flag must be set for the expected offering, and may be set for any allowed type.
-    fn flag_is_honest(&self, flag: bool, on_expected: bool, on_type: impl Fn(&InstanceType) -> bool) -> bool {
-        if flag { self.outcomes.iter().any(|outcome| on_type(outcome.instance_type)) } else { !on_expected }
-    }
-
     /// The length of the shortest `In` list on a key.
     fn listed(&self, key: &str) -> Option<usize> {
         let requirements = self.spec.requirements.iter().map(|stated| &stated.requirement);
