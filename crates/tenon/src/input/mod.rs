@@ -33,7 +33,7 @@ pub struct InputArgs {
 
 struct BuiltIn {
     name: &'static str,
-    node_class_kinds: &'static [&'static str],
+    node_class_kind: &'static str,
     load: fn() -> Catalog,
     caveat: Option<&'static str>,
 }
@@ -41,18 +41,17 @@ struct BuiltIn {
 const BUILT_IN: [BuiltIn; 3] = [
     BuiltIn {
         name: "aws",
-        // EKS Auto Mode calls its kind NodeClass.
-        node_class_kinds: &["EC2NodeClass", "NodeClass"],
+        node_class_kind: "EC2NodeClass",
         load: tenon_aws::catalog,
         caveat: Some("prices are built-in list prices for us-east-1, with spot priced as on-demand"),
     },
     BuiltIn {
         name: "azure",
-        node_class_kinds: &["AKSNodeClass"],
+        node_class_kind: "AKSNodeClass",
         load: tenon_azure::catalog,
         caveat: Some("prices are built-in list prices for eastus, with spot priced as on-demand"),
     },
-    BuiltIn { name: "kwok", node_class_kinds: &["KWOKNodeClass"], load: tenon_kwok::catalog::built_in, caveat: None },
+    BuiltIn { name: "kwok", node_class_kind: "KWOKNodeClass", load: tenon_kwok::catalog::built_in, caveat: None },
 ];
 
 impl BuiltIn {
@@ -97,7 +96,7 @@ fn catalogs(inventory: &Inventory, chosen: Option<&Arc<Catalog>>) -> anyhow::Res
     let mut loaded = BTreeMap::new();
     let mut by_node_class = |pool: &NodePool| -> Result<Arc<Catalog>, String> {
         let kind = pool.spec.template.spec.node_class_ref.kind.as_str();
-        let Some(built_in) = BUILT_IN.iter().find(|built_in| built_in.node_class_kinds.contains(&kind)) else {
+        let Some(built_in) = BUILT_IN.iter().find(|built_in| built_in.node_class_kind == kind) else {
             return Err(format!("spec.template.spec.nodeClassRef.kind: {kind} has no built-in prices; pass --catalog"));
         };
         let catalog = loaded.entry(built_in.name).or_insert_with(|| built_in.catalog());

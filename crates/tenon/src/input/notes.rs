@@ -35,6 +35,12 @@ pub fn on_snapshot(inventory: &Inventory, inputs: &Inputs, snapshot: &Snapshot) 
         let cause = if pool.spec.replicas.is_some() { "is static" } else { "is not Ready, or is being deleted" };
         say("note", format!("NodePool {} {cause}, so no node is planned in it", pool_name(pool)));
     }
+    for pool in inventory.pools() {
+        if inputs.catalogs.get(pool_name(pool)).is_some_and(|catalog| pool.validate_provider_keys(catalog).is_err()) {
+            let (name, domain) = (pool_name(pool), &pool.spec.template.spec.node_class_ref.group);
+            say("note", format!("NodePool {name} uses {domain} labels that the catalog lacks; they rule out no type"));
+        }
+    }
     let is_elsewhere = |pod: &&PodRecord| pod.node.as_ref().is_some_and(|node| inventory.node(node).is_none());
     let elsewhere = inventory.pods().filter(|pod| pod.is_active()).filter(is_elsewhere).count();
     if elsewhere > 0 {
