@@ -2,8 +2,12 @@
 //!
 //! Each command is a module with an `Args` struct and a `run` function.
 
+mod crds;
 mod failure;
+mod input;
+mod lab;
 mod plan;
+mod run;
 mod settings;
 mod terminal;
 
@@ -21,14 +25,23 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the controller: launch nodes for pending pods, and see them through to removal
+    Run(run::Args),
     /// Show the nodes that Tenon would launch for the objects in some files, and their price
     Plan(plan::Args),
+    /// Print the CustomResourceDefinitions as YAML
+    Crds(crds::Args),
+    /// Run Tenon on a local control plane with simulated nodes
+    Lab(lab::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Run(args) => run::run(args),
+        Command::Crds(args) => crds::run(args),
         Command::Plan(args) => plan::run(args),
+        Command::Lab(args) => lab::run(args),
     };
     outcome.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }
