@@ -5,7 +5,7 @@ mod menu;
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use rustc_hash::FxHashMap;
-use tenon_model::{ClaimSpec, Operator, PoolRequirement, Requirement, keys};
+use tenon_model::{ClaimSpec, NodeTerm, Operator, PoolRequirement, Requirement, ValueSet, keys};
 
 use self::menu::{Choice, Menu, Terms};
 use crate::{
@@ -121,13 +121,11 @@ impl<'p> Claims<'p> {
         let mut narrowing: BTreeSet<_> = pins.collect();
 
         for clause in filters.iter().flat_map(|filter| &demand.filters[*filter].clauses) {
-            let holds = |each: &Requirement| each.allows(template.label(shape.offering, &each.key).map(|v| v.as_str()));
-            // The type list already says which types meet one alternative or another.
-            let is_needed = |key: &str| {
-                if clause.len() == 1 { offerings.decides(key) } else { offerings.offering_keys.contains(key) }
-            };
-            let term = clause.iter().find(|term| term.iter().all(holds));
-            narrowing.extend(term.into_iter().flatten().filter(|each| is_needed(&each.key)).cloned());
+            match clause {
+                [term] => narrowing.extend(term.iter().filter(|each| offerings.decides(&each.key)).cloned()),
+                // The type list says which types meet one alternative or another, but not in which zones.
+                _ => narrowing.extend(offerings.offering_keys.iter().filter_map(|key| any_of(clause, key))),
+            }
         }
         let (filters, narrowing) = (filters.into_iter().collect(), narrowing.into_iter().collect());
         let terms = Terms { template: shape.template, filters, narrowing, reserved };
@@ -180,6 +178,15 @@ impl<'p> Claims<'p> {
         };
         self.type_lists.entry((template, cheapest.clone().collect())).or_insert_with(list).clone()
     }
+}
+
+/// The values of `key` that some term allows, if every term lists them.
+fn any_of(terms: &[NodeTerm], key: &str) -> Option<Requirement> {
+    let mut values = BTreeSet::new();
+    for term in terms {
+        values.extend(ValueSet::by_key(term).get(key)?.listed()?.iter().cloned());
+    }
+    Some(Requirement::new(key, Operator::In, values))
 }
 
 /// The cheapest types, without losing those that `minValues` depends on.

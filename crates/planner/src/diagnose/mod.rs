@@ -30,7 +30,7 @@ impl<'p> Diagnosis<'p> {
         let (problem, tally) = (self.fleet.problem, &self.fleet.tally);
         let level = problem.demand.classes[class].bare();
         let alone = level.footprint.alone();
-        let sites = self.sites.get(problem, level);
+        let sites = self.sites.get(problem, level.new_nodes, &level.axes);
         let first_shape = |lanes: &fixedbitset::FixedBitSet| {
             lanes.ones().find_map(|lane| problem.market.holding(lane, &alone).next())
         };

@@ -6,13 +6,13 @@
 use std::{cmp::Reverse, collections::VecDeque, rc::Rc};
 
 use fixedbitset::FixedBitSet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     fleet::{ClassId, Fleet, HostId, Tenant},
-    sites::{SiteCache, Sites},
+    sites::{Site, SiteCache, Sites},
 };
-use crate::{OrderedMap, amounts::Amounts, demand::Level, supply::Rank};
+use crate::{OrderedMap, amounts::Amounts, demand::{Level, counters::CounterId}, supply::{Rank, loci::LocusId}};
 
 /// Pods that need a new node in one of these lanes.
 pub struct Ticket {
@@ -32,6 +32,8 @@ struct Assigner<'f, 'p> {
     roomy: Vec<HostId>,
     /// Room only shrinks, so the hosts before this position in `roomy` are too full for these requests for good.
     too_full: FxHashMap<&'p Amounts, usize>,
+    /// The counters that a class earlier in this pass is waiting on.
+    contested: FxHashSet<CounterId>,
     tickets: OrderedMap<(Tenant, usize), Ticket>,
 }
 
@@ -41,10 +43,11 @@ pub fn assign(fleet: &mut Fleet, classes: &[ClassId], rations: Rations) -> Vec<T
     let Some(mut least) = requests.next().cloned() else { return Vec::new() };
     requests.for_each(|other| least.lower_to(other));
     let roomy = (0..fleet.hosts.len()).filter(|host| least.fits_in(&fleet.hosts[*host].occupancy.free)).collect();
-    let (sites, too_full, tickets) = Default::default();
-    let mut assigner = Assigner { fleet, rations, sites, roomy, too_full, tickets };
+    let (sites, too_full, contested, tickets) = Default::default();
+    let mut assigner = Assigner { fleet, rations, sites, roomy, too_full, contested, tickets };
     while !waiting.is_empty() {
         let before = assigner.fleet.unplaced();
+        assigner.contested.clear();
         waiting.retain(|class| assigner.may_yet_be_admitted(*class));
         let is_stuck = assigner.fleet.unplaced() == before;
         if is_stuck && waiting.iter().filter(|class| assigner.fleet.relax(**class)).count() == 0 {
@@ -78,6 +81,7 @@ impl<'p> Assigner<'_, 'p> {
                 return false;
             }
             if !level.rules.is_empty() || level.footprint.needs_company() {
+                self.contested.extend(level.rules.iter().map(|rule| rule.counter));
                 return true;
             }
             if !self.fleet.relax(class) {
@@ -88,14 +92,17 @@ impl<'p> Assigner<'_, 'p> {
 
     fn admit(&mut self, tenant: Tenant, level: &'p Level) {
         let problem = self.fleet.problem;
-        let sites = self.sites.get(problem, level);
+        let sites = self.sites.get(problem, level.new_nodes, &level.axes);
         let offers = self.best_offers(&sites, level);
-        let launchable: Vec<_> = sites.all.iter().zip(&offers).filter_map(|(site, o)| o.map(|_| site.locus)).collect();
+        let launchable = self.launchable(tenant, level);
         let tallies = &problem.demand.classes[tenant.class].tallies;
         let mut vacancies =
             Vacancies { next: self.first_roomy(level), by_site: vec![VecDeque::new(); sites.all.len()] };
         let mut open = Vec::new();
-        while let waiting @ 1.. = self.fleet.waiting[tenant.class] {
+        // One pod at a time, so as not to take the turn of a class that can use fewer domains.
+        let takes_turns = !level.rules.is_empty() && tallies.iter().any(|counter| self.contested.contains(counter));
+        let enough = if takes_turns { self.fleet.waiting[tenant.class].saturating_sub(1) } else { 0 };
+        while self.fleet.waiting[tenant.class] > enough {
             let tally = &self.fleet.tally;
             let floors = tally.floors(level, &launchable);
             let loci = sites.all.iter().map(|site| site.locus).enumerate();
@@ -103,7 +110,7 @@ impl<'p> Assigner<'_, 'p> {
             open.clear();
             open.extend(allowed.map(|(site, locus)| (tally.crowding(tallies, locus), site)));
             open.sort_unstable();
-            let step = if level.axes.is_empty() { waiting } else { 1 };
+            let step = if level.axes.is_empty() { self.fleet.waiting[tenant.class] } else { 1 };
 
             if let Some((host, room)) =
                 open.iter().find_map(|(_, site)| self.vacancy(&mut vacancies, &sites, *site, level))
@@ -120,6 +127,17 @@ impl<'p> Assigner<'_, 'p> {
             self.fleet.tally.rely_on(level, &floors);
             self.issue(tenant, &sites, site, pods);
         }
+    }
+
+    /// The loci where a node could be bought for the pod. A preference does not hide a domain from a spread.
+    fn launchable(&mut self, tenant: Tenant, level: &'p Level) -> Vec<LocusId> {
+        if level.rules.is_empty() {
+            return Vec::new();
+        }
+        let (problem, alone) = (self.fleet.problem, level.footprint.alone());
+        let sites = self.sites.get(problem, problem.demand.classes[tenant.class].bare().new_nodes, &level.axes);
+        let has_offer = |site: &&Site| problem.market.offers(&site.lanes, &alone, &self.fleet.budget).next().is_some();
+        sites.all.iter().filter(has_offer).map(|site| site.locus).collect()
     }
 
     /// For each site, the rank and the price of the first node that would be bought for one such pod.

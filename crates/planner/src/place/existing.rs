@@ -60,17 +60,22 @@ impl<'p> Fleet<'p> {
                 }
             }
         }
-        // Spread and affinity admit pods only in some orders, so go round until nothing more is admitted.
-        loop {
-            let before = self.kept.len();
-            queues.retain(|&(class, locus), queue| {
-                self.keep_queue(class, locus, queue);
-                !queue.is_empty()
-            });
-            if self.kept.len() == before {
-                return;
+        // Spread and affinity admit pods only in some orders. Follow the one that found the plan: each class for as
+        // long as it can, and round again until nothing more is admitted.
+        let mut queues: Vec<_> = queues.into_iter().collect();
+        while self.keeps_more(|fleet| {
+            for class in queues.chunk_by_mut(|a, b| a.0.0 == b.0.0) {
+                while fleet.keeps_more(|fleet| {
+                    class.iter_mut().for_each(|((class, locus), queue)| fleet.keep_queue(*class, *locus, queue));
+                }) {}
             }
-        }
+        }) {}
+    }
+
+    fn keeps_more(&mut self, pass: impl FnOnce(&mut Self)) -> bool {
+        let before = self.kept.len();
+        pass(self);
+        self.kept.len() > before
     }
 
     fn keep_queue(&mut self, class: usize, locus: LocusId, queue: &mut Vec<(&'p Pod, HostId)>) {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     OrderedMap,
-    demand::{Level, counters::AxisId, filter::FilterId},
+    demand::{counters::AxisId, filter::FilterId},
     problem::Problem,
     supply::loci::LocusId,
 };
@@ -26,18 +26,18 @@ pub struct Sites {
 }
 
 impl Sites {
-    pub fn new(problem: &Problem, level: &Level) -> Self {
+    fn new(problem: &Problem, filter: FilterId, axes: &[AxisId]) -> Self {
         let lanes = &problem.market.lanes;
         let mut sites = OrderedMap::default();
         let site_of = |locus| {
-            let domains: Vec<_> = level.axes.iter().map(|axis| problem.loci.domain(locus, *axis)).collect();
+            let domains: Vec<_> = axes.iter().map(|axis| problem.loci.domain(locus, *axis)).collect();
             let entry = sites.entry(domains);
             let site = entry.index();
             entry.or_insert_with(|| (locus, FixedBitSet::with_capacity(lanes.len())));
             site
         };
         let of_locus: Vec<_> = (0..problem.loci.count()).map(site_of).collect();
-        for (id, lane) in lanes.iter().enumerate().filter(|(_, lane)| lane.admits(level)) {
+        for (id, lane) in lanes.iter().enumerate().filter(|(_, lane)| lane.admits_pinned(filter, axes)) {
             sites[of_locus[lane.traits.locus]].1.insert(id);
         }
         Self {
@@ -51,7 +51,7 @@ impl Sites {
 pub struct SiteCache<'p>(FxHashMap<(FilterId, &'p [AxisId]), Rc<Sites>>);
 
 impl<'p> SiteCache<'p> {
-    pub fn get(&mut self, problem: &Problem, level: &'p Level) -> Rc<Sites> {
-        self.0.entry((level.new_nodes, &level.axes)).or_insert_with(|| Rc::new(Sites::new(problem, level))).clone()
+    pub fn get(&mut self, problem: &Problem, filter: FilterId, axes: &'p [AxisId]) -> Rc<Sites> {
+        self.0.entry((filter, axes)).or_insert_with(|| Rc::new(Sites::new(problem, filter, axes))).clone()
     }
 }

@@ -8,7 +8,7 @@ use crate::amounts::Amounts;
 
 /// The spot types to keep open. EC2 Fleet's guidance, and the point below which Karpenter warns, is five.
 const SPOT_TYPES: u32 = 5;
-/// A narrow pool gives up at most this share of its types, the largest, to stay flexible.
+/// A narrow pool gives up about one in this many of its types, the largest, to stay flexible.
 const SPOT_SHARE: u32 = 4;
 
 pub struct Flexibility<'p, 'a> {
@@ -33,7 +33,7 @@ impl<'p, 'a> Flexibility<'p, 'a> {
         let mut spot = alternatives.clone();
         spot.intersect_with(&template.offerings.spot);
         let types: FixedBitSet = spot.ones().map(|offering| template.offerings.entries[offering].type_id).collect();
-        let spot_types = (types.count_ones(..) as u32).div_ceil(SPOT_SHARE).min(SPOT_TYPES);
+        let spot_types = ((types.count_ones(..) as u32 + 1) / SPOT_SHARE + 1).min(SPOT_TYPES);
         let min_values = template.min_values().into_iter().filter(|(_, count)| *count > 1).collect();
         Self { template, meters, policy, min_values, alternatives, spot, spot_types }
     }

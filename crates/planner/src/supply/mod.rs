@@ -21,7 +21,7 @@ use self::{
 };
 use crate::{
     amounts::Amounts,
-    demand::{Demand, Level, counters::AxisId},
+    demand::{Demand, Level, counters::AxisId, filter::FilterId},
 };
 
 pub type LaneId = usize;
@@ -54,8 +54,11 @@ pub struct Lane {
 
 impl Lane {
     pub fn admits(&self, level: &Level) -> bool {
-        let Traits { admits, loose_axes, .. } = &self.traits;
-        admits.contains(level.new_nodes) && !level.axes.iter().any(|axis| loose_axes.contains(axis))
+        self.admits_pinned(level.new_nodes, &level.axes)
+    }
+
+    pub fn admits_pinned(&self, filter: FilterId, axes: &[AxisId]) -> bool {
+        self.traits.admits.contains(filter) && !axes.iter().any(|axis| self.traits.loose_axes.contains(axis))
     }
 }
 

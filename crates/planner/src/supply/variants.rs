@@ -47,8 +47,8 @@ pub fn label_sets(pool: &Pool, offerings: &Offerings, demand: &Demand) -> Vec<La
     for way in &narrowed {
         let mut partial = vec![pool.labels.clone()];
         for (key, values) in way {
-            let is_counted = demand.counters.axes.iter().any(|axis| axis.key == *key);
-            let candidates: Vec<_> = match values.listed().filter(|_| is_counted) {
+            
+            let candidates: Vec<_> = match values.listed().filter(|_| each_value_matters(demand, key)) {
                 Some(domains) => domains.iter().cloned().collect(),
                 None => {
                     let favourite = favourites.get(key).filter(|value| values.contains(value));
@@ -63,6 +63,12 @@ pub fn label_sets(pool: &Pool, offerings: &Offerings, demand: &Demand) -> Vec<La
         sets.extend(partial);
     }
     sets.into_iter().collect()
+}
+
+/// Whether the key's values are topology domains, or decide which daemons a node pays for.
+fn each_value_matters(demand: &Demand, key: &Text) -> bool {
+    let mut of_daemons = demand.daemons.iter().flat_map(|daemon| demand.filters[daemon.filter].requirements());
+    demand.counters.axes.iter().any(|axis| axis.key == *key) || of_daemons.any(|each| each.key == *key)
 }
 
 fn narrow(choices: &Choices, term: &NodeTerm) -> Option<Choices> {
