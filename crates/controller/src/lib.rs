@@ -12,10 +12,7 @@ mod shell;
 mod watch;
 mod wire;
 
-use std::{
-    io,
-    net::{IpAddr, SocketAddr},
-};
+use std::{io, net::IpAddr};
 
 use http::{HeaderValue, header::USER_AGENT};
 pub use shell::run;
@@ -25,7 +22,8 @@ use tokio::sync::oneshot;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    pub bind_address: IpAddr,
+    /// `None` is every interface.
+    pub bind_address: Option<IpAddr>,
     pub metrics_port: u16,
     pub health_probe_port: u16,
     /// Writes to the API server per second, once `burst` of them have gone out.
@@ -39,8 +37,8 @@ pub enum Error {
     NoCluster(#[source] Box<kube::config::InferConfigError>),
     #[error("cannot set up a client for the cluster")]
     Client(#[source] Box<kube::Error>),
-    #[error("cannot listen on {address}; change {flag} or --bind-address")]
-    Listen { address: SocketAddr, flag: &'static str, source: io::Error },
+    #[error("cannot listen on port {port}; change {flag} or --bind-address")]
+    Listen { port: u16, flag: &'static str, source: io::Error },
     #[error("cannot listen for signals")]
     Signals(#[source] io::Error),
     #[error("stopped before every hold and nomination was cleared; starting Tenon again clears the rest")]

@@ -1,6 +1,9 @@
 //! The health probes and the metrics endpoint.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+};
 
 use axum::{Router, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
@@ -20,15 +23,18 @@ pub async fn start(
     inputs: &mpsc::Sender<Input>,
     tasks: &mut JoinSet<()>,
 ) -> Result<(), Error> {
+    // The first address that can be bound is used, and IPv6's wildcard takes IPv4 connections too.
+    let everywhere = vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
+    let hosts = options.bind_address.map_or(everywhere, |host| vec![host]);
     for (flag, port, routes) in [
         ("--health-probe-port", options.health_probe_port, probes(metrics.clone())),
         ("--metrics-port", options.metrics_port, scrapes(inputs.clone())),
     ] {
-        let address = SocketAddr::new(options.bind_address, port);
-        let listener = TcpListener::bind(address).await.map_err(|source| Error::Listen { address, flag, source })?;
+        let addresses: Vec<_> = hosts.iter().map(|host| SocketAddr::new(*host, port)).collect();
+        let listener = TcpListener::bind(&*addresses).await.map_err(|source| Error::Listen { port, flag, source })?;
         tasks.spawn(async move {
             if let Err(error) = axum::serve(listener, routes).await {
-                tracing::error!(%address, %error, "stopped serving");
+                tracing::error!(port, %error, "stopped serving");
             }
         });
     }

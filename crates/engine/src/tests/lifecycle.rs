@@ -114,7 +114,9 @@ fn deleting_a_node_drains_it_in_waves_and_the_claim_goes_last() {
             json!({"metadata": metadata, "spec": {"nodeName": node, "priorityClassName": class}}),
         );
     }
-    world.edit(Kind::Pod, "stays", json!({"spec": {"nodeName": node, "tolerations": [{"operator": "Exists"}]}}));
+    let metadata = json!({"ownerReferences": [{"kind": "DaemonSet", "name": "tolerant", "controller": true}]});
+    let spec = json!({"nodeName": node, "tolerations": [{"operator": "Exists"}]});
+    world.edit(Kind::Pod, "stays", json!({"metadata": metadata, "spec": spec}));
     world.requests.clear();
     world.delete(Kind::Node, &node);
     world.wait(4);

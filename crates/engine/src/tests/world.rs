@@ -259,7 +259,10 @@ impl World {
 
     pub fn writes_to(&self, kind: Kind) -> Vec<(&str, &Write)> {
         let of_kind = self.requests.iter().filter(|(target, _)| target.kind == kind);
-        let write = |request| if let &Request::Api(ref write) = request { Some(write) } else { None };
-        of_kind.filter_map(|(target, request)| Some((target.name.name.as_str(), write(request)?))).collect()
+        let writes = of_kind.filter_map(|(target, request)| match request {
+            Request::Api(write) => Some((target.name.name.as_str(), write)),
+            Request::Provider(_) => None,
+        });
+        writes.collect()
     }
 }

@@ -1,6 +1,9 @@
 //! Tests that run the `tenon` binary.
 
+mod crds;
+mod lab;
 mod plan;
+mod run;
 
 use std::process::Command;
 

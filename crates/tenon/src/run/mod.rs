@@ -1,5 +1,7 @@
 //! `tenon run`: the controller.
 
+mod logging;
+
 use std::{
     hash::{BuildHasher, RandomState},
     net::IpAddr,
@@ -14,9 +16,8 @@ use tenon_engine::{Config, Engine};
 use tenon_inventory::Inputs;
 use tenon_kwok::{Kwok, catalog};
 use tenon_provider::Provider;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
+use self::logging::LogLevel;
 use crate::{failure::bad_input, settings::SettingsArgs};
 
 #[derive(clap::Args)]
@@ -41,9 +42,9 @@ pub struct Args {
     /// Plan at the latest this long after a pod became pending
     #[arg(long, env, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     batch_max_duration: SignedDuration,
-    /// The address that the probes and the metrics are served on
-    #[arg(long, env, value_name = "IP", default_value = "0.0.0.0")]
-    bind_address: IpAddr,
+    /// The address that the probes and the metrics are served on [default: every interface]
+    #[arg(long, env, value_name = "IP")]
+    bind_address: Option<IpAddr>,
     /// The port of /metrics
     #[arg(long, env, value_name = "PORT", default_value_t = 8080)]
     metrics_port: u16,
@@ -67,14 +68,6 @@ pub struct Args {
 enum ProviderName {
     /// Simulated nodes
     Kwok,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum LogLevel {
-    Debug,
-    #[value(alias = "")]
-    Info,
-    Error,
 }
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
@@ -103,7 +96,7 @@ async fn serve(args: Args) -> Result<()> {
         Some(path) => catalog::from_file(path).map_err(bad_input)?,
         None => catalog::built_in(),
     };
-    start_logging(args.log_level);
+    logging::start(args.log_level);
     let client = tenon_controller::connect().await?;
     let provider: Arc<dyn Provider> = match args.provider {
         ProviderName::Kwok => Arc::new(Kwok::new(client.clone(), catalog)),
@@ -126,16 +119,4 @@ async fn serve(args: Args) -> Result<()> {
         burst: args.kube_client_burst,
     };
     Ok(tenon_controller::run(client, provider, engine, options).await?)
-}
-
-/// JSON lines on standard output. Libraries are left out: Tenon reports their errors itself, with the object's name.
-fn start_logging(level: LogLevel) {
-    let level = match level {
-        LogLevel::Debug => LevelFilter::DEBUG,
-        LogLevel::Info => LevelFilter::INFO,
-        LogLevel::Error => LevelFilter::ERROR,
-    };
-    let lines =
-        tracing_subscriber::fmt::layer().json().flatten_event(true).with_current_span(false).with_span_list(false);
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("tenon", level)).init();
 }
