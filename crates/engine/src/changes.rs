@@ -76,7 +76,7 @@ impl Before {
             }
             _ => {}
         }
-        if self.calls_for_a_plan(&after, memory, &target.name) {
+        if self.calls_for_a_plan(&after) {
             memory.batch.trigger(&mut memory.agenda, now);
         }
         for state in [self, after] {
@@ -85,10 +85,10 @@ impl Before {
     }
 
     /// A pod that only goes on waiting for its planned node opens no batch.
-    fn calls_for_a_plan(&self, after: &Self, memory: &Memory, name: &ObjectName) -> bool {
+    fn calls_for_a_plan(&self, after: &Self) -> bool {
         match (self, after) {
             (Self::Pod { pending: true, .. }, _) => false,
-            (_, Self::Pod { pending, .. }) => *pending && memory.assignments.home_of(name).is_none(),
+            (_, Self::Pod { pending, .. }) => *pending,
             (Self::Node { leaving: false, .. }, Self::Node { leaving, .. }) => *leaving,
             (Self::Claim { deleting: false, .. }, Self::Claim { deleting, .. }) => *deleting,
             (Self::Claim { stored, .. }, Self::Nothing) => *stored,

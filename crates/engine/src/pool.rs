@@ -19,16 +19,19 @@ use crate::{
 /// A pool's totals follow its nodes this much later, so that a scale-out costs few writes.
 pub const STATUS_DELAY: SignedDuration = SignedDuration::from_secs(2);
 
-/// How the latest launches of one generation of a pool and its NodeClass ended: `None`, or why one timed out.
+/// How the latest launches of one generation of a pool and its NodeClass ended, by the claim's UID: `None`, or
+/// why it timed out.
 #[derive(Default)]
-pub struct Registrations(VecDeque<Option<String>>);
+pub struct Registrations(VecDeque<(Text, Option<String>)>);
 
 pub fn record_registration(step: &mut Step, claim: &NodeClaim, failure: Option<&str>) {
     const REMEMBERED: usize = 4;
     let pool = label_of(claim, keys::NODE_POOL);
     if step.inventory.pool(&pool).is_some() {
         let outcomes = &mut step.memory.registrations.entry(pool.clone()).or_default().0;
-        outcomes.push_front(failure.map(str::to_owned));
+        // The write that goes with an outcome may be repeated, but the claim counts once.
+        outcomes.retain(|(uid, _)| *uid != claim.uid_text());
+        outcomes.push_front((claim.uid_text(), failure.map(str::to_owned)));
         outcomes.truncate(REMEMBERED);
         step.memory.agenda.wake_at(Job::Pool(pool), step.now + STATUS_DELAY);
     }
@@ -165,11 +168,11 @@ fn update_registration_health(step: &mut Step, pool: &NodePool, same_class: bool
         let unknown = condition(step, pool, HEALTHY, ConditionStatus::Unknown);
         conditions.set(unknown.because("AwaitingReconciliation", "no node has registered since the last change"));
     } else if let Some(Registrations(outcomes)) = step.memory.registrations.get(name_of(pool)) {
-        let failures: Vec<_> = outcomes.iter().flatten().collect();
+        let failures: Vec<_> = outcomes.iter().filter_map(|(_, failure)| failure.as_ref()).collect();
         if let [latest, _, ..] = failures[..] {
             let unhealthy = condition(step, pool, HEALTHY, ConditionStatus::False);
             conditions.set(unhealthy.because(latest, "recent NodeClaims timed out; see the NodeClass and the log"));
-        } else if outcomes.front() == Some(&None) {
+        } else if matches!(outcomes.front(), Some((_, None))) {
             conditions.set(condition(step, pool, HEALTHY, ConditionStatus::True));
         }
     }

@@ -24,24 +24,25 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
     if provider_id(claim).is_some() {
         return mark_launched(step, claim, json!({}), None);
     }
+    let deadline = waiting_since(claim, Condition::LAUNCHED) + TIMEOUT;
+    // An instance that the API server will not record would otherwise be paid for, and waited for, for ever.
+    let is_unrecordable = deadline <= step.now && step.memory.outbox.has_failed(&claim.target());
     match step.calls(claim).launched.clone() {
-        Some(Ok(instance)) => record(step, claim, &instance),
+        Some(Ok(instance)) if !is_unrecordable => record(step, claim, &instance),
         Some(Err(Error::InsufficientCapacity(message))) => {
             step.warn(claim, "InsufficientCapacityError", || message);
             node_class::refresh(step.memory, &claim.spec.node.node_class_ref.name);
             abandon(step, claim, "insufficient_capacity");
         }
         Some(Err(Error::NodeClassNotReady(_))) => abandon(step, claim, "nodeclass_not_ready"),
-        _ if step.has_come(waiting_since(claim, Condition::LAUNCHED) + TIMEOUT) => {
-            time_out(step, claim, "launch_timeout")
-        }
+        _ if step.has_come(deadline) => time_out(step, claim, "launch_timeout"),
         Some(Err(error)) => {
             let reason = if let Error::Launch { reason, .. } = &error { reason } else { "LaunchFailed" };
             explain(step, claim, reason, &error.to_string());
             step.calls(claim).launched = None;
             attempt(step, claim);
         }
-        None => attempt(step, claim),
+        _ => attempt(step, claim),
     }
 }
 

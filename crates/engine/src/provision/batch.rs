@@ -1,6 +1,9 @@
 //! When to plan, and from what.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
+use tenon_api::NodePool;
 use tenon_inventory::{Inputs, Inventory, NodeRecord};
 use tenon_model::Snapshot;
 
@@ -20,6 +23,8 @@ pub struct Batch {
     open: Option<(Timestamp, Timestamp)>,
     repeat_at: Option<Timestamp>,
     planning: bool,
+    /// The pools as they were at the last snapshot.
+    pools: Vec<Arc<NodePool>>,
     /// How many pods the last plan found no node for.
     pub unschedulable: usize,
 }
@@ -33,6 +38,14 @@ impl Batch {
     pub fn planned(&mut self, agenda: &mut Agenda, now: Timestamp) {
         (self.planning, self.repeat_at) = (false, Some(now + REPEAT));
         agenda.wake(Job::Provision);
+    }
+
+    /// The pool is the one that the last plan was made from, and its spec has not changed since.
+    pub fn was_planned_with(&self, pool: &NodePool) -> bool {
+        let NodePool { metadata, .. } = pool;
+        self.pools
+            .iter()
+            .any(|seen| seen.metadata.uid == metadata.uid && seen.metadata.generation == metadata.generation)
     }
 
     fn closes_at(&self, config: &Config) -> Option<Timestamp> {
@@ -56,7 +69,8 @@ pub fn step(step: &mut Step) {
     }
     let snapshot = snapshot(step);
     if !snapshot.pending.is_empty() || !snapshot.ignored.is_empty() {
-        step.memory.batch = Batch { planning: true, unschedulable, ..Batch::default() };
+        let pools = step.inventory.pools().cloned().collect();
+        step.memory.batch = Batch { planning: true, pools, unschedulable, ..Batch::default() };
         step.memory.steering.daemon_sets = snapshot.daemon_sets.clone();
         step.memory.outbox.outputs.push(Output::Plan(snapshot.into()));
     }

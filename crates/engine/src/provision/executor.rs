@@ -31,7 +31,8 @@ pub fn execute(step: &mut Step, plan: &Plan, random: &mut ChaCha8Rng) -> Vec<Nod
     let mut claims = Vec::new();
     for launch in &plan.launch {
         let pool = inventory.pool(&launch.claim.pool).filter(|pool| pool.metadata.deletion_timestamp.is_none());
-        let Some(pool) = pool else { continue };
+        // A claim would carry the edited pool's hash with the old one's labels. Its pods are planned again instead.
+        let Some(pool) = pool.filter(|pool| step.memory.batch.was_planned_with(pool)) else { continue };
         let name = unused_name(step, name_of(&**pool), random);
         step.memory.requested.insert(name.clone(), Requested { since: step.now });
         assign(step, &launch.pods, &name, "NodeClaim");

@@ -169,3 +169,32 @@ fn a_node_without_a_claim_is_never_written_to() {
     world.wait(1000);
     assert_eq!(world.writes_to(Kind::Node), []);
 }
+
+#[test]
+fn an_instance_that_cannot_be_recorded_is_deleted_at_the_launch_timeout() {
+    let mut world = World::new();
+    world.sabotage = Box::new(|_, request| {
+        let Request::Api(Write::PatchStatus(patch)) = request else { return None };
+        let refused = Reply::Failed { status: Some(422), message: "invalid".into() };
+        patch["status"]["providerID"].is_string().then_some(refused)
+    });
+    let [claim] = world.claims_for(["web"]);
+    world.wait(299);
+    assert!(world.get(Kind::NodeClaim, &claim).is_object());
+    world.wait(31);
+    assert!(world.get(Kind::NodeClaim, &claim).is_null());
+    assert_eq!(world.calls(|call| matches!(call, ProviderCall::Delete(_))), 1);
+}
+
+#[test]
+fn one_timeout_leaves_the_pool_unmarked_however_often_its_deletion_is_tried() {
+    let mut world = World::new();
+    world.claims_for(["web"]);
+    let sick = || Reply::Failed { status: Some(500), message: String::new() };
+    world.sabotage = Box::new(move |_, request| matches!(request, Request::Api(Write::Delete { .. })).then(sick));
+    world.wait(960);
+    assert!(
+        world.writes_to(Kind::NodeClaim).iter().filter(|(_, write)| matches!(write, Write::Delete { .. })).count() > 2
+    );
+    assert_eq!(world.reason(Kind::NodePool, "pool", "NodeRegistrationHealthy"), Some("AwaitingReconciliation"));
+}

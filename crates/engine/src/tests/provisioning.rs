@@ -107,3 +107,33 @@ fn claims_on_an_old_hash_version_are_restamped_unless_they_have_drifted() {
     assert_eq!(stamp(Kind::NodeClaim, &current), stamp(Kind::NodePool, "pool"));
     assert_eq!(stamp(Kind::NodeClaim, &drifted), "1");
 }
+
+#[test]
+fn a_planned_pod_is_planned_again_when_its_preemption_falls_through() {
+    let mut world = World::new();
+    world.claims_for(["web"]);
+    world.edit(Kind::Pod, "web", json!({"status": {"nominatedNodeName": "crowded"}}));
+    world.wait(30);
+    world.snapshots.clear();
+    world.edit(Kind::Pod, "web", json!({"status": {"nominatedNodeName": null}}));
+    world.wait(1);
+    assert_eq!(world.snapshots.len(), 1);
+}
+
+#[test]
+fn a_plan_launches_nothing_in_a_pool_that_was_edited_meanwhile() {
+    let mut world = World::new();
+    let team = |generation: i64, team: &str| json!({"metadata": {"generation": generation}, "spec": {"template": {"metadata": {"labels": {"team": team}}}}});
+    world.edit(Kind::NodePool, "pool", team(1, "old"));
+    world.add_pending_pod("web");
+    world.wait(0);
+    world.now += jiff::SignedDuration::from_secs(1);
+    let planning = world.engine.step(world.now);
+    assert!(planning.iter().any(|output| matches!(output, crate::Output::Plan(_))));
+    world.edit(Kind::NodePool, "pool", team(2, "new"));
+    world.wait(0);
+    planning.into_iter().for_each(|output| world.carry_out(output));
+    world.wait(2);
+    let [claim] = &world.names(Kind::NodeClaim)[..] else { panic!("the pod needs exactly one claim") };
+    assert_eq!(world.get(Kind::NodeClaim, claim)["metadata"]["labels"]["team"], "new");
+}

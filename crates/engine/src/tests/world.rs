@@ -241,7 +241,7 @@ impl World {
         panic!("the engine never rests; its last request was {:?}", self.requests.last());
     }
 
-    fn carry_out(&mut self, output: Output) {
+    pub fn carry_out(&mut self, output: Output) {
         match output {
             Output::Request(target, request) => {
                 let reply = (self.sabotage)(&target, &request).unwrap_or_else(|| self.answer(&target, &request));
