@@ -4,6 +4,7 @@
 
 mod crds;
 mod failure;
+mod figures;
 mod input;
 mod lab;
 mod plan;

@@ -3,20 +3,18 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use comfy_table::{Table, presets};
 use serde_json::Value;
 use tenon_lab::{Lab, Process};
 use tenon_model::keys;
 
 use super::line;
+use crate::figures::{columns, price};
 
 /// `example` links to the repository's `examples/demo`, which brings those files into the published package.
 pub const EXAMPLE: &str =
     concat!(include_str!("example/nodepool.yaml"), "---\n", include_str!("example/workloads.yaml"));
 
 const PRICE_LABEL: &str = "eks-node-viewer/instance-price";
-/// The figure that the clouds' own calculators use.
-const HOURS_PER_MONTH: f64 = 730.0;
 
 pub async fn run(lab: &Lab, controller: &Process) -> Result<()> {
     let objects: Vec<Value> = serde_saphyr::from_multiple(EXAMPLE)?;
@@ -43,19 +41,19 @@ pub async fn run(lab: &Lab, controller: &Process) -> Result<()> {
 }
 
 fn report(nodes: &[Value], pods: &[Value]) -> Result<()> {
-    let (mut table, mut total) = (Table::new(), 0.0);
-    table.load_style(presets::NOTHING).set_header(["NODE", "TYPE", "ZONE", "PODS", "$/HOUR"]);
+    let (mut rows, mut total) = (Vec::new(), 0.0);
     for node in nodes {
         let hourly = label(node, PRICE_LABEL).parse::<f64>();
         let hourly = hourly.with_context(|| format!("Node {} has no price in {PRICE_LABEL}", name(node)))?;
         total += hourly;
         let hosted = pods.iter().filter(|pod| pod["spec"]["nodeName"] == name(node)).count();
         let names = [name(node), label(node, keys::INSTANCE_TYPE), label(node, keys::ZONE)].map(str::to_owned);
-        table.add_row([&names[..], &[hosted.to_string(), format!("{hourly:.4}")]].concat());
+        rows.push([&names[..], &[hosted.to_string(), format!("{hourly:.4}")]].concat());
     }
-    line(format_args!("\n{}\n", table.trim_fmt()))?;
-    let (pods, nodes, monthly) = (pods.len(), nodes.len(), total * HOURS_PER_MONTH);
-    line(format_args!("{pods} pods run on {nodes} simulated nodes for ${total:.4} an hour, ${monthly:.2} a month."))?;
+    line(format_args!("\n{}\n", columns(&["NODE", "TYPE", "ZONE", "PODS", "$/HOUR"], 0..3, rows)))?;
+    let (pods, nodes) = (pods.len(), nodes.len());
+    line(format_args!("{pods} pods run on {nodes} simulated nodes for {}.", price(total)))?;
+    line("One pod on each node is the DaemonSet's.")?;
     Ok(line("`tenon lab` keeps a cluster like this one running, for you to try with kubectl.")?)
 }
 

@@ -5,13 +5,13 @@ use std::{
     io::{self, Write},
 };
 
-use comfy_table::{CellAlignment, Table, presets};
 use tenon_model::{Launch, ObjectName, Plan, Reason, keys};
 
-use crate::terminal::{count, printable};
+use crate::{
+    figures::{HOURS_PER_MONTH, columns, price},
+    terminal::{count, printable},
+};
 
-/// The figure that the clouds' own calculators use.
-const HOURS_PER_MONTH: f64 = 730.0;
 /// With these, the largest plan still fits on about one screen.
 const ROWS_SHOWN: usize = 25;
 const REASONS_SHOWN: usize = 10;
@@ -91,20 +91,10 @@ fn write_launches(launches: &[Launch], out: &mut dyn Write) -> io::Result<()> {
         rows.push(total.row(["in all", "", "", ""]));
     }
     writeln!(out, "Launch {} for {}:\n", count(total.nodes, "node"), count(total.pods, "pod"))?;
-    writeln!(out, "{}\n", columns(rows))
-}
-
-fn columns(rows: Vec<Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(HEADER).add_rows(rows);
-    for (_, column) in table.column_iter_mut().enumerate().filter(|(index, _)| !TEXT_COLUMNS.contains(index)) {
-        column.set_cell_alignment(CellAlignment::Right);
-    }
-    table.trim_fmt()
+    writeln!(out, "{}\n", columns(&HEADER, TEXT_COLUMNS, rows))
 }
 
 fn write_cost(Plan { cost, .. }: &Plan, out: &mut dyn Write) -> io::Result<()> {
-    let price = |hourly: f64| format!("${hourly:.4} an hour, ${:.2} a month", hourly * HOURS_PER_MONTH);
     if cost.before > 0.0 {
         writeln!(out, "Cost before: {}.", price(cost.before))?;
     }
