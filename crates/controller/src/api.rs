@@ -41,7 +41,8 @@ impl Api {
     pub async fn write(&self, target: &Target, write: Write) -> Reply {
         let (namespace, name) = (&target.name.namespace, &target.name.name);
         let collection = collection_path(&self.resource(target.kind), namespace);
-        let returns_object = !matches!(write, Write::Delete { .. } | Write::Evict { .. });
+        // Pods are written by the thousand and once each, so reading the reply as well as the watch would gain nothing.
+        let returns_object = target.kind != Kind::Pod && !matches!(write, Write::Delete { .. });
         let request = match write {
             Write::Create(object) => build(Method::POST, collection, JSON, object),
             Write::Patch(patch) => build(Method::PATCH, format!("{collection}/{name}"), MERGE_PATCH, patch),

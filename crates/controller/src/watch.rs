@@ -30,6 +30,10 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(70);
 /// The server ends each watch after this long. One that outlives it by [`GRACE`] has lost its connection.
 const WATCH_SECONDS: u32 = 290;
 const GRACE: Duration = Duration::from_secs(15);
+/// Waking for a change costs several times more than reading it. So once a watch has had to wait for one, it lets
+/// more gather first.
+const CAUGHT_UP: Duration = Duration::from_millis(5);
+const GATHERING: Duration = Duration::from_millis(60);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(15);
 /// How soon an optional CRD is noticed once it is installed.
@@ -150,9 +154,14 @@ impl Watcher {
         let read = async {
             let mut stream = pin!(self.client.request_stream(request).await?);
             let mut line = String::new();
+            let mut asked = Instant::now();
             while stream.read_line(&mut line).map_err(other).await? > 0 {
+                if asked.elapsed() > CAUGHT_UP {
+                    sleep(GATHERING).await;
+                }
                 self.handle(&line, position).await?;
                 line.clear();
+                asked = Instant::now();
             }
             Ok::<_, Failure>(())
         };

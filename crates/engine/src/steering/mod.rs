@@ -173,5 +173,6 @@ fn node_to_nominate<'a>(step: &Step<'a>, group: &Group, pod: &PodRecord) -> Opti
     let attempts = group.attempts.get(&pod.name).copied().unwrap_or(0);
     let claim = step.memory.assignments.home_of(&pod.name).filter(|claim| group.claims.contains(*claim))?;
     let node = step.inventory.node_of(step.inventory.claim(claim)?).filter(|node| node.is_held())?;
-    (pod.nominated_node().is_none() && policy::should_nominate(pod, attempts)).then_some(node)
+    let planned = step.memory.assignments.waiting(claim, step.inventory);
+    (pod.nominated_node().is_none() && policy::should_nominate(pod, attempts, planned)).then_some(node)
 }

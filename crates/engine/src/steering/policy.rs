@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::PodRecord;
-use tenon_model::Text;
+use tenon_model::{Text, keys::HOSTNAME};
 
 /// A node opens this long after it registered, whatever its state. Most are Ready within a minute.
 pub const LONGEST_HOLD: SignedDuration = SignedDuration::from_mins(3);
@@ -70,6 +70,13 @@ pub fn next_group(candidates: &BTreeMap<Text, Candidate>, pods_of: impl Fn(&str)
 }
 
 /// Whether to nominate an unbound, unnominated pod whose node is about to open, after this many earlier attempts.
-pub fn should_nominate(_pod: &PodRecord, attempts: u32) -> bool {
-    attempts < MOST_ATTEMPTS
+///
+/// kube-scheduler counts the pods nominated for a node as if they ran there. So replicas that spread over zones
+/// shut each other out of their node if more of them are nominated for it than the skew allows.
+pub fn should_nominate<'a>(pod: &PodRecord, attempts: u32, planned: impl Iterator<Item = &'a PodRecord>) -> bool {
+    let across_nodes = pod.spec().spreads.iter().filter(|each| each.required && each.topology_key != HOSTNAME);
+    let is_replica = |other: &&PodRecord| other.name.namespace == pod.name.namespace && other.spec() == pod.spec();
+    let earlier_replicas = || planned.take_while(|other| other.name != pod.name).filter(is_replica).count();
+    let skew = across_nodes.map(|spread| spread.max_skew as usize).min();
+    attempts < MOST_ATTEMPTS && skew.is_none_or(|skew| earlier_replicas() < skew)
 }

@@ -34,6 +34,7 @@ pub struct Menu {
     pub requirements: Vec<Arc<PoolRequirement>>,
     /// Cheapest first.
     pub choices: Vec<Choice>,
+    suitable: FixedBitSet,
 }
 
 impl Menu {
@@ -65,7 +66,14 @@ impl Menu {
         let mut merged = ValueSet::by_key(all);
         merged.remove(keys::INSTANCE_TYPE);
         let requirements = merged.iter().flat_map(|(key, values)| values.to_requirements(key));
-        Self { requirements: requirements.map(|requirement| Arc::new(requirement.into())).collect(), choices }
+        Self { requirements: requirements.map(|requirement| Arc::new(requirement.into())).collect(), choices, suitable }
+    }
+
+    /// The offerings of the same type as this one that suit the pods and hold `load`.
+    pub fn siblings(&self, template: &Template, offering: OfferingId, load: &Amounts) -> Vec<OfferingId> {
+        let entries = &template.offerings.entries;
+        let of_type = self.suitable.ones().filter(|id| entries[*id].type_id == entries[offering].type_id);
+        of_type.filter(|id| template.room(*id).is_some_and(|room| load.fits_in(&room))).collect()
     }
 }
 

@@ -58,11 +58,14 @@ impl<'p> Claims<'p> {
         let template = &self.problem.market.templates[shape.template];
         let entries = &template.offerings.entries;
         let load = shape.room.minus(&host.occupancy.free);
-        let mut menu = self.menu(host, shape, false);
         let is_planned = |choice: &Choice| choice.offerings.contains(&shape.offering) && load.fits_in(&choice.room);
+        let mut menu = self.menu(host, shape, &[]);
+        // The planned type may not suit in all of its zones or capacity types: name those where it does, or just one.
         if !menu.choices.iter().any(is_planned) {
-            // The planned type does not suit in all of its zones or capacity types, so name the one that does.
-            menu = self.menu(host, shape, true);
+            menu = self.menu(host, shape, &menu.siblings(template, shape.offering, &load));
+        }
+        if !menu.choices.iter().any(is_planned) {
+            menu = self.menu(host, shape, &[shape.offering]);
         }
         let fitting =
             menu.choices.iter().filter(|choice| load.fits_in(&choice.room) && self.is_affordable(shape, choice));
@@ -106,19 +109,20 @@ impl<'p> Claims<'p> {
         }
     }
 
-    fn menu(&mut self, host: &Host, shape: &Shape, exact: bool) -> Rc<Menu> {
+    /// Unless `like` is empty, only offerings with those zones, capacity types and so on are kept.
+    fn menu(&mut self, host: &Host, shape: &Shape, like: &[OfferingId]) -> Rc<Menu> {
         let (demand, template) = (&self.problem.demand, &self.problem.market.templates[shape.template]);
         let offerings = &template.offerings;
         let reserved = offerings.reserved.contains(shape.offering);
         let filters: BTreeSet<_> = host.tenants.iter().map(|(tenant, _)| self.fleet.level(*tenant).new_nodes).collect();
         let mut pinned = self.topology_keys(host);
-        if exact || reserved {
-            pinned.extend(&offerings.offering_keys);
+        if reserved {
+            pinned.extend(offerings.offering_keys.iter().copied().chain([keys::INSTANCE_TYPE]));
         }
-        pinned.extend(reserved.then_some(keys::INSTANCE_TYPE));
         let pins =
             pinned.into_iter().filter(|key| offerings.decides(key)).map(|key| offerings.pin(shape.offering, key));
         let mut narrowing: BTreeSet<_> = pins.collect();
+        narrowing.extend(offerings.offering_keys.iter().filter_map(|key| offerings.spanning(like, key)));
 
         for clause in filters.iter().flat_map(|filter| &demand.filters[*filter].clauses) {
             match clause {

@@ -122,7 +122,7 @@ impl<'a> Demand<'a> {
             let first = &class.levels[0];
             let keeps_away = first.rules.iter().any(|rule| rule.kind == RuleKind::Avoid);
             let narrowness = if first.rules.is_empty() { 0 } else { demand.filters[first.new_nodes].clauses.len() };
-let urgency = (class.spec.priority, first.footprint.needs_company(), keeps_away, narrowness);
+            let urgency = (class.spec.priority, first.footprint.needs_company(), keeps_away, narrowness);
             std::cmp::Reverse((urgency, first.footprint.requests.bulk()))
         });
         demand

@@ -7,7 +7,7 @@ use super::{
     workload::Workload,
 };
 use crate::{
-    amounts::UNIVERSAL,
+    amounts::{Amounts, PODS, UNIVERSAL},
     occupancy::Occupancy,
     supply::{LaneId, ShapeId},
 };
@@ -16,11 +16,15 @@ use crate::{
 const MAX_REFUSALS: u32 = 32;
 /// A pod that fewer lanes take counts this many times its size, so that the others remain to fill any gap.
 const NARROW_WEIGHT: f64 = 2.0;
+/// Stranded worth is lost for good, while a pod passed over fits a later node.
+const STRANDED_WEIGHT: f64 = 10.0;
+/// Less than all, as small pods are also what closes the last gap on each node.
+const SMALL_POD_SHARE: f64 = 0.7;
 
 pub struct Fill {
     pub shape: ShapeId,
     pub load: Vec<(PileId, u32)>,
-    /// What the pods that are as hard to place as the first are worth, over the price that the others leave to pay.
+    /// The pods' worth over the price. Where narrow pods go first, the others only count as a rebate on the price.
     pub efficiency: f64,
 }
 
@@ -47,7 +51,7 @@ struct Node {
     scales: Vec<(f64, f64)>,
 }
 
-impl Filler<'_, '_> {
+impl<'w> Filler<'_, 'w> {
     /// Tries a node of this shape around one pod of `seed`. The stock is left as it was.
     pub fn fill(&mut self, shape: ShapeId, seed: PileId) -> Fill {
         let (room, lane) = (&self.workload.shape(shape).room, self.workload.shape(shape).lane);
@@ -65,8 +69,11 @@ impl Filler<'_, '_> {
         self.take(&mut node, seed, 1);
         let premium = self.seat_crowds(&mut node, quote, lane, seed);
         let mut cursors = self.cursors(seed, lane);
+        self.seat_small_pods(&mut node, &mut cursors, total / quote.cost);
         while let Some(best) = self.best_bucket(&node, &mut cursors) {
-            self.take_from(&mut node, &mut cursors[best]);
+            // A third of what would fit, so that a node of many small pods is filled in few steps.
+            let batch = self.next_requests(&cursors[best]).map_or(0, |each| each.times_in(&node.occupancy.free) / 3);
+            self.take_from(&mut node, &mut cursors[best], batch.max(1));
         }
 
         let width = |pile: PileId| self.workload.reaches[self.stock.piles[pile].job.reach].width;
@@ -78,8 +85,13 @@ impl Filler<'_, '_> {
         }
         node.load.iter().for_each(|(id, pods)| self.stock.piles[*id].left += pods);
         let cost = self.workload.costs[shape];
-        let efficiency = if own + others < cost { own / (cost - others) } else { (own + others) / cost };
-        Fill { shape, load: super::merged(node.load), efficiency }
+        let efficiency =
+            if self.style.narrow_first && own + others < cost { own / (cost - others) } else { (own + others) / cost };
+        Fill {
+            shape,
+            load: super::merged(node.load),
+            efficiency: efficiency * quote.favour(self.workload.twins[shape]),
+        }
     }
 
     fn take(&mut self, node: &mut Node, id: PileId, most: u32) -> u32 {
@@ -139,11 +151,7 @@ impl Filler<'_, '_> {
         let free: &[i64] = &node.occupancy.free;
         let (mut best, mut kept) = ((None, f64::NEG_INFINITY), 0);
         cursors.retain(|cursor| {
-            let Some(at) = cursor.remaining.checked_sub(1) else { return false };
-            let requests = &self.stock.piles[self.stock.buckets[cursor.bucket][at]].job.footprint.requests;
-            if !requests.fits_in(free) {
-                return false;
-            }
+            let Some(requests) = self.next_requests(cursor).filter(|each| each.fits_in(free)) else { return false };
             let score = node.score(requests, cursor.weight, self.style.tolerance);
             if score > best.1 {
                 best = (Some(kept), score);
@@ -154,10 +162,27 @@ impl Filler<'_, '_> {
         best.0
     }
 
-    /// Takes a third of what would fit, so that a node of many small pods is filled in few steps.
-    fn take_from(&mut self, node: &mut Node, cursor: &mut Cursor) {
-        let head = self.stock.buckets[cursor.bucket][cursor.remaining - 1];
-        let mut wanted = (self.stock.piles[head].job.footprint.requests.times_in(&node.occupancy.free) / 3).max(1);
+    /// Pods so small that a node's slots run out before its room get their share of each node. Left to the end,
+    /// they would need many small nodes.
+    fn seat_small_pods(&mut self, node: &mut Node, cursors: &mut [Cursor], share_of_demand: f64) {
+        for cursor in cursors {
+            let due = (SMALL_POD_SHARE * share_of_demand * f64::from(self.stock.pods[cursor.bucket])).round() as u32;
+            if due > 0
+                && self
+                    .next_requests(cursor)
+                    .is_some_and(|each| i64::from(each.times_in(&node.occupancy.free)) >= node.occupancy.free[PODS])
+            {
+                self.take_from(node, cursor, due);
+            }
+        }
+    }
+
+    fn next_requests(&self, cursor: &Cursor) -> Option<&'w Amounts> {
+        let pile = self.stock.buckets[cursor.bucket][cursor.remaining.checked_sub(1)?];
+        Some(&self.stock.piles[pile].job.footprint.requests)
+    }
+
+    fn take_from(&mut self, node: &mut Node, cursor: &mut Cursor, mut wanted: u32) {
         while wanted > 0 && cursor.remaining > 0 {
             let id = self.stock.buckets[cursor.bucket][cursor.remaining - 1];
             let taken = self.take(node, id, wanted);
@@ -183,6 +208,3 @@ impl Node {
         self.scales.iter().enumerate().map(term).sum()
     }
 }
-
-/// Stranded worth is lost for good, while a pod passed over fits a later node.
-const STRANDED_WEIGHT: f64 = 4.0;

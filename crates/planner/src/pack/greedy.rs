@@ -6,6 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use super::{
     Bin, Load,
     fill::{Fill, Filler},
+    pods_in,
     pricing::Quote,
     stock::{PileId, Stock},
     workload::{JobId, Workload},
@@ -27,6 +28,8 @@ const REPEAT_SHARE: f64 = 0.02;
 pub struct Style {
     /// How many times more may be left of one resource than of the scarcest before the excess counts as stranded.
     pub tolerance: f64,
+    /// Pods that few lanes take start the first nodes, and the others only fill gaps in those.
+    pub narrow_first: bool,
     biases: [f64; 16],
     /// Scales down the efficiency of some shapes, by up to this share.
     whim: f64,
@@ -34,12 +37,19 @@ pub struct Style {
 
 impl Style {
     pub fn plain() -> Self {
-        Self { tolerance: 1.5, biases: [1.0; 16], whim: 0.0 }
+        Self { tolerance: 1.5, narrow_first: false, biases: [1.0; 16], whim: 0.0 }
+    }
+
+    /// Other good styles, for when the plain one leaves much waste.
+    pub fn alternatives() -> [Self; 3] {
+        let style = |narrow_first, tolerance| Self { narrow_first, tolerance, ..Self::plain() };
+        [style(true, 1.2), style(false, 2.0), style(false, 1.1)]
     }
 
     pub fn random(rng: &mut ChaCha8Rng) -> Self {
         Self {
             tolerance: rng.random_range(1.0..2.5),
+            narrow_first: rng.random(),
             biases: std::array::from_fn(|_| rng.random_range(0.5..1.5)),
             whim: rng.random_range(0.0_f64..0.6).powi(3),
         }
@@ -59,6 +69,15 @@ pub struct Packing {
     pub work: u64,
 }
 
+impl Packing {
+    pub fn keep_if_better(&mut self, workload: &Workload, bins: Vec<Bin>) {
+        let (pods, known) = (pods_in(&bins), pods_in(&self.bins));
+        if pods > known || (pods == known && workload.cost(&bins) < workload.cost(&self.bins)) {
+            self.bins = bins;
+        }
+    }
+}
+
 struct Greedy<'w> {
     workload: &'w Workload<'w>,
     stock: Stock<'w>,
@@ -68,7 +87,7 @@ struct Greedy<'w> {
 }
 
 pub fn pack(workload: &Workload, load: &Load, budget: Budget, style: &Style) -> Packing {
-    let stock = Stock::new(workload, load);
+    let stock = Stock::new(workload, load, style.narrow_first);
     let quotes = stock.groups.iter().map(|_| Quote::default()).collect();
     let mut greedy = Greedy { workload, stock, quotes, budget, work: 20 * load.len() as u64 };
     (0..greedy.quotes.len()).for_each(|group| greedy.refresh(group));

@@ -11,11 +11,12 @@ use super::{
 };
 use crate::supply::budget::Budget;
 
-/// The search's allowance, in the greedy pass's units of about ten nanoseconds.
-const BASE_WORK: u64 = 400_000;
-const WORK_PER_POD: u64 = 100;
-/// Within this factor of the fractional cost, what is left to gain is not worth the time.
-const CLOSE_ENOUGH: f64 = 1.004;
+/// The search's allowance when the packing is `USUAL_GAP` above the fractional cost, in the greedy pass's units of
+/// some twenty nanoseconds. It grows with the square of the gap, up to `MOST_EFFORT` times as much.
+const BASE_WORK: f64 = 200_000.0;
+const WORK_PER_POD: f64 = 30.0;
+const USUAL_GAP: f64 = 0.01;
+const MOST_EFFORT: f64 = 6.0;
 /// Failures in a row, for each node, after which there is probably nothing to find.
 const PATIENCE_PER_BIN: usize = 24;
 /// Nodes are picked by tournament: the most wasteful of this many, drawn at random.
@@ -28,18 +29,19 @@ pub fn improve(workload: &Workload, packing: Packing, mut budget: Budget, seed: 
         workload.costs[bin.shape] - bin.load.iter().map(|(job, pods)| worths[*job] * f64::from(*pods)).sum::<f64>()
     };
     let mut cost = workload.cost(&packing.bins);
-    let mut allowance = BASE_WORK + WORK_PER_POD * u64::from(pods_in(&packing.bins));
+    let pods = pods_in(&packing.bins);
+    let mut spent = 0;
     packing.bins.iter().for_each(|bin| budget.spend(&workload.shape(bin.shape).charges));
     let mut bins: Vec<_> = packing.bins.into_iter().map(|bin| (waste(&bin) / workload.costs[bin.shape], bin)).collect();
 
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut failures = 0;
-    while allowance > 0 && cost > packing.ideal * CLOSE_ENOUGH && failures < PATIENCE_PER_BIN * bins.len() {
+    while spent < allowance(pods, cost / packing.ideal - 1.0) && failures < PATIENCE_PER_BIN * bins.len() {
         let emptied = pick(&mut bins, &mut rng);
         let load = merged(emptied.iter().flat_map(|bin| bin.load.iter().copied()).collect());
         emptied.iter().for_each(|bin| budget.refund(&workload.shape(bin.shape).charges));
         let attempt = greedy::pack(workload, &load, budget.clone(), &Style::random(&mut rng));
-        allowance = allowance.saturating_sub(attempt.work);
+        spent += attempt.work;
 
         let saving = workload.cost(&emptied) - workload.cost(&attempt.bins);
         let last_resorts = |bins: &[Bin]| bins.iter().filter(|bin| workload.shape(bin.shape).last_resort).count();
@@ -57,8 +59,13 @@ pub fn improve(workload: &Workload, packing: Packing, mut budget: Budget, seed: 
     bins.into_iter().map(|(_, bin)| bin).collect()
 }
 
+fn allowance(pods: u32, gap: f64) -> u64 {
+    let effort = (gap.max(0.0) / USUAL_GAP).powi(2);
+    (BASE_WORK * effort.min(MOST_EFFORT) + WORK_PER_POD * f64::from(pods) * effort.min(1.0)) as u64
+}
+
 fn pick(bins: &mut Vec<(f64, Bin)>, rng: &mut ChaCha8Rng) -> Vec<Bin> {
-    let count = rng.random_range(2..=4).min(bins.len());
+    let count = rng.random_range(2..=5).min(bins.len());
     let one = |picked: usize| {
         // The last is any node at all: a full one may hold just the pods that the others lack.
         let draws = if picked + 1 == count { 1 } else { TOURNAMENT };

@@ -24,6 +24,11 @@ use crate::{
     supply::{Market, ShapeId, budget::Budget},
 };
 
+/// A first pass that costs this many times the fractional cost is tried again in other styles.
+const WORTH_RETRYING: f64 = 1.01;
+/// Unless it took about a fifth of a second.
+const MAX_RETRIED_WORK: u64 = 10_000_000;
+
 /// Identical pods that may go on new nodes in these lanes.
 pub struct Order<'a> {
     pub footprint: &'a Footprint,
@@ -70,11 +75,15 @@ pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, seed: u64) ->
 
 fn pack_tier(workload: &Workload, load: &Load, budget: &Budget, seed: u64) -> Vec<Bin> {
     let mut packing = greedy::pack(workload, load, budget.clone(), &Style::plain());
-    if let Some(bins) = patterns::repack(workload, load, &packing, budget)
-        && pods_in(&bins) >= pods_in(&packing.bins)
-        && workload.cost(&bins) < workload.cost(&packing.bins)
-    {
-        packing.bins = bins;
+    for style in Style::alternatives() {
+        if workload.cost(&packing.bins) <= packing.ideal * WORTH_RETRYING || packing.work > MAX_RETRIED_WORK {
+            break;
+        }
+        let other = greedy::pack(workload, load, budget.clone(), &style);
+        packing.keep_if_better(workload, other.bins);
+    }
+    if let Some(bins) = patterns::repack(workload, load, &packing, budget) {
+        packing.keep_if_better(workload, bins);
     }
     improve::improve(workload, packing, budget.clone(), seed)
 }

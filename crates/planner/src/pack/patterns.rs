@@ -23,7 +23,7 @@ const WORTH_TRYING: f64 = 1.015;
 const MIN_BINS_PER_KIND: usize = 2;
 /// Each pivot costs the square of this.
 const MAX_KINDS: usize = 256;
-/// In the greedy pass's units of about ten nanoseconds.
+/// In the greedy pass's units.
 const BASE_WORK: u64 = 2_000_000;
 const WORK_PER_BIN: u64 = 4_000;
 

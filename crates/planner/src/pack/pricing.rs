@@ -16,6 +16,8 @@ const FRESH_SHARE: f64 = 0.96;
 const URGENT_SHARE: f64 = 0.3;
 /// Only the largest crowds are forced onto a node; the rest must leave room for a good fill.
 const MAX_URGENT: usize = 24;
+/// Enough to outweigh the differences between good fills, and too little to excuse a bad one.
+const FAVOUR: f64 = 0.01;
 
 pub struct Urgent {
     pub piles: Vec<PileId>,
@@ -34,6 +36,8 @@ pub struct Quote {
     /// Shapes by the most that a fill could be worth for their price, best first. Empty until `rank` is called.
     pub ranking: Vec<(f64, ShapeId)>,
     per_node: f64,
+    /// The shapes that the program buys, by twin, each with its share of the cost.
+    mix: Vec<(usize, f64)>,
     pub demand: Amounts,
 }
 
@@ -53,7 +57,8 @@ impl Quote {
         let dearest = shapes.iter().fold(0.0, |most, shape| f64::max(most, workload.costs[*shape]));
         let rows = demand.iter().map(|amount| *amount as f64).chain([most_nodes]).collect();
         let mut cover = Cover::new(rows, 2.0 * dearest * demand[PODS] as f64);
-        for &id in shapes.iter().filter(|id| budget.affords(&workload.shape(**id).charges)) {
+        let shapes: Vec<_> = shapes.iter().filter(|id| budget.affords(&workload.shape(**id).charges)).collect();
+        for &&id in &shapes {
             let room = workload.shape(id).room.iter().map(|amount| *amount as f64);
             cover.add(workload.costs[id], room.chain([1.0]).enumerate());
         }
@@ -61,6 +66,10 @@ impl Quote {
         let mut prices = cover.prices();
         let per_node = prices.pop().unwrap_or(0.0);
 
+        let share = |(at, nodes): (usize, f64)| {
+            (workload.twins[*shapes[at]], nodes * workload.costs[*shapes[at]] / cover.cost())
+        };
+        let mix = cover.purchases().map(share).collect();
         let nodes_to_come: f64 = cover.purchases().map(|(_, nodes)| nodes).sum();
         crowds.retain(|(nodes, _)| *nodes > 1.0 && *nodes >= URGENT_SHARE * nodes_to_come);
         crowds.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -77,7 +86,13 @@ impl Quote {
         } else {
             per_node
         };
-        Self { prices, cost: cover.cost(), urgent, ranking: Vec::new(), per_node, demand }
+        Self { prices, cost: cover.cost(), urgent, ranking: Vec::new(), per_node, mix, demand }
+    }
+
+    /// All shapes in the program's mix look equally good at its prices, yet buying more of one than the mix holds
+    /// leaves a lopsided rest. This factor tips the balance towards those that it holds most of.
+    pub fn favour(&self, twin: usize) -> f64 {
+        1.0 + FAVOUR * self.mix.iter().filter(|(each, _)| *each == twin).map(|(_, share)| share).sum::<f64>()
     }
 
     pub fn rank(&mut self, workload: &Workload, stock: &Stock, group: GroupId) {
@@ -93,7 +108,8 @@ impl Quote {
             for id in workload.market.lanes[lane].shapes.clone() {
                 let mut usable = workload.shape(id).room.clone();
                 usable.lower_to(&admitted);
-                let potential = (usable.worth(&self.prices) + self.per_node) / workload.costs[id];
+                let potential =
+                    (usable.worth(&self.prices) + self.per_node) / workload.costs[id] * self.favour(workload.twins[id]);
                 ranked.push((workload.shape(id).last_resort, potential, admitted.bulk(), id));
             }
         }

@@ -39,22 +39,25 @@ pub struct Group {
 }
 
 pub struct Stock<'w> {
-    /// Hardest first: those with the narrowest reach, then the largest.
+    /// In the order in which they start nodes: the largest first, within those of narrowest reach if the style says so.
     pub piles: Vec<Pile<'w>>,
     pub groups: Vec<Group>,
     /// Piles of about one size; the last is taken first.
     pub buckets: Vec<Vec<PileId>>,
+    /// By bucket.
+    pub pods: Vec<u32>,
 }
 
 impl<'w> Stock<'w> {
-    pub fn new(workload: &'w Workload<'w>, load: &Load) -> Self {
+    pub fn new(workload: &'w Workload<'w>, load: &Load, narrow_first: bool) -> Self {
         let mut reaches = OrderedSet::default();
         let pile = |&(id, left): &(JobId, u32)| {
             let job = &workload.jobs[id];
             Pile { id, job, left, group: reaches.insert_full(job.reach).0, bucket: 0 }
         };
         let mut piles: Vec<_> = load.iter().map(pile).collect();
-        piles.sort_by_cached_key(|pile| (workload.reaches[pile.job.reach].width, Reverse(pile.job.alone.bulk())));
+        let width = |pile: &Pile| narrow_first.then_some(workload.reaches[pile.job.reach].width);
+        piles.sort_by_cached_key(|pile| (width(pile), Reverse(pile.job.alone.bulk())));
 
         let lanes = |reach: &ReachId| &workload.reaches[*reach].lanes;
         let group = |reach: &ReachId| Group {
@@ -64,7 +67,8 @@ impl<'w> Stock<'w> {
             neighbours: (0..reaches.len()).filter(|other| !lanes(reach).is_disjoint(lanes(&reaches[*other]))).collect(),
             crowds: Vec::new(),
         };
-        let mut stock = Self { groups: reaches.iter().map(group).collect(), piles, buckets: Vec::new() };
+        let mut stock =
+            Self { groups: reaches.iter().map(group).collect(), piles, buckets: Vec::new(), pods: Vec::new() };
         let mut crowds = OrderedMap::<_, Vec<_>>::default();
         for (id, pile) in stock.piles.iter().enumerate() {
             stock.groups[pile.group].demand.add(&pile.job.footprint.requests, pile.left.into());
@@ -92,6 +96,7 @@ impl<'w> Stock<'w> {
         keys.iter().enumerate().for_each(|(bucket, (group, _))| self.groups[*group].buckets.push(bucket));
         self.buckets = vec![Vec::new(); keys.len()];
         self.piles.iter().enumerate().rev().for_each(|(id, pile)| self.buckets[pile.bucket].push(id));
+        self.pods = self.buckets.iter().map(|bucket| bucket.iter().map(|pile| self.piles[*pile].left).sum()).collect();
         // Pods that need a node each go early, while there are many nodes to come.
         self.buckets.iter_mut().for_each(|bucket| bucket.sort_by_key(|pile| self.piles[*pile].job.cap.is_some()));
     }
@@ -99,6 +104,7 @@ impl<'w> Stock<'w> {
     pub fn remove(&mut self, id: PileId, pods: u32) {
         let pile = &mut self.piles[id];
         pile.left -= pods;
+        self.pods[pile.bucket] -= pods;
         self.groups[pile.group].demand.add(&pile.job.footprint.requests, -i64::from(pods));
         let bucket = &mut self.buckets[pile.bucket];
         if pile.left == 0

@@ -12,7 +12,12 @@ use super::{
     fleet::{ClassId, Fleet, HostId, Tenant},
     sites::{Site, SiteCache, Sites},
 };
-use crate::{OrderedMap, amounts::Amounts, demand::{Level, counters::CounterId}, supply::{Rank, loci::LocusId}};
+use crate::{
+    OrderedMap,
+    amounts::Amounts,
+    demand::{Level, counters::CounterId},
+    supply::{Rank, loci::LocusId},
+};
 
 /// Pods that need a new node in one of these lanes.
 pub struct Ticket {

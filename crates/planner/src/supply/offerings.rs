@@ -1,10 +1,10 @@
 //! A catalog as a flat list, with requirements compiled to bitsets over it.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenon_model::{Catalog, InstanceType, Offering, Requirement, Text, keys};
+use tenon_model::{Catalog, InstanceType, Offering, Operator, Requirement, Text, keys};
 
 use crate::{
     OrderedSet,
@@ -124,11 +124,21 @@ impl<'a> Offerings<'a> {
         matching
     }
 
+    /// The narrowest requirement on `key` that all these offerings meet, if there is one.
+    pub fn spanning(&self, offerings: &[OfferingId], key: &str) -> Option<Requirement> {
+        let values: BTreeSet<_> = offerings.iter().map(|id| self.label(*id, key)).collect();
+        if values.len() <= 1 {
+            return offerings.first().map(|only| self.pin(*only, key));
+        }
+        let values: Option<Vec<_>> = values.into_iter().map(Option::<&Text>::cloned).collect();
+        Some(Requirement::new(key, Operator::In, values?))
+    }
+
     /// The requirement that only offerings with the same value for `key` as this one meet.
     pub fn pin(&self, offering: OfferingId, key: &str) -> Requirement {
         match self.label(offering, key) {
             Some(value) => Requirement::equals(key, value.clone()),
-            None => Requirement::new::<Text>(key, tenon_model::Operator::DoesNotExist, []),
+            None => Requirement::new::<Text>(key, Operator::DoesNotExist, []),
         }
     }
 }

@@ -47,7 +47,6 @@ pub fn label_sets(pool: &Pool, offerings: &Offerings, demand: &Demand) -> Vec<La
     for way in &narrowed {
         let mut partial = vec![pool.labels.clone()];
         for (key, values) in way {
-            
             let candidates: Vec<_> = match values.listed().filter(|_| each_value_matters(demand, key)) {
                 Some(domains) => domains.iter().cloned().collect(),
                 None => {
