@@ -63,7 +63,7 @@ impl Before {
     pub fn wake_jobs(self, inventory: &Inventory, memory: &mut Memory, target: &Target, now: Timestamp) {
         let (name, after) = (&target.name.name, Self::of(inventory, target));
         match target.kind {
-            Kind::Pod => pod_changed(&self, &after, inventory, memory, &target.name),
+            Kind::Pod => pod_changed(&self, &after, inventory, memory, &target.name, now),
             Kind::NodePool => memory.agenda.wake(Job::Pool(name.clone())),
             Kind::NodeClaim if after == Self::Nothing => {
                 memory.assignments.forget_home(name);
@@ -116,7 +116,14 @@ impl Before {
     }
 }
 
-fn pod_changed(before: &Before, after: &Before, inventory: &Inventory, memory: &mut Memory, name: &ObjectName) {
+fn pod_changed(
+    before: &Before,
+    after: &Before,
+    inventory: &Inventory,
+    memory: &mut Memory,
+    name: &ObjectName,
+    now: Timestamp,
+) {
     if memory.steering.has_nominated(name) || inventory.pod(name).is_some_and(crate::steering::is_marked) {
         memory.agenda.wake(Job::Nomination(name.clone()));
     }
@@ -130,6 +137,9 @@ fn pod_changed(before: &Before, after: &Before, inventory: &Inventory, memory: &
         _ => false,
     };
     if !keeps_its_home {
+        if memory.assignments.home_of(name).is_some() && matches!(after, Before::Pod { node: Some(_), .. }) {
+            memory.settling.planned_pod_bound(now);
+        }
         memory.assignments.forget(name);
     }
 }

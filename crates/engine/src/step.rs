@@ -18,7 +18,7 @@ use crate::{
     node_class::CatalogState,
     outbox::{Availability, Outbox},
     pool::Registrations,
-    provision::{Assignments, Batch, Requested},
+    provision::{Assignments, Batch, Requested, Settling},
     steering::Steering,
 };
 
@@ -31,6 +31,7 @@ pub struct Memory {
     pub batch: Batch,
     pub assignments: Assignments,
     pub steering: Steering,
+    pub settling: Settling,
     /// These are by the name of the claim, the pool or the NodeClass.
     pub requested: BTreeMap<Text, Requested>,
     pub calls: BTreeMap<Text, Calls>,

@@ -38,6 +38,12 @@ impl Batch {
     pub fn planned(&mut self, agenda: &mut Agenda, now: Timestamp) {
         (self.planning, self.repeat_at) = (false, Some(now + REPEAT));
         agenda.wake(Job::Provision);
+        agenda.wake(Job::Steering);
+    }
+
+    /// Some pods have become pending that no plan has seen yet.
+    pub fn is_under_way(&self) -> bool {
+        self.open.is_some() || self.planning
     }
 
     /// The pool is the one that the last plan was made from, and its spec has not changed since.
@@ -63,16 +69,25 @@ pub fn step(step: &mut Step) {
     if !closes_at.is_some_and(|time| step.has_come(time)) || step.memory.catalogs.values().any(|state| state.awaited) {
         return;
     }
+    let settles_at = step.memory.settling.until(step.now);
+    if let Some(time) = settles_at.filter(|_| step.memory.batch.open.is_none()) {
+        step.has_come(time);
+        return;
+    }
     let unschedulable = std::mem::take(&mut step.memory.batch).unschedulable;
     if !may_need_nodes(step.inventory) {
         return;
     }
-    let snapshot = snapshot(step);
+    let mut snapshot = snapshot(step);
+    step.memory.settling.assume_bound(&mut snapshot);
     if !snapshot.pending.is_empty() || !snapshot.ignored.is_empty() {
         let pools = step.inventory.pools().cloned().collect();
         step.memory.batch = Batch { planning: true, pools, unschedulable, ..Batch::default() };
         step.memory.steering.daemon_sets = snapshot.daemon_sets.clone();
         step.memory.outbox.outputs.push(Output::Plan(snapshot.into()));
+    } else if let Some(time) = settles_at {
+        step.memory.batch.repeat_at = Some(time);
+        step.has_come(time);
     }
 }
 

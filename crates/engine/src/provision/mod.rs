@@ -3,7 +3,9 @@
 mod assignments;
 mod batch;
 mod executor;
+mod settling;
 
 pub use assignments::{Assignments, keep_annotation, restore};
 pub use batch::{Batch, step};
 pub use executor::{Requested, create, execute};
+pub use settling::Settling;

@@ -45,6 +45,7 @@ struct Group {
     claims: BTreeSet<Text>,
     /// Their pods that may still need a nomination.
     awaited: BTreeSet<ObjectName>,
+    unsteerable: BTreeSet<ObjectName>,
     attempts: BTreeMap<ObjectName, u32>,
     deadline: Timestamp,
 }
@@ -80,7 +81,13 @@ pub fn track(step: &mut Step, name: &Text, claim: Option<&NodeClaim>, node: Opti
         Some(node) => live.map(|claim| {
             let known = known.unwrap_or_default();
             let booted = lifecycle::obstacle(claim, node).is_none().then(|| known.booted.unwrap_or(step.now));
-            Candidate { booted, daemons_bound: booted.is_some() && daemons_are_bound(step, node), ..known }
+            let has_unreserved_room = !unsteerable(step, name).is_empty();
+            Candidate {
+                booted,
+                daemons_bound: booted.is_some() && daemons_are_bound(step, node),
+                has_unreserved_room,
+                ..known
+            }
         }),
         None => {
             step.memory.steering.opening.remove(name);
@@ -95,6 +102,10 @@ pub fn track(step: &mut Step, name: &Text, claim: Option<&NodeClaim>, node: Opti
         };
         step.memory.agenda.wake(Job::Steering);
     }
+}
+
+fn unsteerable<'a>(step: &'a Step, claim: &str) -> Vec<&'a ObjectName> {
+    policy::unsteerable(step.memory.assignments.waiting(claim, step.inventory))
 }
 
 /// Otherwise a steered pod could take a daemon's room, and be preempted for it.
@@ -122,6 +133,7 @@ pub fn step(step: &mut Step) {
         for claim in group.claims {
             step.memory.steering.candidates.remove(&claim);
             step.memory.steering.opening.insert(claim.clone());
+            step.memory.settling.opened(claim.clone(), step.now);
             step.memory.agenda.wake(Job::Claim(claim));
         }
         step.memory.agenda.wake(Job::Steering);
@@ -132,9 +144,11 @@ pub fn step(step: &mut Step) {
 
 fn next_group(step: &mut Step) -> Option<Group> {
     let assignments = &step.memory.assignments;
-    match policy::next_group(&step.memory.steering.candidates, |claim| assignments.pods_of(claim).count(), step.now) {
-        Decision::Open(claims) if !claims.is_empty() => Some(Group {
+    let pods_of = |claim: &str| assignments.pods_of(claim).count();
+    match policy::next_group(&step.memory.steering.candidates, pods_of, step.memory.batch.is_under_way(), step.now) {
+        Decision::Open(claims) => Some(Group {
             awaited: claims.iter().flat_map(|claim| assignments.pods_of(claim)).cloned().collect(),
+            unsteerable: claims.iter().flat_map(|claim| unsteerable(step, claim)).cloned().collect(),
             claims: claims.into_iter().collect(),
             attempts: BTreeMap::new(),
             deadline: step.now + policy::LONGEST_NOMINATING,
@@ -173,6 +187,6 @@ fn node_to_nominate<'a>(step: &Step<'a>, group: &Group, pod: &PodRecord) -> Opti
     let attempts = group.attempts.get(&pod.name).copied().unwrap_or(0);
     let claim = step.memory.assignments.home_of(&pod.name).filter(|claim| group.claims.contains(*claim))?;
     let node = step.inventory.node_of(step.inventory.claim(claim)?).filter(|node| node.is_held())?;
-    let planned = step.memory.assignments.waiting(claim, step.inventory);
-    (pod.nominated_node().is_none() && policy::should_nominate(pod, attempts, planned)).then_some(node)
+    (pod.nominated_node().is_none() && attempts < policy::MOST_ATTEMPTS && !group.unsteerable.contains(&pod.name))
+        .then_some(node)
 }

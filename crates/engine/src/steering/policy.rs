@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::PodRecord;
-use tenon_model::{Text, keys::HOSTNAME};
+use tenon_model::{ObjectName, Text, keys::HOSTNAME};
 
 /// A node opens this long after it registered, whatever its state. Most are Ready within a minute.
 pub const LONGEST_HOLD: SignedDuration = SignedDuration::from_mins(3);
 /// Each node that opens makes kube-scheduler retry pending pods, which then take room that was meant for others.
 /// So a ready node waits for the rest of its plan, but no longer than users would notice beside a boot.
 const SIBLING_WAIT: SignedDuration = SignedDuration::from_secs(8);
+/// A node with unreserved room waits longer, for the rest of the burst: one more batch and its nodes.
+const BURST_WAIT: SignedDuration = SignedDuration::from_secs(20);
 /// A daemon's pod is bound within a second or two, unless something keeps it from existing at all.
 const DAEMON_WAIT: SignedDuration = SignedDuration::from_secs(15);
 /// A group opens this long after its first nomination, so well before that one is cleared.
@@ -18,7 +20,7 @@ pub const LONGEST_NOMINATING: SignedDuration = SignedDuration::from_secs(15);
 /// Ten seconds of writes at the default rate.
 const MOST_PODS_IN_GROUP: usize = 2000;
 /// Each failed scheduling attempt wipes a nomination; a pod that keeps losing its own is left to the scheduler.
-const MOST_ATTEMPTS: u32 = 5;
+pub const MOST_ATTEMPTS: u32 = 5;
 
 /// A claim whose node is held, or is expected to be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,6 +30,8 @@ pub struct Candidate {
     /// Since when the node has been Ready and rid of its startup taints.
     pub booted: Option<Timestamp>,
     pub daemons_bound: bool,
+    /// Some of its pods cannot be nominated, so any pending pod could take their room.
+    pub has_unreserved_room: bool,
 }
 
 impl Candidate {
@@ -43,40 +47,61 @@ pub enum Decision {
     Wait(Option<Timestamp>),
 }
 
-/// Asked whenever no group is being opened. `pods_of` counts the pods that wait for a claim.
-pub fn next_group(candidates: &BTreeMap<Text, Candidate>, pods_of: impl Fn(&str) -> usize, now: Timestamp) -> Decision {
-    let mut plans = BTreeMap::<u64, Vec<(&Text, Option<Timestamp>)>>::new();
-    for (claim, candidate) in candidates {
-        plans.entry(candidate.plan).or_default().push((claim, candidate.ready_at()));
-    }
-    let opens_at = |siblings: &[(&Text, Option<Timestamp>)]| {
-        let first = siblings.iter().filter_map(|(_, ready_at)| *ready_at).min()?;
-        let last = siblings.iter().map(|(_, ready_at)| ready_at.unwrap_or(Timestamp::MAX)).max()?;
-        Some(last.min(first + SIBLING_WAIT))
-    };
-    match plans.values().filter_map(|siblings| Some((opens_at(siblings)?, siblings))).min() {
-        Some((time, siblings)) if time <= now => {
-            let ready = siblings.iter().filter(|(_, ready_at)| ready_at.is_some_and(|time| time <= now));
-            let mut pods = 0;
-            let group = ready.map(|(claim, _)| (*claim).clone()).take_while(|claim| {
-                let has_room = pods < MOST_PODS_IN_GROUP;
-                pods += pods_of(claim);
-                has_room
-            });
-            Decision::Open(group.collect())
+/// Asked whenever no group is being opened. `pods_of` counts the pods that wait for a claim, and `more_to_come`
+/// says that some pending pods have yet to be planned.
+pub fn next_group(
+    candidates: &BTreeMap<Text, Candidate>,
+    pods_of: impl Fn(&str) -> usize,
+    more_to_come: bool,
+    now: Timestamp,
+) -> Decision {
+    // By plan, and under `None` over all plans: when the first node was ready, and when the last will be.
+    let mut spans = BTreeMap::<Option<u64>, (Timestamp, Timestamp)>::new();
+    for candidate in candidates.values() {
+        let ready_at = candidate.ready_at().unwrap_or(Timestamp::MAX);
+        for key in [None, Some(candidate.plan)] {
+            let (first, last) = spans.entry(key).or_insert((Timestamp::MAX, Timestamp::MIN));
+            *last = ready_at.max(*last);
+            if key.is_none() == candidate.has_unreserved_room {
+                *first = ready_at.min(*first);
+            }
         }
-        next => Decision::Wait(next.map(|(time, _)| time)),
     }
+    let opens_at = |candidate: &Candidate| {
+        let (first, last, wait) = match (candidate.has_unreserved_room, spans[&None], spans[&Some(candidate.plan)]) {
+            (true, (first, last), _) => (first, if more_to_come { Timestamp::MAX } else { last }, BURST_WAIT),
+            (false, _, (first, last)) => (first, last, SIBLING_WAIT),
+        };
+        candidate.ready_at().map(|ready_at| ready_at.max(last.min(first + wait)))
+    };
+    let times = candidates.iter().filter_map(|(claim, candidate)| Some((claim, opens_at(candidate)?)));
+    let mut pods = 0;
+    let due = times.clone().filter(|(_, time)| *time <= now).map(|(claim, _)| claim.clone());
+    let group: Vec<_> = due
+        .take_while(|claim| {
+            let has_room = pods < MOST_PODS_IN_GROUP;
+            pods += pods_of(claim);
+            has_room
+        })
+        .collect();
+    if group.is_empty() { Decision::Wait(times.map(|(_, time)| time).min()) } else { Decision::Open(group) }
 }
 
-/// Whether to nominate an unbound, unnominated pod whose node is about to open, after this many earlier attempts.
+/// Those of a node's planned pods that cannot be nominated.
 ///
 /// kube-scheduler counts the pods nominated for a node as if they ran there. So replicas that spread over zones
-/// shut each other out of their node if more of them are nominated for it than the skew allows.
-pub fn should_nominate<'a>(pod: &PodRecord, attempts: u32, planned: impl Iterator<Item = &'a PodRecord>) -> bool {
-    let across_nodes = pod.spec().spreads.iter().filter(|each| each.required && each.topology_key != HOSTNAME);
-    let is_replica = |other: &&PodRecord| other.name.namespace == pod.name.namespace && other.spec() == pod.spec();
-    let earlier_replicas = || planned.take_while(|other| other.name != pod.name).filter(is_replica).count();
-    let skew = across_nodes.map(|spread| spread.max_skew as usize).min();
-    attempts < MOST_ATTEMPTS && skew.is_none_or(|skew| earlier_replicas() < skew)
+/// shut each other out if more of them are nominated for one node than the skew allows.
+pub fn unsteerable<'a>(planned: impl Iterator<Item = &'a PodRecord>) -> Vec<&'a ObjectName> {
+    let mut replicas = BTreeMap::<_, Vec<_>>::new();
+    for pod in planned {
+        let across_nodes = pod.spec().spreads.iter().filter(|each| each.required && each.topology_key != HOSTNAME);
+        if let Some(tightest) = across_nodes.min_by_key(|spread| spread.max_skew) {
+            replicas.entry(tightest).or_default().push(&pod.name);
+        }
+    }
+    replicas
+        .into_iter()
+        .filter(|(spread, pods)| pods.len() > spread.max_skew as usize)
+        .flat_map(|(_, pods)| pods)
+        .collect()
 }

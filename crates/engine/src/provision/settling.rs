@@ -1,0 +1,56 @@
+//! Leaves kube-scheduler time to fill the nodes that have just opened.
+//!
+//! Until it has, some pods stand where the plan had others. Planning those others again would buy nodes for pods
+//! that are about to find room.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_model::{Snapshot, Text};
+
+/// kube-scheduler has done what it can once no planned pod has been bound for this long.
+const QUIET: SignedDuration = SignedDuration::from_secs(3);
+/// In a cluster that is never quiet, a pod that found no room is planned again after this long.
+const LONGEST: SignedDuration = SignedDuration::from_secs(30);
+
+#[derive(Default)]
+pub struct Settling {
+    /// By claim.
+    opened: BTreeMap<Text, Timestamp>,
+    last_activity: Timestamp,
+}
+
+impl Settling {
+    pub fn opened(&mut self, claim: Text, now: Timestamp) {
+        self.until(now);
+        self.opened.insert(claim, now);
+        self.last_activity = now;
+    }
+
+    pub fn planned_pod_bound(&mut self, now: Timestamp) {
+        self.until(now);
+        self.last_activity = now;
+    }
+
+    /// When the next node will have settled, if any has yet to.
+    pub fn until(&mut self, now: Timestamp) -> Option<Timestamp> {
+        let ends = |opened: &Timestamp| (*opened + LONGEST).min(self.last_activity + QUIET);
+        self.opened.retain(|_, opened| ends(opened) > now);
+        self.opened.values().map(ends).min()
+    }
+
+    /// Treats the pods that were planned for settling nodes as if they ran there.
+    pub fn assume_bound(&self, snapshot: &mut Snapshot) {
+        let is_settling = |claim: &Option<Text>| claim.as_ref().is_some_and(|claim| self.opened.contains_key(claim));
+        let settling = snapshot.nodes.iter_mut().filter(|node| is_settling(&node.claim));
+        let mut nodes: BTreeMap<_, _> = settling.map(|node| (node.name.clone(), node)).collect();
+        let names: BTreeSet<_> = nodes.keys().cloned().collect();
+        for pod in
+            snapshot.pending.extract_if(.., |pod| pod.planned_node.as_ref().is_some_and(|node| names.contains(node)))
+        {
+            if let Some(node) = pod.planned_node.as_ref().and_then(|name| nodes.get_mut(name)) {
+                node.pods.push(pod);
+            }
+        }
+    }
+}
