@@ -14,6 +14,7 @@ mod node_claim;
 mod node_overlay;
 mod node_pool;
 mod node_spec;
+mod notes;
 mod quantity;
 mod schema;
 mod syntax;
@@ -31,6 +32,7 @@ pub use node_pool::{
     TemplateMetadata,
 };
 pub use node_spec::{NodeClassRef, NodeRequirement, NodeSpec, NodeTaint};
+pub use notes::{CloudError, PoolNotes, SoldOut};
 pub use quantity::{RawQuantity, ResourceList};
 pub use syntax::is_label_key;
 pub use validate::{FieldError, Invalid};

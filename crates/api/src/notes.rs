@@ -1,0 +1,69 @@
+//! What the controller has learnt from the cloud about a pool, kept where a restart and `tenon explain` find it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tenon_model::Text;
+
+use crate::NodePool;
+
+/// The JSON value of a NodePool's [`PoolNotes::ANNOTATION`]. It is outside the template, so it causes no drift.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PoolNotes {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sold_out: Vec<SoldOut>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<CloudError>,
+}
+
+/// Offerings that the cloud had none of. An empty field stands for every value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SoldOut {
+    pub instance_type: Text,
+    pub zone: Text,
+    pub capacity_type: Text,
+    pub until: Timestamp,
+}
+
+/// A failed launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CloudError {
+    pub time: Timestamp,
+    pub claim: Text,
+    pub message: String,
+}
+
+impl PoolNotes {
+    pub const ANNOTATION: &str = "internal.tenon.sh/notes";
+    /// More than the 600 types of one claim. At about 110 bytes each, under half of an object's room for annotations.
+    pub const MAX_SOLD_OUT: usize = 1000;
+    /// In characters: enough for a cloud's error code and advice.
+    const MAX_MESSAGE: usize = 1000;
+
+    /// A pool's notes, expired ones included. Notes are only hints, so ones that cannot be read count as none.
+    pub fn of(pool: &NodePool) -> Self {
+        let text = pool.metadata.annotations.as_ref().and_then(|annotations| annotations.get(Self::ANNOTATION));
+        text.and_then(|text| serde_json::from_str(text).ok()).map(Self::bounded).unwrap_or_default()
+    }
+
+    /// The annotation's value; `None` if there is nothing to say.
+    pub fn to_annotation(&self) -> Option<String> {
+        serde_json::to_string(&self.clone().bounded()).ok().filter(|_| *self != Self::default())
+    }
+
+    pub fn sold_out_at(&self, now: Timestamp) -> impl Iterator<Item = &SoldOut> {
+        self.sold_out.iter().filter(move |entry| entry.until > now)
+    }
+
+    /// Keeps the entries that last longest.
+    fn bounded(mut self) -> Self {
+        self.sold_out.sort_by(|a, b| b.until.cmp(&a.until).then_with(|| a.cmp(b)));
+        self.sold_out.truncate(Self::MAX_SOLD_OUT);
+        if let Some(error) = &mut self.last_error {
+            error.message = error.message.chars().take(Self::MAX_MESSAGE).collect();
+        }
+        self
+    }
+}
