@@ -5,6 +5,7 @@
 mod api;
 mod cloud;
 mod limiter;
+mod list;
 mod log;
 mod metrics;
 mod server;
@@ -15,6 +16,7 @@ mod wire;
 use std::{io, net::IpAddr};
 
 use http::{HeaderValue, header::USER_AGENT};
+pub use list::{Failure as ListFailure, Pages};
 pub use shell::run;
 use tenon_engine::{Observation, Reply, Target};
 use tenon_model::Plan;

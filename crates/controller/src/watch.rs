@@ -3,13 +3,7 @@
 use std::{pin::pin, time::Duration};
 
 use futures::{AsyncBufReadExt, TryFutureExt};
-use kube::{
-    Client,
-    api::{ListParams, WatchParams},
-    core::Request,
-};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use kube::{Client, api::WatchParams, core::Request};
 use tenon_engine::{Observation, Version};
 use tenon_inventory::{Kind, Resource};
 use tokio::{
@@ -20,13 +14,10 @@ use tokio::{
 use crate::{
     Input,
     api::collection_path,
+    list::{Failure, Pages, other},
     wire::{self, Change},
 };
 
-/// kubectl's page size.
-const PAGE: u32 = 500;
-/// The API server gives up on a list after a minute.
-const LIST_TIMEOUT: Duration = Duration::from_secs(70);
 /// The server ends each watch after this long. One that outlives it by [`GRACE`] has lost its connection.
 const WATCH_SECONDS: u32 = 290;
 const GRACE: Duration = Duration::from_secs(15);
@@ -38,45 +29,6 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(15);
 /// How soon an optional CRD is noticed once it is installed.
 const ABSENT_RETRY: Duration = Duration::from_secs(60);
-
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error("its history has expired")]
-    Expired,
-    #[error("the API server does not serve it; install its CRD, which `tenon crds` prints")]
-    NotServed,
-    #[error("{0}")]
-    Other(String),
-}
-
-fn other(error: impl std::error::Error) -> Failure {
-    Failure::Other(wire::describe(&error))
-}
-
-impl From<kube::Error> for Failure {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) if status.code == 410 => Self::Expired,
-            kube::Error::Api(status) if status.code == 404 => Self::NotServed,
-            kube::Error::Api(status) => Self::Other(status.message),
-            error => other(error),
-        }
-    }
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: PageMetadata,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PageMetadata {
-    resource_version: String,
-    r#continue: Option<String>,
-}
 
 pub struct Watcher {
     pub client: Client,
@@ -123,27 +75,20 @@ impl Watcher {
     }
 
     async fn list(&self) -> Result<Version, Failure> {
-        let mut params = ListParams::default().limit(PAGE);
-        loop {
-            let request = self.requests().list(&params).map_err(other)?;
-            let text = timeout(LIST_TIMEOUT, self.client.request_text(request)).await.map_err(other)??;
-            let page: Page = serde_json::from_str(&text).map_err(other)?;
-            let version = page.metadata.resource_version.parse().map_err(other)?;
-            if params.continue_token.is_none() {
+        let (mut pages, mut started) = (Pages::new(self.client.clone(), self.kind, self.resource), None);
+        while let Some((version, objects)) = pages.next_page().await? {
+            if started.replace(version).is_none() {
                 self.report(Observation::ListStarted(self.kind, version)).await;
             }
-            for item in page.items.unwrap_or_default() {
-                match self.kind.parse_json(item.get()) {
+            for object in objects {
+                match object {
                     Ok(object) => self.report(Observation::Applied(object)).await,
                     Err(error) => tracing::error!(%error, "ignoring an object that cannot be read"),
                 }
             }
-            params.continue_token = page.metadata.r#continue.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                self.report(Observation::ListFinished(self.kind)).await;
-                return Ok(version);
-            }
         }
+        self.report(Observation::ListFinished(self.kind)).await;
+        Ok(started.unwrap_or_default())
     }
 
     /// Reports changes after `position`, and moves it, until the server ends the watch.

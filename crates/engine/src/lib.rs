@@ -27,3 +27,4 @@ pub use message::{
     Event, Fact, Gauges, Observation, Output, PoolGauges, ProviderCall, Reply, Request, Target, Version, Write,
 };
 pub use mirror::version_of;
+pub use provision::{Assignments, restore as restore_assignments};

@@ -81,6 +81,11 @@ impl Inventory {
         Self { source, ..Self::default() }
     }
 
+    /// Mixes a cluster's objects with files: it holds for objects applied from now on, and for snapshots.
+    pub fn set_source(&mut self, source: Source) {
+        self.source = source;
+    }
+
     /// Adds an object, or replaces the one with its name.
     ///
     /// After an error, a pod, node, pool or overlay is still listed, but nothing is planned for it or with it.

@@ -61,29 +61,54 @@ impl Default for Reader {
 }
 
 impl Reader {
-    /// Reads a file, the manifests below a directory, or standard input for `-`.
-    pub fn read(&mut self, path: &Path) -> Result<(), Error> {
-        for file in source::files(path)? {
-            self.read_text(&source::name(&file), &source::text(&file)?)?;
-        }
-        Ok(())
+    /// For objects that come from elsewhere than files.
+    pub fn inventory(&mut self) -> &mut Inventory {
+        &mut self.manifests.inventory
     }
 
-    /// Like [`Self::read`], for objects that are meant to replace earlier ones.
-    pub fn overlay(&mut self, path: &Path) -> Result<(), Error> {
-        self.overlaying = true;
-        let outcome = self.read(path);
+    /// Like [`Self::read`] or [`Self::overlay`], but `screen` sees each object first, with its file's name.
+    /// It returns the object to read, `None` if it has dealt with it, or why it refuses it.
+    pub fn read_screened(
+        &mut self,
+        path: &Path,
+        overlaying: bool,
+        mut screen: impl FnMut(&str, Value, &mut Inventory) -> Result<Option<Value>, String>,
+    ) -> Result<(), Error> {
+        self.overlaying = overlaying;
+        let outcome = source::files(path)?
+            .iter()
+            .try_for_each(|file| self.read_objects(&source::name(file), &source::text(file)?, &mut screen));
         self.overlaying = false;
         outcome
     }
 
+    /// Reads a file, the manifests below a directory, or standard input for `-`.
+    pub fn read(&mut self, path: &Path) -> Result<(), Error> {
+        self.read_screened(path, false, |_, object, _| Ok(Some(object)))
+    }
+
+    /// Like [`Self::read`], for objects that are meant to replace earlier ones.
+    pub fn overlay(&mut self, path: &Path) -> Result<(), Error> {
+        self.read_screened(path, true, |_, object, _| Ok(Some(object)))
+    }
+
     /// Reads manifests that are already text; `file` names them in errors.
     pub fn read_text(&mut self, file: &str, text: &str) -> Result<(), Error> {
+        self.read_objects(file, text, |_, object, _| Ok(Some(object)))
+    }
+
+    fn read_objects(
+        &mut self,
+        file: &str,
+        text: &str,
+        mut screen: impl FnMut(&str, Value, &mut Inventory) -> Result<Option<Value>, String>,
+    ) -> Result<(), Error> {
         self.file = file.to_owned();
         let mut is_empty = true;
         documents::read(file, text, &mut |object, list| {
             is_empty = false;
-            self.add(object, list)
+            let object = screen(file, object, self.inventory()).map_err(Fault::new)?;
+            object.map_or(Ok(()), |object| self.add(object, list))
         })?;
         self.manifests.empty_files.extend(is_empty.then(|| file.to_owned()));
         Ok(())

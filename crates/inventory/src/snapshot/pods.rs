@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use tenon_model::{Labels, ObjectName, Pod, PodSpec, Reason, Requirement, Text, Volumes};
 
 use crate::{
-    DefaultSpread, Inventory, PodRecord,
+    DefaultSpread, Inventory, PodRecord, Source,
     pod::{ClaimUse, Shape, pod_terms_mut},
     replicas::ReplicaRecord,
 };
@@ -33,7 +33,7 @@ impl<'a> Resolver<'a> {
 
     /// The pod, and what is wrong with its volumes.
     pub fn pod(&mut self, record: &'a PodRecord) -> (Pod, Option<Arc<Reason>>) {
-        let (volumes, fault) = self.volumes(&record.name.namespace, record.claims());
+        let (volumes, fault) = self.volumes(&record.name.namespace, record.claims(), self.inventory.source);
         let pod = Pod {
             name: record.name.clone(),
             labels: record.labels.clone(),
@@ -51,7 +51,7 @@ impl<'a> Resolver<'a> {
         let spec = self.spec(&replicas.pod, Some(&replicas.selector));
         replicas.ordinals.clone().filter(|ordinal| !replicas.skipped.contains(ordinal)).map(move |ordinal| {
             let name = ObjectName::new(namespace.clone(), smol_str::format_smolstr!("{name}-{ordinal}"));
-            let (volumes, fault) = self.volumes(namespace, &replicas.claims(&name.name));
+            let (volumes, fault) = self.volumes(namespace, &replicas.claims(&name.name), Source::Files);
             let pod = Pod {
                 name,
                 labels: labels.clone(),
@@ -64,11 +64,16 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    fn volumes(&self, namespace: &Text, claims: &[ClaimUse]) -> (Option<Arc<Volumes>>, Option<Arc<Reason>>) {
+    fn volumes(
+        &self,
+        namespace: &Text,
+        claims: &[ClaimUse],
+        source: Source,
+    ) -> (Option<Arc<Volumes>>, Option<Arc<Reason>>) {
         if claims.is_empty() {
             return (None, None);
         }
-        let (volumes, fault) = self.inventory.storage.resolve(namespace, claims, self.inventory.source);
+        let (volumes, fault) = self.inventory.storage.resolve(namespace, claims, source);
         ((volumes != Volumes::default()).then(|| Arc::new(volumes)), fault)
     }
 

@@ -1,0 +1,89 @@
+//! Lists one kind, a page at a time.
+
+use std::time::Duration;
+
+use kube::{Client, api::ListParams, core::Request};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tenon_engine::Version;
+use tenon_inventory::{Kind, Object, ObjectError, Resource};
+use tokio::time::timeout;
+
+use crate::{api::collection_path, wire};
+
+/// kubectl's page size.
+const PAGE: u32 = 500;
+/// The API server gives up on a list after a minute.
+const LIST_TIMEOUT: Duration = Duration::from_secs(70);
+
+/// Why a kind cannot be listed or watched.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("its history has expired")]
+    Expired,
+    #[error("the API server does not serve it; install its CRD, which `tenon crds` prints")]
+    NotServed,
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    Other(String),
+}
+
+pub fn other(error: impl std::error::Error) -> Failure {
+    Failure::Other(wire::describe(&error))
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) if status.code == 410 => Self::Expired,
+            kube::Error::Api(status) if status.code == 404 => Self::NotServed,
+            kube::Error::Api(status) if status.code == 403 => Self::Forbidden(status.message),
+            kube::Error::Api(status) => Self::Other(status.message),
+            error => other(error),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMetadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageMetadata {
+    resource_version: String,
+    r#continue: Option<String>,
+}
+
+/// An object, or why it cannot be read.
+type Listed = Result<Object, ObjectError>;
+
+/// The objects of one kind in every namespace, as they were when the first page was read.
+pub struct Pages {
+    client: Client,
+    kind: Kind,
+    resource: Resource,
+    /// `None` after the last page.
+    next: Option<ListParams>,
+}
+
+impl Pages {
+    pub fn new(client: Client, kind: Kind, resource: Resource) -> Self {
+        Self { client, kind, resource, next: Some(ListParams::default().limit(PAGE)) }
+    }
+
+    /// The list's version and some more objects. There is at least one page.
+    pub async fn next_page(&mut self) -> Result<Option<(Version, Vec<Listed>)>, Failure> {
+        let Some(params) = self.next.take() else { return Ok(None) };
+        let request = Request::new(collection_path(&self.resource, "")).list(&params).map_err(other)?;
+        let text = timeout(LIST_TIMEOUT, self.client.request_text(request)).await.map_err(other)??;
+        let Page { metadata, items } = serde_json::from_str(&text).map_err(other)?;
+        self.next = metadata.r#continue.filter(|token| !token.is_empty()).map(|token| params.continue_token(&token));
+        let objects = items.iter().flatten().map(|item| self.kind.parse_json(item.get())).collect();
+        Ok(Some((metadata.resource_version.parse().map_err(other)?, objects)))
+    }
+}
