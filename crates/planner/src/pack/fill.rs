@@ -7,7 +7,7 @@ use super::{
     workload::Workload,
 };
 use crate::{
-    amounts::{Amounts, PODS, UNIVERSAL},
+    amounts::{Amounts, CPU, MEMORY, PODS, UNIVERSAL},
     occupancy::Occupancy,
     supply::{LaneId, ShapeId},
 };
@@ -200,11 +200,12 @@ impl Node {
     fn score(&self, requests: &[i64], weight: f64, tolerance: f64) -> f64 {
         let free: &[i64] = &self.occupancy.free;
         let rest = |dimension: usize| (free[dimension] - requests[dimension]) as f64 * self.scales[dimension].0;
-        let usable = tolerance * (0..UNIVERSAL).map(rest).fold(f64::INFINITY, f64::min);
-        let term = |(dimension, (scale, share)): (usize, &(f64, f64))| {
-            share
-                * (weight * requests[dimension] as f64 * scale - STRANDED_WEIGHT * (rest(dimension) - usable).max(0.0))
-        };
-        self.scales.iter().enumerate().map(term).sum()
+        let usable = tolerance * rest(CPU).min(rest(MEMORY)).min(rest(PODS));
+        let mut score = 0.0;
+        for ((&free, &request), &(scale, share)) in free.iter().zip(requests).zip(&self.scales) {
+            let stranded = ((free - request) as f64 * scale - usable).max(0.0);
+            score += share * (weight * request as f64 * scale - STRANDED_WEIGHT * stranded);
+        }
+        score
     }
 }

@@ -142,23 +142,28 @@ impl<'w> Greedy<'w> {
         let mut filler = Filler { workload, stock: &mut self.stock, quotes: &self.quotes, style, work: &mut self.work };
         let mut best: Option<Fill> = None;
         let mut tried = Vec::new();
-        for &(potential, id) in &self.quotes[group].ranking {
-            let (shape, twin) = (workload.shape(id), workload.twins[id]);
-            if let Some(best) = &best
-                && (best.efficiency >= potential * GOOD_ENOUGH
-                    || (tried.len() >= MIN_TRIALS && *filler.work > enough)
-                    || (shape.last_resort && !workload.shape(best.shape).last_resort))
-            {
-                break;
-            }
-            if !job.alone.fits_in(&shape.room) || !self.budget.affords(&shape.charges) || tried.contains(&twin) {
-                continue;
-            }
-            tried.push(twin);
-            let mut fill = filler.fill(id, seed);
-            fill.efficiency *= 1.0 - style.whim * (style.bias(twin) - 0.5);
-            if best.as_ref().is_none_or(|best| fill.efficiency > best.efficiency) {
-                best = Some(fill);
+        // The ranking cannot tell which proportions the pods can really fill, so each gets one trial first.
+        for one_of_each in [true, false] {
+            for &(potential, id) in &self.quotes[group].ranking {
+                let (shape, twin) = (workload.shape(id), workload.twins[id]);
+                if let Some(best) = &best
+                    && (best.efficiency >= potential * GOOD_ENOUGH
+                        || (tried.len() >= MIN_TRIALS && *filler.work > enough)
+                        || (shape.last_resort && !workload.shape(best.shape).last_resort))
+                {
+                    break;
+                }
+                let likeness = if one_of_each { &workload.proportions } else { &workload.twins };
+                let is_new = || tried.iter().all(|other: &usize| likeness[*other] != likeness[id]);
+                if !job.alone.fits_in(&shape.room) || !self.budget.affords(&shape.charges) || !is_new() {
+                    continue;
+                }
+                tried.push(id);
+                let mut fill = filler.fill(id, seed);
+                fill.efficiency *= 1.0 - style.whim * (style.bias(twin) - 0.5);
+                if best.as_ref().is_none_or(|best| fill.efficiency > best.efficiency) {
+                    best = Some(fill);
+                }
             }
         }
         best

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Bin, Load, Order};
 use crate::{
     OrderedSet,
-    amounts::{Amounts, PODS},
+    amounts::{Amounts, CPU, MEMORY, PODS},
     demand::{Footprint, counters::CounterId},
     supply::{LaneId, Market, Shape, ShapeId, budget::Budget},
 };
@@ -42,6 +42,8 @@ pub struct Workload<'a> {
     pub costs: Vec<f64>,
     /// By shape, an id shared with those of equal room and price in other lanes.
     pub twins: Vec<usize>,
+    /// By shape, an id shared with those that have about as much memory for each CPU.
+    pub proportions: Vec<usize>,
     /// The most pods that any shape holds.
     pub most_pods: i64,
 }
@@ -74,9 +76,21 @@ impl<'a> Workload<'a> {
         let mut kinds = OrderedSet::default();
         let twins =
             market.shapes.iter().map(|shape| kinds.insert_full((&shape.room, shape.price.to_bits())).0).collect();
+        let proportions = market.shapes.iter().map(proportion).collect();
         let costs = market.shapes.iter().map(nominal_cost).collect();
         let most_pods = market.shapes.iter().map(|shape| shape.room[PODS]).max().unwrap_or(0);
-        (Self { market, jobs, most_pods, reaches: reaches.into_iter().map(reach).collect(), costs, twins }, load)
+        (
+            Self {
+                market,
+                jobs,
+                most_pods,
+                reaches: reaches.into_iter().map(reach).collect(),
+                costs,
+                twins,
+                proportions,
+            },
+            load,
+        )
     }
 
     /// Prices each shape by the share of the budget that it takes, for when a limit is scarcer than money.
@@ -95,6 +109,12 @@ impl<'a> Workload<'a> {
     pub fn shape(&self, shape: ShapeId) -> &'a Shape {
         &self.market.shapes[shape]
     }
+}
+
+/// In powers of two, as clouds' families go. Usable memory is a little under the round figure, so round up.
+fn proportion(shape: &Shape) -> usize {
+    let mebibytes_per_cpu = (shape.room[MEMORY] >> 20) * 1000 / shape.room[CPU].max(1);
+    (mebibytes_per_cpu * 3 / 2).max(1).ilog2() as usize
 }
 
 fn nominal_cost(shape: &Shape) -> f64 {
