@@ -105,3 +105,26 @@ pub fn unsteerable<'a>(planned: impl Iterator<Item = &'a PodRecord>) -> Vec<&'a 
         .flat_map(|(_, pods)| pods)
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_with_unreserved_room_waits_for_the_whole_burst_but_not_for_ever() {
+        let start = Timestamp::UNIX_EPOCH;
+        let ready = Candidate { plan: 1, booted: Some(start), daemons_bound: true, has_unreserved_room: false };
+        let exposed = Candidate { has_unreserved_room: true, ..ready };
+        let mut candidates = BTreeMap::from([("full".into(), ready), ("exposed".into(), exposed)]);
+        let opened = |candidates: &_, more_to_come, now| match next_group(candidates, |_| 1, more_to_come, now) {
+            Decision::Open(claims) => claims,
+            Decision::Wait(_) => Vec::new(),
+        };
+        assert_eq!(opened(&candidates, false, start), ["exposed", "full"]);
+        assert_eq!(opened(&candidates, true, start), ["full"]);
+
+        candidates.insert("booting".into(), Candidate { plan: 2, ..Candidate::default() });
+        assert_eq!(opened(&candidates, false, start + SIBLING_WAIT), ["full"]);
+        assert_eq!(opened(&candidates, true, start + BURST_WAIT), ["exposed", "full"]);
+    }
+}

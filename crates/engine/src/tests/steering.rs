@@ -229,3 +229,25 @@ fn a_hold_does_not_outlive_a_claim_that_was_removed_by_force() {
     world.wait(0);
     assert!(!world.is_held(&node));
 }
+
+#[test]
+fn a_pod_is_not_planned_again_while_the_scheduler_still_fills_its_node() {
+    let mut world = World::new();
+    let nodes = world.claims_for(["a", "b", "c", "d"]);
+    nodes.iter().for_each(|node| world.join(node, json!({})));
+    world.wait(7);
+    nodes.iter().for_each(|node| world.make_ready(node));
+    world.snapshots.clear();
+    for (pod, node) in ["a", "b", "c"].into_iter().zip(&nodes) {
+        world.wait(2);
+        world.edit(Kind::Pod, pod, json!({"spec": {"nodeName": node}}));
+    }
+    world.add_pending_pod("new");
+    world.wait(2);
+    let planned = |world: &World| -> Vec<_> {
+        world.snapshots.iter().flat_map(|snapshot| &snapshot.pending).map(|pod| pod.name.name.clone()).collect()
+    };
+    assert_eq!(planned(&world), ["new"]);
+    world.wait(10);
+    assert!(planned(&world).contains(&"d".into()));
+}
