@@ -51,7 +51,8 @@ fn add_node(snapshot: &mut Snapshot, launch: &Launch, progress: Progress) {
     snapshot.nodes.push(node);
 }
 
-pub(crate) fn start_daemons(node: &mut Node, daemon_sets: &[DaemonSet]) {
+/// Adds a pod for each DaemonSet that belongs on the node and has none there.
+pub fn start_daemons(node: &mut Node, daemon_sets: &[DaemonSet]) {
     for daemon in Machine::existing(node, Vec::new()).awaited(daemon_sets) {
         let name = ObjectName::new(daemon.name.namespace.clone(), format!("{}-{}", daemon.name.name, node.name));
         let spec = PodSpec { daemon_set: Some(daemon.name.name.clone()), ..PodSpec::clone(&daemon.spec) };

@@ -70,6 +70,7 @@ impl<'a> Claim<'a> {
 
     pub fn check(&self, snapshot: &Snapshot, existing: &[Machine]) -> Result<(), Violation> {
         self.check_offering()?;
+        self.check_overlay_flags()?;
         self.check_type_list()?;
         self.check_within_pool()?;
         self.outcomes.iter().try_for_each(|outcome| outcome.machine.check(&snapshot.daemon_sets))?;
@@ -85,9 +86,7 @@ impl<'a> Claim<'a> {
         let faithful = (spec.price - offering.price).abs() < PRICE_TOLERANCE
             && spec.zone == offering.zone()
             && spec.capacity_type == offering.capacity_type()
-            && spec.allocatable == instance_type.allocatable
-            && spec.price_overlaid >= offering.price_overlaid
-            && spec.capacity_overlaid >= instance_type.capacity_overlaid;
+            && spec.allocatable == instance_type.allocatable;
         Rule::Offering.demands(faithful, || format!("{} misquotes {offering:?}: {spec:?}", machine.name))?;
         for other in self.outcomes.iter().filter(|other| is_on_sale(other.offering)) {
             Rule::Cheapest.demands(other.offering.price > offering.price - PRICE_TOLERANCE, || {
@@ -95,6 +94,17 @@ impl<'a> Claim<'a> {
             })?;
         }
         Ok(())
+    }
+
+    /// A flag is set exactly when an overlay touched something that the provider could launch now.
+    fn check_overlay_flags(&self) -> Result<(), Violation> {
+        let on_sale = || self.outcomes.iter().filter(|outcome| is_on_sale(outcome.offering));
+        let price = on_sale().any(|outcome| outcome.offering.price_overlaid);
+        let capacity = on_sale().any(|outcome| outcome.instance_type.capacity_overlaid);
+        let holds = self.spec.price_overlaid == price && self.spec.capacity_overlaid == capacity;
+        Rule::OverlayFlags.demands(holds, || {
+            format!("{} should have price_overlaid = {price} and capacity_overlaid = {capacity}", self.name)
+        })
     }
 
     /// The length of the shortest `In` list on a key.

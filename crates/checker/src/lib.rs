@@ -10,6 +10,7 @@ mod machine;
 mod optimum;
 mod order;
 mod roster;
+mod seeds;
 mod shuffle;
 mod supply;
 #[cfg(test)]
@@ -18,11 +19,12 @@ mod topology;
 
 use std::fmt;
 
-use tenon_model::{NodeStage, Plan, Snapshot};
+use tenon_model::{NodeStage, ObjectName, Plan, Snapshot};
 
-pub use apply::{Progress, apply};
+pub use apply::{Progress, apply, start_daemons};
 pub use generate::{Size, generate};
 pub use optimum::optimum;
+pub use seeds::seeds;
 pub use shuffle::shuffle;
 
 use crate::{claim::Claim, machine::Machine};
@@ -42,6 +44,7 @@ pub enum Rule {
     EmptyLaunch,
     LeavingNode,
     Offering,
+    OverlayFlags,
     Cheapest,
     WithinPool,
     TypeList,
@@ -82,6 +85,11 @@ impl std::error::Error for Violation {}
 
 /// Whether the cloud could launch this plan and kube-scheduler could then bind its pods.
 pub fn check(snapshot: &Snapshot, plan: &Plan) -> Result<(), Violation> {
+    binding_order(snapshot, plan).map(drop)
+}
+
+/// Like [`check`], and gives the planned pods in an order in which each passes every filter on its node.
+pub fn binding_order(snapshot: &Snapshot, plan: &Plan) -> Result<Vec<ObjectName>, Violation> {
     roster::check(snapshot, plan)?;
     let pending = roster::Pending::new(snapshot);
 
@@ -103,8 +111,9 @@ pub fn check(snapshot: &Snapshot, plan: &Plan) -> Result<(), Violation> {
     supply::check(snapshot, &claims)?;
 
     machines.extend(claims.iter().map(|claim| claim.expected().machine.clone()));
-    order::check(&machines)?;
-    check_cost(snapshot, plan)
+    let order = order::find(&machines)?;
+    check_cost(snapshot, plan)?;
+    Ok(order)
 }
 
 /// Far below any price, far above the rounding error of a sum of prices.

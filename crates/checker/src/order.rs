@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
-use tenon_model::Pod;
+use tenon_model::{ObjectName, Pod};
 
 use crate::{Violation, machine::Machine, topology::View};
 
@@ -30,7 +30,7 @@ struct Search<'a> {
 }
 
 /// Binds greedily; when stuck, takes some bindings back and lets the stuck pods go earlier.
-pub(crate) fn check(machines: &[Machine]) -> Result<(), Violation> {
+pub(crate) fn find(machines: &[Machine]) -> Result<Vec<ObjectName>, Violation> {
     let mut search = Search::new(machines);
     let mut random = ChaCha8Rng::seed_from_u64(0);
     let retries = (RETRY_BUDGET / search.waiting.len().max(1)).clamp(2 * CYCLE, 20 * MEMORY);
@@ -39,7 +39,9 @@ pub(crate) fn check(machines: &[Machine]) -> Result<(), Violation> {
         search.waiting.shuffle(&mut random);
         search.waiting.sort_by_key(|binding| Reverse(binding.blame));
         search.bind_greedily();
-        let Some(violation) = search.complaint() else { return Ok(()) };
+        let Some(violation) = search.complaint() else {
+            return Ok(search.bound.iter().map(|binding| binding.pod.name.clone()).collect());
+        };
         if nearest.as_ref().is_none_or(|(stuck, _)| search.waiting.len() < *stuck) {
             nearest = Some((search.waiting.len(), violation));
         }
@@ -49,7 +51,7 @@ pub(crate) fn check(machines: &[Machine]) -> Result<(), Violation> {
             search.waiting.iter_mut().for_each(|binding| binding.blame = 0);
         }
     }
-    nearest.map_or(Ok(()), |(_, violation)| Err(violation))
+    Err(nearest.expect("there is at least one try").1)
 }
 
 impl<'a> Search<'a> {
@@ -124,7 +126,7 @@ mod tests {
             let snapshot = generate(seed, size);
             let empty: Vec<_> = snapshot.nodes.iter().map(|node| Machine::existing(node, Vec::new())).collect();
             let filled = bind_at_random(snapshot.pending.iter().collect(), &empty, seed);
-            failures.extend(check(&filled).err().map(|violation| (size, seed, violation)));
+            failures.extend(find(&filled).err().map(|violation| (size, seed, violation)));
         }
         assert_eq!(failures, []);
     }

@@ -253,3 +253,35 @@ fn a_seed_gives_one_scenario() {
         assert_ne!(generate(seed, Size::Small).pending, generate(seed + 1, Size::Small).pending);
     }
 }
+
+#[test]
+fn an_overlay_flag_is_set_exactly_when_an_overlay_touched_an_offering_on_sale() {
+    let verdict = |overlaid: [bool; 2], available: bool, flags: [bool; 2]| {
+        let mut other = shape(8, 0.8);
+        other.0.capacity_overlaid = overlaid[1];
+        for offering in &mut other.0.offerings {
+            (offering.price_overlaid, offering.available) = (overlaid[0], available);
+        }
+        let snapshot = cluster([pool("p", [shape(4, 0.4), other])]).pending(1, pod("web", 500));
+        let mut plan = launching(&snapshot, &[("a", "web-0")]);
+        let claim = Arc::make_mut(&mut plan.launch[0].claim);
+        claim.requirements[0] = Arc::new(rule(INSTANCE_TYPE, In, "c4 c8").into());
+        [claim.price_overlaid, claim.capacity_overlaid] = flags;
+        check(&snapshot, &plan).err().map(|violation| violation.rule)
+    };
+    for touched in [[true, false], [false, true]] {
+        assert_eq!(verdict(touched, true, touched), None);
+        assert_eq!(verdict(touched, false, [false; 2]), None);
+        assert_eq!(verdict(touched, true, [false; 2]), Some(Rule::OverlayFlags));
+        assert_eq!(verdict(touched, false, touched), Some(Rule::OverlayFlags));
+        assert_eq!(verdict([false; 2], true, touched), Some(Rule::OverlayFlags));
+    }
+}
+
+#[test]
+fn the_binding_order_puts_a_pod_after_the_one_it_joins() {
+    let snapshot =
+        cluster([basic()]).pending(1, pod("cache", 500).joins(near("web", ZONE))).pending(1, pod("web", 500));
+    let plan = launching(&snapshot, &[("a", "cache-0 web-0")]);
+    assert_eq!(crate::binding_order(&snapshot, &plan), Ok(names("web-0 cache-0")));
+}

@@ -4,7 +4,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tenon_checker::{Size, generate, optimum, shuffle};
+use tenon_checker::{Size, generate, optimum, seeds, shuffle};
 use tenon_model::Snapshot;
 
 use crate::support::*;
@@ -14,15 +14,10 @@ const TINY: (Size, u64) = (Size::Tiny, 200);
 const SMALL: (Size, u64) = (Size::Small, 300);
 const MEDIUM: (Size, u64) = (Size::Medium, 30);
 
-fn setting(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
-}
-
 fn for_all(sizes: &[(Size, u64)], property: impl Fn(Snapshot)) {
     let mut failures = Vec::new();
     for &(size, count) in sizes {
-        let seeds = setting("TENON_SEED").map_or(0..setting("TENON_SEEDS").unwrap_or(count), |seed| seed..seed + 1);
-        for seed in seeds {
+        for seed in seeds(count) {
             if catch_unwind(AssertUnwindSafe(|| property(generate(seed, size)))).is_err() {
                 eprintln!("that was {size:?} with TENON_SEED={seed}");
                 failures.push((size, seed));
