@@ -40,16 +40,32 @@ static RUNNING_LABS: Semaphore = Semaphore::const_new(3);
 /// What to start.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Start only etcd and kube-apiserver: nothing schedules, runs or garbage-collects.
-    pub api_server_only: bool,
+    pub components: Components,
     /// How long a new Node takes to become Ready.
     pub boot_delay: Duration,
+}
+
+/// What runs beside etcd and kube-apiserver.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Components {
+    /// kube-scheduler, kube-controller-manager and the simulated kubelets.
+    #[default]
+    All,
+    /// Only kube-scheduler. A new Node gets no `not-ready` taint and a volume no finalizer: nothing would lift them.
+    Scheduler,
+    /// Nothing schedules, runs or garbage-collects.
+    None,
 }
 
 impl Options {
     /// Only etcd and kube-apiserver.
     pub fn api_server_only() -> Self {
-        Self { api_server_only: true, ..Self::default() }
+        Self { components: Components::None, ..Self::default() }
+    }
+
+    /// Only etcd, kube-apiserver and kube-scheduler.
+    pub fn scheduler_only() -> Self {
+        Self { components: Components::Scheduler, ..Self::default() }
     }
 }
 
@@ -70,12 +86,15 @@ impl Lab {
         let binaries = tokio::task::spawn_blocking(binaries::locate).await??;
         let sandbox = Sandbox::create()?;
         credentials::write_certificates(sandbox.path())?;
-        let mut servers = Servers::start(&sandbox, binaries).await?;
+        let mut servers = Servers::start(&sandbox, binaries, options.components).await?;
         let kubeconfig = credentials::kubeconfig_path(sandbox.path());
         let client = credentials::connect(&kubeconfig).await?;
         let mut kubelets = None;
-        if !options.api_server_only {
-            servers.start_controllers(&sandbox)?;
+        if options.components != Components::None {
+            servers.start_scheduler(&sandbox)?;
+        }
+        if options.components == Components::All {
+            servers.start_controller_manager(&sandbox)?;
             kubelets = Some(Kubelets::start(kubeconfig, options.boot_delay).await?);
         }
         let lab = Self { client, _kubelets: kubelets, servers, sandbox, _turn: turn };

@@ -7,7 +7,7 @@ use kube::discovery::{Scope, pinned_kind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Lab, Options};
+use crate::{Components, Lab, Options};
 
 impl Lab {
     /// Creates or updates an object by server-side apply, refusing unknown fields, and returns what was stored.
@@ -87,7 +87,7 @@ impl Lab {
 
     pub(crate) async fn wait_until_pods_are_admitted(&self, options: &Options) -> Result<()> {
         for namespace in ["default", "kube-system"] {
-            if options.api_server_only {
+            if options.components != Components::All {
                 self.add_default_service_account(namespace).await?;
             } else {
                 let accounts = Api::<ServiceAccount>::namespaced(self.client(), namespace);

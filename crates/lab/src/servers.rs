@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 
 use crate::sandbox::Sandbox;
-use crate::{Process, credentials, wait};
+use crate::{Components, Process, credentials, wait};
 
 /// Losing a port to another process is rare, so losing this many in a row is not chance.
 const PORT_ATTEMPTS: usize = 5;
@@ -24,6 +24,9 @@ const API_SERVER_FLAGS: &str = "--bind-address=127.0.0.1 --advertise-address=127
     --authorization-mode=RBAC --allow-privileged --service-cluster-ip-range=10.96.0.0/16
     --service-account-issuer=https://tenon-lab.invalid
     --service-account-key-file=tokens.pub --service-account-signing-key-file=tokens.key";
+
+/// What these plugins add to an object, only kube-controller-manager takes off again.
+const SCHEDULER_ONLY_FLAGS: &str = "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection";
 
 /// The default of 20 to 50 requests a second would make a thousand pods take a minute.
 const CONTROLLER_FLAGS: &str =
@@ -49,17 +52,18 @@ pub(crate) struct Servers {
 
 impl Servers {
     /// Starts etcd and kube-apiserver, writes the kubeconfig and waits until it works.
-    pub(crate) async fn start(sandbox: &Sandbox, binaries: PathBuf) -> Result<Self> {
+    pub(crate) async fn start(sandbox: &Sandbox, binaries: PathBuf, components: Components) -> Result<Self> {
+        let admission = if components == Components::Scheduler { SCHEDULER_ONLY_FLAGS } else { "" };
         for _ in 1..PORT_ATTEMPTS {
-            match Self::start_on_free_ports(sandbox, &binaries).await {
+            match Self::start_on_free_ports(sandbox, &binaries, admission).await {
                 Err(error) if format!("{error:#}").contains("address already in use") => forget_attempt(sandbox),
                 result => return result,
             }
         }
-        Self::start_on_free_ports(sandbox, &binaries).await
+        Self::start_on_free_ports(sandbox, &binaries, admission).await
     }
 
-    async fn start_on_free_ports(sandbox: &Sandbox, binaries: &Path) -> Result<Self> {
+    async fn start_on_free_ports(sandbox: &Sandbox, binaries: &Path, admission: &str) -> Result<Self> {
         let clients = format!("https://127.0.0.1:{}", free_port()?);
         let peers = format!("https://127.0.0.1:{}", free_port()?);
         let port = free_port()?;
@@ -68,7 +72,7 @@ impl Servers {
             "{ETCD_FLAGS} --listen-client-urls={clients} --advertise-client-urls={clients} --listen-peer-urls={peers}
             --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"
         );
-        let api_server_flags = format!("{API_SERVER_FLAGS} --etcd-servers={clients} --secure-port={port}");
+        let api_server_flags = format!("{API_SERVER_FLAGS} {admission} --etcd-servers={clients} --secure-port={port}");
         let servers = Self {
             etcd: serve(sandbox, binaries, "etcd", &etcd_flags)?,
             api_server: Mutex::new(serve(sandbox, binaries, "kube-apiserver", &api_server_flags)?),
@@ -80,12 +84,14 @@ impl Servers {
         Ok(servers)
     }
 
-    pub(crate) fn start_controllers(&mut self, sandbox: &Sandbox) -> Result<()> {
-        let manager_flags = format!("{CONTROLLER_FLAGS} {CONTROLLER_MANAGER_FLAGS}");
-        self.controllers = vec![
-            serve(sandbox, &self.binaries, "kube-scheduler", CONTROLLER_FLAGS)?,
-            serve(sandbox, &self.binaries, "kube-controller-manager", &manager_flags)?,
-        ];
+    pub(crate) fn start_scheduler(&mut self, sandbox: &Sandbox) -> Result<()> {
+        self.controllers.push(serve(sandbox, &self.binaries, "kube-scheduler", CONTROLLER_FLAGS)?);
+        Ok(())
+    }
+
+    pub(crate) fn start_controller_manager(&mut self, sandbox: &Sandbox) -> Result<()> {
+        let flags = format!("{CONTROLLER_FLAGS} {CONTROLLER_MANAGER_FLAGS}");
+        self.controllers.push(serve(sandbox, &self.binaries, "kube-controller-manager", &flags)?);
         Ok(())
     }
 
