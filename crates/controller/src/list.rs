@@ -59,7 +59,7 @@ struct PageMetadata {
     r#continue: Option<String>,
 }
 
-/// An object, or why it cannot be read.
+/// An object, or why it cannot be read. A pod's placeholder follows its error.
 type Listed = Result<Object, ObjectError>;
 
 /// The objects of one kind in every namespace, as they were when the first page was read.
@@ -83,7 +83,12 @@ impl Pages {
         let text = timeout(LIST_TIMEOUT, self.client.request_text(request)).await.map_err(other)??;
         let Page { metadata, items } = serde_json::from_str(&text).map_err(other)?;
         self.next = metadata.r#continue.filter(|token| !token.is_empty()).map(|token| params.continue_token(&token));
-        let objects = items.iter().flatten().map(|item| self.kind.parse_json(item.get())).collect();
+        let read = |item: &&RawValue| {
+            let object = self.kind.parse_json(item.get());
+            let placeholder = object.is_err().then(|| self.kind.placeholder(item.get())).flatten();
+            std::iter::once(object).chain(placeholder.map(Ok))
+        };
+        let objects = items.iter().flatten().flat_map(read).collect();
         Ok(Some((metadata.resource_version.parse().map_err(other)?, objects)))
     }
 }

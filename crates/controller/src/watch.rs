@@ -5,7 +5,7 @@ use std::{pin::pin, time::Duration};
 use futures::{AsyncBufReadExt, TryFutureExt};
 use kube::{Client, api::WatchParams, core::Request};
 use tenon_engine::{Observation, Version};
-use tenon_inventory::{Kind, Resource};
+use tenon_inventory::{Kind, Object, ObjectError, Resource};
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep, timeout},
@@ -74,6 +74,13 @@ impl Watcher {
         let _stopping = self.inputs.send(Input::Observed(observation)).await;
     }
 
+    async fn report_unreadable(&self, error: &ObjectError, placeholder: Option<Object>) {
+        tracing::error!(%error, "an object cannot be read");
+        if let Some(placeholder) = placeholder {
+            self.report(Observation::Applied(placeholder)).await;
+        }
+    }
+
     async fn list(&self) -> Result<Version, Failure> {
         let (mut pages, mut started) = (Pages::new(self.client.clone(), self.kind, self.resource), None);
         while let Some((version, objects)) = pages.next_page().await? {
@@ -83,7 +90,7 @@ impl Watcher {
             for object in objects {
                 match object {
                     Ok(object) => self.report(Observation::Applied(object)).await,
-                    Err(error) => tracing::error!(%error, "ignoring an object that cannot be read"),
+                    Err(error) => self.report_unreadable(&error, None).await,
                 }
             }
         }
@@ -121,7 +128,7 @@ impl Watcher {
         match change {
             Change::Observed(observation) => self.report(observation).await,
             Change::Bookmark => {}
-            Change::Unreadable(error) => tracing::error!(%error, "ignoring a change that cannot be read"),
+            Change::Unreadable(error, placeholder) => self.report_unreadable(&error, placeholder).await,
             Change::Error(message) => {
                 tracing::debug!(kind = self.resource.kind, cause = message, "listing again");
                 return Err(Failure::Expired);

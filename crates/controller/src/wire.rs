@@ -15,7 +15,8 @@ use tenon_model::{ObjectName, Text};
 pub enum Change {
     Observed(Observation),
     Bookmark,
-    Unreadable(Box<ObjectError>),
+    /// With a stand-in, if its kind has one.
+    Unreadable(Box<ObjectError>, Option<Object>),
     /// The server cannot continue the watch from this position.
     Error(String),
 }
@@ -65,7 +66,7 @@ pub fn read_change(kind: Kind, line: &str) -> serde_json::Result<(Change, Versio
     let change = match verb {
         Verb::Added | Verb::Modified => match kind.parse_json(object.get()) {
             Ok(object) => Change::Observed(Observation::Applied(object)),
-            Err(error) => Change::Unreadable(error.into()),
+            Err(error) => Change::Unreadable(error.into(), kind.placeholder(object.get())),
         },
         Verb::Deleted => {
             let name = ObjectName::new(metadata.namespace, metadata.name);
@@ -134,7 +135,7 @@ mod tests {
     #[test]
     fn a_bad_object_still_moves_the_watch_on_and_can_be_deleted() {
         let line = |verb| format!(r#"{{"type":"{verb}","object":{{{METADATA},"spec":{{"containers":3}}}}}}"#);
-        let (Change::Unreadable(error), 7) = read(line("ADDED")) else { panic!("the pod was read") };
+        let (Change::Unreadable(error, Some(_)), 7) = read(line("ADDED")) else { panic!("the pod was read") };
         assert!(error.to_string().starts_with("Pod shop/web: spec.containers"), "{error}");
         assert!(matches!(read(line("DELETED")), (Change::Observed(Observation::Deleted(..)), 7)));
     }

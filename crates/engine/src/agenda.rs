@@ -10,6 +10,7 @@ use tenon_model::{ObjectName, Text};
 pub enum Job {
     NodeClass(Text),
     Pool(Text),
+    Overlays,
     /// A claim together with its Node.
     Claim(Text),
     /// A Node that has no claim.

@@ -76,6 +76,13 @@ impl Before {
             }
             _ => {}
         }
+        if matches!(target.kind, Kind::NodeOverlay | Kind::NodePool | Kind::NodeClass) {
+            memory.agenda.wake(Job::Overlays);
+        }
+        let is_going = matches!(after, Self::Claim { deleting: true, .. } | Self::Nothing);
+        if target.kind == Kind::NodeClaim && is_going && memory.notes.refused.remove(name) {
+            memory.batch.close(&mut memory.agenda, now);
+        }
         if self.calls_for_a_plan(&after) {
             memory.batch.trigger(&mut memory.agenda, now);
         }

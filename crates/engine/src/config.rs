@@ -13,6 +13,8 @@ pub struct Config {
     pub default_spread: DefaultSpread,
     /// The `NodeOverlay` feature gate.
     pub node_overlay: bool,
+    /// The `ReservedCapacity` feature gate is off.
+    pub ignore_reservations: bool,
     /// A batch of pending pods closes this long after its latest pod, or `batch_max` after its first.
     pub batch_idle: SignedDuration,
     pub batch_max: SignedDuration,

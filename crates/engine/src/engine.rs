@@ -14,7 +14,7 @@ use crate::{
     mirror::{Mirror, stored_version, version_of},
     node_class,
     outbox::{Outcome, Sent},
-    pool, provision, steering,
+    overlay, pool, provision, steering,
     step::{Memory, Step, Subject, name_of},
 };
 
@@ -204,6 +204,7 @@ impl Engine {
             }
             Job::NodeClass(name) => node_class::step(step, name),
             Job::Pool(name) => pool::step(step, name),
+            Job::Overlays => overlay::step(step),
             Job::Steering => steering::step(step),
             Job::Provision if synced => provision::step(step),
             Job::Provision => {}

@@ -22,6 +22,7 @@ pub fn stored_version(inventory: &Inventory, target: &Target) -> Option<Version>
         Kind::Node => &inventory.node(name)?.metadata.resource_version,
         Kind::NodeClaim => inventory.claim(name)?.metadata.resource_version.as_deref()?,
         Kind::NodePool => inventory.pool(name)?.metadata.resource_version.as_deref()?,
+        Kind::NodeOverlay => inventory.overlay(name)?.metadata.resource_version.as_deref()?,
         Kind::NodeClass => inventory.class(name)?["metadata"]["resourceVersion"].as_str()?,
         _ => return None,
     };

@@ -16,7 +16,7 @@ use crate::{
     step::{Memory, Step, name_of},
 };
 
-/// Providers forget a sold-out offering after a few minutes; this notices soon after.
+/// Prices and reservations change over minutes, and providers answer from a cache.
 const REFRESH: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Default)]
@@ -80,7 +80,8 @@ pub fn catalogs(step: &Step) -> Catalogs {
 }
 
 pub fn for_provider(name: &str, class: &Value) -> Arc<NodeClass> {
-    Arc::new(NodeClass { name: name.into(), spec: class["spec"].clone(), status: class["status"].clone() })
+    let annotations = serde_json::from_value(class["metadata"]["annotations"].clone()).unwrap_or_default();
+    Arc::new(NodeClass { name: name.into(), annotations, spec: class["spec"].clone(), status: class["status"].clone() })
 }
 
 /// Why a NodeClass cannot launch nodes.

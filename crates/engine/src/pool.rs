@@ -12,7 +12,7 @@ use tenon_model::{Resources, Text};
 use crate::{
     Target,
     agenda::Job,
-    node_class,
+    node_class, notes,
     step::{Step, Subject, condition_of, label_of, name_of},
 };
 
@@ -40,12 +40,14 @@ pub fn record_registration(step: &mut Step, claim: &NodeClaim, failure: Option<&
 pub fn step(step: &mut Step, name: &Text) {
     let Some(pool) = step.inventory.pool(name) else {
         step.memory.registrations.remove(name);
+        step.memory.notes.forget_pool(name);
         return;
     };
     let target = Target::cluster_wide(Kind::NodePool, name);
     if step.config.serves(&pool.spec.template.spec.node_class_ref)
         && step.can_send(&target)
         && !stamp(step, pool, &target)
+        && !notes::publish(step, pool, &target)
     {
         write_status(step, pool, target);
     }

@@ -16,6 +16,7 @@ use crate::{
     lifecycle::Calls,
     mirror::stored_version,
     node_class::CatalogState,
+    notes::Notes,
     outbox::{Availability, Outbox},
     pool::Registrations,
     provision::{Assignments, Batch, Requested, Settling},
@@ -32,6 +33,7 @@ pub struct Memory {
     pub assignments: Assignments,
     pub steering: Steering,
     pub settling: Settling,
+    pub notes: Notes,
     /// These are by the name of the claim, the pool or the NodeClass.
     pub requested: BTreeMap<Text, Requested>,
     pub calls: BTreeMap<Text, Calls>,

@@ -13,6 +13,7 @@ use crate::{
     Kind, NodeRecord, Object, ObjectError,
     admission::Admission,
     default_spread::Selectors,
+    disruption_budget::BudgetRecord,
     error::{FieldError, Within},
     object,
     overlay::Overlays,
@@ -49,6 +50,7 @@ pub struct Inventory {
     pub(crate) pods: PodStore,
     pub(crate) replicas: BTreeMap<(ObjectName, Text), ReplicaRecord>,
     pub(crate) daemon_sets: BTreeMap<ObjectName, Box<object::DaemonSet>>,
+    pub(crate) budgets: BTreeMap<ObjectName, BudgetRecord>,
     pub(crate) namespaces: BTreeMap<Text, Labels>,
     pub(crate) storage: Storage,
     pub(crate) selectors: Selectors,
@@ -126,6 +128,7 @@ impl Inventory {
                     .map_err(|error| error.under("spec.template.spec"))?;
                 self.daemon_sets.insert(full_name, daemon_set);
             }
+            Object::PodDisruptionBudget(budget) => drop(self.budgets.insert(full_name, BudgetRecord::new(&budget)?)),
             Object::Namespace(namespace) => drop(self.namespaces.insert(name, namespace.metadata.labels)),
             Object::LimitRange(range) => drop(self.admission.limit_ranges.insert(full_name, range.spec.limits)),
             Object::PriorityClass(class) => drop(self.admission.priority_classes.insert(name, *class)),
@@ -198,6 +201,7 @@ impl Inventory {
             Kind::NodeOverlay => self.overlays.remove(name),
             Kind::NodeClass => drop(self.classes.remove(name)),
             Kind::DaemonSet => drop(self.daemon_sets.remove(full_name)),
+            Kind::PodDisruptionBudget => drop(self.budgets.remove(full_name)),
             Kind::Namespace => drop(self.namespaces.remove(name)),
             Kind::LimitRange => drop(self.admission.limit_ranges.remove(full_name)),
             Kind::PriorityClass => drop(self.admission.priority_classes.remove(name)),
@@ -225,6 +229,7 @@ impl Inventory {
             Kind::NodeOverlay => names(&self.overlays.objects),
             Kind::NodeClass => names(&self.classes),
             Kind::DaemonSet => self.daemon_sets.keys().cloned().collect(),
+            Kind::PodDisruptionBudget => self.budgets.keys().cloned().collect(),
             Kind::Namespace => names(&self.namespaces),
             Kind::LimitRange => self.admission.limit_ranges.keys().cloned().collect(),
             Kind::PriorityClass => names(&self.admission.priority_classes),

@@ -138,6 +138,8 @@ kinds! {
         ReplicaSet(object::SelectsBySelector) = ("apps", "v1", "ReplicaSet", "replicasets"),
         StatefulSet(object::SelectsBySelector) = ("apps", "v1", "StatefulSet", "statefulsets"),
         DaemonSet(object::DaemonSet) = ("apps", "v1", "DaemonSet", "daemonsets"),
+        PodDisruptionBudget(object::PodDisruptionBudget) =
+            ("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets"),
         Pod(object::Pod) = ("", "v1", "Pod", "pods"),
     }
     custom {
@@ -184,6 +186,7 @@ impl Kind {
                 | ReplicaSet
                 | StatefulSet
                 | DaemonSet
+                | PodDisruptionBudget
                 | Pod
         )
     }
@@ -200,6 +203,22 @@ impl Kind {
     pub fn parse_json(self, json: &str) -> Result<Object, ObjectError> {
         // Tracking the path slows every field down, so only a failure is read again with it.
         self.parse(&mut serde_json::Deserializer::from_str(json)).map_err(|error| self.locate(json, &error))
+    }
+
+    /// A stand-in for a pod that [`Self::parse_json`] refused. A drain waits for it, and never evicts it.
+    pub fn placeholder(self, json: &str) -> Option<Object> {
+        let value: Value = serde_json::from_str(json).ok().filter(|_| self == Self::Pod)?;
+        let text = |pointer| Text::from(value.pointer(pointer).and_then(Value::as_str).unwrap_or_default());
+        let mut pod = object::Pod::default();
+        pod.metadata.name = text("/metadata/name");
+        pod.metadata.namespace = text("/metadata/namespace");
+        pod.metadata.uid = text("/metadata/uid");
+        pod.metadata.resource_version = text("/metadata/resourceVersion");
+        pod.metadata.deletion_timestamp = text("/metadata/deletionTimestamp").parse().ok();
+        pod.metadata.annotations.do_not_disrupt = Some("true".into());
+        pod.spec.node_name = text("/spec/nodeName");
+        pod.status.phase = text("/status/phase");
+        Some(Object::Pod(pod.into()))
     }
 
     fn locate(self, json: &str, error: &serde_json::Error) -> ObjectError {

@@ -4,7 +4,9 @@
 //! parse with [`Kind`], hand the [`Object`] to [`Inventory::apply`], and call [`Inventory::snapshot`].
 
 mod admission;
+mod boot_taints;
 mod default_spread;
+mod disruption_budget;
 mod error;
 mod inventory;
 mod kind;
@@ -18,6 +20,7 @@ mod selector;
 mod snapshot;
 mod storage;
 
+pub use boot_taints::BOOT_TAINTS;
 pub use default_spread::{DefaultSpread, SchedulerConfigError};
 pub use error::ObjectError;
 pub use inventory::{Inventory, Source};
@@ -26,4 +29,4 @@ pub use node::{HELD, NodeRecord};
 pub use overlay::{Catalogs, OverlayProblem};
 pub use pod::{NOMINATED, Owner, Phase, PodRecord};
 pub use replicas::Replicas;
-pub use snapshot::Inputs;
+pub use snapshot::{Inputs, offerings_for};

@@ -12,6 +12,8 @@ use crate::{
 /// The annotation that marks a node's cordon as Tenon's.
 pub const HELD: &str = "internal.tenon.sh/held";
 
+pub(crate) const CORDON: &str = "node.kubernetes.io/unschedulable";
+
 pub(crate) fn no_schedule(key: &'static str) -> Taint {
     Taint { key: Text::new_static(key), value: Text::default(), effect: Effect::NoSchedule }
 }

@@ -85,7 +85,8 @@ impl Price {
             Self::Add(amount) => price + amount,
             Self::AddPercent(percent) => price * (1.0 + percent / 100.0),
         };
-        price.max(0.0)
+        // Zero times an endless percentage is not a number.
+        if price.is_nan() { 0.0 } else { price.clamp(0.0, Offering::MAX_PRICE) }
     }
 }
 

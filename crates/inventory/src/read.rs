@@ -42,6 +42,10 @@ impl Inventory {
         self.overlays.objects.values()
     }
 
+    pub fn overlay(&self, name: &str) -> Option<&NodeOverlay> {
+        self.overlays.objects.get(name)
+    }
+
     pub fn nodes(&self) -> impl Iterator<Item = &NodeRecord> {
         self.nodes.values().map(|node| &**node)
     }

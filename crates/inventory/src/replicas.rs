@@ -1,15 +1,21 @@
 //! Pods that a workload in a file would create.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
-use tenon_model::{ObjectName, Requirement, Text};
+use tenon_model::{ObjectName, Pod, Requirement, Text};
 
 use crate::{
     Inventory, Kind, ObjectError, PodRecord, Source,
     object::{self, LabelSelector, OwnerReference, PersistentVolumeClaim, PodTemplate},
-    pod::{ClaimUse, claim_use, fold},
+    pod::{ClaimUse, claim_use, fold, pod_terms_mut},
     selector::label_requirements,
 };
+
+/// The labels that differ between a StatefulSet's pods.
+const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
+/// Stands for their values in the template, and so in what `matchLabelKeys` adds. No real label can have it.
+const OWN_VALUE: &str = "*";
 
 /// Pending pods named `NAME-0`, `NAME-1` and so on. They are held once, however many there are.
 #[derive(Clone, Debug, Default)]
@@ -35,11 +41,31 @@ pub(crate) struct ReplicaRecord {
     pub ordinals: Range<u32>,
     pub skipped: BTreeSet<u32>,
     pub selector: Vec<Requirement>,
+    selects_by_identity: bool,
     volumes: Vec<object::Volume>,
     claim_templates: Vec<PersistentVolumeClaim>,
 }
 
 impl ReplicaRecord {
+    /// Gives a StatefulSet's pod its own labels.
+    pub fn identify(&self, pod: &mut Pod, ordinal: u32) {
+        if !self.pod.is_owned_by("StatefulSet") {
+            return;
+        }
+        let own = [(POD_NAME.into(), pod.name.name.clone()), (POD_INDEX.into(), ordinal.to_string().into())];
+        Arc::make_mut(&mut pod.labels).extend(own);
+        if self.selects_by_identity {
+            let spec = Arc::make_mut(&mut pod.spec);
+            let fill_in = |requirement: &mut Requirement| {
+                if let Some(own) = pod.labels.get(&requirement.key).filter(|_| requirement.values == [OWN_VALUE]) {
+                    requirement.values = vec![own.clone()];
+                }
+            };
+            spec.spreads.iter_mut().flat_map(|spread| &mut spread.selector.requirements).for_each(fill_in);
+            pod_terms_mut(spec).flat_map(|term| &mut term.selector.requirements).for_each(fill_in);
+        }
+    }
+
     /// The volume claims of the replica with this name.
     pub fn claims(&self, pod: &str) -> Vec<ClaimUse> {
         let from_template = |template: &PersistentVolumeClaim| ClaimUse {
@@ -49,6 +75,13 @@ impl ReplicaRecord {
         let own = self.volumes.iter().filter_map(|volume| claim_use(pod, volume));
         own.chain(self.claim_templates.iter().map(from_template)).collect()
     }
+}
+
+fn selects_by_identity(pod: &PodRecord) -> bool {
+    let mut spec = pod.spec().clone();
+    let is_own = |requirement: &Requirement| requirement.values == [OWN_VALUE];
+    spec.spreads.iter().flat_map(|spread| &spread.selector.requirements).any(is_own)
+        || pod_terms_mut(&mut spec).any(|term| term.selector.requirements.iter().any(is_own))
 }
 
 impl Inventory {
@@ -61,6 +94,9 @@ impl Inventory {
         self.admission.admit(&name.namespace, &mut spec);
         metadata.owner_references =
             vec![OwnerReference { kind: kind.clone(), name: name.name.clone(), ..OwnerReference::default() }];
+        if kind == "StatefulSet" {
+            metadata.labels.extend([POD_NAME, POD_INDEX].map(|key| (key.into(), OWN_VALUE.into())));
+        }
         let mut volumes = std::mem::take(&mut spec.volumes);
         volumes.retain(|volume| {
             claim_use("", volume).is_some() && claim_templates.iter().all(|claim| claim.metadata.name != volume.name)
@@ -72,8 +108,9 @@ impl Inventory {
         let path = if kind == "CronJob" { "spec.jobTemplate.spec.template" } else { "spec.template" };
         outcome.map_err(|error| error.under(path).of(&kind, &name))?;
         self.pods.share(&mut pod);
-        self.replicas
-            .insert((name, kind), ReplicaRecord { pod, ordinals, skipped, selector, volumes, claim_templates });
+        let selects_by_identity = kind == "StatefulSet" && selects_by_identity(&pod);
+        let record = ReplicaRecord { pod, ordinals, skipped, selector, selects_by_identity, volumes, claim_templates };
+        self.replicas.insert((name, kind), record);
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use serde_json::{Map, Value};
+use tenon_api::{Invalid, NodePool};
 use tenon_inventory::{Inventory, Kind, Object, Source};
 use tenon_model::{ObjectName, Text};
 
@@ -39,7 +40,10 @@ pub struct Reader {
     has_admission_policy: bool,
     file: String,
     overlaying: bool,
+    pool_check: Box<PoolCheck>,
 }
+
+type PoolCheck = dyn FnMut(&NodePool) -> Result<(), Invalid>;
 
 impl Default for Reader {
     fn default() -> Self {
@@ -56,11 +60,17 @@ impl Default for Reader {
             has_admission_policy: false,
             file: String::new(),
             overlaying: false,
+            pool_check: Box::new(|_| Ok(())),
         }
     }
 }
 
 impl Reader {
+    /// Also refuses the pools that fail `check`, while their file and line are still known.
+    pub fn check_pools(&mut self, check: impl FnMut(&NodePool) -> Result<(), Invalid> + 'static) {
+        self.pool_check = Box::new(check);
+    }
+
     /// For objects that come from elsewhere than files.
     pub fn inventory(&mut self) -> &mut Inventory {
         &mut self.manifests.inventory
@@ -188,6 +198,11 @@ impl Reader {
         self.has_admission_policy |= matches!(kind, Kind::LimitRange | Kind::PriorityClass | Kind::RuntimeClass);
         let parsed = parse(kind, object)?;
         check::pod_defaults(&parsed)?;
+        if let Object::NodePool(pool) = &parsed
+            && let Some(fault) = (self.pool_check)(pool).err().and_then(|Invalid(faults)| faults.into_iter().next())
+        {
+            return Err(Fault::at(&fault.field, fault.message));
+        }
         let unadmitted = match &parsed {
             Object::Pod(pod) if pod.metadata.uid.is_empty() => Some(serde_json::to_string(pod).map_err(Fault::new)?),
             _ => None,

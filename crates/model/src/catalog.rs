@@ -52,6 +52,9 @@ pub struct Reservation {
 }
 
 impl Offering {
+    /// Far above any price in any currency, and low enough that sums of prices stay finite.
+    pub const MAX_PRICE: f64 = 1e12;
+
     pub fn zone(&self) -> &str {
         self.labels.get(keys::ZONE).map_or("", Text::as_str)
     }

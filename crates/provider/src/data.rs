@@ -16,6 +16,7 @@ pub struct NodeClassKind {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeClass {
     pub name: Text,
+    pub annotations: Labels,
     pub spec: serde_json::Value,
     pub status: serde_json::Value,
 }
@@ -50,6 +51,14 @@ pub struct Instance {
     pub annotations: Labels,
     pub capacity: Resources,
     pub allocatable: Resources,
+}
+
+/// The offerings of a type, in a zone, with a capacity type. An empty field stands for every value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Market {
+    pub instance_type: Text,
+    pub zone: Text,
+    pub capacity_type: Text,
 }
 
 /// A node is broken once its `condition` has had this `status` for `toleration`.

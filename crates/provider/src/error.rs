@@ -1,5 +1,7 @@
 //! How a call can fail.
 
+use crate::Market;
+
 /// The variant decides what Tenon does next. Messages reach users in conditions, events and logs.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -7,10 +9,14 @@ pub enum Error {
     /// The instance is certainly gone. Tenon releases its Node and its claim.
     #[error("the instance does not exist")]
     NotFound,
-    /// Nothing that the claim allows can be had now. Tenon deletes the claim and plans its pods again, so the
-    /// catalog should now show those offerings as unavailable.
-    #[error("{0}")]
-    InsufficientCapacity(String),
+    /// Nothing that the claim allows can be had now. Tenon deletes the claim, plans its pods again, and avoids
+    /// the sold-out offerings for three minutes.
+    #[error("{message}")]
+    InsufficientCapacity {
+        message: String,
+        /// If it is empty, every offering that the claim allows is taken to be sold out.
+        sold_out: Vec<Market>,
+    },
     /// The NodeClass cannot launch anything yet. Tenon deletes the claim.
     #[error("{0}")]
     NodeClassNotReady(String),

@@ -8,7 +8,7 @@ mod error;
 
 use std::{pin::Pin, sync::Arc};
 
-pub use data::{Claim, Instance, NodeClass, NodeClassKind, RepairPolicy};
+pub use data::{Claim, Instance, Market, NodeClass, NodeClassKind, RepairPolicy};
 pub use error::Error;
 use tenon_model::Catalog;
 
@@ -24,6 +24,9 @@ pub trait Provider: Send + Sync {
     ///
     /// Tenon asks when the NodeClass changes, after a launch finds no capacity, and every minute. Answer from a
     /// cache, and return the same allocation while nothing has changed.
+    ///
+    /// A reservation's `remaining` must include the instances that this cluster runs in it. Tenon subtracts those,
+    /// and the ones it is about to launch, so a cached answer never oversells.
     fn catalog<'a>(&'a self, class: &'a NodeClass) -> Call<'a, Arc<Catalog>>;
 
     /// Launches an instance that meets the claim's requirements and has room for its requests.

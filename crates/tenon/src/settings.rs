@@ -28,6 +28,7 @@ impl SettingsArgs {
         Inputs {
             settings: Settings { preference_policy: self.preference_policy, min_values_policy: self.min_values_policy },
             node_overlay: self.feature_gates.is_on("NodeOverlay"),
+            ignore_reservations: !self.feature_gates.is_on("ReservedCapacity"),
             default_spread: self.scheduler_config.clone().unwrap_or_default(),
             ..Inputs::default()
         }

@@ -1,7 +1,9 @@
 //! Which offering a claim gets, and the instance that results.
 
 use tenon_model::{Catalog, InstanceType, Labels, Offering, Operator, Resources, Text, keys};
-use tenon_provider::{Claim, Error, Instance};
+use tenon_provider::{Claim, Error, Instance, Market};
+
+use crate::sold_out::covers;
 
 pub const PROVIDER_ID_PREFIX: &str = "kwok://";
 /// Marks the Nodes that a KWOK process should make Ready.
@@ -24,12 +26,14 @@ fn scatter(claim: &Claim) -> u32 {
 }
 
 /// The cheapest offering that suits the claim. The first type wins a tie, and the claim's UID picks the zone.
-fn cheapest<'a>(catalog: &'a Catalog, claim: &Claim) -> Option<(&'a InstanceType, &'a Offering)> {
+fn cheapest<'a>(catalog: &'a Catalog, claim: &Claim, sold_out: &[Market]) -> Option<(&'a InstanceType, &'a Offering)> {
     let mut best: Option<(&InstanceType, Vec<&Offering>)> = None;
     for instance_type in catalog.types.iter().filter(|instance_type| has_room(instance_type, &claim.requests)) {
         for offering in &instance_type.offerings {
             let price = best.as_ref().map_or(f64::INFINITY, |(_, tied)| tied[0].price);
-            if offering.price > price || !offering.available || !allows(claim, instance_type, offering) {
+            let is_sold_out = || sold_out.iter().any(|market| covers(market, instance_type, offering));
+            if offering.price > price || !offering.available || is_sold_out() || !allows(claim, instance_type, offering)
+            {
                 continue;
             }
             match &mut best {
@@ -55,10 +59,25 @@ fn allows(claim: &Claim, instance_type: &InstanceType, offering: &Offering) -> b
     })
 }
 
-pub fn instance_for(catalog: &Catalog, claim: &Claim) -> Result<Instance, Error> {
-    let (instance_type, offering) = cheapest(catalog, claim).ok_or_else(|| {
-        Error::InsufficientCapacity("no simulated instance type meets the claim's requirements and requests".into())
-    })?;
+/// Like a cloud, it tells only of the shortages that this claim ran into.
+fn shortage(catalog: &Catalog, claim: &Claim, sold_out: &[Market]) -> Error {
+    let was_wanted = |market: &&Market| {
+        let mut types = catalog.types.iter().filter(|known| has_room(known, &claim.requests));
+        types.any(|known| {
+            known.offerings.iter().any(|offer| covers(market, known, offer) && allows(claim, known, offer))
+        })
+    };
+    let sold_out: Vec<_> = sold_out.iter().filter(was_wanted).cloned().collect();
+    let message = match sold_out.is_empty() {
+        true => "no simulated instance type meets the claim's requirements and requests",
+        false => "every simulated offering that suits the claim is sold out",
+    };
+    Error::InsufficientCapacity { message: message.into(), sold_out }
+}
+
+pub fn instance_for(catalog: &Catalog, claim: &Claim, sold_out: &[Market]) -> Result<Instance, Error> {
+    let (instance_type, offering) =
+        cheapest(catalog, claim, sold_out).ok_or_else(|| shortage(catalog, claim, sold_out))?;
     let (mut capacity, mut allocatable) = (instance_type.capacity.clone(), instance_type.allocatable.clone());
     for (name, amount) in claim.requests.iter().filter(|(name, _)| instance_type.allocatable.entry(name).is_none()) {
         capacity.set(name.clone(), amount);
@@ -122,15 +141,15 @@ mod tests {
 
     #[test]
     fn takes_the_cheapest_type_with_room_and_spreads_over_zones() {
-        assert_eq!(instance_for(&catalog(), &claim(0, 2)).unwrap().labels[keys::INSTANCE_TYPE], "small");
-        let instances: Vec<_> = (0..20).map(|uid| instance_for(&catalog(), &claim(uid, 3)).unwrap()).collect();
+        assert_eq!(instance_for(&catalog(), &claim(0, 2), &[]).unwrap().labels[keys::INSTANCE_TYPE], "small");
+        let instances: Vec<_> = (0..20).map(|uid| instance_for(&catalog(), &claim(uid, 3), &[]).unwrap()).collect();
         assert!(instances.iter().all(|instance| instance.labels[keys::INSTANCE_TYPE] == "big"));
         assert_eq!(instances.iter().map(|instance| &instance.labels[keys::ZONE]).collect::<BTreeSet<_>>().len(), 3);
     }
 
     #[test]
     fn a_claim_always_gets_the_same_instance_and_a_namesake_another() {
-        let launch = |uid| instance_for(&catalog(), &claim(uid, 1)).unwrap();
+        let launch = |uid| instance_for(&catalog(), &claim(uid, 1), &[]).unwrap();
         assert_eq!(launch(1), launch(1));
         assert_ne!(launch(1).provider_id, launch(2).provider_id);
     }
@@ -138,6 +157,22 @@ mod tests {
     #[test]
     fn requirements_that_nothing_meets_are_insufficient_capacity() {
         let claim = Claim { requirements: vec![Requirement::equals(keys::ZONE, "d").into()], ..claim(0, 1) };
-        assert!(matches!(instance_for(&catalog(), &claim), Err(Error::InsufficientCapacity(_))));
+        assert!(matches!(instance_for(&catalog(), &claim, &[]), Err(Error::InsufficientCapacity { .. })));
+    }
+
+    #[test]
+    fn a_sold_out_offering_is_passed_over_or_named() {
+        let markets = |list: &str| {
+            let annotations = [("tenon.sh/sold-out".into(), list.into())].into();
+            crate::sold_out::markets(&tenon_provider::NodeClass { annotations, ..Default::default() })
+        };
+        let listed = markets("small/*/*, */a/*, */b/spot").unwrap();
+        assert_eq!(instance_for(&catalog(), &claim(0, 1), &listed).unwrap().labels[keys::INSTANCE_TYPE], "big");
+        let pinned = Claim { requirements: vec![Requirement::equals(keys::ZONE, "a").into()], ..claim(0, 3) };
+        let Err(Error::InsufficientCapacity { sold_out, .. }) = instance_for(&catalog(), &pinned, &listed) else {
+            panic!("it was launched")
+        };
+        assert_eq!(sold_out, [Market { zone: "a".into(), ..Market::default() }]);
+        assert!(markets("small").unwrap_err().to_string().contains("TYPE/ZONE/CAPACITY-TYPE"));
     }
 }

@@ -4,5 +4,6 @@ pub mod catalog;
 mod choice;
 mod node;
 mod provider;
+mod sold_out;
 
 pub use provider::Kwok;

@@ -20,6 +20,7 @@ use tokio::task::AbortHandle;
 use crate::{
     choice::{self, PROVIDER_ID_PREFIX},
     node::{self, Node},
+    sold_out,
 };
 
 /// Launches simulated nodes. Something else, such as KWOK or `tenon lab`, must play their kubelets.
@@ -108,7 +109,8 @@ impl Provider for Kwok {
 
     fn create<'a>(&'a self, claim: &'a Claim, class: &'a NodeClass) -> Call<'a, Instance> {
         Box::pin(async {
-            let (name, instance) = (choice::node_name(claim), choice::instance_for(&self.catalog, claim)?);
+            let instance = choice::instance_for(&self.catalog, claim, &sold_out::markets(class)?)?;
+            let name = choice::node_name(claim);
             match registration_delay(class)? {
                 Duration::ZERO => register(&self.client, &name, &instance).await?,
                 delay => self.register_after(delay, name, &instance),

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::json;
 use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
-use tenon_inventory::NodeRecord;
+use tenon_inventory::{BOOT_TAINTS, NodeRecord};
 
 use super::{
     registration::{is_same_taint, node_not_found},
@@ -54,6 +54,25 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
             step.ensure_conditions(claim, [condition], json!({}), None);
         }
     } else if !node.is_held() {
-        step.patch(node.target(), json!({"metadata": {"labels": {keys::INITIALIZED: "true"}}}), None);
+        let mut metadata = json!({"labels": {keys::INITIALIZED: "true"}});
+        if let Some(taints) = node.undeclared_taints(claim) {
+            metadata["annotations"] = json!({BOOT_TAINTS: taints});
+        }
+        step.patch(node.target(), json!({"metadata": metadata}), None);
+    }
+}
+
+pub fn warn_of_boot_taints(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
+    // A healthy network agent removes its taint sooner.
+    const USUAL: SignedDuration = SignedDuration::from_mins(1);
+    if let Some(taint) = node.boot_taints().next()
+        && step.has_come(waiting_since(claim, Condition::INITIALIZED) + USUAL)
+    {
+        step.warn(node, "UndeclaredTaint", || {
+            format!(
+                "The Node booted with the taint {taint} and still has it, so pods wait for it instead of getting \
+                 another node. Add it to the NodePool's startupTaints or taints, and check what should remove it."
+            )
+        });
     }
 }

@@ -10,7 +10,7 @@ use tenon_provider::{Error, Instance};
 
 use super::{abandon, for_provider, provider_id, registration, time_out, waiting_since};
 use crate::{
-    Fact, ProviderCall, node_class,
+    Fact, ProviderCall, node_class, notes,
     step::{Step, Subject, has_reached, label_of, name_of},
 };
 
@@ -24,12 +24,15 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
     if provider_id(claim).is_some() {
         return mark_launched(step, claim, json!({}), None);
     }
+    if let Some(error) = step.calls(claim).unnoted.take() {
+        notes::record_failure(step, claim, &error);
+    }
     let deadline = waiting_since(claim, Condition::LAUNCHED) + TIMEOUT;
     // An instance that the API server will not record would otherwise be paid for, and waited for, for ever.
     let is_unrecordable = deadline <= step.now && step.memory.outbox.has_failed(&claim.target());
     match step.calls(claim).launched.clone() {
         Some(Ok(instance)) if !is_unrecordable => record(step, claim, &instance),
-        Some(Err(Error::InsufficientCapacity(message))) => {
+        Some(Err(Error::InsufficientCapacity { message, .. })) => {
             step.warn(claim, "InsufficientCapacityError", || message);
             node_class::refresh(step.memory, &claim.spec.node.node_class_ref.name);
             abandon(step, claim, "insufficient_capacity");

@@ -29,6 +29,8 @@ pub struct Calls {
     uid: Text,
     launched: Option<Result<Box<Instance>, Error>>,
     launch_failures: u32,
+    /// A launch error that is not yet in the pool's notes.
+    unnoted: Option<Error>,
     deletion_began: bool,
     instance_gone: bool,
     /// When each call may be made again.
@@ -47,6 +49,7 @@ impl Calls {
             Reply::Created(result) => {
                 self.launch_failures += u32::from(result.is_err());
                 let wait = back_off(self.launch_failures, SignedDuration::from_secs(1), SignedDuration::from_mins(1));
+                self.unnoted = result.as_ref().err().cloned();
                 self.next_launch = Some(now + wait);
                 return self.launched.insert(result).as_ref().err().cloned();
             }
@@ -111,6 +114,8 @@ pub fn step(step: &mut Step, name: &Text) {
         registration::step(step, claim, node);
     } else if !has_reached(claim, Condition::INITIALIZED) {
         initialization::step(step, claim, node);
+    } else if let Some(node) = node {
+        initialization::warn_of_boot_taints(step, claim, node);
     }
     provision::keep_annotation(step, claim, has_reached(claim, Condition::INITIALIZED));
 }

@@ -89,7 +89,10 @@ pub fn encode<'a>(pods: impl IntoIterator<Item = &'a ObjectName>) -> String {
 fn decode(text: &str) -> impl Iterator<Item = ObjectName> {
     let groups = text.split(' ').filter_map(|group| {
         let (namespace, rest) = group.split_once('/')?;
+        // Each suffix repeats the stem, so one beyond Kubernetes' limit on names would multiply.
+        const LONGEST_NAME: usize = 253;
         Some((namespace, rest.split_once(':')?))
+            .filter(|(_, (stem, _))| stem.len().max(namespace.len()) <= LONGEST_NAME)
     });
     groups.flat_map(|(namespace, (stem, suffixes))| {
         suffixes.split(',').map(move |suffix| ObjectName::new(namespace, format!("{stem}{suffix}")))
@@ -140,5 +143,17 @@ mod tests {
         assert_eq!(encode(&pods), "a/:solo a/web-:0,1 b/web-:2 b/web-5d9-:x.y");
         assert_eq!(decode(&encode(&pods)).collect::<Vec<_>>(), pods);
         assert_eq!(decode("edited by hand").count(), 0);
+    }
+
+    #[test]
+    fn damage_to_one_group_spares_the_others() {
+        let sample = "a/:solo a/web-:0,1 é/web-5d9-:x.y";
+        for (at, _) in sample.char_indices() {
+            for damage in [" ", "/", ":", ",", "-", "é", "\0"] {
+                let pods: Vec<_> = decode(&format!("{}{damage}{}", &sample[..at], &sample[at..])).collect();
+                assert!(pods.iter().any(|pod| ["solo", "web-1"].contains(&pod.name.as_str())), "{pods:?}");
+            }
+        }
+        assert_eq!(decode(&format!("a/{}:{}", "x".repeat(100_000), ",".repeat(100_000))).count(), 0);
     }
 }

@@ -22,6 +22,8 @@ pub struct Batch {
     /// The first and the latest trigger since the last snapshot.
     open: Option<(Timestamp, Timestamp)>,
     repeat_at: Option<Timestamp>,
+    /// Set when pods that have already waited for one batch need another choice.
+    closed_at: Option<Timestamp>,
     planning: bool,
     /// The pools as they were at the last snapshot.
     pools: Vec<Arc<NodePool>>,
@@ -33,6 +35,11 @@ impl Batch {
     pub fn trigger(&mut self, agenda: &mut Agenda, now: Timestamp) {
         self.open = Some((self.open.map_or(now, |(first, _)| first), now));
         agenda.wake(Job::Provision);
+    }
+
+    pub fn close(&mut self, agenda: &mut Agenda, now: Timestamp) {
+        self.trigger(agenda, now);
+        self.closed_at = Some(now);
     }
 
     pub fn planned(&mut self, agenda: &mut Agenda, now: Timestamp) {
@@ -58,7 +65,7 @@ impl Batch {
         let after = |time: Timestamp, wait| time.checked_add(wait).unwrap_or(Timestamp::MAX);
         let open =
             self.open.map(|(first, latest)| after(first, config.batch_max).min(after(latest, config.batch_idle)));
-        open.or(self.repeat_at)
+        self.closed_at.or(open).or(self.repeat_at)
     }
 }
 
@@ -104,6 +111,8 @@ fn snapshot(step: &Step) -> Snapshot {
         seed: step.config.seed,
         settings: step.config.settings.clone(),
         node_overlay: step.config.node_overlay,
+        ignore_reservations: step.config.ignore_reservations,
+        sold_out: step.memory.notes.sold_out(),
         default_spread: step.config.default_spread.clone(),
         catalogs: node_class::catalogs(step),
         planned_node: Some(&|pod| step.memory.assignments.home_of(&pod.name).cloned()),

@@ -6,7 +6,7 @@ use super::world::World;
 use crate::{ProviderCall, Reply, Request, Write};
 
 impl World {
-    fn reason(&self, kind: Kind, name: &str, type_: &str) -> Option<&str> {
+    pub fn reason(&self, kind: Kind, name: &str, type_: &str) -> Option<&str> {
         let conditions = self.get(kind, name)["status"]["conditions"].as_array()?;
         conditions.iter().find(|condition| condition["type"] == type_)?["reason"].as_str()
     }
@@ -59,7 +59,7 @@ fn a_failing_launch_backs_off_explains_itself_and_times_out_without_stalling_oth
 #[test]
 fn insufficient_capacity_deletes_the_claim_and_its_pod_gets_another() {
     let mut world = World::new();
-    world.fail_launches(|_| true, Error::InsufficientCapacity("sold out".into()));
+    world.fail_launches(|_| true, Error::InsufficientCapacity { message: "sold out".into(), sold_out: Vec::new() });
     world.add_pending_pod("web");
     world.wait(1);
     assert!(world.names(Kind::NodeClaim).is_empty());

@@ -2,5 +2,6 @@
 
 mod lifecycle;
 mod provisioning;
+mod setbacks;
 mod steering;
 mod world;

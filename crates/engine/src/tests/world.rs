@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tenon_inventory::{Kind, Object};
-use tenon_model::{ClaimSpec, Launch, ObjectName, Placement, Plan, Resources, Snapshot};
+use tenon_model::{Catalog, ClaimSpec, Launch, ObjectName, Placement, Plan, Resources, Snapshot};
 use tenon_provider::{Error, Instance, NodeClassKind};
 
 use crate::{Config, Engine, Event, Observation, Output, ProviderCall, Reply, Request, Target, Write};
@@ -24,6 +24,7 @@ pub struct World {
     /// Watch events wait here while `watches_lag` is set.
     pub backlog: Vec<Observation>,
     pub watches_lag: bool,
+    pub catalog: Arc<Catalog>,
     version: u64,
 }
 
@@ -53,7 +54,8 @@ fn engine(steering: bool, seed: u64) -> Engine {
         node_class: NodeClassKind { group: "test.io", version: "v1", kind: "Class", plural: "classes" },
         settings: Default::default(),
         default_spread: Default::default(),
-        node_overlay: false,
+        node_overlay: true,
+        ignore_reservations: false,
         batch_idle: SignedDuration::from_secs(1),
         batch_max: SignedDuration::from_secs(10),
         steering,
@@ -103,6 +105,7 @@ impl World {
             sabotage: Box::new(|_, _| None),
             backlog: Vec::new(),
             watches_lag: false,
+            catalog: Arc::default(),
             version: 1,
         };
         world.restart(true);
@@ -200,7 +203,7 @@ impl World {
         let failed = |status| Reply::Failed { status: Some(status), message: String::new() };
         let write = match request {
             Request::Api(write) => write,
-            Request::Provider(ProviderCall::Catalog(_)) => return Reply::Catalog(Ok(Arc::default())),
+            Request::Provider(ProviderCall::Catalog(_)) => return Reply::Catalog(Ok(self.catalog.clone())),
             Request::Provider(ProviderCall::Delete(_)) => return Reply::Deleted(Err(Error::NotFound)),
             Request::Provider(ProviderCall::Get(_)) => return Reply::Found(Ok(Box::default())),
             Request::Provider(ProviderCall::Create(claim, _)) => {

@@ -3,7 +3,7 @@
 use tenon_api::NodeTaint;
 use tenon_model::{Labels, Text};
 
-use super::{Amounts, Condition, LabelSelector, Metadata, NodeMetadata, PodTemplate, Toleration, wire::wire};
+use super::{Amount, Amounts, Condition, LabelSelector, Metadata, NodeMetadata, PodTemplate, Toleration, wire::wire};
 
 wire! {
     struct Node {
@@ -56,6 +56,23 @@ wire! {
 
     struct SelectorSpec {
         selector: LabelSelector,
+    }
+
+    struct PodDisruptionBudget {
+        metadata: Metadata,
+        spec: BudgetSpec,
+        status: BudgetStatus,
+    }
+
+    struct BudgetSpec {
+        selector: Option<LabelSelector>,
+        min_available: Option<Amount>,
+        max_unavailable: Option<Amount>,
+        unhealthy_pod_eviction_policy: Text,
+    }
+
+    struct BudgetStatus {
+        disruptions_allowed: i32,
     }
 
     struct PriorityClass {

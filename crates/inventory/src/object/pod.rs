@@ -141,6 +141,8 @@ wire! {
         conditions: Vec<Condition>,
         container_statuses: Vec<ContainerStatus>,
         init_container_statuses: Vec<ContainerStatus>,
+        allocated_resources: Amounts,
+        resources: Option<ResourceRequirements>,
     }
 
     /// What a container holds now, which differs from its spec during a resize.

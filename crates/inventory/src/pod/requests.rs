@@ -50,6 +50,19 @@ impl Container {
     }
 }
 
+/// During a resize the larger size is taken, unless the new one will never be granted.
+fn resized(
+    wanted: Quantities,
+    actual: &ResourceRequirements,
+    allocated: &Amounts,
+    is_infeasible: bool,
+) -> Result<Quantities, FieldError> {
+    let mut requests = if is_infeasible { Quantities::new() } else { wanted };
+    raise(&mut requests, &quantities("status.resources.requests", &actual.requests)?);
+    raise(&mut requests, &quantities("status.allocatedResources", allocated)?);
+    Ok(requests)
+}
+
 fn container_requests(
     container: &Container,
     statuses: &[ContainerStatus],
@@ -60,22 +73,27 @@ fn container_requests(
     if let Some(status) = statuses.iter().find(|status| status.name == container.name)
         && let Some(actual) = &status.resources
     {
-        if resize_is_infeasible {
-            requests.clear();
-        }
-        raise(&mut requests, &quantities("status.resources.requests", &actual.requests)?);
-        raise(&mut requests, &quantities("status.allocatedResources", &status.allocated_resources)?);
+        requests = resized(requests, actual, &status.allocated_resources, resize_is_infeasible)?;
     }
     Ok(requests)
 }
 
-fn apply_pod_level(total: &mut Quantities, resources: &ResourceRequirements) -> Result<(), FieldError> {
+fn apply_pod_level(
+    total: &mut Quantities,
+    resources: &ResourceRequirements,
+    status: &PodStatus,
+    resize_is_infeasible: bool,
+) -> Result<(), FieldError> {
     let is_huge_pages = |name: &str| name.starts_with("hugepages-");
     // A pod-level limit stands in for a missing request only if no container asks; huge pages always equal their limit.
     let mut requests = quantities("limits", &resources.limits)?;
     requests.retain(|name, _| is_huge_pages(name) || !total.contains_key(name));
     requests.extend(quantities("requests", &resources.requests)?);
     requests.retain(|name, _| name == keys::CPU || name == keys::MEMORY || is_huge_pages(name));
+    if let Some(actual) = status.resources.as_ref().filter(|_| !requests.is_empty()) {
+        let held = resized(requests.clone(), actual, &status.allocated_resources, resize_is_infeasible)?;
+        requests.iter_mut().for_each(|(name, quantity)| *quantity = held.get(name).copied().unwrap_or(*quantity));
+    }
     total.extend(requests);
     Ok(())
 }
@@ -102,7 +120,7 @@ pub(super) fn effective_requests(spec: &PodSpec, status: &PodStatus) -> Result<R
         Ok(())
     })?;
     raise(&mut total, &init_peak);
-    apply_pod_level(&mut total, &spec.resources).within("resources")?;
+    apply_pod_level(&mut total, &spec.resources, status, infeasible).within("resources")?;
     add(&mut total, &quantities("overhead", &spec.overhead)?);
     total.retain(|name, quantity| *quantity != Quantity::default() && name != keys::PODS);
     Ok(Resources::from_quantities(total))

@@ -1,17 +1,19 @@
 //! From the inventory to a snapshot.
 
+mod availability;
 mod daemons;
 mod nodes;
 mod pods;
 mod unlaunched;
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
-use tenon_api::{Condition, ConditionStatus, NodePool};
+use tenon_api::{Condition, ConditionStatus, NodePool, SoldOut};
 use tenon_model::{Node, NodeStage, Pool, Settings, Snapshot, Text, Unschedulable};
 
+pub use self::unlaunched::offerings_for;
 use self::{daemons::NewestDaemons, pods::Resolver};
 use crate::{Catalogs, DefaultSpread, Inventory, PodRecord, Source};
 
@@ -23,6 +25,10 @@ pub struct Inputs<'a> {
     pub settings: Settings,
     /// The `NodeOverlay` feature gate.
     pub node_overlay: bool,
+    /// The `ReservedCapacity` feature gate is off, so nothing is launched into a reservation.
+    pub ignore_reservations: bool,
+    /// By the NodeClass's name, in addition to what its pools' notes say.
+    pub sold_out: BTreeMap<Text, Vec<SoldOut>>,
     pub default_spread: DefaultSpread,
     /// A pool without a catalog launches nothing, and its nodes have no price.
     pub catalogs: Catalogs,
@@ -54,13 +60,16 @@ impl Places {
 
 impl Inventory {
     pub fn snapshot(&self, inputs: &Inputs<'_>) -> Snapshot {
-        let catalogs = if inputs.node_overlay { self.overlaid(&inputs.catalogs) } else { inputs.catalogs.clone() };
+        let mut catalogs = if inputs.node_overlay { self.overlaid(&inputs.catalogs) } else { inputs.catalogs.clone() };
+        self.withdraw_sold_out(&mut catalogs, inputs);
+        let nodes = self.model_nodes(&catalogs, inputs.now);
+        availability::charge_reservations(&mut catalogs, &nodes, inputs);
         let mut snapshot = Snapshot {
             now: inputs.now,
             seed: inputs.seed,
             settings: inputs.settings.clone(),
-            pools: self.usable_pools(&catalogs),
-            nodes: self.model_nodes(&catalogs),
+            pools: self.usable_pools(&catalogs, inputs.now),
+            nodes,
             ..Snapshot::default()
         };
         let places = Places::of(&snapshot.nodes);
@@ -75,7 +84,7 @@ impl Inventory {
                 if !record.is_finished() {
                     node.pods.push(resolver.pod(record).0);
                 }
-                if node.stage == NodeStage::Leaving && record.is_reschedulable() && !record.is_protected(inputs.now) {
+                if node.stage == NodeStage::Leaving && self.is_planned_ahead(record, inputs.now) {
                     waiting.push(record);
                 }
             }
@@ -97,10 +106,21 @@ impl Inventory {
         snapshot
     }
 
-    fn usable_pools(&self, catalogs: &Catalogs) -> Vec<Pool> {
+    /// A node for a pod that no drain can move would stand empty.
+    fn is_planned_ahead(&self, pod: &PodRecord, now: Timestamp) -> bool {
+        pod.is_reschedulable() && !pod.is_protected(now) && !self.is_pinned_by_budget(pod, now)
+    }
+
+    fn usable_pools(&self, catalogs: &Catalogs, now: Timestamp) -> Vec<Pool> {
         let usable =
             self.pools.iter().filter(|(name, pool)| !self.invalid_pools.contains(*name) && self.can_launch(pool));
-        usable.filter_map(|(name, pool)| pool.to_model(catalogs.get(name)?.clone()).ok()).collect()
+        let mut stuck = self.stuck_taints(now);
+        let model = |(name, pool): (&Text, &Arc<NodePool>)| {
+            let mut model = pool.to_model(catalogs.get(name)?.clone()).ok()?;
+            model.taints.extend(stuck.remove(name.as_str()).unwrap_or_default());
+            Some(model)
+        };
+        usable.filter_map(model).collect()
     }
 
     fn can_launch(&self, pool: &NodePool) -> bool {

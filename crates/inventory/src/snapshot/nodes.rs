@@ -2,23 +2,29 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use tenon_api::{Condition, NodeClaim, NodeTaint};
 use tenon_model::{Catalog, Labels, Node, NodeStage, Resources, Taint, Text, keys};
 
 use super::unlaunched::expect_launch;
-use crate::{Catalogs, Inventory, NodeRecord, Source, node::no_schedule};
-
-const CORDON: &str = "node.kubernetes.io/unschedulable";
+use crate::{
+    Catalogs, Inventory, NodeRecord, Source, boot_taints,
+    node::{CORDON, no_schedule},
+};
 
 impl Inventory {
     /// Every node, without its pods.
-    pub(super) fn model_nodes(&self, catalogs: &Catalogs) -> Vec<Node> {
+    pub(super) fn model_nodes(&self, catalogs: &Catalogs, now: Timestamp) -> Vec<Node> {
         let mut nodes = Vec::with_capacity(self.nodes.len().max(self.claims.len()));
         let mut claimed = FxHashSet::default();
         for (name, claim) in &self.claims {
             let record = self.node_of(claim).filter(|record| claimed.insert(record.name()));
-            nodes.push(self.claimed_node(name, claim, record, catalogs));
+            let mut node = self.claimed_node(name, claim, record, catalogs);
+            if let Some(record) = record.filter(|_| boot_taints::may_still_clear(claim, now)) {
+                node.taints.retain(|taint| !record.had_at_boot(&taint.key));
+            }
+            nodes.push(node);
         }
         for record in self.nodes().filter(|record| !claimed.contains(record.name())) {
             let mut node = running_node(record);

@@ -52,7 +52,7 @@ impl<'a> Resolver<'a> {
         replicas.ordinals.clone().filter(|ordinal| !replicas.skipped.contains(ordinal)).map(move |ordinal| {
             let name = ObjectName::new(namespace.clone(), smol_str::format_smolstr!("{name}-{ordinal}"));
             let (volumes, fault) = self.volumes(namespace, &replicas.claims(&name.name), Source::Files);
-            let pod = Pod {
+            let mut pod = Pod {
                 name,
                 labels: labels.clone(),
                 spec: spec.clone(),
@@ -60,6 +60,7 @@ impl<'a> Resolver<'a> {
                 planned_node: None,
                 terminating: false,
             };
+            replicas.identify(&mut pod, ordinal);
             (pod, shape.ignored.clone().or(fault))
         })
     }

@@ -37,6 +37,15 @@ impl<'a> Allowed<'a> {
     }
 }
 
+/// The offerings that the claim allows and that have room for its requests.
+pub fn offerings_for<'a>(claim: &NodeClaim, catalog: &'a Catalog) -> Vec<(&'a InstanceType, Vec<&'a Offering>)> {
+    let requests = claim.spec.resources.requests.to_model().unwrap_or_default();
+    let labels = claim.metadata.labels.iter().flatten().map(|(key, value)| (key.into(), value.into())).collect();
+    let allowed = Allowed::new(claim, &labels, catalog);
+    let types = catalog.types.iter().filter(|known| allowed.lists(known) && requests.fits_in(&known.allocatable));
+    types.map(|known| (known, known.offerings.iter().filter(|offer| allowed.allows(known, offer)).collect())).collect()
+}
+
 /// Takes labels, room and price from the cheapest offering, and capacity from the largest of all that may be launched.
 pub(super) fn expect_launch(node: &mut Node, claim: &NodeClaim, catalog: Option<&Catalog>) {
     let requests = claim.spec.resources.requests.to_model().unwrap_or_default();

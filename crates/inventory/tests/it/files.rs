@@ -95,3 +95,15 @@ fn a_kind_is_known_by_its_group_and_name() {
     }
     assert_eq!(Kind::of("serving.knative.dev/v1", "Service"), None);
 }
+
+#[test]
+fn each_replica_of_a_stateful_set_has_its_own_labels_and_can_select_by_them() {
+    const INDEX: &str = "apps.kubernetes.io/pod-index";
+    let term = json!({"topologyKey": "zone", "labelSelector": {}, "matchLabelKeys": [INDEX]});
+    let spec = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    let mut inventory = Inventory::new(Source::Files);
+    inventory.add_replicas(replicas("StatefulSet", 2, spec)).unwrap();
+    let second = &inventory.snapshot(&inputs()).pending[1];
+    assert_eq!(*second.labels, labels(&[("statefulset.kubernetes.io/pod-name", "web-1"), (INDEX, "1")]));
+    assert_eq!(second.spec.anti_affinity[0].selector.requirements[0].values, ["1"]);
+}

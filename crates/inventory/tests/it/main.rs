@@ -1,5 +1,7 @@
 //! Objects go in as JSON, and the snapshot is checked.
 
+mod availability;
+mod budgets;
 mod changes;
 mod files;
 mod nodes;

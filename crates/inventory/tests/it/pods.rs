@@ -228,3 +228,32 @@ fn a_daemon_set_uses_its_newest_pod_with_the_templates_affinity() {
     assert_eq!((spec.requests.get("cpu"), spec.required_node_terms[0][0].key.as_str()), (3000, keys::ARCH));
     assert_eq!(snapshot.nodes[0].pods[0].spec.daemon_set.as_deref(), Some("agent"));
 }
+
+#[test]
+fn a_pod_level_resize_counts_the_larger_size_unless_it_is_infeasible() {
+    let requests = |wanted: &str, reason: &str| {
+        let spec = json!({"containers": [cpu("1")], "resources": {"requests": {"cpu": wanted}}});
+        let conditions = json!([{"type": "PodResizePending", "reason": reason}]);
+        let status = json!({"resources": {"requests": {"cpu": "3"}}, "conditions": conditions});
+        let inventory = inventory(Source::Cluster, [named(Kind::Pod, "web", json!({"spec": spec, "status": status}))]);
+        inventory.pods().next().unwrap().spec().requests.get("cpu")
+    };
+    assert_eq!([requests("2", ""), requests("4", "Deferred"), requests("4", "Infeasible")], [3000, 4000, 3000]);
+}
+
+#[test]
+fn a_pod_that_cannot_be_parsed_still_holds_up_a_drain() {
+    let json = json!({"metadata": {"name": "web"}, "spec": {"nodeName": "node", "containers": 3}}).to_string();
+    assert!(Kind::Pod.parse_json(&json).is_err());
+    let mut inventory = inventory(Source::Cluster, []);
+    inventory.apply(Kind::Pod.placeholder(&json).unwrap()).unwrap();
+    let (pod, now) = (inventory.pods_on("node").next().unwrap(), Default::default());
+    assert!(pod.is_drainable(now) && !pod.is_evictable(now));
+}
+
+#[test]
+fn a_daemon_set_with_resource_claims_adds_no_overhead() {
+    let spec = json!({"containers": [cpu("1")], "resourceClaims": [{"name": "gpu"}]});
+    let daemon_set = named(Kind::DaemonSet, "agent", json!({"spec": {"template": {"spec": spec}}}));
+    assert_eq!(snapshot([daemon_set]).daemon_sets, []);
+}

@@ -1,5 +1,7 @@
 //! The reader as a library. The tests of `tenon plan` cover formats, workloads and messages.
 
+mod fuzz;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -102,4 +104,12 @@ fn a_value_of_the_wrong_type_never_panics() {
             assert_reads_or_names_a_line(&damaged.to_string());
         }
     }
+}
+
+#[test]
+fn a_pool_that_fails_the_callers_check_is_refused_at_its_line() {
+    let mut reader = Reader::default();
+    reader.check_pools(|pool| pool.validate_provider_keys(&Default::default()));
+    let error = reader.read_text("sample.yaml", &SAMPLE.replace("key: team", "key: karpenter.kwok.sh/team"));
+    assert!(error.unwrap_err().to_string().starts_with("sample.yaml:10: NodePool default: spec.template.spec.req"));
 }

@@ -91,7 +91,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 async fn serve(args: Args) -> Result<()> {
-    let Inputs { settings, default_spread, node_overlay, .. } = args.scheduling.inputs();
+    let Inputs { settings, default_spread, node_overlay, ignore_reservations, .. } = args.scheduling.inputs();
     let catalog = match args.instance_types_file_path.filter(|path| !path.as_os_str().is_empty()) {
         Some(path) => catalog::from_file(path).map_err(bad_input)?,
         None => catalog::built_in(),
@@ -106,6 +106,7 @@ async fn serve(args: Args) -> Result<()> {
         settings,
         default_spread,
         node_overlay,
+        ignore_reservations,
         batch_idle: args.batch_idle_duration,
         batch_max: args.batch_max_duration,
         steering: args.steering,

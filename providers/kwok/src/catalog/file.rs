@@ -101,8 +101,8 @@ impl Reader {
     /// One offering for each combination of the values that the entry lists.
     fn offerings(&mut self, name: &str, entry: &Value, mut variants: Vec<Labels>) -> Result<Vec<Offering>, String> {
         let price: f64 = required(entry, "Price")?;
-        if price < 0.0 {
-            return Err(format!("Price is {price}; it must be zero or more"));
+        if !(0.0..=Offering::MAX_PRICE).contains(&price) {
+            return Err(format!("Price is {price:?}; it must be from 0 to {}", Offering::MAX_PRICE));
         }
         for requirement in list(entry, "Requirements")? {
             let key: Text = required(requirement, "key")?;

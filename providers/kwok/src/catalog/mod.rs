@@ -70,6 +70,9 @@ fn instance_type(name: &str, platform: Labels, mut capacity: Resources, offering
     for (resource, overhead) in OVERHEAD {
         allocatable.set(resource, (capacity.get(resource) - overhead).max(0));
     }
+    for (_, bytes) in capacity.iter().filter(|(name, _)| name.starts_with("hugepages-")) {
+        allocatable.set(keys::MEMORY, (allocatable.get(keys::MEMORY) - bytes).max(0));
+    }
     let [cpu, memory] = [keys::CPU, keys::MEMORY].map(|name| Resources::quantity_text(name, capacity.get(name)));
     let mut labels = labels([
         (keys::INSTANCE_TYPE, name),

@@ -1,0 +1,128 @@
+//! What failed launches have shown: sold-out offerings, and each pool's last error.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use kube::ResourceExt;
+use serde_json::json;
+use tenon_api::{CloudError, NodeClaim, NodePool, PoolNotes, SoldOut, keys};
+use tenon_inventory::offerings_for;
+use tenon_model::{InstanceType, Offering, Text};
+use tenon_provider::{Error, Market};
+
+use crate::{
+    Target,
+    agenda::Job,
+    node_class,
+    step::{Step, label_of, name_of},
+};
+
+/// As in Karpenter's AWS provider.
+const SOLD_OUT_FOR: SignedDuration = SignedDuration::from_mins(3);
+/// An older error says little about why a pod waits now.
+const ERROR_KEPT_FOR: SignedDuration = SignedDuration::from_hours(1);
+/// A shortage can fail hundreds of claims within moments.
+const WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
+
+#[derive(Default)]
+pub struct Notes {
+    /// By NodeClass, each with its expiry.
+    sold_out: BTreeMap<Text, BTreeMap<Market, Timestamp>>,
+    /// These two are by pool.
+    errors: BTreeMap<Text, CloudError>,
+    next_write: BTreeMap<Text, Timestamp>,
+    /// Claims whose failure was news, so that another plan would choose differently.
+    pub refused: BTreeSet<Text>,
+}
+
+impl Notes {
+    pub fn sold_out(&self) -> BTreeMap<Text, Vec<SoldOut>> {
+        self.sold_out.iter().map(|(class, markets)| (class.clone(), entries(markets))).collect()
+    }
+
+    pub fn forget_pool(&mut self, pool: &str) {
+        self.errors.remove(pool);
+        self.next_write.remove(pool);
+    }
+}
+
+fn entries(markets: &BTreeMap<Market, Timestamp>) -> Vec<SoldOut> {
+    let entry = |(market, until): (&Market, &Timestamp)| {
+        let Market { instance_type, zone, capacity_type } = market.clone();
+        SoldOut { instance_type, zone, capacity_type, until: *until }
+    };
+    markets.iter().map(entry).collect()
+}
+
+pub fn record_failure(step: &mut Step, claim: &NodeClaim, error: &Error) {
+    let (pool, class) = (label_of(claim, keys::NODE_POOL), &claim.spec.node.node_class_ref.name);
+    if let Error::InsufficientCapacity { sold_out, .. } = error {
+        let markets = if sold_out.is_empty() { markets_of(step, claim, &pool) } else { sold_out.clone() };
+        let known = step.memory.notes.sold_out.entry(class.into()).or_default();
+        known.retain(|_, until| *until > step.now);
+        let before = known.len();
+        known.extend(markets.into_iter().map(|market| (market, step.now + SOLD_OUT_FOR)));
+        if known.len() > before {
+            step.memory.notes.refused.insert(name_of(claim).into());
+        }
+    }
+    if step.inventory.pool(&pool).is_some() {
+        let error = CloudError { time: step.now, claim: name_of(claim).into(), message: error.to_string() };
+        step.memory.notes.errors.insert(pool, error);
+    }
+    for pool in step.inventory.pools().filter(|pool| pool.spec.template.spec.node_class_ref.name == *class) {
+        step.memory.agenda.wake(Job::Pool(name_of(&**pool).into()));
+    }
+}
+
+/// Everything that the claim allows, in few entries: a type that it allows in every zone needs no list of zones.
+fn markets_of(step: &Step, claim: &NodeClaim, pool: &Text) -> Vec<Market> {
+    let catalogs = step.inventory.overlaid(&node_class::catalogs(step));
+    let offered = catalogs.get(pool).map(|catalog| offerings_for(claim, catalog)).unwrap_or_default();
+    let mut markets = BTreeSet::new();
+    for (InstanceType { name, offerings, .. }, allowed) in offered {
+        for offering in &allowed {
+            let is_alike = |other: &&Offering| other.capacity_type() == offering.capacity_type();
+            let everywhere =
+                allowed.iter().copied().filter(is_alike).count() == offerings.iter().filter(is_alike).count();
+            markets.insert(Market {
+                instance_type: name.clone(),
+                zone: if everywhere { "" } else { offering.zone() }.into(),
+                capacity_type: if allowed.len() == offerings.len() { "" } else { offering.capacity_type() }.into(),
+            });
+        }
+    }
+    markets.into_iter().collect()
+}
+
+/// The pool's published notes, with what this process has learnt since and without what has expired.
+fn current(step: &Step, pool: &NodePool) -> PoolNotes {
+    let (published, notes) = (PoolNotes::of(pool), &step.memory.notes);
+    let class = pool.spec.template.spec.node_class_ref.name.as_str();
+    let mut markets = notes.sold_out.get(class).cloned().unwrap_or_default();
+    for SoldOut { instance_type, zone, capacity_type, until } in published.sold_out {
+        let known = markets.entry(Market { instance_type, zone, capacity_type }).or_insert(until);
+        *known = until.max(*known);
+    }
+    markets.retain(|_, until| *until > step.now);
+    let last_error = notes.errors.get(name_of(pool)).cloned().or(published.last_error);
+    let last_error = last_error.filter(|error| step.now.duration_since(error.time) < ERROR_KEPT_FOR);
+    PoolNotes { sold_out: entries(&markets), last_error }
+}
+
+/// Returns whether it wrote to the pool.
+pub fn publish(step: &mut Step, pool: &NodePool, target: &Target) -> bool {
+    let notes = current(step, pool);
+    let error_expiry = notes.last_error.as_ref().and_then(|error| error.time.checked_add(ERROR_KEPT_FOR).ok());
+    if let Some(expiry) = notes.sold_out.iter().map(|entry| entry.until).max().or(error_expiry) {
+        step.has_come(expiry);
+    }
+    let (wanted, not_before) = (notes.to_annotation(), step.memory.notes.next_write.get(name_of(pool)).copied());
+    let writes = wanted.as_ref() != pool.annotations().get(PoolNotes::ANNOTATION)
+        && not_before.is_none_or(|time| step.has_come(time));
+    if writes {
+        step.memory.notes.next_write.insert(name_of(pool).into(), step.now + WRITE_INTERVAL);
+        step.patch(target.clone(), json!({"metadata": {"annotations": {PoolNotes::ANNOTATION: wanted}}}), None);
+    }
+    writes
+}

@@ -1,0 +1,36 @@
+//! Each NodeOverlay's status.
+
+use serde_json::json;
+use tenon_api::{Condition, ConditionStatus};
+use tenon_inventory::{Kind, OverlayProblem};
+
+use crate::{
+    Target, node_class,
+    step::{Step, name_of},
+};
+
+pub fn step(step: &mut Step) {
+    // Whether two overlays conflict depends on the catalogs.
+    if !step.config.node_overlay || step.memory.catalogs.values().any(|state| state.awaited) {
+        return;
+    }
+    let problems = step.inventory.overlay_problems(&node_class::catalogs(step));
+    for overlay in step.inventory.overlays() {
+        let (name, generation) = (name_of(overlay), overlay.metadata.generation);
+        let validation = |status| Condition::new(Condition::VALIDATION_SUCCEEDED, status, generation, step.now);
+        let failed =
+            |reason, problem: &OverlayProblem| validation(ConditionStatus::False).because(reason, &problem.to_string());
+        let old = overlay.status.clone().unwrap_or_default().conditions;
+        let mut conditions = old.clone();
+        conditions.set(match problems.get(name) {
+            None => validation(ConditionStatus::True),
+            Some(problem @ OverlayProblem::Invalid(_)) => failed("RuntimeValidation", problem),
+            Some(problem @ OverlayProblem::Conflict { .. }) => failed("Conflict", problem),
+        });
+        conditions.derive_ready(&[Condition::VALIDATION_SUCCEEDED], generation, step.now);
+        if conditions != old {
+            let target = Target::cluster_wide(Kind::NodeOverlay, name);
+            step.patch_status(target, json!({"status": {"conditions": conditions}}), None);
+        }
+    }
+}

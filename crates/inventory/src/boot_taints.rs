@@ -1,0 +1,75 @@
+//! Taints that a node boots with, although its pool does not declare them.
+//!
+//! A network or storage agent usually removes such a taint soon. A second node would only boot with it too.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_api::{Condition, NodeClaim, NodeTaint, keys};
+use tenon_model::{Effect, Taint};
+
+use crate::{Inventory, NodeRecord, node::CORDON};
+
+/// The annotation with the keys of the undeclared taints that a Node had when it was initialized.
+pub const BOOT_TAINTS: &str = "internal.tenon.sh/boot-taints";
+/// How long pods wait for such a taint to go: as long as a node gets to register.
+const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
+
+impl NodeRecord {
+    /// The value for [`BOOT_TAINTS`], if the node has any undeclared taint now.
+    pub fn undeclared_taints(&self, claim: &NodeClaim) -> Option<String> {
+        let declared = claim.spec.node.model_taints();
+        let is_undeclared = |taint: &Taint| {
+            taint.effect != Effect::PreferNoSchedule
+                && ![CORDON, keys::DISRUPTED_TAINT].contains(&taint.key.as_str())
+                && declared.iter().all(|known| known.key != taint.key)
+        };
+        let taints = self.spec.taints.iter().map(NodeTaint::to_model).filter(is_undeclared);
+        Some(taints.map(|taint| taint.key).collect::<Vec<_>>().join(",")).filter(|list| !list.is_empty())
+    }
+
+    pub(crate) fn had_at_boot(&self, key: &str) -> bool {
+        self.metadata.annotations.get(BOOT_TAINTS).is_some_and(|list| list.split(',').any(|listed| listed == key))
+    }
+
+    /// The undeclared taints that it has had since it was initialized.
+    pub fn boot_taints(&self) -> impl Iterator<Item = Taint> {
+        self.spec.taints.iter().filter(|taint| self.had_at_boot(&taint.key)).map(NodeTaint::to_model)
+    }
+}
+
+pub(crate) fn may_still_clear(claim: &NodeClaim, now: Timestamp) -> bool {
+    let conditions = claim.status.as_ref().map(|status| &status.conditions);
+    let initialized = conditions.filter(|all| all.is_true(Condition::INITIALIZED));
+    let initialized = initialized.and_then(|all| all.get(Condition::INITIALIZED));
+    initialized.is_none_or(|condition| now.duration_since(condition.last_transition_time) < PATIENCE)
+}
+
+impl Inventory {
+    /// By pool, the boot taints that its two newest nodes never lost. One may be a broken node; two are a pattern.
+    pub(crate) fn stuck_taints(&self, now: Timestamp) -> BTreeMap<&str, Vec<Taint>> {
+        if !self.nodes().any(|node| node.boot_taints().next().is_some()) {
+            return BTreeMap::new();
+        }
+        let mut by_pool = BTreeMap::<&str, Vec<_>>::new();
+        for claim in self.claims().filter(|claim| !may_still_clear(claim, now)) {
+            if let (Some(pool), Some(node)) = (self.unchanged_pool(claim), self.node_of(claim)) {
+                by_pool.entry(pool).or_default().push((Reverse(&claim.metadata.creation_timestamp), node));
+            }
+        }
+        let shared = |(pool, mut nodes): (_, Vec<(_, &NodeRecord)>)| {
+            nodes.sort_by_key(|(created, _)| *created);
+            let [(_, newest), (_, next), ..] = nodes[..] else { return None };
+            Some((pool, newest.boot_taints().filter(|taint| next.boot_taints().any(|other| other == *taint)).collect()))
+        };
+        by_pool.into_iter().filter_map(shared).collect()
+    }
+
+    /// The name of the claim's pool, unless its template has been edited since.
+    fn unchanged_pool<'a>(&self, claim: &'a NodeClaim) -> Option<&'a str> {
+        let name = claim.metadata.labels.as_ref()?.get(keys::NODE_POOL)?;
+        let [ours, theirs] = [&claim.metadata, &self.pool(name)?.metadata]
+            .map(|metadata| metadata.annotations.as_ref().and_then(|all| all.get(keys::NODE_POOL_HASH)));
+        (ours == theirs).then_some(name)
+    }
+}

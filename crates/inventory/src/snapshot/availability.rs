@@ -1,0 +1,89 @@
+//! What cannot be bought just now: sold-out offerings, and reservations that are used up.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use rustc_hash::FxHashSet;
+use tenon_api::{PoolNotes, SoldOut};
+use tenon_model::{Catalog, InstanceType, Node, Offering, Reservation, Text, keys};
+
+use crate::{Catalogs, Inputs, Inventory};
+
+/// Changes each distinct pair of catalog and key once, so that pools go on sharing allocations.
+fn revise<K: Ord + Copy>(
+    catalogs: &mut Catalogs,
+    key_of: impl Fn(&Text) -> Option<K>,
+    revised: impl Fn(K, &InstanceType, &Offering) -> Option<Offering>,
+) {
+    let originals = catalogs.clone();
+    let mut results = BTreeMap::new();
+    for (pool, original) in &originals {
+        let Some(key) = key_of(pool) else { continue };
+        let result = results.entry((Arc::as_ptr(original), key)).or_insert_with(|| {
+            let mut catalog = original.clone();
+            for (type_index, instance_type) in original.types.iter().enumerate() {
+                for (index, offering) in instance_type.offerings.iter().enumerate() {
+                    if let Some(offering) = revised(key, instance_type, offering) {
+                        Arc::make_mut(&mut catalog).types[type_index].offerings[index] = offering;
+                    }
+                }
+            }
+            catalog
+        });
+        catalogs.insert(pool.clone(), result.clone());
+    }
+}
+
+fn is_listed(sold_out: &FxHashSet<[&str; 3]>, instance_type: &InstanceType, offering: &Offering) -> bool {
+    let in_zone =
+        |name, zone| [offering.capacity_type(), ""].into_iter().any(|kind| sold_out.contains(&[name, zone, kind]));
+    [instance_type.name.as_str(), ""].into_iter().any(|name| in_zone(name, offering.zone()) || in_zone(name, ""))
+}
+
+impl Inventory {
+    /// What one pool has found sold out is sold out for every pool of its NodeClass.
+    pub(super) fn withdraw_sold_out(&self, catalogs: &mut Catalogs, inputs: &Inputs<'_>) {
+        let class_of = |pool: &Text| {
+            let class = &self.pool(pool)?.spec.template.spec.node_class_ref;
+            Some((class.kind.as_str(), class.name.as_str()))
+        };
+        let notes: Vec<_> = self.pools.iter().map(|(name, pool)| (class_of(name), PoolNotes::of(pool))).collect();
+        let mut by_class = BTreeMap::<_, FxHashSet<_>>::new();
+        for (class, notes) in notes.iter().filter_map(|(class, notes)| Some(((*class)?, notes))) {
+            let unpublished = inputs.sold_out.get(class.1).into_iter().flatten();
+            for SoldOut { instance_type, zone, capacity_type, until } in notes.sold_out.iter().chain(unpublished) {
+                if *until > inputs.now {
+                    by_class.entry(class).or_default().insert([instance_type, zone, capacity_type].map(Text::as_str));
+                }
+            }
+        }
+        revise(
+            catalogs,
+            |pool| class_of(pool).filter(|class| by_class.contains_key(class)),
+            |class, instance_type, offering| {
+                let withdrawn = offering.available && is_listed(&by_class[&class], instance_type, offering);
+                withdrawn.then(|| Offering { available: false, ..offering.clone() })
+            },
+        );
+    }
+}
+
+/// A node holds its place in a reservation from the moment it is claimed until it is gone.
+pub(super) fn charge_reservations(catalogs: &mut Catalogs, nodes: &[Node], inputs: &Inputs<'_>) {
+    let reservation_of = |node: &Node| {
+        node.labels.get(keys::CAPACITY_TYPE).filter(|capacity_type| *capacity_type == keys::RESERVED)?;
+        let catalog: &Catalog = catalogs.get(node.pool.as_ref()?)?;
+        Some(catalog.offering_of(&node.labels)?.1.reservation.as_ref()?.id.clone())
+    };
+    let mut used = BTreeMap::<Text, u32>::new();
+    nodes.iter().filter_map(reservation_of).for_each(|id| *used.entry(id).or_default() += 1);
+    revise(
+        catalogs,
+        |_| (inputs.ignore_reservations || !used.is_empty()).then_some(()),
+        |(), _, offering| {
+            let Reservation { id, remaining } = &**offering.reservation.as_ref()?;
+            let remaining = if inputs.ignore_reservations { 0 } else { remaining.saturating_sub(*used.get(id)?) };
+            let reservation = Some(Arc::new(Reservation { id: id.clone(), remaining }));
+            Some(Offering { available: offering.available && remaining > 0, reservation, ..offering.clone() })
+        },
+    );
+}
