@@ -2,7 +2,9 @@
 //!
 //! Each command is a module with an `Args` struct and a `run` function.
 
+mod cluster;
 mod crds;
+mod explain;
 mod failure;
 mod figures;
 mod input;
@@ -10,6 +12,7 @@ mod lab;
 mod plan;
 mod run;
 mod settings;
+mod snapshot;
 mod terminal;
 
 use std::process::ExitCode;
@@ -28,8 +31,12 @@ struct Cli {
 enum Command {
     /// Run the controller: launch nodes for pending pods, and see them through to removal
     Run(run::Args),
-    /// Show the nodes that Tenon would launch for the objects in some files, and their price
+    /// Show the nodes that Tenon would launch for a cluster or for some files, and their price
     Plan(plan::Args),
+    /// Say where a pod goes and why, or why it gets no node
+    Explain(explain::Args),
+    /// Save a cluster's scheduling state as one file that plan and explain read
+    Snapshot(snapshot::Args),
     /// Print the CustomResourceDefinitions as YAML
     Crds(crds::Args),
     /// Run Tenon on a local control plane with simulated nodes
@@ -42,6 +49,8 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Crds(args) => crds::run(args),
         Command::Plan(args) => plan::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Snapshot(args) => snapshot::run(args),
         Command::Lab(args) => lab::run(args),
     };
     outcome.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)

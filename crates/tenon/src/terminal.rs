@@ -35,6 +35,15 @@ pub fn is_unprintable(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// The first few of a list, such as `a, b, c and 9 more`.
+pub fn some_of(items: impl ExactSizeIterator<Item = impl Display>) -> String {
+    /// Enough to recognize a workload by, within one line.
+    const SHOWN: usize = 3;
+    let more = items.len().saturating_sub(SHOWN);
+    let shown = items.take(SHOWN).map(printable).collect::<Vec<_>>().join(", ");
+    if more > 0 { format!("{shown} and {more} more") } else { shown }
+}
+
 /// Such as `1 pod` or `3 pods`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

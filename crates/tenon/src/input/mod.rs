@@ -1,6 +1,7 @@
-//! From files and flags to a snapshot, for the commands that plan without a cluster.
+//! From files or a cluster to a snapshot, for the commands that plan.
 
 mod notes;
+mod sources;
 
 use std::{
     collections::BTreeMap,
@@ -10,21 +11,27 @@ use std::{
 
 use jiff::Timestamp;
 use tenon_api::NodePool;
-use tenon_inventory::{Catalogs, Inputs, Inventory};
-use tenon_manifest::Reader;
+use tenon_engine::{Assignments, restore_assignments};
+use tenon_inventory::{Catalogs, Inputs, Inventory, PodRecord};
 use tenon_model::{Catalog, Snapshot};
 
-use crate::{failure::bad_input, settings::SettingsArgs, terminal::say};
+pub use self::notes::say_some;
+use crate::{cluster::ClusterArgs, failure::bad_input, settings::SettingsArgs, terminal::say};
 
 #[derive(clap::Args)]
 pub struct InputArgs {
-    /// YAML or JSON files, directories of them, or - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    /// YAML or JSON files, directories of them, a snapshot, or - for standard input [default: the current cluster]
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., conflicts_with = "context")]
     paths: Vec<PathBuf>,
+    /// New or changed objects to lay over the input, to ask "what if"
+    #[arg(long = "with", value_name = "PATH")]
+    changes: Vec<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
     /// Instance types and prices: aws, azure, kwok, or a file in KWOK's format [default: by each pool's NodeClass]
     #[arg(long, value_name = "NAME|FILE")]
     catalog: Option<PathBuf>,
-    /// The time to plan for, such as 2026-01-31T09:00:00Z [default: now]
+    /// The time to plan for, such as 2026-01-31T09:00:00Z [default: now, or a snapshot's time]
     #[arg(long, value_name = "RFC3339")]
     now: Option<Timestamp>,
     #[command(flatten)]
@@ -61,22 +68,37 @@ impl BuiltIn {
     }
 }
 
+/// The objects, and the planner's view of them.
+pub struct Input {
+    pub inventory: Inventory,
+    /// Where the controller has planned its pending pods.
+    pub assignments: Assignments,
+    pub snapshot: Snapshot,
+}
+
+impl Input {
+    /// Frees the rest, so that planning can use its memory.
+    pub fn into_snapshot(self) -> Snapshot {
+        self.snapshot
+    }
+}
+
 impl InputArgs {
     /// Notes on what was left out go to standard error.
-    pub fn snapshot(&self) -> anyhow::Result<Snapshot> {
+    pub fn load(&self) -> anyhow::Result<Input> {
         let chosen = self.catalog.as_deref().map(named_catalog).transpose()?;
-        let mut reader = Reader::default();
-        self.paths.iter().try_for_each(|path| reader.read(path)).map_err(bad_input)?;
-        let manifests = reader.finish().map_err(bad_input)?;
-        notes::on_files(&manifests);
+        let (inventory, taken_at) = sources::read(self)?;
+        let assignments = restore_assignments(&inventory);
+        let planned_node = |pod: &PodRecord| assignments.home_of(&pod.name).cloned();
         let inputs = Inputs {
-            now: self.now.unwrap_or_else(Timestamp::now),
-            catalogs: catalogs(&manifests.inventory, chosen.as_ref())?,
+            now: self.now.or(taken_at).unwrap_or_else(Timestamp::now),
+            catalogs: catalogs(&inventory, chosen.as_ref())?,
+            planned_node: Some(&planned_node),
             ..self.settings.inputs()
         };
-        let snapshot = manifests.inventory.snapshot(&inputs);
-        notes::on_snapshot(&manifests.inventory, &inputs, &snapshot);
-        Ok(snapshot)
+        let snapshot = inventory.snapshot(&inputs);
+        notes::on_snapshot(&inventory, &inputs, &snapshot);
+        Ok(Input { inventory, assignments, snapshot })
     }
 }
 

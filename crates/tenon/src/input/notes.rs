@@ -22,7 +22,7 @@ pub fn on_files(Manifests { skipped, repeated, empty_files, .. }: &Manifests) {
     say_some(repeated.iter().map(|(object, file)| format!("{object} is given again in {file}; the later one counts")));
 }
 
-fn say_some(notes: impl ExactSizeIterator<Item = String>) {
+pub fn say_some(notes: impl ExactSizeIterator<Item = String>) {
     let hidden = notes.len().saturating_sub(NOTES_SHOWN);
     notes.take(NOTES_SHOWN).for_each(|note| say("note", note));
     if hidden > 0 {

@@ -1,4 +1,4 @@
-//! `tenon plan`: the planner on files.
+//! `tenon plan`: the planner on files or on a cluster.
 
 mod json;
 mod table;
@@ -21,7 +21,7 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let plan = tenon_planner::plan(&args.input.snapshot()?);
+    let plan = tenon_planner::plan(&args.input.load()?.into_snapshot());
     Ok(terminal::print(|out| match args.output {
         Format::Table => table::write(&plan, out),
         Format::Json => json::write(&plan, out),

@@ -9,13 +9,12 @@ use tenon_model::{Launch, ObjectName, Plan, Reason, keys};
 
 use crate::{
     figures::{HOURS_PER_MONTH, columns, price},
-    terminal::{count, printable},
+    terminal::{count, printable, some_of},
 };
 
 /// With these, the largest plan still fits on about one screen.
 const ROWS_SHOWN: usize = 25;
 const REASONS_SHOWN: usize = 10;
-const PODS_SHOWN: usize = 3;
 
 const HEADER: [&str; 10] = ["NODES", "POOL", "TYPE", "CAPACITY", "ZONE", "PODS", "CPU", "MEMORY", "$/HOUR", "$/MONTH"];
 const TEXT_COLUMNS: std::ops::Range<usize> = 1..5;
@@ -123,10 +122,7 @@ fn write_unschedulable(plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
     commonest_first.sort_by_key(|(_, pods)| std::cmp::Reverse(pods.len()));
     writeln!(out, "\nNo node for {}:", count(plan.unschedulable.len(), "pod"))?;
     for (reason, pods) in commonest_first.iter().take(REASONS_SHOWN) {
-        let names: Vec<_> = pods.iter().take(PODS_SHOWN).map(printable).collect();
-        let more =
-            if pods.len() > PODS_SHOWN { format!(" and {} more", pods.len() - PODS_SHOWN) } else { String::new() };
-        writeln!(out, "\n  {}{more}", names.join(", "))?;
+        writeln!(out, "\n  {}", some_of(pods.iter()))?;
         writeln!(out, "    Why: {}\n    Fix: {}", printable(reason), printable(reason.fix()))?;
     }
     if commonest_first.len() > REASONS_SHOWN {

@@ -1,6 +1,8 @@
 //! Tests that run the `tenon` binary.
 
+mod cluster;
 mod crds;
+mod differential;
 mod lab;
 mod plan;
 mod run;

@@ -1,0 +1,75 @@
+//! Reading a cluster once. Nothing here writes to it.
+
+mod redact;
+
+use anyhow::{Context, Result, anyhow};
+use kube::{Client, Config, config::KubeConfigOptions};
+use tenon_controller::{ListFailure, Pages};
+use tenon_inventory::{Kind, Object, Resource};
+
+use crate::{failure::bad_input, input::say_some, terminal::say};
+
+#[derive(clap::Args)]
+pub struct ClusterArgs {
+    /// The kubeconfig context of the cluster to read [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl ClusterArgs {
+    /// Hands over every object that a plan depends on, cut down to what may be shared.
+    pub fn read(&self, mut take: impl FnMut(Object) -> Result<()>) -> Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async {
+            let config = self.config().await?;
+            let address = config.cluster_url.to_string();
+            let client = Client::try_from(config).context("cannot set up a client for the cluster")?;
+            let mut unreadable = Vec::new();
+            // A NodeClass has no fixed resource. It changes no built-in catalog, and can hold secrets.
+            for (kind, resource) in Kind::ALL.iter().filter_map(|kind| Some((*kind, kind.resource()?))) {
+                let mut pages = Pages::new(client.clone(), kind, resource);
+                let unless_optional = |failure| unless_optional(failure, kind, resource, &address).map(|()| None);
+                while let Some((_, objects)) = pages.next_page().await.or_else(unless_optional)? {
+                    for object in objects {
+                        match object {
+                            Ok(object) => take(redact::object(object))?,
+                            Err(error) => unreadable.push(format!("left out {error}")),
+                        }
+                    }
+                }
+            }
+            say_some(unreadable.into_iter());
+            Ok(())
+        })
+    }
+
+    async fn config(&self) -> Result<Config> {
+        let Some(context) = &self.context else {
+            // The error's own text already holds its causes.
+            let advice = "cannot find a cluster; set KUBECONFIG, or give plan and explain files with -f";
+            return Config::infer().await.map_err(|error| bad_input(format!("{advice} ({error})")));
+        };
+        let options = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
+        Config::from_kubeconfig(&options).await.map_err(|error| {
+            bad_input(format!("--context {context}: {error}; `kubectl config get-contexts` lists the contexts"))
+        })
+    }
+}
+
+/// A cluster without Karpenter's CRDs can still be planned for, with a NodePool from `--with`.
+fn unless_optional(failure: ListFailure, kind: Kind, resource: Resource, address: &str) -> Result<()> {
+    let plural = resource.plural;
+    let advice = match failure {
+        ListFailure::NotServed if resource.group == "karpenter.sh" => {
+            if kind == Kind::NodePool {
+                say("note", "the cluster has no NodePool CRD; try a pool out with --with");
+            }
+            return Ok(());
+        }
+        ListFailure::NotServed => "it is not served; check that this is a Kubernetes API server".to_owned(),
+        ListFailure::Forbidden(cause) => format!("{cause}; ask for `list` on {plural} across the cluster"),
+        ListFailure::Expired => "the list expired before its last page; try again".to_owned(),
+        ListFailure::Other(cause) => format!("{cause}; check that kubectl reaches this cluster, and try again"),
+    };
+    Err(anyhow!("cannot list {plural} at {address}: {advice}"))
+}

@@ -1,0 +1,50 @@
+//! What may leave a cluster. Most kinds are parsed into allow-listed fields; the rest are cut down here.
+
+use std::collections::BTreeMap;
+
+use kube::api::ObjectMeta;
+use tenon_inventory::Object;
+
+/// Anyone else's annotations may hold anything: kubectl's, for one, repeats a whole manifest.
+fn is_ours(annotation: &str) -> bool {
+    annotation
+        .split_once('/')
+        .is_some_and(|(domain, _)| matches!(domain, "karpenter.sh" | "tenon.sh" | "internal.tenon.sh"))
+}
+
+pub fn object(mut object: Object) -> Object {
+    match &mut object {
+        Object::Node(node) => node.metadata.annotations.retain(|key, _| is_ours(key)),
+        Object::NodeOverlay(overlay) => metadata(&mut overlay.metadata),
+        Object::NodePool(pool) => {
+            metadata(&mut pool.metadata);
+            annotations(&mut pool.spec.template.metadata.annotations);
+        }
+        Object::NodeClaim(claim) => {
+            metadata(&mut claim.metadata);
+            claim.status.iter_mut().for_each(|status| status.image_id = None);
+        }
+        _ => {}
+    }
+    object
+}
+
+fn metadata(metadata: &mut ObjectMeta) {
+    let ObjectMeta { name, uid, generation, creation_timestamp, deletion_timestamp, labels, annotations: all, .. } =
+        std::mem::take(metadata);
+    *metadata = ObjectMeta {
+        name,
+        uid,
+        generation,
+        creation_timestamp,
+        deletion_timestamp,
+        labels,
+        annotations: all,
+        ..ObjectMeta::default()
+    };
+    annotations(&mut metadata.annotations);
+}
+
+fn annotations(annotations: &mut Option<BTreeMap<String, String>>) {
+    annotations.iter_mut().for_each(|annotations| annotations.retain(|key, _| is_ours(key)));
+}

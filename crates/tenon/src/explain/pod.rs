@@ -1,0 +1,97 @@
+//! One pod.
+
+use tenon_inventory::PodRecord;
+use tenon_model::{Node, NodeStage, ObjectName, Plan, keys};
+
+use super::{Report, choice, leader};
+use crate::{figures::price, input::Input, terminal::count};
+
+pub fn explain(input: &Input, name: &ObjectName) -> Report {
+    let mut report = Report::default();
+    let Input { inventory, snapshot, .. } = input;
+    let record = inventory.pod(name);
+    let host = snapshot.nodes.iter().find(|node| node.pods.iter().any(|pod| pod.name == *name));
+    if let Some(record) = record.filter(|record| record.is_finished()) {
+        report.heading(format!("Pod {name} has finished ({:?}), and needs no node.", record.phase));
+        return report;
+    }
+    if let Some(node) = host.filter(|_| record.is_none_or(|record| record.node.is_some())) {
+        report.heading(format!("Pod {name} runs on node {}.", node.name));
+        describe_node(node, &mut report);
+    } else if let Some(node) = record.and_then(|record| record.node.as_ref()) {
+        report.heading(format!("Pod {name} is bound to node {node}, which is not in the input."));
+    } else if let Some(cause) = record.and_then(left_to_scheduler) {
+        report.heading(format!("No node is planned for pod {name}."));
+        report.fact("Why", cause);
+    }
+    if snapshot.pending.iter().any(|pod| pod.name == *name)
+        || snapshot.ignored.iter().any(|ignored| ignored.pod == *name)
+    {
+        outcome(input, &tenon_planner::plan(snapshot), name, &mut report);
+    }
+    report
+}
+
+/// Why an unbound pod is not the planner's to place.
+pub fn left_to_scheduler(pod: &PodRecord) -> Option<String> {
+    if pod.is_provisionable() {
+        return None;
+    }
+    Some(match pod.preempting_on() {
+        _ if !pod.is_active() => "it is being deleted".into(),
+        _ if pod.is_tied_to_node() => "a DaemonSet's pod runs only on its own node, so a new node would not help".into(),
+        Some(node) => format!("kube-scheduler is making room on node {node} by preemption"),
+        None => "no scheduler has marked it Unschedulable: it is new, has a scheduling gate, or its scheduler is not running"
+            .into(),
+    })
+}
+
+fn outcome(input: &Input, plan: &Plan, name: &ObjectName, report: &mut Report) {
+    let snapshot = &input.snapshot;
+    let placement = plan.place.iter().find(|placement| placement.pods.contains(name));
+    let node = placement.and_then(|placement| snapshot.nodes.iter().find(|node| node.name == placement.node));
+    if let Some((placement, node)) = placement.zip(node) {
+        match leader::awaited_claim(input, node) {
+            Some(claim) => {
+                report
+                    .heading(format!("Pod {name} waits for NodeClaim {}.", node.claim.as_ref().unwrap_or(&node.name)));
+                leader::describe_claim(claim, snapshot.now, report);
+            }
+            None => report.heading(format!("Pod {name} fits on the existing node {}.", node.name)),
+        }
+        describe_node(node, report);
+        report.fact("Shared with", count(node.pods.len() + placement.pods.len() - 1, "other pod"));
+        leader::describe_pools(
+            input,
+            |pool| node.stage == NodeStage::Booting && node.pool.as_deref() == Some(pool),
+            report,
+        );
+        return;
+    }
+    if let Some(launch) = plan.launch.iter().find(|launch| launch.pods.contains(name)) {
+        report.heading(format!("Pod {name} goes to a new node, {}, in NodePool {}.", launch.name, launch.claim.pool));
+        choice::describe(snapshot, launch, name, report);
+        // Another pool's trouble may be why this one was chosen.
+        leader::describe_pools(input, |_| true, report);
+    } else if let Some(unschedulable) = plan.unschedulable.iter().find(|unschedulable| unschedulable.pod == *name) {
+        report.heading(format!("Pod {name} gets no node ({}).", unschedulable.reason.code()));
+        report.reason(&unschedulable.reason);
+        leader::describe_pools(
+            input,
+            |pool| unschedulable.reason.pool().is_some_and(|nearest| nearest == pool),
+            report,
+        );
+    }
+    if let Some(claim) = input.assignments.home_of(name) {
+        report.fact("Earlier plan", format!("NodeClaim {claim}, which can no longer take it"));
+    }
+}
+
+fn describe_node(node: &Node, report: &mut Report) {
+    report.fact("Pool", node.pool.as_deref().unwrap_or("none; Tenon does not manage this node"));
+    let labels = [keys::INSTANCE_TYPE, keys::CAPACITY_TYPE, keys::ZONE].map(|key| node.labels.get(key));
+    let offering: Vec<_> = labels.into_iter().flatten().map(|value| value.as_str()).collect();
+    report.facts("Type", (!offering.is_empty()).then(|| offering.join(", ")));
+    report.facts("Price", (node.price > 0.0).then(|| price(node.price)));
+    report.facts("State", (node.stage == NodeStage::Leaving).then(|| "being removed".into()));
+}
