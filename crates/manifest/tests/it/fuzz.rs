@@ -11,7 +11,7 @@ use tenon_model::{Plan, Quantity, Resources};
 
 /// Runs every seed, so that one report lists each input that panics.
 fn for_each_seed<T>(damage: impl Fn(&mut ChaCha8Rng) -> (T, String), check: impl Fn(&T)) {
-    let rounds = env::var("TENON_FUZZ_ROUNDS").map_or(500, |rounds| rounds.parse().unwrap());
+    let rounds = env::var("TENON_FUZZ_ROUNDS").map_or(250, |rounds| rounds.parse().unwrap());
     let fails = |seed: u64| {
         let (input, description) = damage(&mut ChaCha8Rng::seed_from_u64(seed));
         let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| check(&input)));

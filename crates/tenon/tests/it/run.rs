@@ -310,3 +310,27 @@ fn bad_settings_are_refused_before_any_cluster_is_contacted() {
         assert!(output.status.code() == Some(2) && error.contains(advice), "{flags:?}: {error}");
     }
 }
+
+#[tokio::test]
+async fn a_sold_out_offering_gives_way_to_the_next() -> Result<()> {
+    let cluster = Cluster::start(&[]).await?;
+    let lab = &cluster.lab;
+    let metadata = json!({"name": "default", "annotations": {"tenon.sh/sold-out": "*/*/spot"}});
+    let class = json!({"apiVersion": "karpenter.kwok.sh/v1alpha1", "kind": "KWOKNodeClass", "metadata": metadata});
+    let [mut preferred, fallback] = ["preferred", "fallback"].map(pool);
+    preferred["spec"]["weight"] = 10.into();
+    let spot = json!([{"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["spot"]}]);
+    preferred["spec"]["template"]["spec"]["requirements"] = spot;
+    lab.apply_all([class, preferred, fallback]).await?;
+    cluster.all(KARPENTER, "NodePool", is_ready).await?;
+    lab.apply(&pod("web", "1")).await?;
+
+    cluster.running(1).await?;
+    let claims = cluster.all(KARPENTER, "NodeClaim", is_ready).await?;
+    assert_eq!(claims.len(), 1);
+    assert_eq!(claims[0]["metadata"]["labels"]["karpenter.sh/capacity-type"], "on-demand");
+    let notes_spot = |pool: &Value| {
+        annotation(pool, tenon_api::PoolNotes::ANNOTATION).as_str().is_some_and(|notes| notes.contains("spot"))
+    };
+    cluster.all(KARPENTER, "NodePool", notes_spot).await.map(drop)
+}
