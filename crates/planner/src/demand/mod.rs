@@ -37,6 +37,8 @@ pub struct Level {
     pub rules: Vec<DomainRule>,
     /// The axes on which a pod's domain must be settled before its node is packed.
     pub axes: Vec<AxisId>,
+    /// The counters of its required affinity, which kube-scheduler takes as one when it asks whether a pod is the first.
+    pub joint: Vec<CounterId>,
 }
 
 /// What one pod asks of the node that it shares with others.

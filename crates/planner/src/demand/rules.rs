@@ -162,6 +162,9 @@ impl<'a> Demand<'a> {
                 None => footprint.requests[dimension] += 1,
             }
         }
+        // Required terms come before preferred ones.
+        let near = draft.rules.iter().filter(|(_, kind)| *kind == RuleKind::Near);
+        let joint = near.take(pod.spec.affinity.len()).map(|(counter, _)| *counter).collect();
         let mut rules = Vec::new();
         for (counter, kind) in draft.rules {
             let own = counting.contains(&counter);
@@ -178,6 +181,6 @@ impl<'a> Demand<'a> {
         axes.extend(rules.iter().map(|rule| rule.axis));
         axes.sort_unstable();
         axes.dedup();
-        Level { new_nodes: draft.new_nodes, existing_nodes: draft.existing_nodes, footprint, rules, axes }
+        Level { new_nodes: draft.new_nodes, existing_nodes: draft.existing_nodes, footprint, rules, axes, joint }
     }
 }

@@ -61,7 +61,8 @@ impl<'p> Diagnosis<'p> {
             RuleKind::Spread { max_skew, .. } => {
                 let floor =
                     level.rules.iter().zip(floors).find(|(each, _)| *each == rule).map_or(0, |(_, floor)| *floor);
-                let allowed = tally.inhabited[rule.axis].ones().filter(|domain| tally.allows(rule, floor, *domain));
+                let allowed =
+                    tally.inhabited[rule.axis].ones().filter(|domain| tally.allows(level, rule, floor, *domain));
                 let mut domains: Vec<_> =
                     allowed.map(|domain| problem.loci.domains[rule.axis][domain].clone()).collect();
                 domains.sort_unstable();

@@ -12,11 +12,13 @@ use super::{
 use crate::supply::budget::Budget;
 
 /// The search's allowance when the packing is `USUAL_GAP` above the fractional cost, in the greedy pass's units of
-/// some twenty nanoseconds. It grows with the square of the gap, up to `MOST_EFFORT` times as much.
-const BASE_WORK: f64 = 200_000.0;
-const WORK_PER_POD: f64 = 30.0;
+/// some twenty nanoseconds. It grows with the cube of the gap, up to `MOST_EFFORT` times as much.
+const BASE_WORK: f64 = 30_000.0;
+const WORK_PER_POD: f64 = 200.0;
 const USUAL_GAP: f64 = 0.01;
-const MOST_EFFORT: f64 = 6.0;
+const MOST_EFFORT: f64 = 24.0;
+/// In a larger plan the last few nodes, which are what the search mends, matter less and less.
+const MOST_PODS: u32 = 1000;
 /// Failures in a row, for each node, after which there is probably nothing to find.
 const PATIENCE_PER_BIN: usize = 24;
 /// Nodes are picked by tournament: the most wasteful of this many, drawn at random.
@@ -60,8 +62,8 @@ pub fn improve(workload: &Workload, packing: Packing, mut budget: Budget, seed: 
 }
 
 fn allowance(pods: u32, gap: f64) -> u64 {
-    let effort = (gap.max(0.0) / USUAL_GAP).powi(2);
-    (BASE_WORK * effort.min(MOST_EFFORT) + WORK_PER_POD * f64::from(pods) * effort.min(1.0)) as u64
+    let effort = (gap.max(0.0) / USUAL_GAP).powi(3).min(MOST_EFFORT);
+    (effort * (BASE_WORK + WORK_PER_POD * f64::from(pods.min(MOST_PODS)))) as u64
 }
 
 fn pick(bins: &mut Vec<(f64, Bin)>, rng: &mut ChaCha8Rng) -> Vec<Bin> {

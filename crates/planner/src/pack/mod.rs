@@ -82,7 +82,8 @@ fn pack_tier(workload: &Workload, load: &Load, budget: &Budget, seed: u64) -> Ve
         let other = greedy::pack(workload, load, budget.clone(), &style);
         packing.keep_if_better(workload, other.bins);
     }
-    if let Some(bins) = patterns::repack(workload, load, &packing, budget) {
+    if let Some((bins, ideal)) = patterns::repack(workload, load, &packing, budget) {
+        packing.ideal = packing.ideal.max(ideal);
         packing.keep_if_better(workload, bins);
     }
     improve::improve(workload, packing, budget.clone(), seed)

@@ -38,7 +38,8 @@ struct Kind<'w> {
 /// A shape, and its pods by kind.
 type Pattern = (ShapeId, Vec<(usize, u32)>);
 
-pub fn repack(workload: &Workload, load: &Load, first: &Packing, budget: &Budget) -> Option<Vec<Bin>> {
+/// Also returns what the best mix costs before rounding, a far better yardstick for such pods than pouring them.
+pub fn repack(workload: &Workload, load: &Load, first: &Packing, budget: &Budget) -> Option<(Vec<Bin>, f64)> {
     if workload.cost(&first.bins) <= first.ideal * WORTH_TRYING {
         return None;
     }
@@ -48,7 +49,8 @@ pub fn repack(workload: &Workload, load: &Load, first: &Packing, budget: &Budget
     }
     let mut budget = budget.clone();
     let mut bins = Vec::new();
-    for (pattern, times) in best_mix(workload, &kinds, first, &budget) {
+    let (mix, ideal) = best_mix(workload, &kinds, first, &budget);
+    for (pattern, times) in mix {
         let charges = &workload.shape(pattern.0).charges;
         for _ in 0..times {
             let Some(bin) = budget.affords(charges).then(|| cast(workload, &mut kinds, &pattern)).flatten() else {
@@ -60,7 +62,7 @@ pub fn repack(workload: &Workload, load: &Load, first: &Packing, budget: &Budget
     }
     let rest: Load = kinds.iter().flat_map(|kind| &kind.jobs).copied().collect();
     bins.extend(greedy::pack(workload, &rest, budget, &Style::plain()).bins);
-    Some(bins)
+    Some((bins, ideal))
 }
 
 fn kinds<'w>(workload: &'w Workload, load: &Load, bins: usize) -> Vec<Kind<'w>> {
@@ -79,7 +81,7 @@ fn kinds<'w>(workload: &'w Workload, load: &Load, bins: usize) -> Vec<Kind<'w>> 
     kinds.into_iter().map(kind).collect()
 }
 
-fn best_mix(workload: &Workload, kinds: &[Kind], first: &Packing, budget: &Budget) -> Vec<(Pattern, usize)> {
+fn best_mix(workload: &Workload, kinds: &[Kind], first: &Packing, budget: &Budget) -> (Vec<(Pattern, usize)>, f64) {
     let demand = kinds.iter().map(|kind| kind.jobs.iter().map(|(_, pods)| f64::from(*pods)).sum()).collect();
     let dearest = first.bins.iter().fold(0.0, |most, bin| f64::max(most, workload.costs[bin.shape]));
     let mut cover = Cover::new(demand, 2.0 * dearest * f64::from(pods_in(&first.bins)));
@@ -120,7 +122,8 @@ fn best_mix(workload: &Workload, kinds: &[Kind], first: &Packing, budget: &Budge
         }
     }
     cover.solve();
-    cover.purchases().map(|(pattern, times)| (patterns[pattern].clone(), (times + 1e-6) as usize)).collect()
+    let whole = |(pattern, times): (usize, f64)| (patterns[pattern].clone(), (times + 1e-6) as usize);
+    (cover.purchases().map(whole).collect(), cover.cost())
 }
 
 /// The shadow prices of the resources, which make a tight bound for the knapsack search.

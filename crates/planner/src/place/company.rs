@@ -33,7 +33,7 @@ impl Fleet<'_> {
         let mut parties = vec![Vec::<Tenant>::new()];
         for rule in &self.level(tenant).footprint.rules {
             let HostRule::Beside { counter, own } = *rule else { continue };
-            if own && self.tally.total(counter) == 0 {
+            if own && self.tally.is_first(self.level(tenant), counter) {
                 continue;
             }
             let suits = |other: &Tenant| self.level(*other).footprint.marks.contains(&counter);

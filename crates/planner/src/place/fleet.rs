@@ -74,7 +74,7 @@ impl<'p> Fleet<'p> {
     pub fn has_company(&self, occupancy: &Occupancy, level: &Level) -> bool {
         level.footprint.rules.iter().all(|rule| match *rule {
             HostRule::Beside { counter, own } => {
-                occupancy.count(counter) > 0 || (own && self.tally.total(counter) == 0)
+                occupancy.count(counter) > 0 || (own && self.tally.is_first(level, counter))
             }
             _ => true,
         })

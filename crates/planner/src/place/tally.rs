@@ -42,8 +42,10 @@ impl<'p> Tally<'p> {
         }
     }
 
-    pub fn total(&self, counter: CounterId) -> u32 {
-        self.totals[counter]
+    /// Whether no pod exists yet that this level's affinity on `counter` would have to follow.
+    pub fn is_first(&self, level: &Level, counter: CounterId) -> bool {
+        let counters = if level.joint.contains(&counter) { &level.joint[..] } else { &[counter] };
+        counters.iter().all(|counter| self.totals[*counter] == 0)
     }
 
     pub fn inhabit(&mut self, locus: LocusId, axes: impl IntoIterator<Item = AxisId>) {
@@ -78,17 +80,17 @@ impl<'p> Tally<'p> {
     /// The first rule that keeps one more pod out of this locus.
     pub fn objection<'l>(&self, level: &'l Level, floors: &Floors, locus: LocusId) -> Option<&'l DomainRule> {
         let objects = |(rule, floor): &(&DomainRule, &u32)| match self.problem.loci.domain(locus, rule.axis) {
-            Some(domain) => !self.allows(rule, **floor, domain),
+            Some(domain) => !self.allows(level, rule, **floor, domain),
             None => rule.kind != RuleKind::Avoid,
         };
         level.rules.iter().zip(floors).find(objects).map(|(rule, _)| rule)
     }
 
-    pub fn allows(&self, rule: &DomainRule, floor: u32, domain: DomainId) -> bool {
+    pub fn allows(&self, level: &Level, rule: &DomainRule, floor: u32, domain: DomainId) -> bool {
         let count = self.counts[rule.counter][domain];
         match rule.kind {
             RuleKind::Spread { max_skew, .. } => count + u32::from(rule.own) <= floor.saturating_add(max_skew),
-            RuleKind::Near => count > 0 || (rule.own && self.totals[rule.counter] == 0),
+            RuleKind::Near => count > 0 || (rule.own && self.is_first(level, rule.counter)),
             RuleKind::Avoid => count == 0,
         }
     }

@@ -129,3 +129,11 @@ fn a_late_replica_joins_the_zone_of_a_booting_node() {
     let snapshot = cluster([uniform()]).node(booting).pending(1, together.clone());
     assert_eq!(full_plan(&snapshot.pending(1, together.planned_on("new"))).zones(), ["c"]);
 }
+
+#[test]
+fn a_pod_is_the_first_of_its_kind_only_if_it_is_so_on_every_key() {
+    let racked = general().label("rack", "1");
+    let follower = web().joins(near("web", ZONE)).joins(near("web", "rack"));
+    let plan = plan(&cluster([racked]).node(full_node("no-rack", "b").runs(1, pod("web", 0))).pending(1, follower));
+    assert_eq!(plan.left_out(), ["web-0"]);
+}
