@@ -8,6 +8,7 @@ mod limiter;
 mod list;
 mod log;
 mod metrics;
+mod read;
 mod server;
 mod shell;
 mod watch;

@@ -16,6 +16,7 @@ pub fn fact(fact: &Fact) {
         Fact::ClaimAbandoned { claim, reason, .. } => info!(%claim, reason, "gave up on a NodeClaim"),
         Fact::NodeTerminated { node, .. } => info!(%node, "removed a node"),
         Fact::ClaimTerminated { claim, .. } => info!(%claim, "removed a NodeClaim"),
+        Fact::InstanceCollected { provider_id } => info!(%provider_id, "terminating an instance that has no NodeClaim"),
         Fact::Problem { about, message } => error!(%about, "{message}"),
     }
 }

@@ -123,6 +123,9 @@ impl Shell {
                 let reply = api.write(&target, write).await;
                 Input::Replied(target, reply)
             }),
+            Output::Request(target, Request::Read(read)) => {
+                self.answer(async move { Input::Replied(target, crate::read::answer(&api.client, read).await) });
+            }
             Output::Request(target, Request::Provider(call)) => {
                 let cloud = self.cloud.clone();
                 self.answer(async move { Input::Replied(target, cloud.call(call).await) });

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use tenon_api::NodeClassRef;
 use tenon_inventory::{DefaultSpread, Kind, NodeRecord};
 use tenon_model::Settings;
-use tenon_provider::NodeClassKind;
+use tenon_provider::{NodeClassKind, RepairPolicy};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -19,6 +19,8 @@ pub struct Config {
     pub batch_idle: SignedDuration,
     pub batch_max: SignedDuration,
     pub steering: bool,
+    /// The provider's, or none if the `NodeRepair` feature gate is off.
+    pub repair_policies: Vec<RepairPolicy>,
     /// Decides claims' names, so it must differ from one process to the next.
     pub seed: u64,
 }

@@ -26,7 +26,8 @@ mod tests;
 pub use config::Config;
 pub use engine::Engine;
 pub use message::{
-    Event, Fact, Gauges, Observation, Output, PoolGauges, ProviderCall, Reply, Request, Target, Version, Write,
+    ClaimIdentity, Event, Fact, Gauges, Observation, Output, PoolGauges, ProviderCall, Read, Reply, Request, Target,
+    Version, Write,
 };
 pub use mirror::version_of;
 pub use provision::{Assignments, restore as restore_assignments};

@@ -59,7 +59,24 @@ pub enum Output {
 #[derive(Clone, Debug)]
 pub enum Request {
     Api(Write),
+    Read(Read),
     Provider(ProviderCall),
+}
+
+/// A consistent read from the API server, for decisions that a lagging watch must not make. Its target names no object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Read {
+    /// The CRD `nodeclaims.karpenter.sh`. Answer with [`Reply::Definition`] or [`Reply::Failed`].
+    ClaimDefinition,
+    /// Every NodeClaim. Answer with [`Reply::Claims`] or [`Reply::Failed`].
+    Claims,
+}
+
+/// What ties a NodeClaim to an instance.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClaimIdentity {
+    pub uid: Text,
+    pub provider_id: Option<Text>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,8 +99,11 @@ pub enum Write {
 pub enum ProviderCall {
     Catalog(Arc<NodeClass>),
     Create(Box<Claim>, Arc<NodeClass>),
+    /// For an instance without a claim, only the provider ID and the UID are set, and the target names no object.
     Delete(Box<Claim>),
     Get(Text),
+    /// Its target names no object.
+    List,
 }
 
 #[derive(Debug)]
@@ -101,6 +121,11 @@ pub enum Reply {
     Created(Result<Box<Instance>, tenon_provider::Error>),
     Deleted(Result<(), tenon_provider::Error>),
     Found(Result<Box<Instance>, tenon_provider::Error>),
+    Listed(Result<Vec<Instance>, tenon_provider::Error>),
+    Definition {
+        deleting: bool,
+    },
+    Claims(Vec<ClaimIdentity>),
 }
 
 /// A Kubernetes Event. Losing one does no harm.
@@ -155,6 +180,10 @@ pub enum Fact {
         pool: Text,
         capacity_type: Text,
         zone: Text,
+    },
+    /// An instance that had no claim is being terminated.
+    InstanceCollected {
+        provider_id: Text,
     },
     Problem {
         about: Target,

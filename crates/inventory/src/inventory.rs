@@ -138,6 +138,7 @@ impl Inventory {
             Object::PersistentVolumeClaim(claim) => {
                 self.storage.claims.insert(full_name, ClaimRecord::new(&claim, self.source));
             }
+            Object::VolumeAttachment(attachment) => drop(self.storage.attachments.insert(name, attachment.spec)),
             Object::CsiNode(node) => {
                 let limit = |driver: object::CsiDriver| Some((driver.name, driver.allocatable.count?));
                 self.storage.limits.insert(name, node.spec.drivers.into_iter().filter_map(limit).collect());
@@ -209,6 +210,7 @@ impl Inventory {
             Kind::StorageClass => drop(self.storage.classes.remove(name)),
             Kind::PersistentVolume => drop(self.storage.volumes.remove(name)),
             Kind::PersistentVolumeClaim => drop(self.storage.claims.remove(full_name)),
+            Kind::VolumeAttachment => drop(self.storage.attachments.remove(name)),
             Kind::CsiNode => drop(self.storage.limits.remove(name)),
             Kind::Service | Kind::ReplicationController | Kind::ReplicaSet | Kind::StatefulSet => {
                 self.selectors.of_kind(kind).remove(full_name);
@@ -237,6 +239,7 @@ impl Inventory {
             Kind::StorageClass => names(&self.storage.classes),
             Kind::PersistentVolume => names(&self.storage.volumes),
             Kind::PersistentVolumeClaim => self.storage.claims.keys().cloned().collect(),
+            Kind::VolumeAttachment => names(&self.storage.attachments),
             Kind::CsiNode => names(&self.storage.limits),
             Kind::Service | Kind::ReplicationController | Kind::ReplicaSet | Kind::StatefulSet => {
                 self.selectors.of_kind(kind).keys().cloned().collect()

@@ -132,6 +132,7 @@ kinds! {
         PersistentVolumeClaim(object::PersistentVolumeClaim) =
             ("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims"),
         CsiNode(object::CsiNode) = ("storage.k8s.io", "v1", "CSINode", "csinodes"),
+        VolumeAttachment(object::VolumeAttachment) = ("storage.k8s.io", "v1", "VolumeAttachment", "volumeattachments"),
         Node(object::Node) = ("", "v1", "Node", "nodes"),
         Service(object::SelectsByLabels) = ("", "v1", "Service", "services"),
         ReplicationController(object::SelectsByLabels) = ("", "v1", "ReplicationController", "replicationcontrollers"),

@@ -18,6 +18,7 @@ pub(crate) struct Storage {
     pub claims: BTreeMap<ObjectName, ClaimRecord>,
     pub volumes: BTreeMap<Text, VolumeRecord>,
     pub classes: BTreeMap<Text, ClassRecord>,
+    pub attachments: BTreeMap<Text, object::AttachmentSpec>,
     /// By node, then by driver.
     pub limits: BTreeMap<Text, BTreeMap<Text, u32>>,
 }

@@ -1,6 +1,6 @@
 //! What Tenon and a provider tell each other.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tenon_model::{Labels, PoolRequirement, Resources, Taint, Text};
 
@@ -44,6 +44,8 @@ pub struct Instance {
     pub provider_id: Text,
     /// The claim that it was launched for, if the instance records that.
     pub claim_uid: Option<Text>,
+    /// When it was launched, if the instance records that.
+    pub created: Option<SystemTime>,
     pub image_id: Option<Text>,
     /// At least its type, zone and capacity type. The claim's own labels win over these.
     pub labels: Labels,

@@ -44,7 +44,10 @@ pub trait Provider: Send + Sync {
     /// One instance, or [`Error::NotFound`] once it is gone.
     fn get<'a>(&'a self, provider_id: &'a str) -> Call<'a, Instance>;
 
-    /// Every instance that was launched for this cluster. Fail rather than return part of the list.
+    /// Every instance that carries this cluster's ownership tags. Fail rather than return part of the list.
+    ///
+    /// Tenon terminates a listed instance that no NodeClaim accounts for, so never list anyone else's. It does so
+    /// through [`Self::delete`], with a claim that has only the provider ID and the UID.
     fn list(&self) -> Call<'_, Vec<Instance>>;
 
     /// The Node conditions that mean an instance is broken.

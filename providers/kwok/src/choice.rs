@@ -84,6 +84,7 @@ pub fn instance_for(catalog: &Catalog, claim: &Claim, sold_out: &[Market]) -> Re
         allocatable.set(name.clone(), amount);
     }
     Ok(Instance {
+        created: None,
         provider_id: format!("{PROVIDER_ID_PREFIX}{}", node_name(claim)).into(),
         claim_uid: Some(claim.uid.clone()),
         image_id: None,

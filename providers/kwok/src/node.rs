@@ -47,6 +47,7 @@ pub struct Node {
 struct Metadata {
     labels: Labels,
     annotations: Labels,
+    creation_timestamp: Option<jiff::Timestamp>,
     deletion_timestamp: Option<Text>,
 }
 
@@ -76,6 +77,7 @@ impl Node {
         (spec.provider_id.starts_with(PROVIDER_ID_PREFIX) && metadata.deletion_timestamp.is_none()).then(|| Instance {
             provider_id: spec.provider_id,
             claim_uid: metadata.annotations.remove(CLAIM_UID),
+            created: metadata.creation_timestamp.map(Into::into),
             image_id: None,
             labels: metadata.labels,
             annotations: metadata.annotations,

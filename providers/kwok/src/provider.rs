@@ -152,7 +152,9 @@ impl Provider for Kwok {
             loop {
                 let request = nodes().list(&params).map_err(failure)?;
                 let page: ObjectList<Node> = self.client.request(request).await.map_err(failure)?;
+                // Users make simulated Nodes of their own, with the same kind of provider ID.
                 let listed = page.items.into_iter().filter_map(Node::into_instance);
+                let listed = listed.filter(|instance| instance.claim_uid.is_some());
                 instances.extend(listed.map(|instance| (instance.provider_id.clone(), instance)));
                 params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
                 if params.continue_token.is_none() {

@@ -6,9 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tenon_inventory::{Kind, Object};
 use tenon_model::{Catalog, ClaimSpec, Launch, ObjectName, Placement, Plan, Resources, Snapshot};
-use tenon_provider::{Error, Instance, NodeClassKind};
+use tenon_provider::{Error, Instance, NodeClassKind, RepairPolicy};
 
-use crate::{Config, Engine, Event, Observation, Output, ProviderCall, Reply, Request, Target, Write};
+use crate::{
+    ClaimIdentity, Config, Engine, Event, Observation, Output, ProviderCall, Read, Reply, Request, Target, Write,
+};
 
 type Sabotage = Box<dyn FnMut(&Target, &Request) -> Option<Reply>>;
 
@@ -25,6 +27,9 @@ pub struct World {
     pub backlog: Vec<Observation>,
     pub watches_lag: bool,
     pub catalog: Arc<Catalog>,
+    /// What the provider lists.
+    pub instances: Vec<Instance>,
+    pub definition_deleting: bool,
     version: u64,
 }
 
@@ -59,6 +64,11 @@ fn engine(steering: bool, seed: u64) -> Engine {
         batch_idle: SignedDuration::from_secs(1),
         batch_max: SignedDuration::from_secs(10),
         steering,
+        repair_policies: vec![RepairPolicy {
+            condition: "Ready".into(),
+            status: "Unknown".into(),
+            toleration: std::time::Duration::from_mins(30),
+        }],
         seed,
     })
 }
@@ -106,6 +116,8 @@ impl World {
             backlog: Vec::new(),
             watches_lag: false,
             catalog: Arc::default(),
+            instances: Vec::new(),
+            definition_deleting: false,
             version: 1,
         };
         world.restart(true);
@@ -199,10 +211,21 @@ impl World {
         stored
     }
 
+    fn claim_identities(&self) -> Vec<ClaimIdentity> {
+        let identity = |(_, claim): (_, &Value)| ClaimIdentity {
+            uid: claim["metadata"]["uid"].as_str().unwrap().into(),
+            provider_id: claim["status"]["providerID"].as_str().map(Into::into),
+        };
+        self.objects.iter().filter(|(target, _)| target.kind == Kind::NodeClaim).map(identity).collect()
+    }
+
     pub fn answer(&mut self, target: &Target, request: &Request) -> Reply {
         let failed = |status| Reply::Failed { status: Some(status), message: String::new() };
         let write = match request {
             Request::Api(write) => write,
+            Request::Read(Read::ClaimDefinition) => return Reply::Definition { deleting: self.definition_deleting },
+            Request::Read(Read::Claims) => return Reply::Claims(self.claim_identities()),
+            Request::Provider(ProviderCall::List) => return Reply::Listed(Ok(self.instances.clone())),
             Request::Provider(ProviderCall::Catalog(_)) => return Reply::Catalog(Ok(self.catalog.clone())),
             Request::Provider(ProviderCall::Delete(_)) => return Reply::Deleted(Err(Error::NotFound)),
             Request::Provider(ProviderCall::Get(_)) => return Reply::Found(Ok(Box::default())),
@@ -264,7 +287,7 @@ impl World {
         let of_kind = self.requests.iter().filter(|(target, _)| target.kind == kind);
         let writes = of_kind.filter_map(|(target, request)| match request {
             Request::Api(write) => Some((target.name.name.as_str(), write)),
-            Request::Provider(_) => None,
+            _ => None,
         });
         writes.collect()
     }

@@ -67,6 +67,20 @@ wire! {
         values: Vec<Text>,
     }
 
+    struct VolumeAttachment {
+        metadata: Metadata,
+        spec: AttachmentSpec,
+    }
+
+    struct AttachmentSpec {
+        node_name: Text,
+        source: AttachmentSource,
+    }
+
+    struct AttachmentSource {
+        persistent_volume_name: Text,
+    }
+
     struct CsiNode {
         metadata: Metadata,
         spec: CsiNodeSpec,

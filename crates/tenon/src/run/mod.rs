@@ -110,6 +110,10 @@ async fn serve(args: Args) -> Result<()> {
         batch_idle: args.batch_idle_duration,
         batch_max: args.batch_max_duration,
         steering: args.steering,
+        repair_policies: match args.scheduling.feature_gates.is_on("NodeRepair") {
+            true => provider.repair_policies(),
+            false => Vec::new(),
+        },
         seed: RandomState::new().hash_one(()),
     });
     let options = tenon_controller::Options {

@@ -1,0 +1,51 @@
+//! The engine's consistent reads. They take only the fields they need, so that no odd object can fail them.
+
+use std::time::Duration;
+
+use kube::{
+    Client,
+    api::{GetParams, ListParams},
+    core::Request,
+};
+use serde_json::Value;
+use tenon_engine::{ClaimIdentity, Read, Reply};
+use tokio::time::timeout;
+
+use crate::list::{Failure, other};
+
+/// Small, because each page is read whole.
+const PAGE: u32 = 100;
+/// The API server gives up on a request after a minute.
+const TIMEOUT: Duration = Duration::from_secs(70);
+
+pub async fn answer(client: &Client, read: Read) -> Reply {
+    let reply = match read {
+        Read::ClaimDefinition => definition(client).await,
+        Read::Claims => claims(client).await,
+    };
+    reply.unwrap_or_else(|failure| Reply::Failed { status: None, message: failure.to_string() })
+}
+
+async fn definition(client: &Client) -> Result<Reply, Failure> {
+    let definitions = Request::new("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
+    let request = definitions.get_metadata("nodeclaims.karpenter.sh", &GetParams::default()).map_err(other)?;
+    let definition: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
+    Ok(Reply::Definition { deleting: definition["metadata"]["deletionTimestamp"].is_string() })
+}
+
+async fn claims(client: &Client) -> Result<Reply, Failure> {
+    let (mut claims, mut params) = (Vec::new(), ListParams::default().limit(PAGE));
+    loop {
+        let request = Request::new("/apis/karpenter.sh/v1/nodeclaims").list(&params).map_err(other)?;
+        let page: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
+        let items = page["items"].as_array().ok_or_else(|| Failure::Other("the answer is not a list".into()))?;
+        claims.extend(items.iter().map(|claim| ClaimIdentity {
+            uid: claim["metadata"]["uid"].as_str().unwrap_or_default().into(),
+            provider_id: claim["status"]["providerID"].as_str().map(Into::into),
+        }));
+        match page["metadata"]["continue"].as_str() {
+            None | Some("") => return Ok(Reply::Claims(claims)),
+            Some(token) => params = params.continue_token(token),
+        }
+    }
+}
