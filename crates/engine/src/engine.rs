@@ -26,12 +26,33 @@ pub struct Engine {
     random: ChaCha8Rng,
     /// Every kind has been listed once. Until then no job runs.
     started: bool,
+    /// Another process may be leading.
+    standing_by: bool,
 }
 
 impl Engine {
     pub fn new(config: Config) -> Self {
         let (mirror, random) = (Mirror::new(config.watched_kinds()), ChaCha8Rng::seed_from_u64(config.seed));
-        Self { config, mirror, memory: Memory::default(), random, started: false }
+        Self { config, mirror, memory: Memory::default(), random, started: false, standing_by: false }
+    }
+
+    /// An engine that observes, but runs no job until [`Self::lead`].
+    pub fn standby(config: Config) -> Self {
+        Self { standing_by: true, ..Self::new(config) }
+    }
+
+    /// The watches of these kinds may lag behind a former leader's last writes.
+    pub const RELISTED_TO_LEAD: [Kind; 4] = [Kind::NodeClaim, Kind::Node, Kind::NodePool, Kind::NodeClass];
+
+    /// Ends the standby. Jobs run once each of [`Self::RELISTED_TO_LEAD`] has been listed again; from now on, those
+    /// kinds' observations must come only from lists that were asked for after the Lease was won.
+    pub fn lead(&mut self, now: Timestamp) {
+        self.standing_by = false;
+        self.mirror.await_lists(Self::RELISTED_TO_LEAD);
+        let inventory = &self.mirror.inventory;
+        for pod in inventory.unbound_pods() {
+            Before::Nothing.wake_jobs(inventory, &mut self.memory, &pod.target(), now);
+        }
     }
 
     /// The kinds that must be listed and watched.
@@ -120,6 +141,15 @@ impl Engine {
                 Outcome::Progress
             }
         };
+        self.settle(target, outcome, now);
+    }
+
+    /// Answers an [`Output::Request`] that was dropped before it was sent.
+    pub fn withdraw(&mut self, target: &Target, now: Timestamp) {
+        self.settle(target, Outcome::Progress, now);
+    }
+
+    fn settle(&mut self, target: &Target, outcome: Outcome, now: Timestamp) {
         self.memory.outbox.settle(target, outcome, now);
         Before::of(&self.mirror.inventory, target).wake_jobs(&self.mirror.inventory, &mut self.memory, target, now);
     }
@@ -174,6 +204,12 @@ impl Engine {
 
     /// Runs every job that is due.
     pub fn step(&mut self, now: Timestamp) -> Vec<Output> {
+        if self.standing_by {
+            // Jobs would pile up for every object that ever existed. Taking the lead wakes those that matter.
+            let forgotten = std::mem::take(&mut self.memory);
+            self.memory.stopping = forgotten.stopping;
+            return forgotten.outbox.outputs;
+        }
         if !self.started && self.is_synced() {
             self.started = true;
             self.memory.assignments = provision::restore(&self.mirror.inventory);

@@ -9,6 +9,7 @@ mod changes;
 mod config;
 mod engine;
 mod events;
+mod lease;
 mod lifecycle;
 mod message;
 mod mirror;
@@ -25,9 +26,11 @@ mod tests;
 
 pub use config::Config;
 pub use engine::Engine;
+pub use lease::{Elector, Lease, Rival, Standing};
 pub use message::{
     ClaimIdentity, Event, Fact, Gauges, Observation, Output, PoolGauges, ProviderCall, Read, Reply, Request, Target,
     Version, Write,
 };
 pub use mirror::version_of;
 pub use provision::{Assignments, restore as restore_assignments};
+pub use steering::release;

@@ -48,6 +48,10 @@ impl Mirror {
         self.unlisted.is_empty()
     }
 
+    pub fn await_lists(&mut self, kinds: impl IntoIterator<Item = Kind>) {
+        self.unlisted.extend(kinds);
+    }
+
     pub fn begin_list(&mut self, kind: Kind, version: Version) {
         self.unlisted.insert(kind);
         self.positions.insert(kind, version);

@@ -6,6 +6,7 @@
 mod hold;
 mod nomination;
 mod policy;
+mod release;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,6 +18,7 @@ use tenon_model::{DaemonSet, Effect, NodeTerm, ObjectName, Text};
 pub use hold::{hold_if_wanted, open, without_hold};
 pub use nomination::{is_marked, tidy};
 use policy::{Candidate, Decision};
+pub use release::release;
 
 use crate::{
     agenda::Job,

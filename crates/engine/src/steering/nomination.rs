@@ -1,7 +1,7 @@
 //! Writes and clears `status.nominatedNodeName`.
 
 use jiff::SignedDuration;
-use serde_json::json;
+use serde_json::{Value, json};
 use tenon_inventory::{NOMINATED, NodeRecord, PodRecord};
 use tenon_model::ObjectName;
 
@@ -36,10 +36,15 @@ pub fn tidy(step: &mut Step, name: &ObjectName) {
     let is_outdated = !is_ours && pod.nominated_node().is_some();
     let written = step.memory.steering.nominated.get(name).copied();
     if step.memory.stopping || is_outdated || written.is_none_or(|time| step.has_come(time + LIFETIME)) {
-        let mut patch = json!({"metadata": {"annotations": {NOMINATED: null}}});
-        if is_ours {
-            patch["status"] = json!({"nominatedNodeName": null});
-        }
-        step.patch_status(pod.target(), patch, None);
+        step.patch_status(pod.target(), without_nomination(pod), None);
     }
+}
+
+/// A status patch that removes the mark, and the nomination too if it is the marked one.
+pub fn without_nomination(pod: &PodRecord) -> Value {
+    let mut patch = json!({"metadata": {"annotations": {NOMINATED: null}}});
+    if pod.nominated_node() == pod.nomination_mark() {
+        patch["status"] = json!({"nominatedNodeName": null});
+    }
+    patch
 }
