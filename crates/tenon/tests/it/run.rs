@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::tenon;
 
-const KARPENTER: &str = "karpenter.sh/v1";
+pub const KARPENTER: &str = "karpenter.sh/v1";
 
 struct Cluster {
     controller: Process,
@@ -87,7 +87,7 @@ async fn get(port: u16, path: &str) -> Result<String> {
     Ok(response)
 }
 
-fn pool(name: &str) -> Value {
+pub fn pool(name: &str) -> Value {
     let class = json!({"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"});
     let requirements = json!([
         {"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]},
@@ -104,27 +104,27 @@ fn pod(name: &str, cpu: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}})
 }
 
-fn workload(kind: &str, name: &str, cpu: &str) -> Value {
+pub fn workload(kind: &str, name: &str, cpu: &str) -> Value {
     let pod = pod(name, cpu);
     let template = json!({"metadata": {"labels": {"app": name}}, "spec": pod["spec"]});
     let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
     json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
-fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
+pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     conditions.find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
 }
 
-fn is_ready(object: &Value) -> bool {
+pub fn is_ready(object: &Value) -> bool {
     condition(object, "Ready")["status"] == "True"
 }
 
-fn name(object: &Value) -> &str {
+pub fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap()
 }
 
-fn annotation<'a>(object: &'a Value, key: &str) -> &'a Value {
+pub fn annotation<'a>(object: &'a Value, key: &str) -> &'a Value {
     &object["metadata"]["annotations"][key]
 }
 
