@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::{Duration, NodeClassRef, NodePool, NodeSpec, NodeTaint, NodeTemplate};
 
@@ -70,8 +70,10 @@ fn taint(taint: &NodeTaint) -> u64 {
 /// Go's binary form of a time, in a process whose local zone is UTC.
 fn time(time: Timestamp) -> u64 {
     const SECONDS_FROM_YEAR_ONE_TO_1970: i64 = 62_135_596_800;
-    let seconds = (time.as_second() + SECONDS_FROM_YEAR_ONE_TO_1970).to_be_bytes();
-    fnv1([&[1][..], &seconds, &time.subsec_nanosecond().to_be_bytes(), &[0, 0]].concat())
+    // Go's fraction of a second counts forwards, also before 1970.
+    let since_year_one = time.as_duration() + SignedDuration::from_secs(SECONDS_FROM_YEAR_ONE_TO_1970);
+    let (seconds, fraction) = (since_year_one.as_secs(), since_year_one.subsec_nanos());
+    fnv1([&[1][..], &seconds.to_be_bytes(), &fraction.to_be_bytes(), &[0, 0]].concat())
 }
 
 fn nanoseconds(duration: &Duration) -> Option<u64> {

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod definitions;
+mod hashes;
 mod karpenter;
 mod samples;
 mod server;
