@@ -4,6 +4,7 @@ mod drain;
 mod initialization;
 mod launch;
 mod registration;
+mod reprieve;
 mod termination;
 
 use jiff::{SignedDuration, Timestamp};
@@ -115,6 +116,7 @@ pub fn step(step: &mut Step, name: &Text) {
     } else if !has_reached(claim, Condition::INITIALIZED) {
         initialization::step(step, claim, node);
     } else if let Some(node) = node {
+        reprieve::step(step, claim, node);
         initialization::warn_of_boot_taints(step, claim, node);
     }
     provision::keep_annotation(step, claim, has_reached(claim, Condition::INITIALIZED));

@@ -4,4 +4,5 @@ mod lifecycle;
 mod provisioning;
 mod setbacks;
 mod steering;
+mod takeover;
 mod world;
