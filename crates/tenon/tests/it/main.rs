@@ -4,6 +4,7 @@ mod cluster;
 mod crds;
 mod differential;
 mod lab;
+mod peer;
 mod plan;
 mod run;
 
