@@ -14,6 +14,9 @@ pub struct PoolNotes {
     pub sold_out: Vec<SoldOut>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_error: Option<CloudError>,
+    /// When a claim last timed out, unless a node has registered since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stalled_at: Option<Timestamp>,
 }
 
 /// Offerings that the cloud had none of. An empty field stands for every value.

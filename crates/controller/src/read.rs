@@ -2,11 +2,7 @@
 
 use std::time::Duration;
 
-use kube::{
-    Client,
-    api::{GetParams, ListParams},
-    core::Request,
-};
+use kube::{Client, api::ListParams, core::Request};
 use serde_json::Value;
 use tenon_engine::{ClaimIdentity, Read, Reply};
 use tokio::time::timeout;
@@ -26,11 +22,14 @@ pub async fn answer(client: &Client, read: Read) -> Reply {
     reply.unwrap_or_else(|failure| Reply::Failed { status: None, message: failure.to_string() })
 }
 
+/// A list, because Karpenter's role may list CRDs but not get one.
 async fn definition(client: &Client) -> Result<Reply, Failure> {
     let definitions = Request::new("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
-    let request = definitions.get_metadata("nodeclaims.karpenter.sh", &GetParams::default()).map_err(other)?;
-    let definition: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
-    Ok(Reply::Definition { deleting: definition["metadata"]["deletionTimestamp"].is_string() })
+    let params = ListParams::default().fields("metadata.name=nodeclaims.karpenter.sh");
+    let request = definitions.list_metadata(&params).map_err(other)?;
+    let list: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
+    let metadata = &list["items"][0]["metadata"];
+    Ok(Reply::Definition { deleting: metadata.is_null() || metadata["deletionTimestamp"].is_string() })
 }
 
 async fn claims(client: &Client) -> Result<Reply, Failure> {

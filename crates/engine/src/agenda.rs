@@ -15,6 +15,8 @@ pub enum Job {
     Claim(Text),
     /// A Node that has no claim.
     Node(Text),
+    Collection,
+    Definition,
     Nomination(ObjectName),
     Steering,
     Provision,

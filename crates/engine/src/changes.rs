@@ -24,7 +24,7 @@ impl Job {
 /// The little about an object that must be compared with its next state, or outlive it.
 #[derive(PartialEq)]
 pub enum Before {
-    Pod { uid: Text, pending: bool, node: Option<Text> },
+    Pod { uid: Text, pending: bool, node: Option<Text>, works: bool },
     Node { job: Job, leaving: bool },
     Claim { pool: Text, node: Option<Text>, stored: bool, deleting: bool },
     Pool { generation: Option<i64>, ready: bool },
@@ -38,6 +38,7 @@ impl Before {
             uid: pod.uid.clone(),
             pending: pod.is_provisionable(),
             node: pod.node.clone(),
+            works: pod.node.is_some() && pod.is_active() && !pod.is_owned_by("DaemonSet"),
         };
         let node = |node: &NodeRecord| Self::Node { job: Job::of_node(inventory, node), leaving: node.is_leaving() };
         let claim = |claim: &NodeClaim| Self::Claim {
@@ -57,6 +58,16 @@ impl Before {
             _ => None,
         };
         summary.unwrap_or(Self::Nothing)
+    }
+
+    /// The node on which a workload's pod has just begun or ceased to be active.
+    pub fn node_with_pod_event(&self, inventory: &Inventory, target: &Target) -> Option<Text> {
+        let workplace = |state: &Self| match state {
+            Self::Pod { node, works: true, .. } => node.clone(),
+            _ => None,
+        };
+        let (before, after) = (workplace(self), workplace(&Self::of(inventory, target)));
+        (before != after).then(|| after.or(before))?
     }
 
     /// `inventory` holds the object's new state.

@@ -10,7 +10,7 @@ use crate::{
     Config, Fact, Gauges, Observation, Output, PoolGauges, Reply, Target,
     agenda::Job,
     changes::Before,
-    lifecycle,
+    collection, definition, inquiry, lifecycle,
     mirror::{Mirror, stored_version, version_of},
     node_class,
     outbox::{Outcome, Sent},
@@ -78,6 +78,7 @@ impl Engine {
                     self.change(&Target { kind, name }, None, now);
                 }
                 self.memory.agenda.wake(Job::Provision);
+                self.memory.agenda.wake(Job::Collection);
             }
             Observation::Applied(object) => {
                 let target = Target { kind: object.kind(), name: object.name() };
@@ -106,6 +107,11 @@ impl Engine {
             Some(Err(error)) => self.report_problem(target, error),
             None => inventory.delete(target.kind, &target.name),
         }
+        if self.started
+            && let Some(node) = before.node_with_pod_event(&self.mirror.inventory, target)
+        {
+            lifecycle::note_pod_event(&self.mirror.inventory, &mut self.memory, &node, now);
+        }
         before.wake_jobs(&self.mirror.inventory, &mut self.memory, target, now);
     }
 
@@ -116,6 +122,11 @@ impl Engine {
     /// Answers an [`Output::Request`].
     pub fn reply(&mut self, target: &Target, reply: Reply, now: Timestamp) {
         let Some(sent) = self.memory.outbox.in_flight_for(target) else { return };
+        if inquiry::is_one(target) {
+            let result = inquiry::record(&mut self.memory, target, reply);
+            self.memory.outbox.settle(target, if result.is_ok() { Outcome::Progress } else { Outcome::Failed }, now);
+            return result.unwrap_or_else(|problem| self.report_problem(target, problem));
+        }
         let name = &target.name.name;
         let outcome = match reply {
             Reply::Stored(object) => {
@@ -243,7 +254,9 @@ impl Engine {
             Job::Overlays => overlay::step(step),
             Job::Steering => steering::step(step),
             Job::Provision if synced => provision::step(step),
-            Job::Provision => {}
+            Job::Collection if synced => collection::step(step),
+            Job::Definition => definition::step(step),
+            Job::Provision | Job::Collection => {}
         }
     }
 

@@ -6,9 +6,12 @@
 
 mod agenda;
 mod changes;
+mod collection;
 mod config;
+mod definition;
 mod engine;
 mod events;
+mod inquiry;
 mod lease;
 mod lifecycle;
 mod message;

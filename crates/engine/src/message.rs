@@ -122,6 +122,7 @@ pub enum Reply {
     Deleted(Result<(), tenon_provider::Error>),
     Found(Result<Box<Instance>, tenon_provider::Error>),
     Listed(Result<Vec<Instance>, tenon_provider::Error>),
+    /// A CRD that is gone counts as being deleted.
     Definition {
         deleting: bool,
     },
@@ -163,7 +164,7 @@ pub enum Fact {
     ClaimInitialized {
         claim: Text,
     },
-    /// Tenon gave up on a claim that never became a node.
+    /// Tenon gave up on a claim that never became a node, or whose node is broken or gone.
     ClaimAbandoned {
         claim: Text,
         pool: Text,

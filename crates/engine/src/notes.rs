@@ -1,11 +1,11 @@
-//! What failed launches have shown: sold-out offerings, and each pool's last error.
+//! What failed launches have shown: sold-out offerings, stalled pools, and each pool's last error.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::json;
-use tenon_api::{CloudError, NodeClaim, NodePool, PoolNotes, SoldOut, keys};
+use tenon_api::{CloudError, Condition, NodeClaim, NodePool, PoolNotes, SoldOut, keys};
 use tenon_inventory::offerings_for;
 use tenon_model::{InstanceType, Offering, Text};
 use tenon_provider::{Error, Market};
@@ -14,7 +14,7 @@ use crate::{
     Target,
     agenda::Job,
     node_class,
-    step::{Step, label_of, name_of},
+    step::{Step, has_reached, label_of, name_of},
 };
 
 /// As in Karpenter's AWS provider.
@@ -28,7 +28,8 @@ const WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
 pub struct Notes {
     /// By NodeClass, each with its expiry.
     sold_out: BTreeMap<Text, BTreeMap<Market, Timestamp>>,
-    /// These two are by pool.
+    /// These three are by pool. `None` overrules a published stall.
+    pub stalled_at: BTreeMap<Text, Option<Timestamp>>,
     errors: BTreeMap<Text, CloudError>,
     next_write: BTreeMap<Text, Timestamp>,
     /// Claims whose failure was news, so that another plan would choose differently.
@@ -41,6 +42,7 @@ impl Notes {
     }
 
     pub fn forget_pool(&mut self, pool: &str) {
+        self.stalled_at.remove(pool);
         self.errors.remove(pool);
         self.next_write.remove(pool);
     }
@@ -72,6 +74,27 @@ pub fn record_failure(step: &mut Step, claim: &NodeClaim, error: &Error) {
     }
     for pool in step.inventory.pools().filter(|pool| pool.spec.template.spec.node_class_ref.name == *class) {
         step.memory.agenda.wake(Job::Pool(name_of(&**pool).into()));
+    }
+}
+
+/// One bad machine says nothing about a pool in which a claim as new has registered.
+pub fn record_timeout(step: &mut Step, claim: &NodeClaim) {
+    let pool = label_of(claim, keys::NODE_POOL);
+    let did_better = |other: &NodeClaim| {
+        has_reached(other, Condition::REGISTERED)
+            && other.metadata.creation_timestamp >= claim.metadata.creation_timestamp
+            && label_of(other, keys::NODE_POOL) == pool
+    };
+    if step.inventory.pool(&pool).is_some() && !step.inventory.claims().any(|other| did_better(other)) {
+        step.memory.notes.stalled_at.insert(pool.clone(), Some(step.now));
+        step.memory.agenda.wake(Job::Pool(pool));
+    }
+}
+
+/// For a pool that has just registered a node, or has been edited. Its job publishes that when it next runs.
+pub fn clear_stall(step: &mut Step, pool: &str) {
+    if step.inventory.pool(pool).is_some() {
+        step.memory.notes.stalled_at.insert(pool.into(), None);
     }
 }
 
@@ -107,7 +130,8 @@ fn current(step: &Step, pool: &NodePool) -> PoolNotes {
     markets.retain(|_, until| *until > step.now);
     let last_error = notes.errors.get(name_of(pool)).cloned().or(published.last_error);
     let last_error = last_error.filter(|error| step.now.duration_since(error.time) < ERROR_KEPT_FOR);
-    PoolNotes { sold_out: entries(&markets), last_error }
+    let stalled_at = notes.stalled_at.get(name_of(pool)).copied().unwrap_or(published.stalled_at);
+    PoolNotes { sold_out: entries(&markets), last_error, stalled_at }
 }
 
 /// Returns whether it wrote to the pool.

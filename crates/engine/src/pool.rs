@@ -167,6 +167,7 @@ fn update_registration_health(step: &mut Step, pool: &NodePool, same_class: bool
     let known = conditions.get(HEALTHY);
     if !same_class || known.is_none_or(|known| known.observed_generation != pool.metadata.generation) {
         step.memory.registrations.remove(name_of(pool));
+        notes::clear_stall(step, name_of(pool));
         let unknown = condition(step, pool, HEALTHY, ConditionStatus::Unknown);
         conditions.set(unknown.because("AwaitingReconciliation", "no node has registered since the last change"));
     } else if let Some(Registrations(outcomes)) = step.memory.registrations.get(name_of(pool)) {

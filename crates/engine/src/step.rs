@@ -12,6 +12,8 @@ use tenon_model::Text;
 use crate::{
     Config, Event, Fact, Output, Request, Target, Write,
     agenda::{Agenda, Job},
+    collection::Collection,
+    definition::Definition,
     events::EventFilter,
     lifecycle::Calls,
     mirror::stored_version,
@@ -34,6 +36,8 @@ pub struct Memory {
     pub steering: Steering,
     pub settling: Settling,
     pub notes: Notes,
+    pub collection: Collection,
+    pub definition: Definition,
     /// These are by the name of the claim, the pool or the NodeClass.
     pub requested: BTreeMap<Text, Requested>,
     pub calls: BTreeMap<Text, Calls>,

@@ -206,22 +206,6 @@ impl Kind {
         self.parse(&mut serde_json::Deserializer::from_str(json)).map_err(|error| self.locate(json, &error))
     }
 
-    /// A stand-in for a pod that [`Self::parse_json`] refused. A drain waits for it, and never evicts it.
-    pub fn placeholder(self, json: &str) -> Option<Object> {
-        let value: Value = serde_json::from_str(json).ok().filter(|_| self == Self::Pod)?;
-        let text = |pointer| Text::from(value.pointer(pointer).and_then(Value::as_str).unwrap_or_default());
-        let mut pod = object::Pod::default();
-        pod.metadata.name = text("/metadata/name");
-        pod.metadata.namespace = text("/metadata/namespace");
-        pod.metadata.uid = text("/metadata/uid");
-        pod.metadata.resource_version = text("/metadata/resourceVersion");
-        pod.metadata.deletion_timestamp = text("/metadata/deletionTimestamp").parse().ok();
-        pod.metadata.annotations.do_not_disrupt = Some("true".into());
-        pod.spec.node_name = text("/spec/nodeName");
-        pod.status.phase = text("/status/phase");
-        Some(Object::Pod(pod.into()))
-    }
-
     fn locate(self, json: &str, error: &serde_json::Error) -> ObjectError {
         let mut track = serde_path_to_error::Track::new();
         let mut input = serde_json::Deserializer::from_str(json);

@@ -13,6 +13,7 @@ mod kind;
 mod node;
 pub mod object;
 mod overlay;
+mod placeholder;
 mod pod;
 mod read;
 mod replicas;

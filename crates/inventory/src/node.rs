@@ -12,6 +12,9 @@ use crate::{
 /// The annotation that marks a node's cordon as Tenon's.
 pub const HELD: &str = "internal.tenon.sh/held";
 
+/// The annotation of a stand-in for a Node that cannot be parsed.
+pub(crate) const UNREADABLE: &str = "internal.tenon.sh/unreadable";
+
 pub(crate) const CORDON: &str = "node.kubernetes.io/unschedulable";
 
 pub(crate) fn no_schedule(key: &'static str) -> Taint {
@@ -58,6 +61,11 @@ impl NodeRecord {
 
     pub fn is_ready(&self) -> bool {
         self.condition("Ready").is_some_and(|ready| ready.status == "True")
+    }
+
+    /// Only its name and provider ID are known.
+    pub fn is_unreadable(&self) -> bool {
+        self.metadata.annotations.contains_key(UNREADABLE)
     }
 
     /// Tenon has cordoned it until its pods are nominated.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tenon_model::{NodeTerm, ObjectName, Operator, Reason, Requirement, Text, Volume, Volumes, keys};
 
 use crate::{
-    Source,
+    Inventory, PodRecord, Source,
     error::{FieldError, Within},
     object,
     pod::{ClaimUse, ignored},
@@ -127,6 +127,21 @@ fn csi_driver(provisioner: &str) -> Text {
         "kubernetes.io/vsphere-volume" => "csi.vsphere.vmware.com",
         other => other,
     })
+}
+
+impl Inventory {
+    /// The PersistentVolumes attached to a node, except those of pods that a drain leaves in place.
+    pub fn volumes_to_detach<'a>(&'a self, node: &'a str, now: Timestamp) -> impl Iterator<Item = &'a Text> {
+        let volumes_of = |pod: &'a PodRecord| {
+            let name = |claim: &Text| ObjectName::new(pod.name.namespace.clone(), claim.clone());
+            pod.volume_claims().filter_map(move |claim| Some(&self.storage.claims.get(&name(claim))?.volume))
+        };
+        let staying: Vec<_> = self.pods_on(node).filter(|pod| !pod.is_drainable(now)).flat_map(volumes_of).collect();
+        let attached = self.storage.attachments.values().filter(move |attachment| attachment.node_name == node);
+        attached
+            .map(|attachment| &attachment.source.persistent_volume_name)
+            .filter(move |volume| !volume.is_empty() && !staying.contains(volume))
+    }
 }
 
 /// What is wrong with a claim, and the fix.

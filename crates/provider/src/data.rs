@@ -51,6 +51,9 @@ pub struct Instance {
     pub labels: Labels,
     /// These win over the claim's own annotations.
     pub annotations: Labels,
+    /// Its Node joins with [`Claim::startup_taints`] on it. Tenon then never adds them, so one that is cleared early
+    /// stays off.
+    pub boots_with_startup_taints: bool,
     pub capacity: Resources,
     pub allocatable: Resources,
 }

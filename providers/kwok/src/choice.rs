@@ -85,6 +85,7 @@ pub fn instance_for(catalog: &Catalog, claim: &Claim, sold_out: &[Market]) -> Re
     }
     Ok(Instance {
         created: None,
+        boots_with_startup_taints: false,
         provider_id: format!("{PROVIDER_ID_PREFIX}{}", node_name(claim)).into(),
         claim_uid: Some(claim.uid.clone()),
         image_id: None,

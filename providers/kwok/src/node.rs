@@ -79,6 +79,7 @@ impl Node {
             claim_uid: metadata.annotations.remove(CLAIM_UID),
             created: metadata.creation_timestamp.map(Into::into),
             image_id: None,
+            boots_with_startup_taints: false,
             labels: metadata.labels,
             annotations: metadata.annotations,
             capacity: resources(status.capacity),

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Time alone can end a pod's protection, or show that it is stuck.
-const RECHECK: SignedDuration = SignedDuration::from_secs(2);
+pub const RECHECK: SignedDuration = SignedDuration::from_secs(2);
 
 /// Workloads leave before the daemons that serve them, and critical pods after all the others.
 fn wave(pod: &PodRecord) -> (bool, bool) {
@@ -27,6 +27,10 @@ pub fn step(step: &mut Step, node: &NodeRecord, deadline: Option<Timestamp>) -> 
             continue;
         }
         if pod.is_evictable(now) {
+            if let Some(value) = pod.ignored_protection() {
+                let advice = "write \"true\" or a duration such as 30m";
+                step.warn(pod, "InvalidDoNotDisrupt", || format!("karpenter.sh/do-not-disrupt is {value:?}; {advice}"));
+            }
             step.send(pod.target(), Request::Api(Write::Evict { uid: pod.uid.clone() }), None);
         } else if pod.is_protected(now) {
             step.warn(node, "FailedDraining", || format!("Pod {} has karpenter.sh/do-not-disrupt", pod.name));

@@ -7,7 +7,7 @@ use tenon_inventory::{BOOT_TAINTS, NodeRecord};
 
 use super::{
     registration::{is_same_taint, node_not_found},
-    waiting_since,
+    upkeep, waiting_since,
 };
 use crate::{
     Fact,
@@ -48,7 +48,7 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
     if node.metadata.labels.contains_key(keys::INITIALIZED) {
         let initialized = step.condition(claim, Condition::INITIALIZED, ConditionStatus::True);
         let fact = Fact::ClaimInitialized { claim: name_of(claim).into() };
-        step.ensure_conditions(claim, [initialized], json!({}), Some(fact));
+        step.ensure_conditions(claim, [initialized, upkeep::consistency(step, claim, node)], json!({}), Some(fact));
     } else if let Some(condition) = pending(step, claim, node) {
         if step.has_come(waiting_since(claim, Condition::REGISTERED) + QUIET) {
             step.ensure_conditions(claim, [condition], json!({}), None);

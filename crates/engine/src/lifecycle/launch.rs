@@ -78,6 +78,9 @@ fn record(step: &mut Step, claim: &NodeClaim, instance: &Instance) {
     let labels = labels.chain([(class_label.as_str(), class.name.as_str())]);
     let labels: BTreeMap<_, _> = labels.filter(|(key, _)| !claim.labels().contains_key(*key)).collect();
     let mut annotations = instance.annotations.clone();
+    if instance.boots_with_startup_taints {
+        annotations.insert(registration::BOOTS_TAINTED.into(), "true".into());
+    }
     annotations.retain(|key, value| claim.annotations().get(key.as_str()).is_none_or(|known| known != value));
     if !labels.is_empty() || !annotations.is_empty() {
         return step.patch(claim.target(), json!({"metadata": {"labels": labels, "annotations": annotations}}), None);

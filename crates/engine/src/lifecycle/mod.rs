@@ -3,28 +3,36 @@
 mod drain;
 mod initialization;
 mod launch;
+mod loss;
 mod registration;
-mod reprieve;
+mod repair;
 mod termination;
+mod upkeep;
+mod volumes;
 
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::json;
 use tenon_api::{Condition, ConditionStatus, NodeClaim, keys};
+use tenon_inventory::NodeRecord;
 use tenon_model::Text;
 use tenon_provider::{Claim, Error, Instance};
 
 pub use initialization::obstacle;
+pub use loss::suspect as suspect_loss;
 pub use termination::release_unclaimed;
+pub use upkeep::note_pod_event;
 
 use crate::{
     Fact, ProviderCall, Reply, Request,
+    definition::Ticket,
+    notes,
     outbox::back_off,
     pool, provision, steering,
-    step::{Step, Subject, condition_of, has_reached, label_of, name_of},
+    step::{Memory, Step, Subject, condition_of, has_reached, label_of, name_of},
 };
 
-/// What the provider has said about one claim. After a restart it is asked again.
+/// What is known about one claim beside its object, mostly from the provider. After a restart it is asked again.
 #[derive(Default)]
 pub struct Calls {
     uid: Text,
@@ -32,6 +40,14 @@ pub struct Calls {
     launch_failures: u32,
     /// A launch error that is not yet in the pool's notes.
     unnoted: Option<Error>,
+    /// The instance was missing from a listing, and has not been looked up since.
+    unlisted: bool,
+    /// The last look-up found no instance.
+    not_found: bool,
+    repair_held_until: Option<Timestamp>,
+    /// A pod event that the status does not yet show.
+    pod_event: Option<Timestamp>,
+    removal: Option<Ticket>,
     deletion_began: bool,
     instance_gone: bool,
     /// When each call may be made again.
@@ -44,6 +60,10 @@ pub struct Calls {
 const POLL: SignedDuration = SignedDuration::from_secs(5);
 
 impl Calls {
+    fn of<'a>(memory: &'a mut Memory, claim: &NodeClaim) -> &'a mut Self {
+        memory.calls.entry(name_of(claim).into()).or_insert_with(|| Self { uid: claim.uid_text(), ..Self::default() })
+    }
+
     /// Returns the error to log, if any.
     pub fn record(&mut self, reply: Reply, now: Timestamp) -> Option<Error> {
         let outcome = match reply {
@@ -57,25 +77,23 @@ impl Calls {
             Reply::Deleted(result) => {
                 self.next_deletion = Some(now + POLL);
                 self.deletion_began |= result.is_ok();
+                self.instance_gone |= result == Err(Error::NotFound);
                 result
             }
             Reply::Found(result) => {
                 self.next_lookup = Some(now + POLL);
+                (self.unlisted, self.not_found) = (false, result == Err(Error::NotFound));
                 result.map(drop)
             }
             _ => Ok(()),
         };
-        self.instance_gone |= outcome == Err(Error::NotFound);
         outcome.err().filter(|error| *error != Error::NotFound)
     }
 }
 
 impl Step<'_> {
     fn calls(&mut self, claim: &NodeClaim) -> &mut Calls {
-        self.memory
-            .calls
-            .entry(name_of(claim).into())
-            .or_insert_with(|| Calls { uid: claim.uid_text(), ..Calls::default() })
+        Calls::of(self.memory, claim)
     }
 
     fn call(&mut self, claim: &NodeClaim, not_before: Option<Timestamp>, call: impl FnOnce() -> ProviderCall) {
@@ -97,6 +115,12 @@ pub fn step(step: &mut Step, name: &Text) {
     let node = claim.and_then(|claim| step.inventory.node_of(claim));
     steering::track(step, name, claim, node);
     let Some(claim) = claim.filter(|_| !step.memory.stopping) else { return };
+    if let Some(node) = nodes_of(step, claim).find(|node| node.is_unreadable()) {
+        let message = || format!("Node {} cannot be read, so it is left alone; the log names the field", node.name());
+        return step.warn(claim, "UnreadableNode", message);
+    }
+    // Of several Nodes with one provider ID, the one that registered has the pods.
+    let node = nodes_of(step, claim).find(|node| termination::has_finalizer(node)).or(node);
     if claim.metadata.deletion_timestamp.is_some() {
         return termination::step(step, claim, node);
     }
@@ -111,15 +135,35 @@ pub fn step(step: &mut Step, name: &Text) {
         step.delete(claim, None);
     } else if !has_reached(claim, Condition::LAUNCHED) {
         launch::step(step, claim);
-    } else if !has_reached(claim, Condition::REGISTERED) {
-        registration::step(step, claim, node);
-    } else if !has_reached(claim, Condition::INITIALIZED) {
-        initialization::step(step, claim, node);
-    } else if let Some(node) = node {
-        reprieve::step(step, claim, node);
-        initialization::warn_of_boot_taints(step, claim, node);
+    } else {
+        loss::step(step, claim);
+        advance(step, claim, node);
     }
     provision::keep_annotation(step, claim, has_reached(claim, Condition::INITIALIZED));
+}
+
+/// For a launched claim that is not being removed.
+fn advance(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
+    if !has_reached(claim, Condition::REGISTERED) {
+        return registration::step(step, claim, node);
+    }
+    if let Some(node) = node {
+        if repair::is_due(step, claim, node) {
+            return abandon(step, claim, "unhealthy");
+        }
+        registration::repeat_if_recreated(step, claim, node);
+        upkeep::clear_disruption_marks(step, claim, node);
+    }
+    if !has_reached(claim, Condition::INITIALIZED) {
+        initialization::step(step, claim, node);
+    } else if let Some(node) = node {
+        initialization::warn_of_boot_taints(step, claim, node);
+        upkeep::step(step, claim, node);
+    }
+}
+
+fn nodes_of<'a>(step: &Step<'a>, claim: &NodeClaim) -> impl Iterator<Item = &'a NodeRecord> + use<'a> {
+    step.inventory.nodes_with_provider_id(provider_id(claim).unwrap_or_default())
 }
 
 /// How long the claim has been short of this stage counts from here.
@@ -128,7 +172,7 @@ fn waiting_since(claim: &NodeClaim, stage: &str) -> Timestamp {
     condition_of(claim, stage).map(|condition| condition.last_transition_time).or(created).unwrap_or_default()
 }
 
-/// Deletes a claim that will not become a node. Its pods are planned again.
+/// Deletes a claim that will not give a working node. Its pods are planned again.
 fn abandon(step: &mut Step, claim: &NodeClaim, reason: &'static str) {
     let (pool, capacity_type) = (label_of(claim, keys::NODE_POOL), label_of(claim, keys::CAPACITY_TYPE));
     step.delete(claim, Some(Fact::ClaimAbandoned { claim: name_of(claim).into(), pool, capacity_type, reason }));
@@ -138,10 +182,11 @@ fn time_out(step: &mut Step, claim: &NodeClaim, reason: &'static str) {
     let launch = condition_of(claim, Condition::LAUNCHED).filter(|launch| launch.status != ConditionStatus::True);
     let cause = launch.map(|launch| launch.reason.as_str()).filter(|reason| !reason.is_empty());
     pool::record_registration(step, claim, Some(cause.unwrap_or("RegistrationFailed")));
+    notes::record_timeout(step, claim);
     abandon(step, claim, reason);
 }
 
-fn provider_id(claim: &NodeClaim) -> Option<&str> {
+pub fn provider_id(claim: &NodeClaim) -> Option<&str> {
     claim.status.as_ref()?.provider_id.as_deref().filter(|id| !id.is_empty())
 }
 

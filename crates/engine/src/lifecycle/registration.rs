@@ -8,14 +8,16 @@ use serde_json::{Value, json};
 use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
 use tenon_inventory::{NodeRecord, object::OwnerReference};
 
-use super::{initialization, provider_id, public_annotations, time_out, waiting_since};
+use super::{initialization, nodes_of, public_annotations, time_out, waiting_since};
 use crate::{
-    Fact, pool, steering,
-    step::{Step, Subject, label_of, name_of},
+    Fact, notes, pool, steering,
+    step::{Step, Subject, has_reached, label_of, name_of},
 };
 
 /// Karpenter's limit.
 const TIMEOUT: SignedDuration = SignedDuration::from_mins(15);
+/// The claim's annotation for an instance whose Node joins with the startup taints already on it.
+pub const BOOTS_TAINTED: &str = "internal.tenon.sh/boots-tainted";
 
 pub fn node_not_found(step: &Step, claim: &NodeClaim, stage: &str) -> Condition {
     step.condition(claim, stage, ConditionStatus::Unknown)
@@ -24,8 +26,8 @@ pub fn node_not_found(step: &Step, claim: &NodeClaim, stage: &str) -> Condition 
 
 pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
     // The launch is on record, so the provider's answer is no longer needed.
-    step.memory.calls.remove(name_of(claim));
-    let namesakes = provider_id(claim).map_or(0, |id| step.inventory.nodes_with_provider_id(id).count());
+    step.calls(claim).launched = None;
+    let namesakes = nodes_of(step, claim).count();
     match node.filter(|_| namesakes == 1) {
         Some(node) if is_registered(claim, node) => mark_registered(step, claim, node),
         _ if step.has_come(waiting_since(claim, Condition::REGISTERED) + TIMEOUT) => {
@@ -53,11 +55,23 @@ fn mark_registered(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
     let fact = Fact::NodeRegistered { node: node.metadata.name.clone(), pool, zone };
     step.ensure_conditions(claim, conditions, json!({"nodeName": node.metadata.name}), Some(fact));
     pool::record_registration(step, claim, None);
+    notes::clear_stall(step, &label_of(claim, keys::NODE_POOL));
+}
+
+fn awaits_registration(node: &NodeRecord) -> bool {
+    node.spec.taints.iter().any(|taint| taint.key == keys::UNREGISTERED_TAINT)
+}
+
+/// A kubelet whose Node was removed by force creates it again, as it first did.
+pub fn repeat_if_recreated(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
+    if awaits_registration(node) && !is_registered(claim, node) && nodes_of(step, claim).count() == 1 {
+        register(step, claim, node);
+    }
 }
 
 /// One patch, so that the node is never open to pods without its labels, its taints or its hold.
 fn register(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
-    if !node.spec.taints.iter().any(|taint| taint.key == keys::UNREGISTERED_TAINT) {
+    if !awaits_registration(node) {
         let (name, taint) = (&node.metadata.name, keys::UNREGISTERED_TAINT);
         let message = || {
             format!(
@@ -113,7 +127,10 @@ fn taints(claim: &NodeClaim, node: &NodeRecord) -> Vec<NodeTaint> {
     let is_missing = |wanted: &&NodeTaint| !node.spec.taints.iter().any(|taint| is_same_taint(taint, wanted));
     let startup = claim.spec.node.startup_taints.as_deref().unwrap_or_default();
     // If the node booted with its startup taints, a missing one has been cleared, and nothing would clear it again.
-    let startup = if startup.iter().all(|taint| is_missing(&taint)) { startup } else { &[] };
+    let had_them = claim.annotations().contains_key(BOOTS_TAINTED)
+        || has_reached(claim, Condition::REGISTERED)
+        || !startup.iter().all(|taint| is_missing(&taint));
+    let startup = if had_them { &[] } else { startup };
     taints.extend(claim.spec.node.taints.iter().flatten().chain(startup).filter(is_missing).cloned());
     taints
 }

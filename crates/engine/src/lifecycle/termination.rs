@@ -7,16 +7,16 @@ use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
 use tenon_inventory::NodeRecord;
 use tenon_model::{Effect, Text};
 
-use super::{drain, for_provider, provider_id, waiting_since};
+use super::{drain, for_provider, loss, repair, volumes, waiting_since};
 use crate::{
-    Fact, ProviderCall, steering,
+    Fact, ProviderCall, definition, steering,
     step::{Step, Subject, has_reached, label_of, name_of},
 };
 
 /// A pod that was bound just before the taint must get the time to appear in the watch.
 const SHORTEST_DRAIN: SignedDuration = SignedDuration::from_secs(5);
 
-fn has_finalizer(node: &NodeRecord) -> bool {
+pub fn has_finalizer(node: &NodeRecord) -> bool {
     node.metadata.finalizers.iter().any(|finalizer| finalizer == keys::TERMINATION_FINALIZER)
 }
 
@@ -24,9 +24,14 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
     if !claim.finalizers().iter().any(|finalizer| finalizer == keys::TERMINATION_FINALIZER) {
         return;
     }
-    let deadline = deadline(step, claim);
+    if !is_permitted(step, claim) {
+        return;
+    }
     if !step.calls(claim).instance_gone {
-        if node.filter(|node| has_finalizer(node)).is_none_or(|node| vacate(step, claim, node, deadline)) {
+        let deadline = deadline(step, claim, node);
+        // A dead machine never finishes its pods.
+        let inhabited = node.filter(|node| has_finalizer(node) && !loss::is_certain(step, claim));
+        if inhabited.is_none_or(|node| vacate(step, claim, node, deadline)) {
             delete_instance(step, claim);
         }
         return;
@@ -47,16 +52,38 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
     }
 }
 
+fn is_permitted(step: &mut Step, claim: &NodeClaim) -> bool {
+    let next = step.memory.definition.ticket();
+    let ticket = *step.calls(claim).removal.get_or_insert(next);
+    let permitted = definition::permits(step, ticket);
+    if !permitted && step.memory.definition.is_deleting() {
+        let message = || "The NodeClaim CRD is being deleted, so this node is kept as it is".to_owned();
+        step.warn(claim, "TerminationBlocked", message);
+    }
+    permitted
+}
+
+fn write_deadline(step: &mut Step, claim: &NodeClaim, deadline: Timestamp) {
+    let annotations = json!({keys::TERMINATION_TIMESTAMP: format!("{deadline:.0}")});
+    step.patch(claim.target(), json!({"metadata": {"annotations": annotations}}), None);
+}
+
 /// When the drain must be over. It is written to the claim, where anyone may bring it forward.
-fn deadline(step: &mut Step, claim: &NodeClaim) -> Option<Timestamp> {
-    if let Some(written) = claim.annotations().get(keys::TERMINATION_TIMESTAMP) {
+fn deadline(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) -> Option<Timestamp> {
+    let written = claim.annotations().get(keys::TERMINATION_TIMESTAMP);
+    let has_passed = written.and_then(|text| text.parse().ok()).is_some_and(|time: Timestamp| time <= step.now);
+    if !has_passed && node.is_some_and(|node| repair::is_due(step, claim, node)) {
+        write_deadline(step, claim, step.now);
+        return Some(step.now);
+    }
+    if let Some(written) = written {
         let problem =
             || format!("write the annotation {} as an RFC 3339 time, not {written:?}", keys::TERMINATION_TIMESTAMP);
         return written.parse().inspect_err(|_| step.warn(claim, "FailedDraining", problem)).ok();
     }
     let grace = claim.spec.node.termination_grace_period.as_ref()?.length()?;
     let deadline = claim.metadata.deletion_timestamp.as_ref()?.0.checked_add(grace).ok()?;
-    step.patch(claim.target(), json!({"metadata": {"annotations": {keys::TERMINATION_TIMESTAMP: deadline}}}), None);
+    write_deadline(step, claim, deadline);
     step.warn(claim, "TerminationGracePeriodExpiring", || format!("Every pod will be gone by {deadline}"));
     Some(deadline)
 }
@@ -70,6 +97,14 @@ fn vacate(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, deadline: Optio
         step.delete(node, None);
         return false;
     }
+    let is_vacant = is_drained(step, claim, node, deadline) && volumes::step(step, claim, node, deadline);
+    if !is_vacant {
+        loss::look_up(step, claim);
+    }
+    is_vacant
+}
+
+fn is_drained(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, deadline: Option<Timestamp>) -> bool {
     let is_empty = drain::step(step, node, deadline);
     if has_reached(claim, Condition::DRAINED) && is_empty {
         return true;
@@ -79,17 +114,8 @@ fn vacate(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, deadline: Optio
     // A transition time is cut to whole seconds.
     let earliest_end = waiting_since(claim, Condition::DRAINED) + SHORTEST_DRAIN + SignedDuration::from_secs(1);
     if step.ensure_conditions(claim, [draining], json!({}), None) && is_empty && step.has_come(earliest_end) {
-        step.ensure_conditions(
-            claim,
-            [step.condition(claim, Condition::DRAINED, ConditionStatus::True)],
-            json!({}),
-            None,
-        );
-    }
-    // A dead machine never finishes its pods. A Ready one is alive, whatever the provider says.
-    if let Some(id) = provider_id(claim).filter(|_| !node.is_ready()) {
-        let not_before = step.calls(claim).next_lookup;
-        step.call(claim, not_before, || ProviderCall::Get(id.into()));
+        let drained = step.condition(claim, Condition::DRAINED, ConditionStatus::True);
+        step.ensure_conditions(claim, [drained], json!({}), None);
     }
     false
 }
@@ -120,7 +146,12 @@ fn delete_instance(step: &mut Step, claim: &NodeClaim) {
         step.ensure_conditions(claim, [terminating], json!({}), None);
     }
     let not_before = step.calls(claim).next_deletion;
-    step.call(claim, not_before, || ProviderCall::Delete(for_provider(claim)));
+    let unrecorded = step.calls(claim).launched.iter().flatten().next().map(|instance| instance.provider_id.clone());
+    step.call(claim, not_before, || {
+        let mut claim = for_provider(claim);
+        claim.provider_id = claim.provider_id.or(unrecorded);
+        ProviderCall::Delete(claim)
+    });
 }
 
 fn release_node(step: &mut Step, node: &NodeRecord, fact: Option<Fact>) {

@@ -113,6 +113,7 @@ fn snapshot(step: &Step) -> Snapshot {
         node_overlay: step.config.node_overlay,
         ignore_reservations: step.config.ignore_reservations,
         sold_out: step.memory.notes.sold_out(),
+        stalled_at: step.memory.notes.stalled_at.clone(),
         default_spread: step.config.default_spread.clone(),
         catalogs: node_class::catalogs(step),
         planned_node: Some(&|pod| step.memory.assignments.home_of(&pod.name).cloned()),

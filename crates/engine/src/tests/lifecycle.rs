@@ -11,12 +11,12 @@ impl World {
         conditions.iter().find(|condition| condition["type"] == type_)?["reason"].as_str()
     }
 
-    fn set_in_template(&mut self, spec: Value) {
+    pub fn set_in_template(&mut self, spec: Value) {
         self.edit(Kind::NodePool, "pool", json!({"spec": {"template": {"spec": spec}}}));
     }
 
     /// An initialized node that runs the pod `web`.
-    fn running_node(&mut self) -> String {
+    pub fn running_node(&mut self) -> String {
         let [node] = self.claims_for(["web"]);
         self.join(&node, json!({}));
         self.make_ready(&node);
@@ -32,7 +32,7 @@ impl World {
         });
     }
 
-    fn calls(&self, is_counted: impl Fn(&ProviderCall) -> bool) -> usize {
+    pub fn calls(&self, is_counted: impl Fn(&ProviderCall) -> bool) -> usize {
         self.requests
             .iter()
             .filter(|(_, request)| matches!(request, Request::Provider(call) if is_counted(call)))

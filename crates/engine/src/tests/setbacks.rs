@@ -63,7 +63,7 @@ fn a_sold_out_offering_is_avoided_at_once_by_every_pool_and_across_a_restart_unt
     assert_eq!(world.availability(), [true; 4]);
     assert_eq!(world.notes().sold_out, []);
     world.wait(3600);
-    assert!(world.get(Kind::NodePool, "pool")["metadata"]["annotations"][PoolNotes::ANNOTATION].is_null());
+    assert_eq!((world.notes().sold_out, world.notes().last_error), (Vec::new(), None));
 }
 
 #[test]

@@ -51,7 +51,8 @@ fn merge(object: &mut Value, patch: &Value) {
 }
 
 fn parse(kind: Kind, object: &Value) -> Object {
-    kind.parse_json(&object.to_string()).unwrap()
+    let json = object.to_string();
+    kind.parse_json(&json).unwrap_or_else(|error| kind.placeholder(&json).ok_or(error).unwrap())
 }
 
 fn engine(steering: bool, seed: u64) -> Engine {

@@ -78,6 +78,10 @@ pub struct PodRecord {
 /// A kubelet that has not removed a pod this long after its grace period is not going to.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(1);
 
+fn protection_length(value: &str) -> Option<SignedDuration> {
+    tenon_api::parse_duration(value).ok().filter(SignedDuration::is_positive)
+}
+
 impl PodRecord {
     /// Namespace selectors and default spread constraints are not yet in it; a snapshot adds them.
     pub fn spec(&self) -> &PodSpec {
@@ -163,11 +167,16 @@ impl PodRecord {
 
     /// Its do-not-disrupt annotation is in force.
     pub fn is_protected(&self, now: Timestamp) -> bool {
-        let in_force = |value: &str| match value.parse().ok().filter(SignedDuration::is_positive) {
+        let in_force = |value: &str| match protection_length(value) {
             Some(duration) => self.start_time.is_none_or(|start| now.duration_since(start) < duration),
             None => value == "true",
         };
         self.is_active() && self.do_not_disrupt().is_some_and(in_force)
+    }
+
+    /// A do-not-disrupt annotation that is neither a boolean nor a duration.
+    pub fn ignored_protection(&self) -> Option<&str> {
+        self.do_not_disrupt().filter(|value| !["true", "false"].contains(value) && protection_length(value).is_none())
     }
 
     /// A drain waits for it.

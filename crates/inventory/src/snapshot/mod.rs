@@ -4,6 +4,7 @@ mod availability;
 mod daemons;
 mod nodes;
 mod pods;
+mod stalled;
 mod unlaunched;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
@@ -29,6 +30,8 @@ pub struct Inputs<'a> {
     pub ignore_reservations: bool,
     /// By the NodeClass's name, in addition to what its pools' notes say.
     pub sold_out: BTreeMap<Text, Vec<SoldOut>>,
+    /// By the pool's name, in place of what its notes say.
+    pub stalled_at: BTreeMap<Text, Option<Timestamp>>,
     pub default_spread: DefaultSpread,
     /// A pool without a catalog launches nothing, and its nodes have no price.
     pub catalogs: Catalogs,
@@ -68,7 +71,7 @@ impl Inventory {
             now: inputs.now,
             seed: inputs.seed,
             settings: inputs.settings.clone(),
-            pools: self.usable_pools(&catalogs, inputs.now),
+            pools: self.usable_pools(&catalogs, &nodes, inputs),
             nodes,
             ..Snapshot::default()
         };
@@ -111,13 +114,14 @@ impl Inventory {
         pod.is_reschedulable() && !pod.is_protected(now) && !self.is_pinned_by_budget(pod, now)
     }
 
-    fn usable_pools(&self, catalogs: &Catalogs, now: Timestamp) -> Vec<Pool> {
+    fn usable_pools(&self, catalogs: &Catalogs, nodes: &[Node], inputs: &Inputs<'_>) -> Vec<Pool> {
         let usable =
             self.pools.iter().filter(|(name, pool)| !self.invalid_pools.contains(*name) && self.can_launch(pool));
-        let mut stuck = self.stuck_taints(now);
+        let mut stuck = self.stuck_taints(inputs.now);
         let model = |(name, pool): (&Text, &Arc<NodePool>)| {
             let mut model = pool.to_model(catalogs.get(name)?.clone()).ok()?;
             model.taints.extend(stuck.remove(name.as_str()).unwrap_or_default());
+            self.demote_if_stalled(pool, &mut model, nodes, inputs);
             Some(model)
         };
         usable.filter_map(model).collect()

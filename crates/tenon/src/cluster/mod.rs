@@ -26,7 +26,9 @@ impl ClusterArgs {
             let client = Client::try_from(config).context("cannot set up a client for the cluster")?;
             let mut unreadable = Vec::new();
             // A NodeClass has no fixed resource. It changes no built-in catalog, and can hold secrets.
-            for (kind, resource) in Kind::ALL.iter().filter_map(|kind| Some((*kind, kind.resource()?))) {
+            // Attachments matter only to a drain.
+            let kinds = Kind::ALL.iter().filter(|kind| **kind != Kind::VolumeAttachment);
+            for (kind, resource) in kinds.filter_map(|kind| Some((*kind, kind.resource()?))) {
                 let mut pages = Pages::new(client.clone(), kind, resource);
                 let unless_optional = |failure| unless_optional(failure, kind, resource, &address).map(|()| None);
                 while let Some((_, objects)) = pages.next_page().await.or_else(unless_optional)? {

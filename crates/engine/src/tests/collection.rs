@@ -1,0 +1,154 @@
+use serde_json::json;
+use tenon_inventory::Kind;
+use tenon_provider::{Error, Instance};
+
+use super::world::World;
+use crate::{ProviderCall, Read, Reply, Request};
+
+impl World {
+    pub fn set_ready(&mut self, node: &str, status: &str) {
+        let conditions = json!([{"type": "Ready", "status": status, "lastTransitionTime": self.now}]);
+        self.edit(Kind::Node, node, json!({"status": {"conditions": conditions}}));
+    }
+
+    /// The provider IDs that the provider was asked to delete.
+    pub fn terminated(&self) -> Vec<&str> {
+        let ids = self.requests.iter().filter_map(|(_, request)| match request {
+            Request::Provider(ProviderCall::Delete(claim)) => claim.provider_id.as_deref(),
+            _ => None,
+        });
+        ids.collect()
+    }
+
+    fn lose_every_instance(&mut self) {
+        self.sabotage = Box::new(|_, request| {
+            matches!(request, Request::Provider(ProviderCall::Get(_))).then_some(Reply::Found(Err(Error::NotFound)))
+        });
+    }
+
+    fn add_instance(&mut self, provider_id: &str, claim_uid: Option<&str>) {
+        let (provider_id, claim_uid) = (provider_id.into(), claim_uid.map(Into::into));
+        self.instances.push(Instance { provider_id, claim_uid, created: Some(self.now.into()), ..Instance::default() });
+    }
+
+    fn uid_of(&self, claim: &str) -> String {
+        self.get(Kind::NodeClaim, claim)["metadata"]["uid"].as_str().unwrap().to_owned()
+    }
+}
+
+#[test]
+fn a_claim_whose_instance_is_gone_goes_only_once_its_node_is_not_ready() {
+    let mut world = World::new();
+    let node = world.running_node();
+    world.lose_every_instance();
+    world.wait(600);
+    assert_eq!(world.reason(Kind::NodeClaim, &node, "Ready"), Some("Ready"));
+    world.set_ready(&node, "False");
+    world.wait(120);
+    assert!(world.get(Kind::NodeClaim, &node).is_null() && world.get(Kind::Node, &node).is_null());
+}
+
+#[test]
+fn a_listing_that_misses_an_instance_deletes_nothing() {
+    let mut world = World::new();
+    let node = world.running_node();
+    world.set_ready(&node, "False");
+    world.wait(600);
+    assert_eq!(world.calls(|call| matches!(call, ProviderCall::Get(_))), 5);
+    world.sabotage = Box::new(|_, request| match request {
+        Request::Provider(ProviderCall::Get(_)) => Some(Reply::Found(Err(Error::NotFound))),
+        Request::Provider(ProviderCall::List) => Some(Reply::Listed(Err(Error::Other("throttled".into())))),
+        _ => None,
+    });
+    world.wait(600);
+    assert!(world.get(Kind::NodeClaim, &node)["metadata"]["deletionTimestamp"].is_null());
+    assert!(world.terminated().is_empty());
+}
+
+#[test]
+fn an_instance_without_a_claim_is_terminated_after_the_grace_period() {
+    let mut world = World::new();
+    let node = world.running_node();
+    let uid = world.uid_of(&node);
+    world.add_instance(&format!("test://{node}"), Some(&uid));
+    world.add_instance("test://twin", Some(&uid));
+    world.add_instance("test://orphan", None);
+    world.join("orphan", json!({}));
+    world.wait(299);
+    assert!(world.terminated().is_empty());
+    world.wait(100);
+    assert_eq!(world.terminated(), ["test://twin", "test://orphan"]);
+    assert_eq!(world.names(Kind::NodeClaim), [node]);
+    assert!(world.writes_to(Kind::Node).iter().all(|(name, _)| *name != "orphan"));
+}
+
+#[test]
+fn a_claim_that_the_watch_has_not_shown_still_owns_its_instance() {
+    let mut world = World::new();
+    world.watches_lag = true;
+    world.edit(Kind::NodeClaim, "launched", json!({"status": {"providerID": "test://launched"}}));
+    world.edit(Kind::NodeClaim, "launching", json!({}));
+    world.add_instance("test://launched", None);
+    world.add_instance("test://launching", Some(&world.uid_of("launching")));
+    world.wait(900);
+    assert!(world.requests.iter().any(|(_, request)| matches!(request, Request::Read(Read::Claims))));
+    assert!(world.terminated().is_empty());
+}
+
+#[test]
+fn no_instance_is_terminated_unless_the_api_server_confirms() {
+    for read in [Read::Claims, Read::ClaimDefinition] {
+        let mut world = World::new();
+        world.add_instance("test://orphan", None);
+        world.sabotage = Box::new(move |_, request| {
+            matches!(request, Request::Read(asked) if *asked == read)
+                .then(|| Reply::Failed { status: None, message: String::new() })
+        });
+        world.wait(900);
+        assert!(world.terminated().is_empty());
+        world.sabotage = Box::new(|_, _| None);
+        world.wait(150);
+        assert!(world.terminated().contains(&"test://orphan"));
+    }
+}
+
+#[test]
+fn a_reused_node_name_does_not_confuse_two_instances() {
+    let mut world = World::new();
+    let old = world.running_node();
+    let [new] = world.claims_for(["next"]);
+    world.edit(Kind::Node, &old, json!({"metadata": {"finalizers": null}}));
+    world.delete(Kind::Node, &old);
+    world.join(&old, json!({"spec": {"providerID": format!("test://{new}")}}));
+    world.make_ready(&old);
+    world.lose_every_instance();
+    world.wait(240);
+    assert_eq!(world.terminated(), [format!("test://{old}")]);
+    assert_eq!(world.get(Kind::NodeClaim, &new)["status"]["nodeName"], old);
+    assert!(world.get(Kind::Node, &old).is_object());
+}
+
+#[test]
+fn nothing_is_removed_for_an_object_that_cannot_be_read() {
+    let mut world = World::new();
+    let node = world.running_node();
+    world.add_instance(&format!("test://{node}"), None);
+    // Otherwise its pod would get a replacement, which times out.
+    world.delete(Kind::NodePool, "pool");
+    world.edit(Kind::NodeClaim, &node, json!({"spec": {"requirements": 3}}));
+    world.delete(Kind::Node, &node);
+    world.restart(true);
+    world.wait(900);
+    assert!(world.get(Kind::Node, &node).is_object() && world.terminated().is_empty());
+
+    world.edit(Kind::NodeClaim, &node, json!({"spec": {"requirements": []}}));
+    world.edit(Kind::Node, &node, json!({"spec": {"taints": 3}}));
+    world.delete(Kind::NodeClaim, &node);
+    world.restart(true);
+    world.wait(900);
+    assert!(world.get(Kind::NodeClaim, &node).is_object() && world.terminated().is_empty());
+
+    world.edit(Kind::Node, &node, json!({"spec": {"taints": []}}));
+    world.wait(10);
+    assert!(world.get(Kind::NodeClaim, &node).is_null());
+}

@@ -1,0 +1,111 @@
+use serde_json::json;
+use tenon_inventory::Kind;
+
+use super::world::World;
+use crate::{Reply, Request, Write};
+
+impl World {
+    fn attach(&mut self, volume: &str, node: &str) {
+        let spec = json!({"nodeName": node, "source": {"persistentVolumeName": volume}});
+        self.edit(Kind::VolumeAttachment, volume, json!({"spec": spec}));
+    }
+}
+
+#[test]
+fn an_instance_outlives_its_volume_attachments() {
+    let mut world = World::new();
+    let node = world.running_node();
+    world.attach("data", &node);
+    world.attach("elsewhere", "another-node");
+    world.attach("logs", &node);
+    let volumes = json!([{"name": "logs", "persistentVolumeClaim": {"claimName": "logs"}}]);
+    let spec = json!({"nodeName": node, "tolerations": [{"operator": "Exists"}], "volumes": volumes});
+    world.edit(Kind::Pod, "stays", json!({"spec": spec}));
+    let claim = json!({"metadata": {"namespace": "shop"}, "spec": {"volumeName": "logs"}});
+    world.edit(Kind::PersistentVolumeClaim, "logs", claim);
+    world.delete(Kind::NodeClaim, &node);
+    world.wait(600);
+    assert_eq!(world.reason(Kind::NodeClaim, &node, "VolumesDetached"), Some("AwaitingVolumeDetachment"));
+    assert!(world.terminated().is_empty());
+    world.delete(Kind::VolumeAttachment, "data");
+    world.wait(2);
+    assert!(world.get(Kind::NodeClaim, &node).is_null());
+}
+
+#[test]
+fn the_deadline_ends_the_wait_for_volumes() {
+    let mut world = World::new();
+    world.set_in_template(json!({"terminationGracePeriod": "10m"}));
+    let node = world.running_node();
+    world.attach("data", &node);
+    world.delete(Kind::NodeClaim, &node);
+    world.wait(599);
+    assert!(world.terminated().is_empty());
+    world.wait(1);
+    assert!(world.get(Kind::NodeClaim, &node).is_null());
+    assert!(format!("{:?}", world.writes_to(Kind::NodeClaim)).contains("TerminationGracePeriodElapsed"));
+}
+
+#[test]
+fn protection_for_a_duration_ends_and_any_other_value_is_ignored() {
+    let mut world = World::new();
+    let node = world.running_node();
+    for (pod, value) in [("web", "5m"), ("odd", "5 minutes")] {
+        let metadata = json!({"annotations": {"karpenter.sh/do-not-disrupt": value}});
+        let status = json!({"startTime": world.now});
+        world.edit(Kind::Pod, pod, json!({"metadata": metadata, "spec": {"nodeName": node}, "status": status}));
+    }
+    world.delete(Kind::NodeClaim, &node);
+    world.wait(299);
+    assert_eq!(world.names(Kind::Pod), ["web"]);
+    assert!(world.events.iter().any(|event| event.reason == "InvalidDoNotDisrupt"));
+    world.wait(3);
+    assert!(world.get(Kind::NodeClaim, &node).is_null());
+}
+
+#[test]
+fn nothing_is_drained_while_the_claims_definition_is_being_deleted() {
+    let mut world = World::new();
+    let [earlier] = world.claims_for(["earlier"]);
+    world.delete(Kind::Pod, "earlier");
+    world.delete(Kind::NodeClaim, &earlier);
+    let node = world.running_node();
+    world.requests.clear();
+    world.definition_deleting = true;
+    world.delete(Kind::NodeClaim, &node);
+    world.wait(900);
+    assert_eq!((world.writes_to(Kind::Node), world.writes_to(Kind::Pod)), (vec![], vec![]));
+    assert!(!world.terminated().contains(&format!("test://{node}").as_str()));
+    assert!(world.events.iter().any(|event| event.reason == "TerminationBlocked"));
+}
+
+#[test]
+fn a_claim_deleted_before_its_launch_is_recorded_takes_its_instance_along() {
+    let mut world = World::new();
+    let sick = || Reply::Failed { status: Some(500), message: String::new() };
+    world.sabotage = Box::new(move |target, request| {
+        (target.kind == Kind::NodeClaim && matches!(request, Request::Api(Write::PatchStatus(_)))).then(sick)
+    });
+    let [claim] = world.claims_for(["web"]);
+    world.delete(Kind::NodeClaim, &claim);
+    world.wait(5);
+    assert_eq!(world.terminated(), [format!("test://{claim}")]);
+}
+
+#[test]
+fn marks_of_a_disruption_that_never_began_are_cleared() {
+    let mut world = World::new();
+    let node = world.running_node();
+    let [theirs, disrupted] = ["team", "karpenter.sh/disrupted"].map(|key| json!({"key": key, "effect": "NoSchedule"}));
+    let mut conditions = world.get(Kind::NodeClaim, &node)["status"]["conditions"].as_array().unwrap().clone();
+    conditions.push(
+        json!({"type": "DisruptionReason", "status": "True", "reason": "Empty", "lastTransitionTime": world.now}),
+    );
+    world.edit(Kind::NodeClaim, &node, json!({"status": {"conditions": conditions}}));
+    world.edit(Kind::Node, &node, json!({"spec": {"taints": [theirs, disrupted]}}));
+    world.restart(true);
+    world.wait(30);
+    assert_eq!(world.get(Kind::Node, &node)["spec"]["taints"], json!([theirs]));
+    assert_eq!(world.reason(Kind::NodeClaim, &node, "DisruptionReason"), None);
+    assert_eq!(world.names(Kind::NodeClaim), [node]);
+}
