@@ -8,9 +8,10 @@ use kube::Client;
 use serde_json::{Value, json};
 use tenon_engine::{Event, Reply, Target, Write};
 use tenon_inventory::{Kind, Resource};
+use tenon_model::ObjectName;
 use tokio::time::timeout;
 
-use crate::{limiter::Limiter, wire};
+use crate::wire;
 
 /// The API server itself gives up on a write after 34 s.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(40);
@@ -27,9 +28,9 @@ pub fn collection_path(resource: &Resource, namespace: &str) -> String {
     }
 }
 
+#[derive(Clone)]
 pub struct Api {
     pub client: Client,
-    pub limiter: Limiter,
     pub node_class: Resource,
 }
 
@@ -39,31 +40,10 @@ impl Api {
     }
 
     pub async fn write(&self, target: &Target, write: Write) -> Reply {
-        let (namespace, name) = (&target.name.namespace, &target.name.name);
-        let collection = collection_path(&self.resource(target.kind), namespace);
         // Pods are written by the thousand and once each, so reading the reply as well as the watch would gain nothing.
         let returns_object = target.kind != Kind::Pod && !matches!(write, Write::Delete { .. });
-        let request = match write {
-            Write::Create(object) => build(Method::POST, collection, JSON, object),
-            Write::Patch(patch) => build(Method::PATCH, format!("{collection}/{name}"), MERGE_PATCH, patch),
-            Write::PatchStatus(patch) => {
-                build(Method::PATCH, format!("{collection}/{name}/status"), MERGE_PATCH, patch)
-            }
-            Write::Delete { uid, grace_seconds } => {
-                let options = json!({"preconditions": {"uid": uid}, "gracePeriodSeconds": grace_seconds});
-                build(Method::DELETE, format!("{collection}/{name}"), JSON, options)
-            }
-            Write::Evict { uid } => {
-                let eviction = json!({
-                    "apiVersion": "policy/v1",
-                    "kind": "Eviction",
-                    "metadata": {"namespace": namespace, "name": name},
-                    "deleteOptions": {"preconditions": {"uid": uid}},
-                });
-                build(Method::POST, format!("{collection}/{name}/eviction"), JSON, eviction)
-            }
-        };
-        match self.send(request).await {
+        let request = request(&self.resource(target.kind), &target.name, write);
+        match send(&self.client, request).await {
             Ok(text) if returns_object => target.kind.parse_json(&text).map_or(Reply::Accepted, Reply::Stored),
             Ok(_) => Reply::Accepted,
             Err((status, message)) => Reply::Failed { status, message },
@@ -93,20 +73,43 @@ impl Api {
             "count": 1,
         });
         let request = build(Method::POST, format!("/api/v1/namespaces/{namespace}/events"), JSON, body);
-        if let Err((_, error)) = self.send(request).await {
+        if let Err((_, error)) = send(&self.client, request).await {
             tracing::warn!(about = %event.about, reason = event.reason, error, "cannot record an event");
         }
     }
+}
 
-    async fn send(&self, request: http::Result<Request<Vec<u8>>>) -> Result<String, (Option<u16>, String)> {
-        let request = request.map_err(|error| (None, error.to_string()))?;
-        let _turn = self.limiter.admit().await;
-        match timeout(WRITE_TIMEOUT, self.client.request_text(request)).await {
-            Ok(Ok(text)) => Ok(text),
-            Ok(Err(kube::Error::Api(status))) => Err((Some(status.code), status.message)),
-            Ok(Err(error)) => Err((None, wire::describe(&error))),
-            Err(_) => Err((None, "the API server did not answer in time".to_owned())),
+pub fn request(resource: &Resource, object: &ObjectName, write: Write) -> http::Result<Request<Vec<u8>>> {
+    let (namespace, name) = (&object.namespace, &object.name);
+    let collection = collection_path(resource, namespace);
+    match write {
+        Write::Create(object) => build(Method::POST, collection, JSON, object),
+        Write::Patch(patch) => build(Method::PATCH, format!("{collection}/{name}"), MERGE_PATCH, patch),
+        Write::PatchStatus(patch) => build(Method::PATCH, format!("{collection}/{name}/status"), MERGE_PATCH, patch),
+        Write::Delete { uid, grace_seconds } => {
+            let options = json!({"preconditions": {"uid": uid}, "gracePeriodSeconds": grace_seconds});
+            build(Method::DELETE, format!("{collection}/{name}"), JSON, options)
         }
+        Write::Evict { uid } => {
+            let eviction = json!({
+                "apiVersion": "policy/v1",
+                "kind": "Eviction",
+                "metadata": {"namespace": namespace, "name": name},
+                "deleteOptions": {"preconditions": {"uid": uid}},
+            });
+            build(Method::POST, format!("{collection}/{name}/eviction"), JSON, eviction)
+        }
+    }
+}
+
+/// A failure has the status, if an answer came, and a message.
+pub async fn send(client: &Client, request: http::Result<Request<Vec<u8>>>) -> Result<String, (Option<u16>, String)> {
+    let request = request.map_err(|error| (None, error.to_string()))?;
+    match timeout(WRITE_TIMEOUT, client.request_text(request)).await {
+        Ok(Ok(text)) => Ok(text),
+        Ok(Err(kube::Error::Api(status))) => Err((Some(status.code), status.message)),
+        Ok(Err(error)) => Err((None, wire::describe(&error))),
+        Err(_) => Err((None, "the API server did not answer in time".to_owned())),
     }
 }
 

@@ -4,11 +4,16 @@
 
 mod api;
 mod cloud;
+mod controller;
+mod election;
+mod events;
+mod fence;
 mod limiter;
 mod list;
 mod log;
 mod metrics;
 mod read;
+mod release;
 mod server;
 mod shell;
 mod watch;
@@ -16,9 +21,10 @@ mod wire;
 
 use std::{io, net::IpAddr};
 
+pub use controller::Controller;
 use http::{HeaderValue, header::USER_AGENT};
 pub use list::{Failure as ListFailure, Pages};
-pub use shell::run;
+pub use release::{live_leader, release};
 use tenon_engine::{Observation, Reply, Target};
 use tenon_model::Plan;
 use tokio::sync::oneshot;
@@ -32,6 +38,16 @@ pub struct Options {
     /// Writes to the API server per second, once `burst` of them have gone out.
     pub writes_per_second: u32,
     pub burst: u32,
+    pub disable_leader_election: bool,
+    pub lease_name: String,
+    /// `None` is the pod's own, or the kubeconfig's.
+    pub lease_namespace: Option<String>,
+}
+
+impl Options {
+    fn limiter(&self) -> limiter::Limiter {
+        limiter::Limiter::new(self.writes_per_second, self.burst)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -44,14 +60,18 @@ pub enum Error {
     Listen { port: u16, flag: &'static str, source: io::Error },
     #[error("cannot listen for signals")]
     Signals(#[source] io::Error),
-    #[error("stopped before every hold and nomination was cleared; starting Tenon again clears the rest")]
+    #[error("stopped before every hold and nomination was cleared; `tenon release` or the next leader clears the rest")]
     Unreleased,
+    #[error("lost the Lease {lease}: {cause}")]
+    LeadLost { lease: String, cause: String },
 }
 
 /// Everything that reaches the task that owns the engine.
 enum Input {
     Observed(Observation),
     Replied(Target, Reply),
+    /// A write was still waiting for its turn when the controller began to stop.
+    Withdrawn(Target),
     /// `None` if the planner panicked.
     Planned(Option<Plan>),
     Scrape(oneshot::Sender<String>),

@@ -3,7 +3,7 @@
 use std::{sync::Mutex, time::Duration};
 
 use tokio::{
-    sync::{Semaphore, SemaphorePermit},
+    sync::{Semaphore, SemaphorePermit, watch},
     time::{Instant, sleep_until},
 };
 
@@ -17,17 +17,40 @@ pub struct Limiter {
     /// When the requests admitted so far would have finished at the steady rate.
     due: Mutex<Instant>,
     connections: Semaphore,
+    closed: watch::Sender<bool>,
 }
 
 impl Limiter {
     pub fn new(per_second: u32, burst: u32) -> Self {
         let interval = Duration::from_secs(1) / per_second.max(1);
         let (due, connections) = (Mutex::new(Instant::now()), Semaphore::new(CONNECTIONS));
-        Self { interval, burst: interval * burst.saturating_sub(1), due, connections }
+        Self {
+            interval,
+            burst: interval * burst.saturating_sub(1),
+            due,
+            connections,
+            closed: watch::Sender::new(false),
+        }
     }
 
     /// Waits for a turn, in order of arrival. Keep the permit until the reply has been read.
-    pub async fn admit(&self) -> SemaphorePermit<'_> {
+    /// `None` once the limiter is closed.
+    pub async fn admit(&self) -> Option<SemaphorePermit<'_>> {
+        let mut closed = self.closed.subscribe();
+        tokio::select! {
+            biased;
+            _ = closed.wait_for(|closed| *closed) => None,
+            permit = self.turn() => Some(permit),
+        }
+    }
+
+    /// Turns away everything that waits, and returns when the requests in flight have been answered.
+    pub async fn close(&self) {
+        self.closed.send_replace(true);
+        let _all = self.connections.acquire_many(CONNECTIONS as u32).await;
+    }
+
+    async fn turn(&self) -> SemaphorePermit<'_> {
         let permit = self.connections.acquire().await.expect("the semaphore is never closed");
         let now = Instant::now();
         let wait = self.reserve(now);
@@ -48,6 +71,14 @@ impl Limiter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn closing_turns_away_what_waits() {
+        let limiter = Limiter::new(1, 1);
+        assert!(limiter.admit().await.is_some());
+        let (waiting, ()) = tokio::join!(limiter.admit(), limiter.close());
+        assert!(waiting.is_none());
+    }
 
     #[test]
     fn a_burst_passes_at_once_and_the_rest_at_the_rate() {

@@ -14,7 +14,7 @@ use crate::{api::collection_path, wire};
 /// kubectl's page size.
 const PAGE: u32 = 500;
 /// The API server gives up on a list after a minute.
-const LIST_TIMEOUT: Duration = Duration::from_secs(70);
+pub const LIST_TIMEOUT: Duration = Duration::from_secs(70);
 
 /// Why a kind cannot be listed or watched.
 #[derive(Debug, thiserror::Error)]

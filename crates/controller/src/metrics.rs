@@ -31,6 +31,7 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
 
 pub struct Metrics {
     registry: Registry,
+    leading: Gauge,
     planning: Family<Labels, Histogram>,
     claims_created: Counters,
     claims_disrupted: Counters,
@@ -53,14 +54,18 @@ fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &
 }
 
 impl Metrics {
-    pub fn new() -> Self {
-        let mut registry = Registry::with_prefix("karpenter");
-        let all = &mut registry;
+    pub fn new(lease_name: &str) -> Self {
+        let mut registry = Registry::default();
+        let leaders: Family<Labels, Gauge> =
+            add(&mut registry, "leader_election_master_status", "1 on the leader, 0 on a standby");
+        let leading = leaders.get_or_create(&labels([("name", lease_name)])).clone();
+        let all = registry.sub_registry_with_prefix("karpenter");
         let build = labels([("version", env!("CARGO_PKG_VERSION")), ("goarch", architecture())]);
         add::<Levels>(all, "build_info", "Always 1; the labels describe this build").get_or_create(&build).set(1.0);
         let planning: Family<Labels, Histogram> = Family::new_with_constructor(|| Histogram::new(DURATION_BUCKETS));
         all.register("scheduler_scheduling_duration_seconds", "Time that the planner took", planning.clone());
         Self {
+            leading,
             planning,
             claims_created: add(all, "nodeclaims_created", "NodeClaims created"),
             claims_disrupted: add(all, "nodeclaims_disrupted", "NodeClaims that Tenon chose to delete"),
@@ -76,6 +81,14 @@ impl Metrics {
             unsynced_since: Mutex::new(Some(Instant::now())),
             registry,
         }
+    }
+
+    pub fn is_leading(&self) -> bool {
+        self.leading.get() == 1
+    }
+
+    pub fn set_leading(&self) {
+        self.leading.set(1);
     }
 
     pub fn is_synced(&self) -> bool {

@@ -3,80 +3,123 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tenon_engine::{Engine, Output, Request};
-use tenon_inventory::Resource;
+use tenon_engine::{Engine, Gauges, Output, Request};
+use tenon_inventory::{Kind, Resource};
 use tenon_model::Snapshot;
 use tenon_provider::{NodeClassKind, Provider};
 use tokio::{
-    signal::unix::{SignalKind, signal},
     sync::mpsc,
     task::{JoinSet, spawn_blocking},
     time::{Instant, sleep, timeout},
 };
 
 use crate::{
-    Error, Input, Options, api::Api, cloud::Cloud, limiter::Limiter, log, metrics::Metrics, server, watch::Watcher,
+    Controller, Error, Input, Options, api::Api, cloud::Cloud, events::Events, fence::Fence, limiter::Limiter, log,
+    metrics::Metrics, server, watch::Watcher,
 };
 
 /// Watches wait when this many inputs are unread, which bounds memory during a burst.
 const QUEUE: usize = 64;
-/// Within the 30 s that a pod gets by default.
+/// Leaves time to release the Lease within the 30 s that a pod gets by default.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
 
-struct Shell {
+pub struct Shell {
     engine: Engine,
+    options: Options,
     api: Arc<Api>,
     cloud: Arc<Cloud>,
+    limiter: Arc<Limiter>,
+    fence: Fence,
+    events: Events,
     metrics: Arc<Metrics>,
     sender: mpsc::Sender<Input>,
     inputs: mpsc::Receiver<Input>,
     tasks: JoinSet<()>,
-}
-
-/// Runs the controller until SIGTERM or SIGINT, then releases what it holds.
-pub async fn run(
-    client: kube::Client,
-    provider: Arc<dyn Provider>,
-    engine: Engine,
-    options: Options,
-) -> Result<(), Error> {
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
-    let NodeClassKind { group, version, kind, plural } = provider.node_class_kind();
-    let limiter = Limiter::new(options.writes_per_second, options.burst);
-    let (sender, inputs) = mpsc::channel(QUEUE);
-    let mut shell = Shell {
-        engine,
-        api: Arc::new(Api { client, limiter, node_class: Resource { group, version, kind, plural } }),
-        cloud: Arc::new(Cloud::new(provider)),
-        metrics: Arc::new(Metrics::new()),
-        sender,
-        inputs,
-        tasks: JoinSet::new(),
-    };
-    server::start(&options, &shell.metrics, &shell.sender, &mut shell.tasks).await?;
-    shell.start_watches();
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), node_class = kind, "started");
-    tokio::select! {
-        () = shell.serve() => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
-    tracing::info!("stopping");
-    shell.engine.stop();
-    timeout(SHUTDOWN_TIMEOUT, shell.serve()).await.map_err(|_| Error::Unreleased)
+    /// The watches that start over when the lead is won.
+    early_watches: JoinSet<()>,
 }
 
 impl Shell {
-    fn start_watches(&mut self) {
-        for kind in self.engine.watched_kinds() {
-            let (client, resource, inputs) = (self.api.client.clone(), self.api.resource(kind), self.sender.clone());
-            self.tasks.spawn(Watcher { client, kind, resource, inputs }.run());
+    /// Starts the probes, the metrics and the watches. Everything ends when the shell is dropped.
+    pub async fn start(controller: &Controller, provider: Arc<dyn Provider>, engine: Engine) -> Result<Self, Error> {
+        let Controller { client, options, limiter, fence } = controller;
+        let NodeClassKind { group, version, kind, plural } = provider.node_class_kind();
+        let api = Api { client: client.clone(), node_class: Resource { group, version, kind, plural } };
+        let (events, recorder) = Events::new(api.clone(), options.limiter());
+        let (sender, inputs) = mpsc::channel(QUEUE);
+        let mut shell = Self {
+            engine,
+            options: options.clone(),
+            api: Arc::new(api),
+            cloud: Arc::new(Cloud::new(provider)),
+            limiter: limiter.clone(),
+            fence: fence.clone(),
+            events,
+            metrics: Arc::new(Metrics::new(&options.lease_name)),
+            sender,
+            inputs,
+            tasks: JoinSet::new(),
+            early_watches: JoinSet::new(),
+        };
+        server::start(options, &shell.metrics, &shell.sender, &mut shell.tasks).await?;
+        shell.spawn_fenced(recorder);
+        for kind in shell.engine.watched_kinds() {
+            let watch = shell.watcher(kind).run();
+            let is_early = !options.disable_leader_election && Engine::RELISTED_TO_LEAD.contains(&kind);
+            if is_early { &mut shell.early_watches } else { &mut shell.tasks }.spawn(watch);
+        }
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), node_class = kind, "started");
+        Ok(shell)
+    }
+
+    fn watcher(&self, kind: Kind) -> Watcher {
+        Watcher {
+            client: self.api.client.clone(),
+            kind,
+            resource: self.api.resource(kind),
+            inputs: self.sender.clone(),
         }
     }
 
-    /// Returns once the engine has stopped. Dropping it loses nothing.
-    async fn serve(&mut self) {
+    /// Keeps the caches warm until the campaign is won. A process that cannot read the cluster does not compete.
+    pub async fn stand_by(&mut self, campaign: impl Future<Output = ()>) {
+        self.serve_until(Engine::is_synced).await;
+        tokio::select! {
+            biased;
+            () = campaign => {}
+            () = self.serve_until(|_| false) => {}
+        }
+    }
+
+    /// Ends the standby. No list that began before this may pass for one that began after it.
+    pub async fn take_over(&mut self) {
+        self.early_watches.shutdown().await;
+        let now = Timestamp::now();
+        while let Ok(input) = self.inputs.try_recv() {
+            self.accept(input, now);
+        }
+        self.engine.lead(now);
+        for kind in Engine::RELISTED_TO_LEAD {
+            self.tasks.spawn(self.watcher(kind).run());
+        }
+    }
+
+    /// Never returns.
+    pub async fn lead(&mut self) {
+        self.metrics.set_leading();
+        self.serve_until(|_| false).await;
+    }
+
+    /// Drops the writes that wait, so that releases go first, and sees every write that was sent answered.
+    pub async fn stop(&mut self) -> Result<(), Error> {
+        self.engine.stop();
+        let backlog = std::mem::replace(&mut self.limiter, Arc::new(self.options.limiter()));
+        let stopping = async { tokio::join!(backlog.close(), self.serve_until(Engine::has_stopped)) };
+        timeout(SHUTDOWN_TIMEOUT, stopping).await.map(drop).map_err(|_| Error::Unreleased)
+    }
+
+    /// Dropping it loses nothing.
+    async fn serve_until(&mut self, is_done: impl Fn(&Engine) -> bool) {
         let mut batch = Vec::with_capacity(QUEUE);
         let (mut alarm, mut alarm_time) = (pin!(sleep(Duration::ZERO)), None);
         loop {
@@ -88,10 +131,10 @@ impl Shell {
                 self.carry_out(output, now);
             }
             self.metrics.set_synced(self.engine.is_synced());
-            if self.engine.has_stopped() {
+            if is_done(&self.engine) {
                 return;
             }
-            while let Some(finished) = self.tasks.try_join_next() {
+            while let Some(finished) = self.tasks.try_join_next().or_else(|| self.early_watches.try_join_next()) {
                 // A lost reply would leave its object waiting for ever; a restart recovers from the API server.
                 finished.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
             }
@@ -111,15 +154,21 @@ impl Shell {
         match input {
             Input::Observed(observation) => self.engine.observe(observation, now),
             Input::Replied(target, reply) => self.engine.reply(&target, reply, now),
+            Input::Withdrawn(target) => self.engine.withdraw(&target, now),
             Input::Planned(plan) => self.engine.execute(plan.inspect(log::plan), now),
-            Input::Scrape(scraper) => drop(scraper.send(self.metrics.render(&self.engine.gauges()))),
+            Input::Scrape(scraper) => {
+                // Sums over all replicas would count the fleet twice if a standby reported it too.
+                let gauges = if self.metrics.is_leading() { self.engine.gauges() } else { Gauges::default() };
+                drop(scraper.send(self.metrics.render(&gauges)));
+            }
         }
     }
 
     fn carry_out(&mut self, output: Output, now: Timestamp) {
-        let api = self.api.clone();
+        let (api, limiter) = (self.api.clone(), self.limiter.clone());
         match output {
             Output::Request(target, Request::Api(write)) => self.answer(async move {
+                let Some(_turn) = limiter.admit().await else { return Input::Withdrawn(target) };
                 let reply = api.write(&target, write).await;
                 Input::Replied(target, reply)
             }),
@@ -131,7 +180,7 @@ impl Shell {
                 self.answer(async move { Input::Replied(target, cloud.call(call).await) });
             }
             Output::Plan(snapshot) => self.answer(plan(snapshot, self.metrics.clone())),
-            Output::Event(event) => drop(self.tasks.spawn(async move { api.publish(event, now).await })),
+            Output::Event(event) => self.events.record(event, now),
             Output::Fact(fact) => {
                 log::fact(&fact);
                 self.metrics.count(&fact);
@@ -141,7 +190,12 @@ impl Shell {
 
     fn answer(&mut self, work: impl Future<Output = Input> + Send + 'static) {
         let (sender, work) = (self.sender.clone(), Box::pin(work));
-        self.tasks.spawn(async move { drop(sender.send(work.await).await) });
+        self.spawn_fenced(async move { drop(sender.send(work.await).await) });
+    }
+
+    fn spawn_fenced(&mut self, work: impl Future<Output = ()> + Send + 'static) {
+        let fence = self.fence.clone();
+        self.tasks.spawn(async move { fence.guard(work).await });
     }
 }
 

@@ -36,6 +36,11 @@ impl Lease {
         self.holder().is_some_and(|holder| self.0["metadata"]["annotations"][TENON_HOLDER] == holder)
     }
 
+    /// The holder, whether or not it is alive.
+    pub fn rival(&self) -> Option<Rival> {
+        Some(Rival { namespace: self.namespace().into(), holder: self.holder()?.into() })
+    }
+
     /// Changes with each renewal.
     pub fn spec(&self) -> &Value {
         &self.0["spec"]
@@ -186,9 +191,7 @@ impl Elector {
     /// The first in order of namespace.
     fn rival(&self, now: Duration) -> Option<Rival> {
         let mut live = self.sightings.values().filter(|seen| now < seen.expires && !self.holds(&seen.lease));
-        live.find_map(|Sighting { lease, .. }| {
-            Some(Rival { namespace: lease.namespace().into(), holder: lease.holder()?.into() })
-        })
+        live.find_map(|seen| seen.lease.rival())
     }
 
     fn hold(&self, own: Option<&Lease>, time: Timestamp) -> Write {

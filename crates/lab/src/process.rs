@@ -59,15 +59,19 @@ impl Process {
         Ok(())
     }
 
+    /// Does nothing if the process has ended.
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        let mut child = self.child();
+        // Once reaped, the id may belong to another process.
+        if child.try_wait()?.is_none() {
+            kill_process(Pid::from_child(&child), signal)?;
+        }
+        Ok(())
+    }
+
     /// Sends SIGTERM and waits for the process to end.
     pub async fn terminate(&self) -> Result<ExitStatus> {
-        {
-            let mut child = self.child();
-            // Once reaped, the id may belong to another process.
-            if child.try_wait()?.is_none() {
-                kill_process(Pid::from_child(&child), Signal::TERM)?;
-            }
-        }
+        self.signal(Signal::TERM)?;
         self.exited().await
     }
 

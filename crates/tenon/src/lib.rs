@@ -10,6 +10,7 @@ mod figures;
 mod input;
 mod lab;
 mod plan;
+mod release;
 mod run;
 mod settings;
 mod snapshot;
@@ -37,6 +38,8 @@ enum Command {
     Explain(explain::Args),
     /// Save a cluster's scheduling state as one file that plan and explain read
     Snapshot(snapshot::Args),
+    /// Clear Tenon's holds and nominations after a crash, before going back to Karpenter
+    Release(release::Args),
     /// Print the CustomResourceDefinitions as YAML
     Crds(crds::Args),
     /// Run Tenon on a local control plane with simulated nodes
@@ -47,6 +50,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::run(args),
+        Command::Release(args) => release::run(args),
         Command::Crds(args) => crds::run(args),
         Command::Plan(args) => plan::run(args),
         Command::Explain(args) => explain::run(args),

@@ -1,10 +1,13 @@
-//! JSON lines on standard output, with the field names that Karpenter's log pipelines expect.
+//! JSON lines, with the field names that Karpenter's log pipelines expect.
 
 use std::{
     fmt::Debug,
+    fs::File,
     io::{self, Write},
+    sync::Mutex,
 };
 
+use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tracing::{
@@ -19,6 +22,8 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
+use crate::failure::bad_input;
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogLevel {
     Debug,
@@ -28,24 +33,41 @@ pub enum LogLevel {
 }
 
 /// Libraries are left out: Tenon reports their errors itself, with the object's name.
-pub fn start(level: LogLevel) {
+pub fn start(level: LogLevel, paths: &[String]) -> Result<()> {
     let level = match level {
         LogLevel::Debug => LevelFilter::DEBUG,
         LogLevel::Info => LevelFilter::INFO,
         LogLevel::Error => LevelFilter::ERROR,
     };
-    tracing_subscriber::registry().with(JsonLines).with(Targets::new().with_target("tenon", level)).init();
+    let lines = JsonLines(Mutex::new(paths.iter().map(|path| open(path)).collect::<Result<_>>()?));
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("tenon", level)).init();
+    Ok(())
 }
 
-struct JsonLines;
+fn open(path: &str) -> Result<Box<dyn Write + Send>> {
+    Ok(match path {
+        "stdout" | "" => Box::new(io::stdout()),
+        "stderr" => Box::new(io::stderr()),
+        _ => Box::new(File::options().create(true).append(true).open(path).map_err(|error| {
+            bad_input(format!(
+                "--log-output-paths: cannot write {path}: {error}; name stdout, stderr or a writable file"
+            ))
+        })?),
+    })
+}
+
+struct JsonLines(Mutex<Vec<Box<dyn Write + Send>>>);
 
 impl<S: Subscriber> Layer<S> for JsonLines {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let (level, time) = (event.metadata().level().as_str(), format!("{:.3}", Timestamp::now()));
         let mut line = Line(json!({"level": level, "time": time, "logger": "controller"}));
         event.record(&mut line);
-        // A closed log must not stop the controller.
-        let _unlogged = io::stdout().write_all(format!("{}\n", line.0).as_bytes());
+        let text = format!("{}\n", line.0);
+        for output in self.0.lock().expect("nothing panics under this lock").iter_mut() {
+            // A closed log must not stop the controller.
+            let _unlogged = output.write_all(text.as_bytes());
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! `tenon run`: the controller.
 
+mod compatibility;
 mod logging;
 
 use std::{
@@ -10,14 +11,19 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{ArgAction, ValueEnum, builder::BoolishValueParser, value_parser};
+use clap::{
+    ArgAction, ValueEnum,
+    builder::{BoolishValueParser, NonEmptyStringValueParser, TypedValueParser},
+    value_parser,
+};
 use jiff::SignedDuration;
-use tenon_engine::{Config, Engine};
+use tenon_controller::{Controller, Options};
+use tenon_engine::Config;
 use tenon_inventory::Inputs;
 use tenon_kwok::{Kwok, catalog};
 use tenon_provider::Provider;
 
-use self::logging::LogLevel;
+use self::{compatibility::IgnoredArgs, logging::LogLevel};
 use crate::{failure::bad_input, settings::SettingsArgs};
 
 #[derive(clap::Args)]
@@ -36,6 +42,11 @@ pub struct Args {
     #[arg(long, env, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
     disable_leader_election: bool,
+    #[command(flatten)]
+    lease: LeaseName,
+    /// The namespace of the Lease [default: the pod's own, or the kubeconfig's]
+    #[arg(long, env, value_name = "NAMESPACE", value_parser = object_name)]
+    leader_election_namespace: Option<String>,
     /// Plan once no new pod has been pending for this long
     #[arg(long, env, value_name = "DURATION", default_value = "1s", value_parser = duration)]
     batch_idle_duration: SignedDuration,
@@ -60,8 +71,27 @@ pub struct Args {
     /// How much to log
     #[arg(long, env, value_enum, default_value = "info")]
     log_level: LogLevel,
+    /// Where logs go: stdout, stderr or files to append to
+    #[arg(long, env, value_name = "PATHS", default_value = "stdout", value_delimiter = ',')]
+    log_output_paths: Vec<String>,
+    #[command(flatten)]
+    ignored: IgnoredArgs,
     #[command(flatten)]
     scheduling: SettingsArgs,
+}
+
+#[derive(clap::Args)]
+pub struct LeaseName {
+    /// The name of the Lease that the leader holds
+    #[arg(long, env, value_name = "NAME", default_value = "karpenter-leader-election")]
+    #[arg(value_parser = NonEmptyStringValueParser::new().try_map(|text| object_name(&text)))]
+    pub leader_election_name: String,
+}
+
+/// These names go into paths and selectors. The API server judges the rest of their form.
+fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'));
+    is_plain.then(|| text.to_owned()).ok_or("use only lower-case letters, digits, '-' and '.'")
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -76,12 +106,6 @@ fn duration(text: &str) -> Result<SignedDuration, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    if !args.disable_leader_election {
-        return Err(bad_input(
-            "Tenon has no leader election yet; make sure that no other Tenon or Karpenter runs in this cluster, \
-             then pass --disable-leader-election",
-        ));
-    }
     // One thread keeps up with the API server's rate limit, and each further one costs memory.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(serve(args));
@@ -96,12 +120,22 @@ async fn serve(args: Args) -> Result<()> {
         Some(path) => catalog::from_file(path).map_err(bad_input)?,
         None => catalog::built_in(),
     };
-    logging::start(args.log_level);
-    let client = tenon_controller::connect().await?;
-    let provider: Arc<dyn Provider> = match args.provider {
-        ProviderName::Kwok => Arc::new(Kwok::new(client.clone(), catalog)),
+    logging::start(args.log_level, &args.log_output_paths)?;
+    let options = Options {
+        bind_address: args.bind_address,
+        metrics_port: args.metrics_port,
+        health_probe_port: args.health_probe_port,
+        writes_per_second: args.kube_client_qps,
+        burst: args.kube_client_burst,
+        disable_leader_election: args.disable_leader_election,
+        lease_name: args.lease.leader_election_name,
+        lease_namespace: args.leader_election_namespace.filter(|namespace| !namespace.is_empty()),
     };
-    let engine = Engine::new(Config {
+    let controller = Controller::new(tenon_controller::connect().await?, options);
+    let provider: Arc<dyn Provider> = match args.provider {
+        ProviderName::Kwok => Arc::new(Kwok::new(controller.provider_client(), catalog)),
+    };
+    let config = Config {
         node_class: provider.node_class_kind(),
         settings,
         default_spread,
@@ -115,13 +149,6 @@ async fn serve(args: Args) -> Result<()> {
             false => Vec::new(),
         },
         seed: RandomState::new().hash_one(()),
-    });
-    let options = tenon_controller::Options {
-        bind_address: args.bind_address,
-        metrics_port: args.metrics_port,
-        health_probe_port: args.health_probe_port,
-        writes_per_second: args.kube_client_qps,
-        burst: args.kube_client_burst,
     };
-    Ok(tenon_controller::run(client, provider, engine, options).await?)
+    Ok(controller.run(provider, config).await?)
 }

@@ -1,0 +1,100 @@
+//! The life of the process: stand by, lead, stop.
+
+use std::{future::pending, sync::Arc};
+
+use http::{Method, Request};
+use kube::{Client, client::Body};
+use tenon_engine::{Config, Engine};
+use tenon_provider::Provider;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::{
+    Error, Options,
+    election::{Candidate, Leases},
+    fence::Fence,
+    limiter::Limiter,
+    shell::Shell,
+};
+
+pub struct Controller {
+    pub(crate) client: Client,
+    pub(crate) options: Options,
+    pub(crate) limiter: Arc<Limiter>,
+    pub(crate) fence: Fence,
+}
+
+impl Controller {
+    pub fn new(client: Client, options: Options) -> Self {
+        Self { client, limiter: Arc::new(options.limiter()), options, fence: Fence::default() }
+    }
+
+    /// For a provider that talks to this cluster. Its writes share the controller's rate limit, and stop with it.
+    pub fn provider_client(&self) -> Client {
+        let shared = (self.client.clone(), self.limiter.clone(), self.fence.clone());
+        let service = tower::service_fn(move |request: Request<Body>| {
+            let (client, limiter, fence) = shared.clone();
+            async move {
+                if request.method() == Method::GET {
+                    return client.send(request).await;
+                }
+                let Some(_turn) = limiter.admit().await else { return pending().await };
+                fence.guard(client.send(request)).await
+            }
+        });
+        Client::new(service, self.client.default_namespace())
+    }
+
+    /// Runs until the lead is lost, or until SIGTERM or SIGINT. After a signal it releases what it holds.
+    pub async fn run(self, provider: Arc<dyn Provider>, config: Config) -> Result<(), Error> {
+        let mut signals = Signals::listen().map_err(Error::Signals)?;
+        if self.options.disable_leader_election {
+            return act(&mut Shell::start(&self, provider, Engine::new(config)).await?, &mut signals).await;
+        }
+        let Options { lease_name, lease_namespace, .. } = &self.options;
+        let mut candidate = Candidate::new(Leases::new(self.client.clone(), lease_name, lease_namespace.as_deref()));
+        let mut shell = Shell::start(&self, provider, Engine::standby(config)).await?;
+        let has_won = tokio::select! {
+            () = shell.stand_by(candidate.win()) => true,
+            () = signals.received() => false,
+        };
+        if has_won {
+            shell.take_over().await;
+            tokio::select! {
+                // The fence has its deadline before the engine's first step, and renewals never wait for a busy engine.
+                biased;
+                lost = candidate.hold(&self.fence) => return Err(lost),
+                outcome = act(&mut shell, &mut signals) => outcome?,
+            }
+        }
+        drop(shell);
+        candidate.resign().await;
+        Ok(())
+    }
+}
+
+async fn act(shell: &mut Shell, signals: &mut Signals) -> Result<(), Error> {
+    tokio::select! {
+        () = shell.lead() => {}
+        () = signals.received() => {}
+    }
+    tracing::info!("stopping");
+    shell.stop().await
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    fn listen() -> std::io::Result<Self> {
+        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    async fn received(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}
