@@ -122,9 +122,15 @@ impl<'a> Demand<'a> {
         rules::compile(&mut demand, &shared, snapshot.settings.preference_policy);
         demand.classes.sort_by_cached_key(|class| {
             let first = &class.levels[0];
-            let keeps_away = first.rules.iter().any(|rule| rule.kind == RuleKind::Avoid);
+            let has = |kind| first.rules.iter().any(|rule| rule.kind == kind);
             let narrowness = if first.rules.is_empty() { 0 } else { demand.filters[first.new_nodes].clauses.len() };
-            let urgency = (class.spec.priority, first.footprint.needs_company(), keeps_away, narrowness);
+            let urgency = (
+                class.spec.priority,
+                first.footprint.needs_company(),
+                has(RuleKind::Avoid),
+                has(RuleKind::Near),
+                narrowness,
+            );
             std::cmp::Reverse((urgency, first.footprint.requests.bulk()))
         });
         demand

@@ -32,7 +32,16 @@ impl<'p> Diagnosis<'p> {
         let alone = level.footprint.alone();
         let sites = self.sites.get(problem, level.new_nodes, &level.axes);
         let first_shape = |lanes: &fixedbitset::FixedBitSet| {
-            lanes.ones().find_map(|lane| problem.market.holding(lane, &alone).next())
+            {
+                let mut holding = lanes.ones().flat_map(|lane| problem.market.holding(lane, &alone)).peekable();
+                let first = holding.peek().copied();
+                // A limit of zero switches a pool off on purpose.
+                let is_on = |shape: &&Shape| {
+                    let limits = &problem.market.templates[shape.template].pool.limits;
+                    [keys::CPU, keys::MEMORY, keys::NODES].iter().all(|resource| limits.entry(resource) != Some(0))
+                };
+                holding.find(is_on).or(first)
+            }
         };
         let offers: Vec<_> =
             sites.all.iter().filter_map(|site| Some((site.locus, first_shape(&site.lanes)?))).collect();

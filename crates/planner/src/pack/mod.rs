@@ -46,7 +46,7 @@ pub struct Bin {
 }
 
 /// Packs what the budget allows, trying each rank of lanes before the next.
-pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, seed: u64) -> Vec<Bin> {
+pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, sparing: bool, seed: u64) -> Vec<Bin> {
     let mut left: Vec<_> = orders.iter().map(|order| order.pods).collect();
     let (mut bins, mut start) = (Vec::new(), 0);
     for tier in market.lanes.chunk_by(|a, b| a.traits.rank == b.traits.rank) {
@@ -56,13 +56,18 @@ pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, seed: u64) ->
         if load.is_empty() {
             continue;
         }
+        if sparing && tier.iter().flat_map(|lane| lane.shapes.clone()).any(|id| !market.shapes[id].charges.is_empty()) {
+            workload.spare(&budget);
+        }
         let mut packed = pack_tier(&workload, &load, &budget, seed);
         if pods_in(&packed) < load.iter().map(|(_, pods)| pods).sum() {
-            workload.spare(&budget);
-            let sparing = greedy::pack(&workload, &load, budget.clone(), &Style::plain()).bins;
-            if pods_in(&sparing) > pods_in(&packed) {
-                packed = sparing;
-            }
+            let mut later = FixedBitSet::with_capacity(market.lanes.len());
+            let has_fallback = |job: JobId| {
+                later.clone_from(orders[job].lanes);
+                later.remove_range(..start);
+                market.offers(&later, &workload.jobs[job].alone, &budget).next().is_some()
+            };
+            packed = captives_first(&workload, &load, has_fallback, &budget, seed).unwrap_or(packed);
         }
         for bin in &packed {
             budget.spend(&market.shapes[bin.shape].charges);
@@ -71,6 +76,24 @@ pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, seed: u64) ->
         bins.extend(packed);
     }
     bins
+}
+
+/// Where a rank cannot take all, its room goes first to the pods that no later rank takes.
+fn captives_first(
+    workload: &Workload,
+    load: &Load,
+    mut has_fallback: impl FnMut(JobId) -> bool,
+    budget: &Budget,
+    seed: u64,
+) -> Option<Vec<Bin>> {
+    let (flexible, captive): (Load, Load) = load.iter().partition(|(job, _)| has_fallback(*job));
+    if flexible.is_empty() || captive.is_empty() {
+        return None;
+    }
+    let (mut bins, mut budget) = (pack_tier(workload, &captive, budget, seed), budget.clone());
+    bins.iter().for_each(|bin| budget.spend(&workload.shape(bin.shape).charges));
+    bins.extend(pack_tier(workload, &flexible, &budget, seed));
+    Some(bins)
 }
 
 fn pack_tier(workload: &Workload, load: &Load, budget: &Budget, seed: u64) -> Vec<Bin> {

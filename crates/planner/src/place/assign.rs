@@ -15,7 +15,10 @@ use super::{
 use crate::{
     OrderedMap,
     amounts::Amounts,
-    demand::{Level, counters::CounterId},
+    demand::{
+        Level, RuleKind,
+        counters::{AxisId, CounterId},
+    },
     supply::{Rank, loci::LocusId},
 };
 
@@ -39,6 +42,8 @@ struct Assigner<'f, 'p> {
     too_full: FxHashMap<&'p Amounts, usize>,
     /// The counters that a class earlier in this pass is waiting on.
     contested: FxHashSet<CounterId>,
+    /// By counter, the classes that wait to be near its pods: each one's axis, and the loci where it could follow.
+    suitors: FxHashMap<CounterId, Vec<(AxisId, Vec<LocusId>)>>,
     tickets: OrderedMap<(Tenant, usize), Ticket>,
 }
 
@@ -48,11 +53,13 @@ pub fn assign(fleet: &mut Fleet, classes: &[ClassId], rations: Rations) -> Vec<T
     let Some(mut least) = requests.next().cloned() else { return Vec::new() };
     requests.for_each(|other| least.lower_to(other));
     let roomy = (0..fleet.hosts.len()).filter(|host| least.fits_in(&fleet.hosts[*host].occupancy.free)).collect();
-    let (sites, too_full, contested, tickets) = Default::default();
-    let mut assigner = Assigner { fleet, rations, sites, roomy, too_full, contested, tickets };
+    let sites = SiteCache::without(fleet.closed_lanes.clone());
+    let (too_full, contested, suitors, tickets) = Default::default();
+    let mut assigner = Assigner { fleet, rations, sites, roomy, too_full, contested, suitors, tickets };
     while !waiting.is_empty() {
         let before = assigner.fleet.unplaced();
         assigner.contested.clear();
+        assigner.suitors.clear();
         waiting.retain(|class| assigner.may_yet_be_admitted(*class));
         let is_stuck = assigner.fleet.unplaced() == before;
         if is_stuck && waiting.iter().filter(|class| assigner.fleet.relax(**class)).count() == 0 {
@@ -74,19 +81,25 @@ impl<'p> Assigner<'_, 'p> {
         loop {
             let tenant = self.fleet.tenant(class);
             let level = self.fleet.level(tenant);
-            self.admit(tenant, level);
+            self.admit(tenant, level, 0);
+            let mut from = 0;
             while level.footprint.needs_company() && self.fleet.waiting[class] > 0 {
-                let Some(host) = self.fleet.seat_with_company(tenant, &self.roomy) else { break };
+                let Some(host) = self.fleet.seat_with_company(tenant, &self.roomy[from..]) else { break };
                 if self.roomy.last() < Some(&host) {
                     self.roomy.push(host);
                 }
-                self.admit(tenant, level);
+                from = self.roomy.partition_point(|earlier| *earlier < host);
+                self.admit(tenant, level, from);
             }
             if self.fleet.waiting[class] == 0 || self.rations.get(&class) == Some(&0) {
                 return false;
             }
             if !level.rules.is_empty() || level.footprint.needs_company() {
                 self.contested.extend(level.rules.iter().map(|rule| rule.counter));
+                for rule in level.rules.iter().filter(|rule| rule.kind == RuleKind::Near) {
+                    let loci = self.launchable(tenant, level);
+                    self.suitors.entry(rule.counter).or_default().push((rule.axis, loci));
+                }
                 return true;
             }
             if !self.fleet.relax(class) {
@@ -95,14 +108,15 @@ impl<'p> Assigner<'_, 'p> {
         }
     }
 
-    fn admit(&mut self, tenant: Tenant, level: &'p Level) {
+    /// Looks at the hosts from position `from` in `roomy`.
+    fn admit(&mut self, tenant: Tenant, level: &'p Level, from: usize) {
         let problem = self.fleet.problem;
         let sites = self.sites.get(problem, level.new_nodes, &level.axes);
         let offers = self.best_offers(&sites, level);
         let launchable = self.launchable(tenant, level);
         let tallies = &problem.demand.classes[tenant.class].tallies;
         let mut vacancies =
-            Vacancies { next: self.first_roomy(level), by_site: vec![VecDeque::new(); sites.all.len()] };
+            Vacancies { next: self.first_roomy(level).max(from), by_site: vec![VecDeque::new(); sites.all.len()] };
         let mut open = Vec::new();
         // One pod at a time, so as not to take the turn of a class that can use fewer domains.
         let takes_turns = !level.rules.is_empty() && tallies.iter().any(|counter| self.contested.contains(counter));
@@ -125,13 +139,24 @@ impl<'p> Assigner<'_, 'p> {
                 continue;
             }
             let ranked = open.iter().filter_map(|&(crowding, site)| {
-                offers[site].map(|(rank, price)| (Reverse(rank), crowding, price.to_bits(), site))
+                offers[site].map(|(rank, price)| {
+                    (self.stranded(tallies, sites.all[site].locus), Reverse(rank), crowding, price.to_bits(), site)
+                })
             });
             let pods = self.rations.get(&tenant.class).map_or(step, |ration| step.min(*ration));
             let Some((.., site)) = ranked.min().filter(|_| pods > 0) else { return };
             self.fleet.tally.rely_on(level, &floors);
             self.issue(tenant, &sites, site, pods);
         }
+    }
+
+    /// How many waiting classes could not follow a pod with these counters to this locus.
+    fn stranded(&self, tallies: &[CounterId], locus: LocusId) -> usize {
+        let loci = &self.fleet.problem.loci;
+        let suitors = tallies.iter().filter_map(|counter| self.suitors.get(counter)).flatten();
+        suitors
+            .filter(|(axis, own)| own.iter().all(|own| loci.domain(*own, *axis) != loci.domain(locus, *axis)))
+            .count()
     }
 
     /// The loci where a node could be bought for the pod. A preference does not hide a domain from a spread.

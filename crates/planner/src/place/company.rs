@@ -12,7 +12,7 @@ use crate::{
 /// Pods that must be beside pods that must be beside others: real chains have two or three links.
 const MAX_CHAIN: usize = 4;
 
-impl Fleet<'_> {
+impl<'p> Fleet<'p> {
     /// Seats one pod and its companions on one of the `roomy` hosts, or else on a new one.
     pub fn seat_with_company(&mut self, tenant: Tenant, roomy: &[HostId]) -> Option<HostId> {
         let parties = self.parties(tenant, MAX_CHAIN);
@@ -66,10 +66,11 @@ impl Fleet<'_> {
         level.footprint.requests.fits_in(&self.hosts[host].occupancy.free) && self.admits(host, level)
     }
 
-    /// Launches the cheapest node of the best rank that seats as many of the last member's class as any.
+    /// Launches the cheapest node of the best rank that seats as many of the party's other followers as any.
     fn new_seat(&mut self, party: &[Tenant]) -> Option<HostId> {
         let market = &self.problem.market;
         let last = *party.last()?;
+        let followers = self.followers(party);
         let mut seats = Vec::new();
         for lane in &market.lanes {
             if !party.iter().all(|member| lane.admits(self.level(*member)))
@@ -80,13 +81,32 @@ impl Fleet<'_> {
             let crowding = self.tally.crowding(&self.problem.demand.classes[last.class].tallies, lane.traits.locus);
             for id in lane.shapes.clone().filter(|id| self.budget.affords(&market.shapes[*id].charges)) {
                 let shape = &market.shapes[id];
-                let Some(rest) = self.seats(party, Occupancy::new(shape.room.clone())) else { continue };
-                let more = rest.room_for(&self.level(last).footprint).min(self.waiting[last.class] - 1);
+                let Some(mut rest) = self.seats(party, Occupancy::new(shape.room.clone())) else { continue };
+                let mut more = 0;
+                for &(level, waiting) in followers.iter().filter(|(level, _)| lane.admits(level)) {
+                    let pods = rest.room_for(&level.footprint).min(waiting);
+                    if pods > 0 {
+                        rest.add(&level.footprint, pods);
+                        more += pods;
+                    }
+                }
                 seats.push((Reverse((lane.traits.rank, more)), shape.last_resort, crowding, shape.price.to_bits(), id));
             }
         }
         let (.., shape) = seats.into_iter().min()?;
         Some(self.launch(shape))
+    }
+
+    /// The levels that must be beside a member of the party, each with the pods that would still be waiting.
+    fn followers(&self, party: &[Tenant]) -> Vec<(&'p Level, u32)> {
+        let is_in_party = |rule: &HostRule| {
+            let HostRule::Beside { counter, .. } = rule else { return false };
+            party.iter().any(|member| self.level(*member).footprint.marks.contains(counter))
+        };
+        let others = |class| self.waiting[class] - party.iter().filter(|member| member.class == class).count() as u32;
+        let levels = (0..self.waiting.len()).map(|class| (class, self.level(self.tenant(class))));
+        let following = levels.filter(|(_, level)| level.footprint.rules.iter().any(is_in_party));
+        following.map(|(class, level)| (level, others(class))).collect()
     }
 
     /// What is left of a node once the party is on it.

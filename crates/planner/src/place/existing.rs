@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use tenon_model::{Node, Pod};
 
@@ -22,6 +23,8 @@ impl<'p> Fleet<'p> {
             hosts: Vec::with_capacity(problem.nodes.len()),
             tally: Tally::new(problem),
             budget: problem.market.meters.budget(),
+            sparing: false,
+            closed_lanes: FixedBitSet::new(),
             waiting: classes.iter().map(|class| class.pods.len() as u32).collect(),
             levels: vec![0; classes.len()],
             kept: Vec::new(),

@@ -1,5 +1,6 @@
 //! The nodes, existing and planned, and the pods that the search has put on them so far.
 
+use fixedbitset::FixedBitSet;
 use tenon_model::Pod;
 
 use super::tally::Tally;
@@ -35,6 +36,10 @@ pub struct Fleet<'p> {
     pub hosts: Vec<Host>,
     pub tally: Tally<'p>,
     pub budget: Budget,
+    /// Choose nodes by what they take of the budget rather than by price.
+    pub sparing: bool,
+    /// Lanes in which no node is to be bought.
+    pub closed_lanes: FixedBitSet,
     /// By class, the pods without a place.
     pub waiting: Vec<u32>,
     /// By class, how far it has relaxed.

@@ -26,7 +26,7 @@ pub struct Sites {
 }
 
 impl Sites {
-    fn new(problem: &Problem, filter: FilterId, axes: &[AxisId]) -> Self {
+    fn new(problem: &Problem, filter: FilterId, axes: &[AxisId], closed: &FixedBitSet) -> Self {
         let lanes = &problem.market.lanes;
         let mut sites = OrderedMap::default();
         let site_of = |locus| {
@@ -37,7 +37,9 @@ impl Sites {
             site
         };
         let of_locus: Vec<_> = (0..problem.loci.count()).map(site_of).collect();
-        for (id, lane) in lanes.iter().enumerate().filter(|(_, lane)| lane.admits_pinned(filter, axes)) {
+        for (id, lane) in
+            lanes.iter().enumerate().filter(|(id, lane)| !closed.contains(*id) && lane.admits_pinned(filter, axes))
+        {
             sites[of_locus[lane.traits.locus]].1.insert(id);
         }
         Self {
@@ -48,10 +50,18 @@ impl Sites {
 }
 
 #[derive(Default)]
-pub struct SiteCache<'p>(FxHashMap<(FilterId, &'p [AxisId]), Rc<Sites>>);
+pub struct SiteCache<'p> {
+    known: FxHashMap<(FilterId, &'p [AxisId]), Rc<Sites>>,
+    closed_lanes: FixedBitSet,
+}
 
 impl<'p> SiteCache<'p> {
+    pub fn without(closed_lanes: FixedBitSet) -> Self {
+        Self { closed_lanes, ..Self::default() }
+    }
+
     pub fn get(&mut self, problem: &Problem, filter: FilterId, axes: &'p [AxisId]) -> Rc<Sites> {
-        self.0.entry((filter, axes)).or_insert_with(|| Rc::new(Sites::new(problem, filter, axes))).clone()
+        let sites = || Rc::new(Sites::new(problem, filter, axes, &self.closed_lanes));
+        self.known.entry((filter, axes)).or_insert_with(sites).clone()
     }
 }

@@ -137,3 +137,22 @@ fn a_pod_is_the_first_of_its_kind_only_if_it_is_so_on_every_key() {
     let plan = plan(&cluster([racked]).node(full_node("no-rack", "b").runs(1, pod("web", 0))).pending(1, follower));
     assert_eq!(plan.left_out(), ["web-0"]);
 }
+
+#[test]
+fn a_node_is_sized_for_every_pod_that_must_join_its_host() {
+    let follower = |name, millicores| pod(name, millicores).joins(near("cache", HOSTNAME));
+    let snapshot = cluster([general()])
+        .pending(1, pod("cache", 1000))
+        .pending(1, follower("a", 3000))
+        .pending(1, follower("b", 1000));
+    assert_eq!(full_plan(&snapshot).types(), ["c8"]);
+}
+
+#[test]
+fn a_pod_goes_where_its_followers_can() {
+    for zone in ZONES {
+        let worker = pod("worker", 500).selects(ZONE, zone).joins(near("db", ZONE));
+        let plan = full_plan(&cluster([general()]).pending(1, pod("db", 3000)).pending(3, worker));
+        assert!(plan.zones().iter().all(|chosen| *chosen == zone));
+    }
+}

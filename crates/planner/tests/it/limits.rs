@@ -73,3 +73,47 @@ fn lower_priority_pods_fill_what_is_left() {
     let plan = plan(&snapshot);
     assert_eq!((plan.launch[0].pods.len(), plan.unschedulable.len()), (2, 1));
 }
+
+#[test]
+fn preferences_give_way_before_a_limit_leaves_pods_out() {
+    let shy = pod("web", 100).would_avoid(1, near("web", HOSTNAME));
+    for (resource, amount) in [(NODES, 2), (CPU, 8000)] {
+        assert_eq!(
+            full_plan(&cluster([general().limit(resource, amount)]).pending(20, shy.clone())).scheduled().len(),
+            20
+        );
+    }
+}
+
+#[test]
+fn a_limited_pool_is_kept_for_the_pods_that_have_no_other() {
+    for weight in [0, 100] {
+        let special = pool("special", [shape(4, 0.1)]).label("special", "yes").limit(CPU, 8000).weight(weight);
+        let snapshot = cluster([special, general()])
+            .pending(10, pod("any", 4000))
+            .pending(2, pod("picky", 3000).selects("special", "yes"));
+        assert_eq!(full_plan(&snapshot).scheduled().len(), 12);
+    }
+}
+
+#[test]
+fn a_spread_makes_do_with_fewer_nodes_than_there_are_zones() {
+    let plan = full_plan(&cluster([general().limit(NODES, 2)]).pending(12, web().spreads(spread("web", ZONE))));
+    assert_eq!(plan.launch.len(), 2);
+    assert!(plan.pods_by_zone().iter().all(|pods| [0, 6].contains(pods)));
+}
+
+#[test]
+fn high_priority_pods_take_no_more_of_a_limit_than_they_need() {
+    let types = [shape(2, 0.2), shape(8, 0.15)];
+    let snapshot = cluster([pool("p", types).limit(CPU, 8000)])
+        .pending(2, web().priority(9).avoids(near("web", HOSTNAME)))
+        .pending(9, pod("batch", 2000));
+    assert_eq!(plan(&snapshot).scheduled().len(), 4);
+}
+
+#[test]
+fn a_pool_that_is_switched_off_is_not_blamed() {
+    let pools = [pool("off", sizes()).limit(CPU, 0).weight(100), pool("full", sizes()).limit(CPU, 1000)];
+    assert_eq!(plan(&cluster(pools).pending(1, web())).reason().pool().unwrap(), "full");
+}
