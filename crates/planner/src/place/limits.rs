@@ -29,25 +29,30 @@ pub fn settle_all(mut start: Fleet) -> Fleet {
     let shortfall = |fleet: &Fleet| -> Vec<u32> {
         bands.iter().map(|band| band.iter().map(|class| fleet.waiting[*class]).sum()).collect()
     };
-    for concede in [spare_the_limit, drop_preferences, keep_to_inhabited_domains] {
-        if best.unplaced() == 0 || !concede(&mut start, &best) {
+    for concede in [take_turns, drop_preferences, keep_to_inhabited_domains] {
+        if !concede(&mut start, &best) {
             continue;
         }
-        let (mut fleet, mut admitted) = (start.clone(), 0);
-        for band in &bands {
-            admitted += band.len();
-            settle(&mut fleet, &classes[..admitted]);
-        }
-        if shortfall(&fleet) < shortfall(&best) {
-            best = fleet;
+        for sparing in [false, true] {
+            if best.unplaced() == 0 {
+                return best;
+            }
+            let (mut fleet, mut admitted) = (Fleet { sparing, ..start.clone() }, 0);
+            for band in &bands {
+                admitted += band.len();
+                settle(&mut fleet, &classes[..admitted]);
+            }
+            if shortfall(&fleet) < shortfall(&best) {
+                best = fleet;
+            }
         }
     }
     best
 }
 
-/// Each concession changes the starting point, and says whether that is worth another attempt.
-fn spare_the_limit(start: &mut Fleet, _best: &Fleet) -> bool {
-    start.sparing = true;
+/// Each concession changes the starting point, and says whether that is worth another attempt. Every attempt packs
+/// one priority after another, so the first needs no change.
+fn take_turns(_start: &mut Fleet, _best: &Fleet) -> bool {
     true
 }
 
