@@ -10,7 +10,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tenon_api::NodePool;
+use tenon_api::{Invalid, NodePool};
 use tenon_engine::{Assignments, restore_assignments};
 use tenon_inventory::{Catalogs, Inputs, Inventory, PodRecord};
 use tenon_model::{Catalog, Snapshot};
@@ -62,6 +62,10 @@ const BUILT_IN: [BuiltIn; 3] = [
 ];
 
 impl BuiltIn {
+    fn of(pool: &NodePool) -> Option<&'static Self> {
+        BUILT_IN.iter().find(|built_in| built_in.node_class_kind == pool.spec.template.spec.node_class_ref.kind)
+    }
+
     fn catalog(&self) -> Arc<Catalog> {
         self.caveat.inspect(|caveat| say("note", caveat));
         Arc::new((self.load)())
@@ -114,16 +118,23 @@ fn pool_name(pool: &NodePool) -> &str {
     pool.metadata.name.as_deref().unwrap_or_default()
 }
 
+/// Refuses a label in a cloud's domain that its nodes never carry, which is likely misspelt.
+fn check_provider_keys() -> impl FnMut(&NodePool) -> Result<(), Invalid> {
+    let mut loaded = BTreeMap::new();
+    move |pool| match BuiltIn::of(pool) {
+        Some(built_in) => pool.validate_provider_keys(loaded.entry(built_in.name).or_insert_with(built_in.load)),
+        None => Ok(()),
+    }
+}
+
 fn catalogs(inventory: &Inventory, chosen: Option<&Arc<Catalog>>) -> anyhow::Result<Catalogs> {
     let mut loaded = BTreeMap::new();
     let mut by_node_class = |pool: &NodePool| -> Result<Arc<Catalog>, String> {
         let kind = pool.spec.template.spec.node_class_ref.kind.as_str();
-        let Some(built_in) = BUILT_IN.iter().find(|built_in| built_in.node_class_kind == kind) else {
+        let Some(built_in) = BuiltIn::of(pool) else {
             return Err(format!("spec.template.spec.nodeClassRef.kind: {kind} has no built-in prices; pass --catalog"));
         };
-        let catalog = loaded.entry(built_in.name).or_insert_with(|| built_in.catalog());
-        pool.validate_provider_keys(catalog).map_err(|invalid| invalid.to_string())?;
-        Ok(catalog.clone())
+        Ok(loaded.entry(built_in.name).or_insert_with(|| built_in.catalog()).clone())
     };
     let entry = |pool: &Arc<NodePool>| match chosen.cloned().map_or_else(|| by_node_class(pool), Ok) {
         Ok(catalog) => Ok((pool_name(pool).into(), catalog)),

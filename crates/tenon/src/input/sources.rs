@@ -18,6 +18,9 @@ use crate::{failure::bad_input, snapshot::Mark};
 /// The objects and, if they include a cluster, when it was read.
 pub fn read(args: &InputArgs) -> anyhow::Result<(Inventory, Option<Timestamp>)> {
     let (mut reader, mut mix) = (Reader::default(), Mix::default());
+    if args.catalog.is_none() {
+        reader.check_pools(super::check_provider_keys());
+    }
     if args.paths.is_empty() {
         mix.taken_at = Some(Timestamp::now());
         args.cluster.read(|object| {
