@@ -1,7 +1,11 @@
 //! The engine against an API server held in memory.
 
+mod collection;
+mod election;
+mod health;
 mod lifecycle;
 mod provisioning;
+mod removal;
 mod setbacks;
 mod steering;
 mod takeover;

@@ -55,8 +55,8 @@ fn parse(kind: Kind, object: &Value) -> Object {
     kind.parse_json(&json).unwrap_or_else(|error| kind.placeholder(&json).ok_or(error).unwrap())
 }
 
-fn engine(steering: bool, seed: u64) -> Engine {
-    Engine::new(Config {
+pub fn config(steering: bool, seed: u64) -> Config {
+    Config {
         node_class: NodeClassKind { group: "test.io", version: "v1", kind: "Class", plural: "classes" },
         settings: Default::default(),
         default_spread: Default::default(),
@@ -71,7 +71,7 @@ fn engine(steering: bool, seed: u64) -> Engine {
             toleration: std::time::Duration::from_mins(30),
         }],
         seed,
-    })
+    }
 }
 
 /// A node for each pod, unless an earlier plan gave it one.
@@ -107,7 +107,7 @@ impl World {
     /// A Ready pool named `pool`, and nothing else.
     pub fn new() -> Self {
         let mut world = Self {
-            engine: engine(true, 0),
+            engine: Engine::new(config(true, 0)),
             now: "2030-01-01T00:00:00Z".parse().unwrap(),
             objects: BTreeMap::new(),
             requests: Vec::new(),
@@ -131,7 +131,7 @@ impl World {
 
     /// As after `kill -9`.
     pub fn restart(&mut self, steering: bool) {
-        self.engine = engine(steering, self.version);
+        self.engine = Engine::new(config(steering, self.version));
         self.backlog.clear();
         self.engine.watched_kinds().into_iter().for_each(|kind| self.list(kind));
     }

@@ -1,5 +1,9 @@
 //! `tenon run` against a real control plane.
 
+mod kills;
+mod leadership;
+mod removal;
+
 use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, Result};
@@ -27,11 +31,7 @@ impl Cluster {
     /// A lab with Tenon in it, but no CRD.
     async fn bare(options: Options, flags: &[&str]) -> Result<Self> {
         let (lab, metrics_port, probe_port) = (Lab::start(options).await?, free_port()?, free_port()?);
-        let mut command = tenon();
-        command.args(["run", "--provider=kwok"]).args(flags);
-        command.env("BIND_ADDRESS", "127.0.0.1").env("DISABLE_LEADER_ELECTION", "true");
-        command.env("METRICS_PORT", metrics_port.to_string()).env("HEALTH_PROBE_PORT", probe_port.to_string());
-        Ok(Self { controller: lab.spawn("tenon", &mut command)?, lab, metrics_port, probe_port })
+        Ok(Self { controller: spawn(&lab, "tenon", flags, metrics_port, probe_port)?, lab, metrics_port, probe_port })
     }
 
     async fn start(flags: &[&str]) -> Result<Self> {
@@ -67,6 +67,27 @@ impl Cluster {
         self.controller.wait_for(&format!("every {kind} to settle"), probe).await
     }
 
+    /// Returns once one node is held and one pod is nominated. Both last for a while.
+    async fn hold_and_nominate(&self) -> Result<()> {
+        let lab = &self.lab;
+        let mut unhealthy = pool("unhealthy");
+        unhealthy["spec"]["template"]["metadata"] = json!({"labels": {UNHEALTHY_LABEL.0: UNHEALTHY_LABEL.1}});
+        let [mut held, mut nominated] = [pod("held", "1"), pod("nominated", "1")];
+        held["spec"]["nodeSelector"] = json!({"karpenter.sh/nodepool": "unhealthy"});
+        nominated["spec"]["nodeSelector"] = json!({"karpenter.sh/nodepool": "default"});
+        // No scheduler answers to this name, so nothing but Tenon will clear the nomination.
+        nominated["spec"]["schedulerName"] = "absent".into();
+        lab.apply_all([pool("default"), unhealthy, held, nominated]).await?;
+        let pods = lab.api("v1", "Pod").await?;
+        let conditions = json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]);
+        let unschedulable = Patch::Merge(json!({"status": {"conditions": conditions}}));
+        pods.patch_status("nominated", &PatchParams::default(), &unschedulable).await?;
+
+        self.all("v1", "Pod", |pod| name(pod) == "held" || pod["status"]["nominatedNodeName"].is_string()).await?;
+        let is_held = |node: &Value| annotation(node, HELD).is_string() && node["spec"]["unschedulable"] == true;
+        self.controller.wait_until("a held node", async || Ok(lab.list("v1", "Node").await?.iter().any(is_held))).await
+    }
+
     async fn metric(&self, series: &str) -> Result<f64> {
         let text = get(self.metrics_port, "/metrics").await?;
         let values = text.lines().filter(|line| line.starts_with(series)).filter_map(|line| line.rsplit(' ').next());
@@ -77,6 +98,14 @@ impl Cluster {
     async fn wait_for_metric(&self, series: &str, holds: impl Fn(f64) -> bool) -> Result<()> {
         self.controller.wait_until(series, async || self.metric(series).await.map(&holds)).await
     }
+}
+
+fn spawn(lab: &Lab, name: &str, flags: &[&str], metrics_port: u16, probe_port: u16) -> Result<Process> {
+    let mut command = tenon();
+    command.args(["run", "--provider=kwok"]).args(flags);
+    command.env("BIND_ADDRESS", "127.0.0.1").env("DISABLE_LEADER_ELECTION", "true");
+    command.env("METRICS_PORT", metrics_port.to_string()).env("HEALTH_PROBE_PORT", probe_port.to_string());
+    lab.spawn(name, &mut command)
 }
 
 /// The whole response, status line first.
@@ -215,25 +244,7 @@ async fn a_deleted_claim_is_drained_within_its_budget_and_removed() -> Result<()
 async fn sigterm_leaves_no_hold_and_no_nomination() -> Result<()> {
     let cluster = Cluster::start(&[]).await?;
     let lab = &cluster.lab;
-    let mut unhealthy = pool("unhealthy");
-    unhealthy["spec"]["template"]["metadata"] = json!({"labels": {UNHEALTHY_LABEL.0: UNHEALTHY_LABEL.1}});
-    let [mut held, mut nominated] = [pod("held", "1"), pod("nominated", "1")];
-    held["spec"]["nodeSelector"] = json!({"karpenter.sh/nodepool": "unhealthy"});
-    nominated["spec"]["nodeSelector"] = json!({"karpenter.sh/nodepool": "default"});
-    // No scheduler answers to this name, so nothing but Tenon will clear the nomination.
-    nominated["spec"]["schedulerName"] = "absent".into();
-    lab.apply_all([pool("default"), unhealthy, held, nominated]).await?;
-    let pods = lab.api("v1", "Pod").await?;
-    let conditions = json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]);
-    let unschedulable = Patch::Merge(json!({"status": {"conditions": conditions}}));
-    pods.patch_status("nominated", &PatchParams::default(), &unschedulable).await?;
-
-    cluster.all("v1", "Pod", |pod| name(pod) == "held" || pod["status"]["nominatedNodeName"].is_string()).await?;
-    let is_held = |node: &Value| annotation(node, HELD).is_string() && node["spec"]["unschedulable"] == true;
-    cluster
-        .controller
-        .wait_until("a held node", async || Ok(lab.list("v1", "Node").await?.iter().any(is_held)))
-        .await?;
+    cluster.hold_and_nominate().await?;
     assert!(cluster.controller.terminate().await?.success(), "{}", cluster.controller.log_tail());
 
     for node in lab.list("v1", "Node").await? {
@@ -299,7 +310,9 @@ async fn bad_pools_and_pods_are_explained_and_stop_nothing_else() -> Result<()> 
 fn bad_settings_are_refused_before_any_cluster_is_contacted() {
     let folder = tempfile::tempdir().unwrap();
     for (flags, advice) in [
-        (&[][..], "pass --disable-leader-election"),
+        (&["--ignore-dra-requests=false"][..], "dynamic resource claims"),
+        (&["--leader-election-name=a,b"], "lower-case letters"),
+        (&["--log-output-paths=stdout,nowhere/log"], "cannot write nowhere/log"),
         (&["--disable-leader-election", "--batch-idle-duration=5"], "such as 500ms"),
         (&["--disable-leader-election", "--instance-types-file-path=nowhere.json"], "nowhere.json"),
     ] {
