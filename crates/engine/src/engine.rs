@@ -270,7 +270,9 @@ impl Engine {
         let inventory = &self.mirror.inventory;
         let nodes = inventory.nodes().filter(|node| node.is_held()).map(|node| Job::of_node(inventory, node));
         let pods = inventory.unbound_pods().filter(|pod| steering::is_marked(pod));
-        nodes.chain(pods.map(|pod| Job::Nomination(pod.name.clone()))).for_each(|job| self.memory.agenda.wake(job));
+        let pods = pods.map(|pod| Job::Nomination(pod.name.clone()));
+        let launches = self.memory.calls.keys().cloned().map(Job::Claim);
+        nodes.chain(pods).chain(launches).for_each(|job| self.memory.agenda.wake(job));
     }
 
     /// After [`Self::stop`]: nothing is left that would hinder a successor.
@@ -279,6 +281,7 @@ impl Engine {
         let is_ours = |node: &NodeRecord| node.is_held() && self.config.manages(node);
         let is_busy = || {
             self.memory.outbox.in_flight().any(|target| matches!(target.kind, Kind::Pod | Kind::Node))
+                || self.memory.calls.values().any(lifecycle::Calls::delays_stop)
                 || inventory.nodes().any(is_ours)
                 || inventory.unbound_pods().any(steering::is_marked)
         };

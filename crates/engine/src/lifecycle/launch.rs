@@ -19,6 +19,8 @@ const TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 const LONGEST_MESSAGE: usize = 300;
 /// A claim that was applied together with its NodeClass may be seen first.
 const CLASS_GRACE: SignedDuration = SignedDuration::from_secs(5);
+/// Most launches take a few seconds, and a pod has 30 s to stop.
+const LONGEST_STAY: SignedDuration = SignedDuration::from_secs(15);
 
 pub fn step(step: &mut Step, claim: &NodeClaim) {
     if provider_id(claim).is_some() {
@@ -46,6 +48,25 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
             attempt(step, claim);
         }
         _ => attempt(step, claim),
+    }
+}
+
+/// While stopping, begins no launch but records one that is under way. Karpenter would buy its instance again.
+pub fn finish(step: &mut Step, claim: &NodeClaim) {
+    let Some(calls) = step.memory.calls.get_mut(name_of(claim)) else { return };
+    let deadline = calls.stays_until.take().unwrap_or(step.now + LONGEST_STAY);
+    let instance = calls.launched.clone().and_then(Result::ok);
+    let is_under_way = instance.is_some() || step.memory.outbox.in_flight_for(&claim.target()).is_some();
+    if !is_under_way || provider_id(claim).is_some() || claim.metadata.deletion_timestamp.is_some() {
+        return;
+    }
+    if step.has_come(deadline) {
+        step.memory.calls.remove(name_of(claim));
+        return;
+    }
+    step.calls(claim).stays_until = Some(deadline);
+    if let Some(instance) = instance {
+        record(step, claim, &instance);
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Calls {
     uid: Text,
     launched: Option<Result<Box<Instance>, Error>>,
     launch_failures: u32,
+    /// While stopping: how long the engine stays to record a launch that is under way.
+    stays_until: Option<Timestamp>,
     /// A launch error that is not yet in the pool's notes.
     unnoted: Option<Error>,
     /// The instance was missing from a listing, and has not been looked up since.
@@ -60,6 +62,10 @@ pub struct Calls {
 const POLL: SignedDuration = SignedDuration::from_secs(5);
 
 impl Calls {
+    pub fn delays_stop(&self) -> bool {
+        self.stays_until.is_some()
+    }
+
     fn of<'a>(memory: &'a mut Memory, claim: &NodeClaim) -> &'a mut Self {
         memory.calls.entry(name_of(claim).into()).or_insert_with(|| Self { uid: claim.uid_text(), ..Self::default() })
     }
@@ -114,7 +120,10 @@ pub fn step(step: &mut Step, name: &Text) {
     }
     let node = claim.and_then(|claim| step.inventory.node_of(claim));
     steering::track(step, name, claim, node);
-    let Some(claim) = claim.filter(|_| !step.memory.stopping) else { return };
+    let Some(claim) = claim else { return };
+    if step.memory.stopping {
+        return launch::finish(step, claim);
+    }
     if let Some(node) = nodes_of(step, claim).find(|node| node.is_unreadable()) {
         let message = || format!("Node {} cannot be read, so it is left alone; the log names the field", node.name());
         return step.warn(claim, "UnreadableNode", message);
