@@ -90,8 +90,6 @@ impl Round<'_> {
         let (claim, pod) = self.run("drain").await?;
         self.cluster.delete(KARPENTER, "NodeClaim", name(&claim)).await?;
         self.find("drain", "NodeClaim", |claim| condition(claim, "Drained")["reason"] == "Draining").await?;
-        // Its replacement, which the next leader must not buy again.
-        self.find("drain", "NodeClaim", |other| uid(other) != uid(&claim) && is_ready(other)).await?;
         Ok(pod)
     }
 

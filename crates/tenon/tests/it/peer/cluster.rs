@@ -97,7 +97,11 @@ impl Cluster {
         }
         println!("{round}: {stop:?}, so that {} leads", self.standby_name());
         match stop {
-            Stop::Terminate => ensure!(self.leader.terminate().await?.success(), "{}", self.leader.log_tail()),
+            Stop::Terminate => {
+                // Karpenter's KWOK build has no handler, so the signal kills it.
+                let is_clean = self.leader.terminate().await?.success();
+                ensure!(is_clean || !self.tenon_leads, "{}", self.leader.log_tail());
+            }
             Stop::Kill => self.leader.kill()?,
         }
         if stop == Stop::Kill && self.tenon_leads {
