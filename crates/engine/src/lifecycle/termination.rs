@@ -15,6 +15,8 @@ use crate::{
 
 /// A pod that was bound just before the taint must get the time to appear in the watch.
 const SHORTEST_DRAIN: SignedDuration = SignedDuration::from_secs(5);
+/// Time for a stalled watch to be replaced. A Node that refuses every write must not keep its instance for ever.
+const LONGEST_PROOF: SignedDuration = SignedDuration::from_mins(6);
 
 pub fn has_finalizer(node: &NodeRecord) -> bool {
     node.metadata.finalizers.iter().any(|finalizer| finalizer == keys::TERMINATION_FINALIZER)
@@ -30,7 +32,7 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
     if !step.calls(claim).instance_gone {
         let deadline = deadline(step, claim, node);
         // A dead machine never finishes its pods.
-        let inhabited = node.filter(|node| has_finalizer(node) && !loss::is_certain(step, claim));
+        let inhabited = node.filter(|_| !loss::is_certain(step, claim));
         if inhabited.is_none_or(|node| vacate(step, claim, node, deadline)) {
             delete_instance(step, claim);
         }
@@ -90,6 +92,11 @@ fn deadline(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) -> Op
 
 /// Returns whether the instance may go.
 fn vacate(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, deadline: Option<Timestamp>) -> bool {
+    // Only a write proves that the node was not registered, and given pods, by a patch whose reply was lost.
+    if !has_finalizer(node) {
+        let deleted = claim.metadata.deletion_timestamp.as_ref().map_or(step.now, |time| time.0);
+        return taint(step, node) || step.has_come(deleted + LONGEST_PROOF);
+    }
     if !taint(step, node) {
         return false;
     }

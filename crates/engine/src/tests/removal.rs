@@ -109,3 +109,23 @@ fn marks_of_a_disruption_that_never_began_are_cleared() {
     assert_eq!(world.reason(Kind::NodeClaim, &node, "DisruptionReason"), None);
     assert_eq!(world.names(Kind::NodeClaim), [node]);
 }
+
+#[test]
+fn a_node_that_only_seems_unregistered_keeps_its_instance() {
+    let mut world = World::new();
+    let [claim] = world.claims_for(["web"]);
+    let status = Some(500);
+    world.sabotage = Box::new(move |target, _| {
+        (target.kind == Kind::Node).then(|| Reply::Failed { status, message: String::new() })
+    });
+    world.join(&claim, json!({}));
+    // The registration has happened after all, and the watch does not show it.
+    world.edit(Kind::Node, &claim, json!({"metadata": {"finalizers": ["karpenter.sh/termination"]}}));
+    world.backlog.clear();
+    world.sabotage = Box::new(|_, _| None);
+    world.delete(Kind::NodeClaim, &claim);
+    world.wait(300);
+    assert!(world.terminated().is_empty());
+    world.wait(61);
+    assert!(!world.terminated().is_empty(), "the wait has no end");
+}
