@@ -1,0 +1,66 @@
+//! Kubernetes' own components, simplified. They see the present state, and their writes never fail.
+
+mod nodes;
+mod scheduler;
+mod workloads;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tenon_engine::Version;
+use tenon_inventory::Kind;
+
+pub use workloads::{DAEMON, Workload, daemon_set};
+
+use crate::{
+    clock::Timer,
+    cloud::Cloud,
+    server::{Server, items, text},
+};
+
+#[derive(Default)]
+pub struct Cluster {
+    pub workloads: Vec<Workload>,
+    /// The cloud's controller deletes the Nodes of dead instances. If not, it deletes only those that Tenon would not.
+    pub deletes_dead_nodes: bool,
+    /// The version at which each pod was bound, by its UID.
+    pub bindings: BTreeMap<String, Version>,
+    /// The workload of each pod that a deadline has removed since budgets were last counted. Until the next count,
+    /// the API server admits evictions as if these pods still ran.
+    pub uncounted_deletions: Vec<String>,
+}
+
+impl Cluster {
+    /// One round of every component. Returns when time alone will next give one of them work.
+    pub fn run(&mut self, server: &mut Server, cloud: &mut Cloud, now: Timestamp) -> Option<Timestamp> {
+        let timer = &mut Timer { now, next: None };
+        for machine in &mut cloud.machines {
+            nodes::run(server, machine, self.deletes_dead_nodes, timer);
+        }
+        collect_garbage(server, now);
+        self.workloads.iter_mut().for_each(|workload| workload.scale(server, now));
+        workloads::run_daemons(server, now);
+        nodes::run_pods(server, cloud, timer);
+        scheduler::run(server, &mut self.bindings);
+        workloads::count_budgets(server);
+        self.uncounted_deletions.clear();
+        timer.next
+    }
+}
+
+/// Deletes what has lost its owner, and the pods of Nodes that are gone.
+fn collect_garbage(server: &mut Server, now: Timestamp) {
+    for (kind, owner_kind) in [(Kind::NodeClaim, Kind::NodePool), (Kind::Node, Kind::NodeClaim)] {
+        for object in server.list(kind) {
+            let Some(owner) = items(object.metadata("ownerReferences")).first() else { continue };
+            if server.get(owner_kind, text(&owner["name"])).is_none_or(|found| owner["uid"] != found.uid()) {
+                server.delete(&object, None, now);
+            }
+        }
+    }
+    for pod in server.list(Kind::Pod) {
+        if !pod.node().is_empty() && server.get(Kind::Node, pod.node()).is_none() {
+            server.delete(&pod, Some(0), now);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Kubelets, and the controllers that look after Nodes.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use tenon_api::{ResourceList, keys};
+use tenon_inventory::Kind;
+
+use crate::{
+    clock::{Timer, seconds, stamp},
+    cloud::{Cloud, Machine},
+    scenario::STARTUP_TAINT,
+    server::{Record, Server, text},
+};
+
+/// Both count from when the Node joins.
+const READY_AFTER: SignedDuration = seconds(3);
+const STARTED_AFTER: SignedDuration = seconds(8);
+/// kube-controller-manager's wait for a heartbeat.
+const SILENCE: SignedDuration = seconds(50);
+
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
+const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+const CORDON: &str = "node.kubernetes.io/unschedulable";
+
+pub fn run(server: &mut Server, machine: &mut Machine, deletes_dead_nodes: bool, timer: &mut Timer) {
+    let Some(joins) = machine.joins else { return };
+    if !machine.has_joined && machine.stopped.is_none() && timer.has_come(joins) {
+        machine.has_joined = true;
+        server.create(Kind::Node, &machine.name, &node_of(machine, timer.now), timer.now);
+    }
+    let Some(node) = server.get(Kind::Node, &machine.name).cloned() else { return };
+    let readiness = match machine.stopped {
+        Some(stopped) if timer.has_come(stopped + SILENCE) => "Unknown",
+        None if timer.has_come(joins + READY_AFTER) => "True",
+        _ => node.condition("Ready"),
+    };
+    if readiness != node.condition("Ready") {
+        server.edit(Kind::Node, node.name(), &json!({"status": {"conditions": [ready(readiness, timer.now)]}}));
+    } else if readiness == "Unknown" && !node.is_deleting() && (deletes_dead_nodes || !node.has_finalizers()) {
+        server.delete(&node, None, timer.now);
+    } else {
+        let has_started = machine.stopped.is_none() && timer.has_come(joins + STARTED_AFTER);
+        update_taints(server, &node, has_started);
+    }
+}
+
+fn ready(status: &str, now: Timestamp) -> Value {
+    json!({"type": "Ready", "status": status, "lastTransitionTime": stamp(now)})
+}
+
+fn node_of(machine: &Machine, now: Timestamp) -> Value {
+    let instance = &machine.instance;
+    let mut labels = instance.labels.clone();
+    labels.insert(keys::HOSTNAME.into(), machine.name.as_str().into());
+    let taints = machine.taints.iter().cloned().chain([json!({"key": NOT_READY, "effect": "NoSchedule"})]);
+    json!({
+        "metadata": {"labels": labels},
+        "spec": {"providerID": instance.provider_id, "taints": taints.collect::<Vec<_>>()},
+        "status": {
+            "capacity": ResourceList::from(&instance.capacity),
+            "allocatable": ResourceList::from(&instance.allocatable),
+            "conditions": [ready("False", now)],
+        },
+    })
+}
+
+/// Mirrors the Node's state in taints, and lifts the startup taint.
+fn update_taints(server: &mut Server, node: &Record, has_started: bool) {
+    let has = |key: &str| node.taints().iter().any(|taint| taint["key"] == key);
+    let wanted = [
+        (NOT_READY, node.condition("Ready") == "False"),
+        (UNREACHABLE, node.condition("Ready") == "Unknown"),
+        (CORDON, node.spec("unschedulable") == true),
+        (STARTUP_TAINT, !has_started && has(STARTUP_TAINT)),
+    ];
+    if wanted.iter().any(|(key, is_wanted)| has(key) != *is_wanted) {
+        let others = node.taints().iter().filter(|taint| wanted.iter().all(|(key, _)| taint["key"] != *key)).cloned();
+        let own = wanted.iter().filter(|(_, is_wanted)| *is_wanted);
+        let taints: Vec<_> = others.chain(own.map(|(key, _)| json!({"key": key, "effect": "NoSchedule"}))).collect();
+        server.edit(Kind::Node, node.name(), &json!({"spec": {"taints": taints}}));
+    }
+}
+
+/// A live kubelet starts its pods at once, and lets a deleted one use all its grace.
+pub fn run_pods(server: &mut Server, cloud: &Cloud, timer: &mut Timer) {
+    for pod in server.list(Kind::Pod) {
+        let Some(node) = server.get(Kind::Node, pod.node()) else { continue };
+        let is_alive = cloud.machine(text(node.spec("providerID"))).is_some_and(|machine| machine.stopped.is_none());
+        if !is_alive {
+            if pod.is_ready() && !node.is_ready() {
+                server.edit(Kind::Pod, pod.name(), &json!({"status": {"conditions": [ready("False", timer.now)]}}));
+            }
+        } else if let Some(end) = pod.deletion() {
+            if timer.has_come(end) {
+                server.delete(&pod, Some(0), timer.now);
+            }
+        } else if !pod.is_ready() {
+            let conditions = [ready("True", timer.now)];
+            let status = json!({"phase": "Running", "startTime": stamp(timer.now), "conditions": conditions});
+            server.edit(Kind::Pod, pod.name(), &json!({"status": status}));
+        }
+    }
+}

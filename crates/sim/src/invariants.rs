@@ -1,0 +1,210 @@
+//! What must hold at every write. These checks read the true state, and share no logic with the engine.
+
+use std::rc::Rc;
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_api::keys;
+use tenon_engine::{ProviderCall, Request, Target, Write};
+use tenon_inventory::Kind;
+
+use crate::{
+    clock::seconds,
+    cloud::{Machine, Origin},
+    cluster::DAEMON,
+    requests::Envelope,
+    server::{Change, Record, text},
+    world::World,
+};
+
+/// The least time that an instance without a claim must be left alone.
+const ORPHAN_GRACE: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// A claim exists before its instance and its Node, and outlives both.
+    ClaimOutlives,
+    /// Nothing is adopted, and nothing is removed that is another's or is in order.
+    Ownership,
+    OneInstance,
+    /// Budgets and `do-not-disrupt` hold until a deadline overrules them.
+    Disruption,
+    /// Writes carry a version or a UID, and others' taints survive.
+    GuardedWrites,
+    OneLeader,
+    Settles,
+    NoPanic,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    pub rule: Rule,
+    pub message: String,
+}
+
+/// A race that the engine cannot see. What it leaves behind must still be gone once the cluster settles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Excuse {
+    /// A launch reached the cloud after its sender had given up and its claim had been deleted.
+    LateLaunch,
+    /// A Node joined just before its instance was terminated, and was never registered.
+    UnseenNode,
+    /// A pod was bound before its node was tainted, and the watch had not shown that by the end of the drain.
+    UnseenPod,
+}
+
+pub fn require(holds: bool, rule: Rule, message: impl FnOnce() -> String) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(Violation { rule, message: message() }) }
+}
+
+pub fn check_guard(target: &Target, request: &Request) -> Result<(), Violation> {
+    let is_guarded = match request {
+        Request::Api(Write::Patch(patch) | Write::PatchStatus(patch)) => {
+            // The API server takes version 0 to mean any.
+            !matches!(text(&patch["metadata"]["resourceVersion"]), "" | "0")
+        }
+        Request::Api(Write::Delete { uid, .. } | Write::Evict { uid }) => !uid.is_empty(),
+        _ => true,
+    };
+    require(is_guarded, Rule::GuardedWrites, || format!("a write to {target} has no precondition"))
+}
+
+impl World {
+    fn excuse(&mut self, excuse: Excuse) {
+        *self.report.excuses.entry(excuse).or_default() += 1;
+        self.note(|| format!("EXCUSED {excuse:?}"));
+    }
+
+    pub fn claim_of(&self, machine: &Machine) -> Option<&Rc<Record>> {
+        let Origin::Claim(uid) = &machine.origin else { return None };
+        self.server.all(Kind::NodeClaim).find(|claim| claim.uid() == uid)
+    }
+
+    fn machine_of(&self, claim: &Record) -> Option<&Machine> {
+        self.cloud.machines.iter().find(|machine| matches!(&machine.origin, Origin::Claim(uid) if uid == claim.uid()))
+    }
+
+    fn machine_named(&self, node: &str) -> Option<&Machine> {
+        self.cloud.machines.iter().find(|machine| machine.name == node)
+    }
+
+    /// When the machine's pods lose their protection.
+    fn deadline(&self, machine: &Machine) -> Option<Timestamp> {
+        let claim = self.claim_of(machine)?;
+        Some(claim.deletion()? + claim.spec("terminationGracePeriod").as_str()?.parse::<SignedDuration>().ok()?)
+    }
+
+    /// The request has just bought the newest instance.
+    pub fn check_launch(&mut self, envelope: &Envelope) -> Result<(), Violation> {
+        let (machine, earlier) = self.cloud.machines.split_last().expect("an instance was launched");
+        let is_first = earlier.iter().all(|other| other.origin != machine.origin);
+        require(is_first, Rule::OneInstance, || format!("{} bought a second instance", envelope.target))?;
+        let claim = self.claim_of(machine);
+        if self.is_abandoned(envelope) && claim.is_none_or(|claim| claim.is_deleting()) {
+            self.cloud.machines.last_mut().expect("an instance was launched").is_late = true;
+            self.excuse(Excuse::LateLaunch);
+            return Ok(());
+        }
+        let is_held = claim.is_some_and(|claim| claim.has_finalizers());
+        require(is_held, Rule::ClaimOutlives, || format!("{} has no claim with a finalizer", machine.name))
+    }
+
+    /// Before the request takes effect.
+    pub fn check_termination(&mut self, envelope: &Envelope) -> Result<(), Violation> {
+        let Request::Provider(ProviderCall::Delete(wanted)) = &envelope.request else { return Ok(()) };
+        let machine = self.cloud.position_of(wanted).map(|position| &self.cloud.machines[position]);
+        let Some(machine) = machine.filter(|machine| machine.stopped.is_none()) else { return Ok(()) };
+        let is_due = match &machine.origin {
+            Origin::Foreign => false,
+            Origin::Orphan => machine.launched + ORPHAN_GRACE <= self.now,
+            Origin::Claim(_) => self.claim_of(machine).is_none_or(|claim| claim.is_deleting()),
+        };
+        require(is_due, Rule::Ownership, || format!("{} ({:?}) was terminated", machine.name, machine.origin))?;
+        if self.deadline(machine).is_some_and(|deadline| deadline <= self.now) {
+            return Ok(());
+        }
+        let is_running =
+            |pod: &&Rc<Record>| pod.node() == machine.name && pod.deletion().is_none_or(|end| end > self.now);
+        let pods: Vec<_> = self.server.all(Kind::Pod).filter(is_running).filter(|pod| pod.app() != DAEMON).collect();
+        for pod in &pods {
+            let is_unseen = self.cluster.bindings[pod.uid()] > envelope.pods_seen;
+            require(is_unseen, Rule::Disruption, || format!("{} was terminated under {}", machine.name, pod.target))?;
+        }
+        if !pods.is_empty() {
+            self.excuse(Excuse::UnseenPod);
+        }
+        Ok(())
+    }
+
+    /// `cause` is the engine's request, unless someone else made the change.
+    pub fn check_change(&mut self, change: &Change, cause: Option<&Envelope>) -> Result<(), Violation> {
+        let (Some(before), after) = (change.before.as_deref(), change.after.as_deref()) else { return Ok(()) };
+        let starts_deletion = !before.is_deleting() && after.is_none_or(Record::is_deleting);
+        match (change.target.kind, after, cause) {
+            (Kind::NodeClaim, None, _) => self.check_claim_removal(before),
+            (Kind::NodeClaim, Some(claim), Some(_)) => self.check_claim(claim, starts_deletion),
+            (Kind::Node, _, Some(_)) => self.check_node(before, after),
+            (Kind::Pod, _, Some(cause)) if starts_deletion => self.check_disruption(before, cause),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_claim_removal(&mut self, claim: &Record) -> Result<(), Violation> {
+        let Some(machine) = self.machine_of(claim).filter(|machine| !machine.is_late) else { return Ok(()) };
+        let outlived = |what: &str| format!("{} went before the {what} {}", claim.target, machine.name);
+        require(!machine.exists_at(self.now), Rule::ClaimOutlives, || outlived("instance"))?;
+        if let Some(node) = self.server.get(Kind::Node, &machine.name) {
+            require(node.metadata("labels")[keys::REGISTERED].is_null(), Rule::ClaimOutlives, || outlived("Node"))?;
+            self.excuse(Excuse::UnseenNode);
+        }
+        Ok(())
+    }
+
+    fn check_claim(&self, claim: &Record, starts_deletion: bool) -> Result<(), Violation> {
+        let Some(provider_id) = claim.status("providerID").as_str() else { return Ok(()) };
+        let machine = self.machine_of(claim).filter(|machine| machine.instance.provider_id == provider_id);
+        require(machine.is_some(), Rule::Ownership, || format!("{} adopted {provider_id}", claim.target))?;
+        let node = machine.and_then(|machine| self.server.get(Kind::Node, &machine.name));
+        let is_running = machine.is_some_and(|machine| machine.stopped.is_none());
+        let is_in_order = is_running && node.is_some_and(|node| node.has_finalizers() && !node.is_deleting());
+        require(!(starts_deletion && is_in_order), Rule::Ownership, || format!("{} was healthy", claim.target))
+    }
+
+    fn check_own(&self, node: &str, touched: &Target) -> Result<(), Violation> {
+        let is_own = self.machine_named(node).is_some_and(|machine| matches!(machine.origin, Origin::Claim(_)));
+        require(is_own, Rule::Ownership, || format!("{touched} was changed, and {node} never had a claim"))
+    }
+
+    fn check_node(&self, before: &Record, after: Option<&Record>) -> Result<(), Violation> {
+        self.check_own(before.name(), &before.target)?;
+        let others = |node: &Record| {
+            let keys = node.taints().iter().map(|taint| text(&taint["key"]).to_owned());
+            // The startup taint may be put back while the node registers; the cordon's goes with the hold.
+            let is_shared = |key: &str| key == crate::scenario::STARTUP_TAINT || key.ends_with("/unschedulable");
+            keys.filter(|key| !key.starts_with("karpenter.sh/") && !is_shared(key)).collect::<Vec<_>>()
+        };
+        let Some(after) = after else { return Ok(()) };
+        let message =
+            || format!("others' taints on {} went from {:?} to {:?}", before.name(), others(before), others(after));
+        require(others(before) == others(after), Rule::GuardedWrites, message)
+    }
+
+    fn check_disruption(&mut self, pod: &Record, cause: &Envelope) -> Result<(), Violation> {
+        self.check_own(pod.node(), &pod.target)?;
+        let Some(machine) = self.machine_named(pod.node()).filter(|machine| machine.stopped.is_none()) else {
+            return Ok(());
+        };
+        let is_leaving = self.claim_of(machine).is_some_and(|claim| claim.is_deleting());
+        require(is_leaving, Rule::Disruption, || format!("{} was taken from a node that stays", pod.target))?;
+        let is_deletion = matches!(cause.request, Request::Api(Write::Delete { .. }));
+        if is_deletion && self.deadline(machine).is_some_and(|end| end - seconds(pod.grace_seconds()) <= self.now) {
+            self.cluster.uncounted_deletions.push(pod.app().to_owned());
+            return Ok(());
+        }
+        require(!pod.is_protected(), Rule::Disruption, || format!("{} has do-not-disrupt", pod.target))?;
+        let budget = self.server.budget_of(pod).filter(|_| pod.is_ready());
+        let least = budget.and_then(|budget| budget.spec("minAvailable").as_u64()).unwrap_or(0);
+        let uncounted = self.cluster.uncounted_deletions.iter().filter(|app| *app == pod.app()).count() as u64;
+        let is_kept = self.server.healthy_pods(pod.app()) + uncounted >= least;
+        require(is_kept, Rule::Disruption, || format!("without {}, its budget is broken", pod.target))
+    }
+}

@@ -1,0 +1,92 @@
+//! Drives the real engine and planner through a seeded scenario with faults, on a virtual clock.
+//!
+//! The invariants are checked at every write. Once the faults stop, the cluster must settle.
+
+mod clock;
+mod cloud;
+mod cluster;
+mod dice;
+mod faults;
+mod invariants;
+mod lease;
+mod process;
+mod requests;
+mod sabotage;
+mod scenario;
+mod server;
+mod settled;
+mod watch;
+mod world;
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+pub use faults::Fault;
+pub use invariants::{Excuse, Rule, Violation};
+pub use sabotage::Sabotage;
+pub use server::{Server, target};
+
+use world::World;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub sabotage: Option<Sabotage>,
+    pub trace: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Report {
+    pub violation: Option<Violation>,
+    /// How often each fault took effect.
+    pub faults: BTreeMap<Fault, u64>,
+    pub excuses: BTreeMap<Excuse, u64>,
+    /// Empty unless [`Options::trace`] is set.
+    pub trace: Vec<String>,
+}
+
+pub fn simulate(seed: u64, options: Options) -> Report {
+    let mut world = World::new(seed, options);
+    let panicked = |_| Err(Violation { rule: Rule::NoPanic, message: "see the panic's own message".to_owned() });
+    let outcome = catch_unwind(AssertUnwindSafe(|| world.run())).unwrap_or_else(panicked);
+    Report { violation: outcome.err(), ..world.report }
+}
+
+/// The sum of several runs that passed.
+#[derive(Debug, Default)]
+pub struct Totals {
+    pub passed: u64,
+    pub faults: BTreeMap<Fault, u64>,
+    pub excuses: BTreeMap<Excuse, u64>,
+}
+
+impl Totals {
+    /// A seed that fails is run again for its trace.
+    pub fn run(&mut self, seed: u64) -> Result<(), Failure> {
+        let report = simulate(seed, Options::default());
+        if let Some(violation) = report.violation {
+            let trace = simulate(seed, Options { trace: true, sabotage: None }).trace;
+            return Err(Failure { seed, violation, trace });
+        }
+        self.passed += 1;
+        report.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
+        report.excuses.into_iter().for_each(|(excuse, count)| *self.excuses.entry(excuse).or_default() += count);
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub seed: u64,
+    pub violation: Violation,
+    pub trace: Vec<String>,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { seed, violation: Violation { rule, message }, .. } = self;
+        write!(f, "seed {seed} broke the rule {rule:?}: {message}. Replay it with TENON_SEED={seed}")
+    }
+}

@@ -1,0 +1,46 @@
+//! What must hold long after the last fault.
+
+use jiff::SignedDuration;
+use tenon_api::keys;
+use tenon_inventory::{HELD, Kind};
+
+use crate::{
+    Rule, Violation,
+    cloud::Origin,
+    invariants::require,
+    server::{Record, text},
+    world::World,
+};
+
+/// Longer than any retry, batch or collection takes to come round.
+const QUIET: SignedDuration = SignedDuration::from_mins(10);
+
+fn expect(holds: bool, object: &Record, otherwise: &str) -> Result<(), Violation> {
+    require(holds, Rule::Settles, || format!("{} {otherwise}", object.target))
+}
+
+impl World {
+    pub fn check_settled(&self) -> Result<(), Violation> {
+        for object in [Kind::NodeClaim, Kind::Node, Kind::Pod].into_iter().flat_map(|kind| self.server.all(kind)) {
+            expect(!object.is_deleting(), object, "is still being deleted")?;
+            expect(object.is_ready(), object, "is not Ready")?;
+        }
+        for claim in self.server.all(Kind::NodeClaim) {
+            let machine = self.cloud.machine(text(claim.status("providerID")));
+            expect(machine.is_some_and(|machine| machine.stopped.is_none()), claim, "has no instance")?;
+            expect(self.server.get(Kind::Node, text(claim.status("nodeName"))).is_some(), claim, "has no Node")?;
+        }
+        // Every pod runs, so none can have a nomination that still counts.
+        for node in self.server.all(Kind::Node) {
+            let is_held = !node.metadata("annotations")[HELD].is_null() || node.spec("unschedulable") == true;
+            expect(!is_held, node, "is still held")?;
+            expect(node.taints().iter().all(|taint| taint["key"] != keys::DISRUPTED_TAINT), node, "is still tainted")?;
+        }
+        for machine in self.cloud.machines.iter().filter(|machine| machine.exists_at(self.now)) {
+            let is_owned = machine.origin == Origin::Foreign || self.claim_of(machine).is_some();
+            require(is_owned, Rule::Settles, || format!("the instance {} has leaked", machine.name))?;
+        }
+        let Some((time, target)) = &self.last_write else { return Ok(()) };
+        require(*time + QUIET <= self.now, Rule::Settles, || format!("the engine still writes to {target}"))
+    }
+}

@@ -1,0 +1,176 @@
+//! The event loop. Time jumps from each event to the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_engine::{Reply, Target};
+use tenon_inventory::Kind;
+use tenon_model::Plan;
+
+use crate::{
+    Fault, Options, Report, Rule, Violation,
+    clock::{START, since_start},
+    cloud::Cloud,
+    cluster::Cluster,
+    dice::Dice,
+    faults,
+    invariants::require,
+    lease::LeaseStore,
+    process::{Id, Process},
+    requests::Envelope,
+    scenario::{Action, CALM},
+    server::Server,
+};
+
+/// Time enough for a registration to time out, and for the garbage to be collected after it.
+const SETTLING: SignedDuration = SignedDuration::from_mins(45);
+/// A run takes a few thousand events; only a busy loop reaches this many.
+const MOST_EVENTS: u64 = 200_000;
+
+pub enum Event {
+    Act(Action),
+    Calm,
+    RunCluster,
+    Start,
+    Elect(Id),
+    Deliver(Id, Kind),
+    Arrive(Box<Envelope>),
+    Answer(Id, Target, Reply),
+    Planned(Id, Box<Plan>),
+}
+
+pub struct World {
+    pub options: Options,
+    pub now: Timestamp,
+    /// Decides the scenario.
+    pub script: Dice,
+    /// Decides faults and delays.
+    pub dice: Dice,
+    pub faults: BTreeSet<Fault>,
+    pub server: Server,
+    pub lease: LeaseStore,
+    pub cloud: Cloud,
+    pub cluster: Cluster,
+    pub processes: BTreeMap<Id, Process>,
+    pub has_standby: bool,
+    /// The engine's latest request to change anything.
+    pub last_write: Option<(Timestamp, Target)>,
+    pub report: Report,
+    /// Counts events, and names whatever needs a number of its own.
+    pub serial: u64,
+    events: BTreeMap<(Timestamp, u64), Event>,
+    cluster_runs: BTreeSet<Timestamp>,
+}
+
+impl World {
+    pub fn new(seed: u64, options: Options) -> Self {
+        let (mut script, mut dice) = (Dice::new(seed, 0), Dice::new(seed, 1));
+        Self {
+            options,
+            now: START,
+            has_standby: script.chance(0.35),
+            faults: faults::choose(&mut dice),
+            script,
+            dice,
+            server: Server::default(),
+            lease: LeaseStore::default(),
+            cloud: Cloud::new(),
+            cluster: Cluster::default(),
+            processes: BTreeMap::new(),
+            last_write: None,
+            report: Report::default(),
+            serial: 0,
+            events: BTreeMap::new(),
+            cluster_runs: BTreeSet::new(),
+        }
+    }
+
+    pub fn run(&mut self) -> Result<(), Violation> {
+        self.set_up();
+        for _ in 0..=u8::from(self.has_standby) {
+            self.after(SignedDuration::ZERO, Event::Start);
+        }
+        for _ in 0..MOST_EVENTS {
+            let next_event = self.events.first_key_value().map(|((time, _), _)| *time);
+            let wakes = self.processes.values().filter_map(Process::next_wake);
+            let Some(time) = wakes.chain(next_event).min().filter(|time| *time < CALM + SETTLING) else {
+                self.now = CALM + SETTLING;
+                return self.check_settled();
+            };
+            self.now = self.now.max(time);
+            if let Some(entry) = self.events.first_entry().filter(|entry| entry.key().0 == time) {
+                let event = entry.remove();
+                self.handle(event)?;
+            }
+            self.publish(None)?;
+            self.step_processes()?;
+        }
+        require(false, Rule::Settles, || "something runs in a busy loop".to_owned())
+    }
+
+    fn handle(&mut self, event: Event) -> Result<(), Violation> {
+        let now = self.now;
+        match event {
+            Event::Act(action) => {
+                self.act(action);
+                self.run_cluster();
+            }
+            Event::Calm => self.calm_down(),
+            Event::RunCluster => self.run_cluster(),
+            Event::Start => self.start_process(),
+            Event::Elect(id) => self.elect(id),
+            Event::Deliver(id, kind) => self.deliver(id, kind),
+            Event::Arrive(envelope) => self.arrive(*envelope)?,
+            Event::Answer(id, target, reply) => self.with_engine(id, |engine| engine.reply(&target, reply, now)),
+            Event::Planned(id, plan) => self.with_engine(id, |engine| engine.execute(Some(*plan), now)),
+        }
+        Ok(())
+    }
+
+    pub fn after(&mut self, delay: SignedDuration, event: Event) {
+        self.serial += 1;
+        self.events.insert((self.now + delay, self.serial), event);
+    }
+
+    fn run_cluster(&mut self) {
+        self.cluster_runs.remove(&self.now);
+        if let Some(time) = self.cluster.run(&mut self.server, &mut self.cloud, self.now) {
+            self.run_cluster_by(time);
+        }
+    }
+
+    fn run_cluster_by(&mut self, time: Timestamp) {
+        if self.cluster_runs.first().is_none_or(|first| time < *first) {
+            self.cluster_runs.insert(time);
+            self.after(time.duration_since(self.now), Event::RunCluster);
+        }
+    }
+
+    /// Kubernetes' components react a moment later.
+    pub fn wake_cluster(&mut self) {
+        let delay = self.dice.milliseconds(50..600);
+        self.run_cluster_by(self.now + delay);
+    }
+
+    /// Checks the server's latest changes, which this request or someone else made, and hands them to the watches.
+    pub fn publish(&mut self, cause: Option<&Envelope>) -> Result<(), Violation> {
+        let changes = std::mem::take(&mut self.server.changes);
+        for change in &changes {
+            if cause.is_none() {
+                self.note(|| format!("cluster: {}", change.describe()));
+            }
+            self.check_change(change, cause)?;
+            self.feed_watches(change);
+        }
+        if !changes.is_empty() {
+            self.wake_cluster();
+        }
+        Ok(())
+    }
+
+    pub fn note(&mut self, line: impl FnOnce() -> String) {
+        if self.options.trace {
+            self.report.trace.push(format!("{:>9} {}", since_start(self.now), line()));
+        }
+    }
+}

@@ -1,0 +1,3 @@
+mod api_server;
+mod requests;
+mod seeds;

@@ -1,0 +1,73 @@
+//! The engine survives every fault, and the simulator would notice if it did not.
+
+use tenon_sim::{Fault, Options, Rule, Sabotage, Totals, simulate};
+
+const DEFAULT_SEEDS: u64 = 60;
+
+fn passes(seeds: impl IntoIterator<Item = u64>) -> Totals {
+    let mut totals = Totals::default();
+    for seed in seeds {
+        totals.run(seed).unwrap_or_else(|failure| panic!("{}\n{failure}", failure.trace.join("\n")));
+    }
+    totals
+}
+
+#[test]
+fn the_invariants_hold_under_every_fault() {
+    let totals = passes(tenon_checker::seeds(DEFAULT_SEEDS));
+    for (fault, _) in Fault::RATES {
+        assert!(totals.passed < DEFAULT_SEEDS || totals.faults.contains_key(&fault), "{fault:?} never occurred");
+    }
+}
+
+#[test]
+fn an_eviction_may_follow_a_deadline_before_the_budget_is_counted_again() {
+    passes([2457, 3896, 6428]);
+}
+
+#[test]
+fn a_seed_always_gives_the_same_trace() {
+    let run = |seed| simulate(seed, Options { trace: true, sabotage: None });
+    let reports: Vec<_> = (0..4).map(run).collect();
+    for (seed, report) in (0..).zip(&reports) {
+        assert!(run(seed) == *report, "seed {seed} gave two traces");
+        assert_eq!(simulate(seed, Options::default()).faults, report.faults, "tracing changed seed {seed}");
+    }
+    assert!(reports.windows(2).all(|pair| pair[0].trace != pair[1].trace));
+}
+
+fn is_caught(sabotage: Sabotage, rule: Rule) {
+    let violation = |seed| simulate(seed, Options { sabotage: Some(sabotage), trace: false }).violation;
+    let caught = (0..DEFAULT_SEEDS).filter_map(violation).any(|violation| violation.rule == rule);
+    assert!(caught, "{sabotage:?} never broke the rule {rule:?}");
+}
+
+#[test]
+fn notices_a_claim_that_goes_before_its_instance() {
+    is_caught(Sabotage::MissInstance, Rule::ClaimOutlives);
+}
+
+#[test]
+fn notices_a_foreign_instance_being_terminated() {
+    is_caught(Sabotage::ListForeignInstances, Rule::Ownership);
+}
+
+#[test]
+fn notices_a_changing_idempotency_key() {
+    is_caught(Sabotage::ChangeIdempotencyKey, Rule::OneInstance);
+}
+
+#[test]
+fn notices_deletions_in_place_of_evictions() {
+    is_caught(Sabotage::DeleteInsteadOfEvict, Rule::Disruption);
+}
+
+#[test]
+fn notices_taints_written_without_a_version() {
+    is_caught(Sabotage::StripNodeVersions, Rule::GuardedWrites);
+}
+
+#[test]
+fn notices_a_stuck_finalizer() {
+    is_caught(Sabotage::KeepNodeFinalizers, Rule::Settles);
+}
