@@ -18,6 +18,7 @@ pub async fn answer(client: &Client, read: Read) -> Reply {
     let reply = match read {
         Read::ClaimDefinition => definition(client).await,
         Read::Claims => claims(client).await,
+        Read::PodsOn(node) => pods_on(client, &node).await,
     };
     reply.unwrap_or_else(|failure| Reply::Failed { status: None, message: failure.to_string() })
 }
@@ -30,6 +31,15 @@ async fn definition(client: &Client) -> Result<Reply, Failure> {
     let list: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
     let metadata = &list["items"][0]["metadata"];
     Ok(Reply::Definition { deleting: metadata.is_null() || metadata["deletionTimestamp"].is_string() })
+}
+
+/// A node holds a few hundred pods at most, so their metadata needs no pages.
+async fn pods_on(client: &Client, node: &str) -> Result<Reply, Failure> {
+    let params = ListParams::default().fields(&format!("spec.nodeName={node}"));
+    let request = Request::new("/api/v1/pods").list_metadata(&params).map_err(other)?;
+    let list: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
+    let pods = list["items"].as_array().into_iter().flatten();
+    Ok(Reply::Pods(pods.filter_map(|pod| pod["metadata"]["uid"].as_str()).map(Into::into).collect()))
 }
 
 async fn claims(client: &Client) -> Result<Reply, Failure> {

@@ -63,13 +63,15 @@ pub enum Request {
     Provider(ProviderCall),
 }
 
-/// A consistent read from the API server, for decisions that a lagging watch must not make. Its target names no object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A consistent read from the API server, for decisions that a lagging watch must not make.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Read {
     /// The CRD `nodeclaims.karpenter.sh`. Answer with [`Reply::Definition`] or [`Reply::Failed`].
     ClaimDefinition,
     /// Every NodeClaim. Answer with [`Reply::Claims`] or [`Reply::Failed`].
     Claims,
+    /// The pods bound to this Node; the target is its claim. Answer with [`Reply::Pods`] or [`Reply::Failed`].
+    PodsOn(Text),
 }
 
 /// What ties a NodeClaim to an instance.
@@ -127,6 +129,8 @@ pub enum Reply {
         deleting: bool,
     },
     Claims(Vec<ClaimIdentity>),
+    /// Their UIDs.
+    Pods(Vec<Text>),
 }
 
 /// A Kubernetes Event. Losing one does no harm.

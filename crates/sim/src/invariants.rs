@@ -48,8 +48,6 @@ pub enum Excuse {
     LateLaunch,
     /// A Node joined just before its instance was terminated, and was never registered.
     UnseenNode,
-    /// A pod was bound before its node was tainted, and the watch had not shown that by the end of the drain.
-    UnseenPod,
 }
 
 pub fn require(holds: bool, rule: Rule, message: impl FnOnce() -> String) -> Result<(), Violation> {
@@ -124,13 +122,10 @@ impl World {
         }
         let is_running =
             |pod: &&Rc<Record>| pod.node() == machine.name && pod.deletion().is_none_or(|end| end > self.now);
-        let pods: Vec<_> = self.server.all(Kind::Pod).filter(is_running).filter(|pod| pod.app() != DAEMON).collect();
-        for pod in &pods {
-            let is_unseen = self.cluster.bindings[pod.uid()] > envelope.pods_seen;
-            require(is_unseen, Rule::Disruption, || format!("{} was terminated under {}", machine.name, pod.target))?;
-        }
-        if !pods.is_empty() {
-            self.excuse(Excuse::UnseenPod);
+        for pod in self.server.all(Kind::Pod).filter(is_running) {
+            require(pod.app() == DAEMON, Rule::Disruption, || {
+                format!("{} was terminated under {}", machine.name, pod.target)
+            })?;
         }
         Ok(())
     }

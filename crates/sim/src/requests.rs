@@ -1,7 +1,7 @@
 //! A request's way to the API server or the cloud, and its reply's way back.
 
 use serde_json::json;
-use tenon_engine::{ClaimIdentity, ProviderCall, Read, Reply, Request, Target, Version, Write};
+use tenon_engine::{ClaimIdentity, ProviderCall, Read, Reply, Request, Target, Write};
 use tenon_inventory::Kind;
 use tenon_model::Text;
 use tenon_provider::Error;
@@ -20,8 +20,6 @@ pub struct Envelope {
     pub request: Request,
     /// For a launch, the claim's UID.
     pub owner: Text,
-    /// How far the sender's watch of pods had come.
-    pub pods_seen: Version,
     /// The sender has been told that no answer came.
     has_timed_out: bool,
 }
@@ -70,8 +68,7 @@ impl World {
             }
             delay += self.dice.seconds(1..30);
         }
-        let pods_seen = self.processes[&sender].watches[&Kind::Pod].position;
-        self.after(delay, Event::Arrive(Envelope { sender, target, request, owner, pods_seen, has_timed_out }.into()));
+        self.after(delay, Event::Arrive(Envelope { sender, target, request, owner, has_timed_out }.into()));
         Ok(())
     }
 
@@ -89,7 +86,7 @@ impl World {
         let machines = self.cloud.machines.len();
         let mut reply = match request {
             Request::Api(write) => self.write(target, write),
-            Request::Read(read) => self.read(*read),
+            Request::Read(read) => self.read(read),
             Request::Provider(call) => self.call_cloud(call, &envelope.owner),
         };
         self.note(|| format!("#{sender} {target}: {} -> {}", describe_request(request), describe_reply(&reply)));
@@ -132,13 +129,16 @@ impl World {
         }
     }
 
-    fn read(&self, read: Read) -> Reply {
+    fn read(&self, read: &Read) -> Reply {
         let identity = |claim: &Record| ClaimIdentity {
             uid: claim.uid().into(),
             provider_id: claim.status("providerID").as_str().map(Text::from),
         };
         match read {
             Read::ClaimDefinition => Reply::Definition { deleting: false },
+            Read::PodsOn(node) => Reply::Pods(
+                self.server.all(Kind::Pod).filter(|pod| pod.node() == node).map(|pod| pod.uid().into()).collect(),
+            ),
             Read::Claims => Reply::Claims(self.server.all(Kind::NodeClaim).map(|claim| identity(claim)).collect()),
         }
     }

@@ -50,6 +50,8 @@ pub struct Calls {
     /// A pod event that the status does not yet show.
     pod_event: Option<Timestamp>,
     removal: Option<Ticket>,
+    /// The node's pods by a consistent read, and when that came.
+    census: Option<(Timestamp, Vec<Text>)>,
     deletion_began: bool,
     instance_gone: bool,
     /// When each call may be made again.
@@ -90,6 +92,10 @@ impl Calls {
                 self.next_lookup = Some(now + POLL);
                 (self.unlisted, self.not_found) = (false, result == Err(Error::NotFound));
                 result.map(drop)
+            }
+            Reply::Pods(pods) => {
+                self.census = Some((now, pods));
+                Ok(())
             }
             _ => Ok(()),
         };

@@ -9,7 +9,7 @@ use tenon_model::{Effect, Text};
 
 use super::{drain, for_provider, loss, repair, volumes, waiting_since};
 use crate::{
-    Fact, ProviderCall, definition, steering,
+    Fact, ProviderCall, Read, Request, definition, steering,
     step::{Step, Subject, has_reached, label_of, name_of},
 };
 
@@ -104,11 +104,29 @@ fn vacate(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, deadline: Optio
         step.delete(node, None);
         return false;
     }
-    let is_vacant = is_drained(step, claim, node, deadline) && volumes::step(step, claim, node, deadline);
+    let is_vacant = is_drained(step, claim, node, deadline)
+        && volumes::step(step, claim, node, deadline)
+        && has_no_unseen_pod(step, claim, node, deadline);
     if !is_vacant {
         loss::look_up(step, claim);
     }
     is_vacant
+}
+
+/// The drain goes by the watch, which may not yet show a pod that was bound just before the taint.
+fn has_no_unseen_pod(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, deadline: Option<Timestamp>) -> bool {
+    if step.calls(claim).deletion_began || deadline.is_some_and(|deadline| step.has_come(deadline)) {
+        return true;
+    }
+    let seen: Vec<_> = step.inventory.pods_on(node.name()).map(|pod| &pod.uid).collect();
+    let again_at = match &step.calls(claim).census {
+        Some((_, pods)) if pods.iter().all(|pod| seen.contains(&pod)) => return true,
+        census => census.as_ref().map(|(taken, _)| *taken + drain::RECHECK),
+    };
+    if again_at.is_none_or(|time| step.has_come(time)) {
+        step.send(claim.target(), Request::Read(Read::PodsOn(node.name().clone())), None);
+    }
+    false
 }
 
 fn is_drained(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, deadline: Option<Timestamp>) -> bool {

@@ -225,6 +225,11 @@ impl World {
         let write = match request {
             Request::Api(write) => write,
             Request::Read(Read::ClaimDefinition) => return Reply::Definition { deleting: self.definition_deleting },
+            Request::Read(Read::PodsOn(node)) => {
+                let pods = self.objects.iter().filter(|(target, _)| target.kind == Kind::Pod).map(|(_, pod)| pod);
+                let pods = pods.filter(|pod| pod["spec"]["nodeName"] == node.as_str());
+                return Reply::Pods(pods.filter_map(|pod| pod["metadata"]["uid"].as_str()).map(Into::into).collect());
+            }
             Request::Read(Read::Claims) => return Reply::Claims(self.claim_identities()),
             Request::Provider(ProviderCall::List) => return Reply::Listed(Ok(self.instances.clone())),
             Request::Provider(ProviderCall::Catalog(_)) => return Reply::Catalog(Ok(self.catalog.clone())),

@@ -4,10 +4,7 @@ mod nodes;
 mod scheduler;
 mod workloads;
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
-use tenon_engine::Version;
 use tenon_inventory::Kind;
 
 pub use workloads::{DAEMON, Workload, daemon_set};
@@ -23,8 +20,6 @@ pub struct Cluster {
     pub workloads: Vec<Workload>,
     /// The cloud's controller deletes the Nodes of dead instances. If not, it deletes only those that Tenon would not.
     pub deletes_dead_nodes: bool,
-    /// The version at which each pod was bound, by its UID.
-    pub bindings: BTreeMap<String, Version>,
     /// The workload of each pod that a deadline has removed since budgets were last counted. Until the next count,
     /// the API server admits evictions as if these pods still ran.
     pub uncounted_deletions: Vec<String>,
@@ -41,7 +36,7 @@ impl Cluster {
         self.workloads.iter_mut().for_each(|workload| workload.scale(server, now));
         workloads::run_daemons(server, now);
         nodes::run_pods(server, cloud, timer);
-        scheduler::run(server, &mut self.bindings);
+        scheduler::run(server);
         workloads::count_budgets(server);
         self.uncounted_deletions.clear();
         timer.next

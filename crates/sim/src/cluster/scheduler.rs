@@ -1,22 +1,18 @@
 //! A scheduler that knows taints, CPU requests and nominations.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
-use tenon_engine::Version;
 use tenon_inventory::Kind;
 
 use super::DAEMON;
 use crate::server::{Record, Server, text};
 
-pub fn run(server: &mut Server, bindings: &mut BTreeMap<String, Version>) {
+pub fn run(server: &mut Server) {
     for pod in server.list(Kind::Pod).iter().filter(|pod| pod.node().is_empty()) {
         let nominated = server.get(Kind::Node, text(pod.status("nominatedNodeName")));
         let node = nominated.into_iter().chain(server.all(Kind::Node)).find(|node| fits(server, pod, node));
         if let Some(node) = node {
             let binding = json!({"spec": {"nodeName": node.name()}, "status": {"conditions": null}});
             server.edit(Kind::Pod, pod.name(), &binding);
-            bindings.insert(pod.uid().to_owned(), server.version);
         } else if pod.condition("PodScheduled").is_empty() {
             let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
             server.edit(Kind::Pod, pod.name(), &json!({"status": {"conditions": [condition]}}));
