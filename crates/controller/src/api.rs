@@ -40,8 +40,7 @@ impl Api {
     }
 
     pub async fn write(&self, target: &Target, write: Write) -> Reply {
-        // Pods are written by the thousand and once each, so reading the reply as well as the watch would gain nothing.
-        let returns_object = target.kind != Kind::Pod && !matches!(write, Write::Delete { .. });
+        let returns_object = !matches!(write, Write::Delete { .. } | Write::Evict { .. });
         let request = request(&self.resource(target.kind), &target.name, write);
         match send(&self.client, request).await {
             Ok(text) if returns_object => target.kind.parse_json(&text).map_or(Reply::Accepted, Reply::Stored),

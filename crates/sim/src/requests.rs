@@ -122,7 +122,7 @@ impl World {
 
     fn write(&mut self, target: &Target, write: &Write) -> Reply {
         match self.server.write(target, write, self.now) {
-            // The controller does not read the replies about pods.
+            // The controller passes on a reply that it cannot read as merely accepted; pods stand for that case.
             Ok(Some(record)) if target.kind != Kind::Pod => Reply::Stored(record.object()),
             Ok(_) => Reply::Accepted,
             Err(status) => Reply::Failed { status: Some(status), message: format!("status {status}") },
