@@ -18,6 +18,7 @@ pub fn settle_all(mut start: Fleet) -> Fleet {
     let classes: Vec<_> = (0..problem.demand.classes.len()).collect();
     if start.budget.is_unlimited() {
         round(&mut start, &classes, Rations::default());
+        seat_latecomers(&mut start, &classes);
         return start;
     }
     let mut best = start.clone();
@@ -73,11 +74,21 @@ fn keep_to_inhabited_domains(start: &mut Fleet, best: &Fleet) -> bool {
     !start.closed_lanes.is_clear()
 }
 
+/// A pod that must share a host with pods which have only just been packed gets a chance at the room beside them.
+fn seat_latecomers(fleet: &mut Fleet, classes: &[ClassId]) {
+    let is_lonely =
+        |class: &ClassId| fleet.waiting[*class] > 0 && fleet.level(fleet.tenant(*class)).footprint.needs_company();
+    if classes.iter().any(is_lonely) {
+        rationed_round(fleet, classes);
+    }
+}
+
 /// Returns whether a limit held any pod back.
 fn settle(fleet: &mut Fleet, classes: &[ClassId]) -> bool {
     for rounds in 0..MAX_ROUNDS {
         let (before, held_back) = (fleet.unplaced(), rationed_round(fleet, classes));
         if !held_back || fleet.unplaced() == before {
+            seat_latecomers(fleet, classes);
             return held_back || rounds > 0;
         }
     }

@@ -156,3 +156,10 @@ fn a_pod_goes_where_its_followers_can() {
         assert!(plan.zones().iter().all(|chosen| *chosen == zone));
     }
 }
+
+#[test]
+fn a_pod_joins_the_new_host_of_one_that_outranks_it() {
+    let follower = pod("app", 500).joins(near("db", HOSTNAME));
+    let snapshot = cluster([general()]).pending(1, pod("db", 3000).priority(9)).pending(1, follower);
+    assert_eq!(full_plan(&snapshot).types(), ["c4"]);
+}
