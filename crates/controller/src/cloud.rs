@@ -15,19 +15,30 @@ pub struct Cloud {
     provider: Arc<dyn Provider>,
     /// Launches and deletions queue apart, so that a backlog of one never delays the other.
     launches: Semaphore,
-    others: Semaphore,
+    removals: Semaphore,
 }
 
 impl Cloud {
     pub fn new(provider: Arc<dyn Provider>) -> Self {
-        Self { provider, launches: Semaphore::new(CONCURRENT_CALLS), others: Semaphore::new(CONCURRENT_CALLS) }
+        Self { provider, launches: Semaphore::new(CONCURRENT_CALLS), removals: Semaphore::new(CONCURRENT_CALLS) }
     }
 
-    pub async fn call(&self, call: ProviderCall) -> Reply {
-        let queue = if matches!(call, ProviderCall::Create(..)) { &self.launches } else { &self.others };
-        let _turn = queue.acquire().await;
+    /// Turns away the calls that wait. A launch begun now might not be recorded, and Karpenter would buy it again.
+    pub fn close(&self) {
+        self.launches.close();
+        self.removals.close();
+    }
+
+    /// `None` if the call was turned away.
+    pub async fn call(&self, call: ProviderCall) -> Option<Reply> {
+        let _turn = match call {
+            ProviderCall::Create(..) => Some(self.launches.acquire().await.ok()?),
+            // There are few of these, and every plan may be waiting for a catalog.
+            ProviderCall::Catalog(_) | ProviderCall::List => None,
+            _ => Some(self.removals.acquire().await.ok()?),
+        };
         let provider = &self.provider;
-        match call {
+        Some(match call {
             ProviderCall::Catalog(class) => Reply::Catalog(bounded(provider.catalog(&class)).await),
             ProviderCall::Create(claim, class) => {
                 Reply::Created(bounded(provider.create(&claim, &class)).await.map(Box::new))
@@ -35,7 +46,7 @@ impl Cloud {
             ProviderCall::Delete(claim) => Reply::Deleted(bounded(provider.delete(&claim)).await),
             ProviderCall::Get(provider_id) => Reply::Found(bounded(provider.get(&provider_id)).await.map(Box::new)),
             ProviderCall::List => Reply::Listed(bounded(provider.list()).await),
-        }
+        })
     }
 }
 

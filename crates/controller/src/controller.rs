@@ -1,6 +1,6 @@
 //! The life of the process: stand by, lead, stop.
 
-use std::{future::pending, sync::Arc};
+use std::sync::Arc;
 
 use http::{Method, Request};
 use kube::{Client, client::Body};
@@ -37,8 +37,8 @@ impl Controller {
                 if request.method() == Method::GET {
                     return client.send(request).await;
                 }
-                let Some(_turn) = limiter.admit().await else { return pending().await };
-                fence.guard(client.send(request)).await
+                let reply = limiter.in_turn(fence.guard(client.send(request))).await;
+                reply.unwrap_or_else(|| Err(kube::Error::Service("Tenon is stopping".into())))
             }
         });
         Client::new(service, self.client.default_namespace())
@@ -96,5 +96,34 @@ impl Signals {
             _ = self.terminate.recv() => {}
             _ = self.interrupt.recv() => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{convert::Infallible, time::Duration};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_providers_write_fails_during_a_stop_instead_of_holding_it_up() {
+        let server =
+            tower::service_fn(async |_: Request<Body>| Ok::<_, Infallible>(http::Response::new(Body::empty())));
+        let options = Options {
+            bind_address: None,
+            metrics_port: 0,
+            health_probe_port: 0,
+            writes_per_second: 200,
+            burst: 300,
+            disable_leader_election: true,
+            lease_name: String::new(),
+            lease_namespace: None,
+        };
+        let controller = Controller::new(Client::new(server, "default"), options);
+        let client = controller.provider_client();
+        let write = || client.send(Request::post("/api/v1/nodes").body(Body::empty()).unwrap());
+        assert!(write().await.is_ok());
+        controller.limiter.close().await;
+        assert!(tokio::time::timeout(Duration::from_secs(60), write()).await.unwrap().is_err());
     }
 }

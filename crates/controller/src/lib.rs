@@ -5,6 +5,7 @@
 mod api;
 mod cloud;
 mod controller;
+mod courier;
 mod election;
 mod events;
 mod fence;
@@ -35,7 +36,7 @@ pub struct Options {
     pub bind_address: Option<IpAddr>,
     pub metrics_port: u16,
     pub health_probe_port: u16,
-    /// Writes to the API server per second, once `burst` of them have gone out.
+    /// Writes and consistent reads per second, once `burst` of them have gone out.
     pub writes_per_second: u32,
     pub burst: u32,
     pub disable_leader_election: bool,
@@ -70,7 +71,7 @@ pub enum Error {
 enum Input {
     Observed(Observation),
     Replied(Target, Reply),
-    /// A write was still waiting for its turn when the controller began to stop.
+    /// A request was still waiting for its turn when the controller began to stop.
     Withdrawn(Target),
     /// `None` if the planner panicked.
     Planned(Option<Plan>),

@@ -44,6 +44,12 @@ impl Limiter {
         }
     }
 
+    /// Makes the request in its turn, unless the limiter closes first.
+    pub async fn in_turn<T>(&self, request: impl Future<Output = T>) -> Option<T> {
+        let _turn = self.admit().await?;
+        Some(request.await)
+    }
+
     /// Turns away everything that waits, and returns when the requests in flight have been answered.
     pub async fn close(&self) {
         self.closed.send_replace(true);

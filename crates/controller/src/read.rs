@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
-use kube::{Client, api::ListParams, core::Request};
-use serde_json::Value;
+use kube::{
+    Client,
+    api::{ListParams, PostParams},
+    core::Request,
+};
+use serde_json::{Value, json};
 use tenon_engine::{ClaimIdentity, Read, Reply};
 use tokio::time::timeout;
 
@@ -13,6 +17,7 @@ use crate::list::{Failure, other};
 const PAGE: u32 = 100;
 /// The API server gives up on a request after a minute.
 const TIMEOUT: Duration = Duration::from_secs(70);
+const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
 
 pub async fn answer(client: &Client, read: Read) -> Reply {
     let reply = match read {
@@ -23,14 +28,34 @@ pub async fn answer(client: &Client, read: Read) -> Reply {
     reply.unwrap_or_else(|failure| Reply::Failed { status: None, message: failure.to_string() })
 }
 
-/// A list, because Karpenter's role may list CRDs but not get one.
+/// A list, because the role in Karpenter's KWOK chart may list CRDs but not get one.
 async fn definition(client: &Client) -> Result<Reply, Failure> {
     let definitions = Request::new("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
     let params = ListParams::default().fields("metadata.name=nodeclaims.karpenter.sh");
     let request = definitions.list_metadata(&params).map_err(other)?;
-    let list: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
-    let metadata = &list["items"][0]["metadata"];
-    Ok(Reply::Definition { deleting: metadata.is_null() || metadata["deletionTimestamp"].is_string() })
+    let deleting = match timeout(TIMEOUT, client.request::<Value>(request)).await.map_err(other)? {
+        Err(kube::Error::Api(status)) if status.code == 403 => refuses_new_claims(client).await?,
+        list => {
+            let metadata = &list?["items"][0]["metadata"];
+            metadata.is_null() || metadata["deletionTimestamp"].is_string()
+        }
+    };
+    Ok(Reply::Definition { deleting })
+}
+
+/// The role in Karpenter's AWS chart may not read CRDs at all. But the API server refuses to create objects of a CRD
+/// that is being deleted, in a dry run too, and does so before it finds that this one is invalid.
+async fn refuses_new_claims(client: &Client) -> Result<bool, Failure> {
+    let metadata = json!({"generateName": "tenon-probe-"});
+    let claim = json!({"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": metadata, "spec": {}});
+    let params = PostParams { dry_run: true, ..PostParams::default() };
+    let request = Request::new(CLAIMS).create(&params, claim.to_string().into_bytes()).map_err(other)?;
+    match timeout(TIMEOUT, client.request::<Value>(request)).await.map_err(other)? {
+        Ok(_) => Ok(false),
+        Err(kube::Error::Api(status)) if status.code == 404 || status.message.contains("is terminating") => Ok(true),
+        Err(kube::Error::Api(status)) if status.code == 422 => Ok(false),
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// A node holds a few hundred pods at most, so their metadata needs no pages.
@@ -45,7 +70,7 @@ async fn pods_on(client: &Client, node: &str) -> Result<Reply, Failure> {
 async fn claims(client: &Client) -> Result<Reply, Failure> {
     let (mut claims, mut params) = (Vec::new(), ListParams::default().limit(PAGE));
     loop {
-        let request = Request::new("/apis/karpenter.sh/v1/nodeclaims").list(&params).map_err(other)?;
+        let request = Request::new(CLAIMS).list(&params).map_err(other)?;
         let page: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
         let items = page["items"].as_array().ok_or_else(|| Failure::Other("the answer is not a list".into()))?;
         claims.extend(items.iter().map(|claim| ClaimIdentity {
@@ -56,5 +81,61 @@ async fn claims(client: &Client) -> Result<Reply, Failure> {
             None | Some("") => return Ok(Reply::Claims(claims)),
             Some(token) => params = params.continue_token(token),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::client::Body;
+    use tenon_lab::{Lab, Options};
+
+    use super::*;
+
+    async fn client_that_can_only_create_claims(lab: &Lab) -> anyhow::Result<Client> {
+        let (version, metadata) = ("rbac.authorization.k8s.io/v1", json!({"name": "tenon"}));
+        let rules = json!([{"apiGroups": ["karpenter.sh"], "resources": ["nodeclaims"], "verbs": ["create"]}]);
+        let role = json!({"apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": rules});
+        let binding = json!({
+            "apiVersion": version,
+            "kind": "ClusterRoleBinding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "tenon"},
+            "subjects": [{"kind": "User", "name": "tenon"}],
+        });
+        lab.apply_all([role, binding]).await?;
+        let admin = lab.client();
+        let service = tower::service_fn(move |mut request: http::Request<Body>| {
+            request.headers_mut().insert("impersonate-user", http::HeaderValue::from_static("tenon"));
+            let admin = admin.clone();
+            async move { admin.send(request).await }
+        });
+        Ok(Client::new(service, "default"))
+    }
+
+    #[tokio::test]
+    async fn the_state_of_the_definition_is_known_without_permission_to_read_it() -> anyhow::Result<()> {
+        let lab = Lab::start(Options::api_server_only()).await?;
+        let client = client_that_can_only_create_claims(&lab).await?;
+        let answers = async |wanted: bool| {
+            let reply = answer(&client, Read::ClaimDefinition).await;
+            anyhow::Ok(matches!(reply, Reply::Definition { deleting } if deleting == wanted))
+        };
+        lab.wait_until("an absent CRD to count as deleted", async || answers(true).await).await?;
+        lab.apply_all(tenon_api::core_crds()).await?;
+        assert!(answers(false).await?);
+        assert!(lab.list("karpenter.sh/v1", "NodeClaim").await?.is_empty());
+
+        let metadata = json!({"name": "stays", "finalizers": ["karpenter.sh/termination"]});
+        let class = json!({"group": "test.io", "kind": "Class", "name": "class"});
+        let spec = json!({"nodeClassRef": class, "requirements": []});
+        lab.apply(&json!({"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": metadata, "spec": spec}))
+            .await?;
+        let definitions = lab.api("apiextensions.k8s.io/v1", "CustomResourceDefinition").await?;
+        definitions.delete("nodeclaims.karpenter.sh", &Default::default()).await?;
+        let is_going = |claim: &Value| claim["metadata"]["deletionTimestamp"].is_string();
+        let has_begun = async || Ok(lab.list("karpenter.sh/v1", "NodeClaim").await?.iter().any(is_going));
+        lab.wait_until("the claim to be deleted", has_begun).await?;
+        assert!(answers(true).await?);
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tenon_engine::{Engine, Gauges, Output, Request};
+use tenon_engine::{Engine, Gauges, Output};
 use tenon_inventory::{Kind, Resource};
 use tenon_model::Snapshot;
 use tenon_provider::{NodeClassKind, Provider};
@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use crate::{
-    Controller, Error, Input, Options, api::Api, cloud::Cloud, events::Events, fence::Fence, limiter::Limiter, log,
+    Controller, Error, Input, Options, api::Api, cloud::Cloud, courier::Courier, events::Events, fence::Fence, log,
     metrics::Metrics, server, watch::Watcher,
 };
 
@@ -26,9 +26,7 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
 pub struct Shell {
     engine: Engine,
     options: Options,
-    api: Arc<Api>,
-    cloud: Arc<Cloud>,
-    limiter: Arc<Limiter>,
+    courier: Courier,
     fence: Fence,
     events: Events,
     metrics: Arc<Metrics>,
@@ -50,9 +48,7 @@ impl Shell {
         let mut shell = Self {
             engine,
             options: options.clone(),
-            api: Arc::new(api),
-            cloud: Arc::new(Cloud::new(provider)),
-            limiter: limiter.clone(),
+            courier: Courier { api: Arc::new(api), cloud: Arc::new(Cloud::new(provider)), limiter: limiter.clone() },
             fence: fence.clone(),
             events,
             metrics: Arc::new(Metrics::new(&options.lease_name)),
@@ -74,9 +70,9 @@ impl Shell {
 
     fn watcher(&self, kind: Kind) -> Watcher {
         Watcher {
-            client: self.api.client.clone(),
+            client: self.courier.api.client.clone(),
             kind,
-            resource: self.api.resource(kind),
+            resource: self.courier.api.resource(kind),
             inputs: self.sender.clone(),
         }
     }
@@ -110,10 +106,11 @@ impl Shell {
         self.serve_until(|_| false).await;
     }
 
-    /// Drops the writes that wait, so that releases go first, and sees every write that was sent answered.
+    /// Drops the requests that wait, so that releases go first, and sees every write that was sent answered.
     pub async fn stop(&mut self) -> Result<(), Error> {
         self.engine.stop();
-        let backlog = std::mem::replace(&mut self.limiter, Arc::new(self.options.limiter()));
+        self.courier.cloud.close();
+        let backlog = std::mem::replace(&mut self.courier.limiter, Arc::new(self.options.limiter()));
         let stopping = async { tokio::join!(backlog.close(), self.serve_until(Engine::has_stopped)) };
         timeout(SHUTDOWN_TIMEOUT, stopping).await.map(drop).map_err(|_| Error::Unreleased)
     }
@@ -165,20 +162,8 @@ impl Shell {
     }
 
     fn carry_out(&mut self, output: Output, now: Timestamp) {
-        let (api, limiter) = (self.api.clone(), self.limiter.clone());
         match output {
-            Output::Request(target, Request::Api(write)) => self.answer(async move {
-                let Some(_turn) = limiter.admit().await else { return Input::Withdrawn(target) };
-                let reply = api.write(&target, write).await;
-                Input::Replied(target, reply)
-            }),
-            Output::Request(target, Request::Read(read)) => {
-                self.answer(async move { Input::Replied(target, crate::read::answer(&api.client, read).await) });
-            }
-            Output::Request(target, Request::Provider(call)) => {
-                let cloud = self.cloud.clone();
-                self.answer(async move { Input::Replied(target, cloud.call(call).await) });
-            }
+            Output::Request(target, request) => self.answer(self.courier.clone().deliver(target, request)),
             Output::Plan(snapshot) => self.answer(plan(snapshot, self.metrics.clone())),
             Output::Event(event) => self.events.record(event, now),
             Output::Fact(fact) => {

@@ -182,11 +182,13 @@ impl Engine {
         now: Timestamp,
     ) -> Outcome {
         let inventory = &self.mirror.inventory;
-        if sent.is_eviction && status == Some(429) {
+        if sent.is_eviction && status.is_some() {
             let node = inventory.pod(&target.name).and_then(|pod| inventory.node(pod.node.as_ref()?));
             let mut step = Step { job: Job::Steering, now, config: &self.config, inventory, memory: &mut self.memory };
             node.inspect(|node| step.warn(*node, "FailedDraining", || format!("Cannot evict {target}: {message}")));
-        } else {
+        }
+        // A budget's refusal is routine.
+        if !(sent.is_eviction && status == Some(429)) {
             self.report_problem(target, format_args!("a write failed: {message}"));
         }
         let is_requested = target.kind == Kind::NodeClaim && self.memory.requested.contains_key(&target.name.name);

@@ -46,6 +46,8 @@ pub struct Calls {
     unlisted: bool,
     /// The last look-up found no instance.
     not_found: bool,
+    /// When this process first saw the Node that it is to register.
+    node_seen: Option<Timestamp>,
     repair_held_until: Option<Timestamp>,
     /// A pod event that the status does not yet show.
     pod_event: Option<Timestamp>,

@@ -16,6 +16,8 @@ use crate::{
 
 /// Karpenter's limit.
 const TIMEOUT: SignedDuration = SignedDuration::from_mins(15);
+/// A Node that joined while no controller ran gets this long to be registered, however late it is.
+const LAST_CHANCE: SignedDuration = SignedDuration::from_mins(1);
 /// The claim's annotation for an instance whose Node joins with the startup taints already on it.
 pub const BOOTS_TAINTED: &str = "internal.tenon.sh/boots-tainted";
 
@@ -28,9 +30,12 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
     // The launch is on record, so the provider's answer is no longer needed.
     step.calls(claim).launched = None;
     let namesakes = nodes_of(step, claim).count();
-    match node.filter(|_| namesakes == 1) {
+    let (node, now) = (node.filter(|_| namesakes == 1), step.now);
+    let deadline = waiting_since(claim, Condition::REGISTERED) + TIMEOUT;
+    let last_chance = node.map(|_| *step.calls(claim).node_seen.get_or_insert(now) + LAST_CHANCE);
+    match node {
         Some(node) if is_registered(claim, node) => mark_registered(step, claim, node),
-        _ if step.has_come(waiting_since(claim, Condition::REGISTERED) + TIMEOUT) => {
+        _ if step.has_come(last_chance.map_or(deadline, |time| time.max(deadline))) => {
             time_out(step, claim, "registration_timeout");
         }
         Some(node) if step.can_send(&node.target()) => register(step, claim, node),
@@ -82,6 +87,9 @@ fn register(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
     }
     let mut labels = claim.labels().clone();
     labels.insert(keys::REGISTERED.to_owned(), "true".to_owned());
+    if has_reached(claim, Condition::INITIALIZED) {
+        labels.insert(keys::INITIALIZED.to_owned(), "true".to_owned());
+    }
     let mut finalizers = node.metadata.finalizers.clone();
     finalizers.retain(|finalizer| finalizer != keys::TERMINATION_FINALIZER);
     finalizers.push(keys::TERMINATION_FINALIZER.into());

@@ -145,6 +145,7 @@ fn a_node_that_its_kubelet_creates_again_is_registered_again() {
     world.join(&node, json!({}));
     assert_eq!(world.get(Kind::Node, &node)["spec"]["taints"], json!([]));
     assert_eq!(world.get(Kind::Node, &node)["metadata"]["finalizers"], json!(["karpenter.sh/termination"]));
+    assert_eq!(world.get(Kind::Node, &node)["metadata"]["labels"]["karpenter.sh/initialized"], "true");
 }
 
 #[test]

@@ -198,3 +198,15 @@ fn one_timeout_leaves_the_pool_unmarked_however_often_its_deletion_is_tried() {
     );
     assert_eq!(world.reason(Kind::NodePool, "pool", "NodeRegistrationHealthy"), Some("AwaitingReconciliation"));
 }
+
+#[test]
+fn a_pod_under_two_budgets_is_named_on_its_node() {
+    let mut world = World::new();
+    let node = world.running_node();
+    let refused = || Reply::Failed { status: Some(500), message: "more than one PodDisruptionBudget".into() };
+    world.sabotage = Box::new(move |target, _| (target.kind == Kind::Pod).then(refused));
+    world.delete(Kind::NodeClaim, &node);
+    world.wait(60);
+    let event = world.events.iter().find(|event| event.reason == "FailedDraining").unwrap();
+    assert_eq!(event.message, "Cannot evict Pod shop/web: more than one PodDisruptionBudget");
+}

@@ -5,6 +5,7 @@ mod election;
 mod health;
 mod lifecycle;
 mod provisioning;
+mod registration;
 mod removal;
 mod setbacks;
 mod steering;

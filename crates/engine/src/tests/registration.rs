@@ -1,0 +1,35 @@
+use jiff::SignedDuration;
+use serde_json::json;
+use tenon_inventory::Kind;
+
+use super::world::World;
+use crate::Reply;
+
+/// A claim whose Node joined during an outage that outlasted the registration timeout.
+fn after_an_outage() -> (World, String) {
+    let mut world = World::new();
+    let [claim] = world.claims_for(["web"]);
+    world.edit(Kind::Node, &claim, json!({"spec": {"providerID": format!("test://{claim}")}}));
+    world.now += SignedDuration::from_mins(20);
+    world.restart(true);
+    (world, claim)
+}
+
+#[test]
+fn a_node_that_joined_during_an_outage_is_registered_however_late() {
+    let (mut world, claim) = after_an_outage();
+    world.wait(120);
+    assert_eq!(world.reason(Kind::NodeClaim, &claim, "Registered"), Some("Registered"));
+    assert!(world.terminated().is_empty());
+}
+
+#[test]
+fn a_late_node_that_refuses_its_registration_still_times_out() {
+    let (mut world, claim) = after_an_outage();
+    let refused = || Reply::Failed { status: Some(403), message: String::new() };
+    world.sabotage = Box::new(move |target, _| (target.kind == Kind::Node).then(refused));
+    world.wait(59);
+    assert!(world.get(Kind::NodeClaim, &claim)["metadata"]["deletionTimestamp"].is_null());
+    world.wait(1);
+    assert!(world.get(Kind::NodeClaim, &claim)["metadata"]["deletionTimestamp"].is_string());
+}
