@@ -5,25 +5,35 @@ use std::collections::{BTreeMap, BTreeSet};
 use tenon_inventory::{Inventory, ObjectError, PodRecord};
 use tenon_model::{ObjectName, Text};
 
-use super::{Workload, WorkloadKind};
+use super::{Workload, WorkloadKind, revision};
 
 /// Workloads of one name are neighbours, since their pods compete for names.
 pub type Workloads = BTreeMap<Key, Workload>;
 type Key = (ObjectName, WorkloadKind);
 
+/// A workload's live Pods.
+#[derive(Default)]
+struct Existing {
+    count: usize,
+    /// That of the newest, which the missing pods join.
+    revision: Option<Text>,
+}
+
 /// Corrects the replicas that were added as each workload was read. `readmit` adds even the right ones again.
 pub fn add_missing_pods(inventory: &mut Inventory, workloads: Workloads, readmit: bool) -> Result<(), ObjectError> {
-    let existing = existing_pods(inventory, &workloads);
+    let mut existing = existing_pods(inventory, &workloads);
     let idle = idle_workloads(inventory, &workloads);
     let mut taken = ordinals_of_pods(inventory, &workloads);
     let mut workloads = workloads.into_iter().peekable();
     while let Some((key, Workload { mut replicas, .. })) = workloads.next() {
+        let Existing { count, revision } = existing.remove(&key).unwrap_or_default();
+        revision.iter().for_each(|revision| revision::stamp(key.1, &mut replicas, revision));
         let as_read = replicas.ordinals.clone();
         let mut in_use = taken.remove(&key.0).unwrap_or_default();
         if idle.contains(&key) {
             replicas.ordinals = 0..0;
         } else if key.1 != WorkloadKind::StatefulSet {
-            let missing = as_read.len().saturating_sub(existing.get(&key).copied().unwrap_or(0));
+            let missing = as_read.len().saturating_sub(count);
             let last = missing.checked_sub(1).and_then(|last| (0..).filter(|free| !in_use.contains(free)).nth(last));
             replicas.ordinals = 0..last.map_or(0, |last| last + 1);
         }
@@ -32,7 +42,7 @@ pub fn add_missing_pods(inventory: &mut Inventory, workloads: Workloads, readmit
             in_use.extend(replicas.ordinals.clone());
             taken.insert(key.0, in_use);
         }
-        if readmit || replicas.ordinals != as_read || !replicas.skipped.is_empty() {
+        if readmit || revision.is_some() || replicas.ordinals != as_read || !replicas.skipped.is_empty() {
             inventory.add_replicas(replicas)?;
         }
     }
@@ -49,12 +59,17 @@ fn owner_of(workloads: &Workloads, (name, kind): &Key) -> Option<Key> {
 }
 
 /// The live Pods of each workload. Those of a Deployment's ReplicaSets count for the Deployment.
-fn existing_pods(inventory: &Inventory, workloads: &Workloads) -> BTreeMap<Key, usize> {
-    let mut counts = BTreeMap::new();
-    for owner in inventory.pods().filter(|pod| pod.is_active()).filter_map(|pod| workload_of(pod, workloads)) {
-        *counts.entry(owner).or_default() += 1;
+fn existing_pods(inventory: &Inventory, workloads: &Workloads) -> BTreeMap<Key, Existing> {
+    let mut found = BTreeMap::<Key, (usize, Option<_>)>::new();
+    for pod in inventory.pods().filter(|pod| pod.is_active()) {
+        let Some(owner) = workload_of(pod, workloads) else { continue };
+        let dated = revision::of_pod(owner.1, pod).map(|revision| (pod.creation_timestamp, revision));
+        let (count, newest) = found.entry(owner).or_default();
+        (*count, *newest) = (*count + 1, dated.max(*newest));
     }
-    counts
+    let existing =
+        |(count, newest): (_, Option<(_, &Text)>)| Existing { count, revision: newest.map(|it| it.1.clone()) };
+    found.into_iter().map(|(owner, pods)| (owner, existing(pods))).collect()
 }
 
 fn workload_of(pod: &PodRecord, workloads: &Workloads) -> Option<Key> {
@@ -64,7 +79,7 @@ fn workload_of(pod: &PodRecord, workloads: &Workloads) -> Option<Key> {
     let by_name = |kind| Some(key(&pod.name.namespace, kind, owner.name.rsplit_once('-')?.0));
     match (direct.1, workloads.contains_key(&direct)) {
         (WorkloadKind::ReplicaSet, true) => owner_of(workloads, &direct).or(Some(direct)),
-        (WorkloadKind::ReplicaSet, false) if pod.labels.contains_key("pod-template-hash") => {
+        (WorkloadKind::ReplicaSet, false) if pod.labels.contains_key(revision::TEMPLATE_HASH) => {
             by_name(WorkloadKind::Deployment)
         }
         (WorkloadKind::Job, false) => by_name(WorkloadKind::CronJob),

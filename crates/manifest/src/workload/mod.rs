@@ -1,6 +1,7 @@
 //! Controllers that make pods from a template.
 
 mod missing;
+mod revision;
 
 pub use missing::{Workloads, add_missing_pods};
 use serde::Deserialize;
@@ -121,7 +122,7 @@ impl Workload {
             template.metadata.labels.extend(labels);
         }
         let first = spec.ordinals.and_then(|ordinals| ordinals.start).unwrap_or(0);
-        let replicas = Replicas {
+        let mut replicas = Replicas {
             kind: kind.as_str().into(),
             name: name.clone(),
             ordinals: first..first.saturating_add(if stopped { 0 } else { wanted }),
@@ -130,6 +131,7 @@ impl Workload {
             claim_templates: spec.volume_claim_templates.unwrap_or_default(),
             ..Replicas::default()
         };
+        revision::stamp(kind, &mut replicas, &name.name);
         let owner = |owner: &OwnerReference| Some((WorkloadKind::named(&owner.kind)?, owner.name.clone()));
         Ok(Self { replicas, owner: metadata.owner_references.iter().find_map(owner), stored: !metadata.uid.is_empty() })
     }
