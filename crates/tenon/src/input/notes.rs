@@ -1,5 +1,8 @@
 //! Notes on the parts of the input that a plan leaves out.
 
+use std::sync::Arc;
+
+use tenon_api::NodePool;
 use tenon_inventory::{Inputs, Inventory, PodRecord};
 use tenon_manifest::Manifests;
 use tenon_model::Snapshot;
@@ -31,11 +34,12 @@ pub fn say_some(notes: impl ExactSizeIterator<Item = String>) {
 }
 
 pub fn on_snapshot(inventory: &Inventory, inputs: &Inputs, snapshot: &Snapshot) {
-    for pool in inventory.pools().filter(|pool| snapshot.pools.iter().all(|used| used.name != pool_name(pool))) {
+    let is_used = |pool: &&Arc<NodePool>| snapshot.pools.iter().any(|used| used.name == pool_name(pool));
+    for pool in inventory.pools().filter(|pool| !is_used(pool)) {
         let cause = if pool.spec.replicas.is_some() { "is static" } else { "is not Ready, or is being deleted" };
         say("note", format!("NodePool {} {cause}, so no node is planned in it", pool_name(pool)));
     }
-    for pool in inventory.pools() {
+    for pool in inventory.pools().filter(is_used) {
         if inputs.catalogs.get(pool_name(pool)).is_some_and(|catalog| pool.validate_provider_keys(catalog).is_err()) {
             let (name, domain) = (pool_name(pool), &pool.spec.template.spec.node_class_ref.group);
             say("note", format!("NodePool {name} uses {domain} labels that the catalog lacks; they rule out no type"));

@@ -12,14 +12,14 @@ use tenon_inventory::{Inventory, Kind, Object, Source};
 use tenon_manifest::Reader;
 use tenon_model::Text;
 
-use super::{InputArgs, notes};
+use super::{InputArgs, catalogs::check_provider_keys, notes, pool_name};
 use crate::{failure::bad_input, snapshot::Mark};
 
 /// The objects and, if they include a cluster, when it was read.
 pub fn read(args: &InputArgs) -> anyhow::Result<(Inventory, Option<Timestamp>)> {
     let (mut reader, mut mix) = (Reader::default(), Mix::default());
     if args.catalog.is_none() {
-        reader.check_pools(super::check_provider_keys());
+        reader.check_pools(check_provider_keys);
     }
     if args.paths.is_empty() {
         mix.taken_at = Some(Timestamp::now());
@@ -40,8 +40,28 @@ pub fn read(args: &InputArgs) -> anyhow::Result<(Inventory, Option<Timestamp>)> 
             let Some(pool) = inventory.pool(&name) else { continue };
             inventory.apply(Object::NodePool(as_if_applied(pool, notes, taken_at).into())).map_err(bad_input)?;
         }
+        if args.catalog.is_none() {
+            set_aside_misspelt_pools(&mut inventory, taken_at)?;
+        }
     }
     Ok((inventory, mix.taken_at))
+}
+
+/// The controller would find such a pool not Ready, whatever status it has now. Its nodes still count.
+fn set_aside_misspelt_pools(inventory: &mut Inventory, now: Timestamp) -> anyhow::Result<()> {
+    let pools = inventory.pools();
+    let misspelt: Vec<_> = pools.filter_map(|pool| Some((check_provider_keys(pool).err()?, pool.clone()))).collect();
+    notes::say_some(misspelt.iter().map(|(invalid, pool)| {
+        let name = pool_name(pool);
+        format!("cannot plan with NodePool {name}: {invalid} (pass --catalog if the cluster has types of its own)")
+    }));
+    for (_, pool) in misspelt {
+        let mut pool = NodePool::clone(&pool);
+        let unready = Condition::new(Condition::READY, ConditionStatus::False, pool.metadata.generation, now);
+        pool.status.get_or_insert_default().conditions.set(unready);
+        inventory.apply(Object::NodePool(pool.into())).map_err(bad_input)?;
+    }
+    Ok(())
 }
 
 #[derive(Default)]

@@ -47,6 +47,21 @@ fn one_bad_object_in_a_snapshot_stops_nothing() {
 }
 
 #[test]
+fn a_stored_pool_with_a_misspelt_provider_label_gets_no_nodes() {
+    let desk = Desk::new();
+    desk.write("odd.json", SNAPSHOT_V1.replace("\"key\":\"kubernetes.io/os\"", "\"key\":\"karpenter.kwok.sh/oss\""));
+    assert_eq!(desk.plan("-f odd.json")["launch"], json!([]));
+    let output = crate::tenon().current_dir(&desk.folder).args(["plan", "-f", "odd.json"]).output().unwrap();
+    let parts = ["NodePool default: spec.template.spec.requirements[", "has no label \"karpenter.kwok.sh/oss\""];
+    assert_says(&String::from_utf8_lossy(&output.stderr), &parts);
+
+    desk.write("mended.json", pool(&["4"]));
+    for args in ["-f odd.json --with mended.json", "-f odd.json --catalog kwok"] {
+        assert_eq!(pods(&desk.plan(args), "launch"), ["shop/batch"]);
+    }
+}
+
+#[test]
 fn changed_workloads_add_the_pods_that_they_lack() {
     let desk = Desk::new();
     let mut database = workload("StatefulSet", "shop", "db", 1);
