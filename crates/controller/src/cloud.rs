@@ -45,6 +45,7 @@ impl Cloud {
             }
             ProviderCall::Delete(claim) => Reply::Deleted(bounded(provider.delete(&claim)).await),
             ProviderCall::Get(provider_id) => Reply::Found(bounded(provider.get(&provider_id)).await.map(Box::new)),
+            ProviderCall::Find(claim) => Reply::Located(bounded(provider.find(&claim)).await.map(Box::new)),
             ProviderCall::List => Reply::Listed(bounded(provider.list()).await),
         })
     }

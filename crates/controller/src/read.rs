@@ -24,6 +24,7 @@ pub async fn answer(client: &Client, read: Read) -> Reply {
         Read::ClaimDefinition => definition(client).await,
         Read::Claims => claims(client).await,
         Read::PodsOn(node) => pods_on(client, &node).await,
+        Read::UnregisteredNodes => unregistered_nodes(client).await,
     };
     reply.unwrap_or_else(|failure| Reply::Failed { status: None, message: failure.to_string() })
 }
@@ -68,17 +69,28 @@ async fn pods_on(client: &Client, node: &str) -> Result<Reply, Failure> {
 }
 
 async fn claims(client: &Client) -> Result<Reply, Failure> {
-    let (mut claims, mut params) = (Vec::new(), ListParams::default().limit(PAGE));
+    let identity = |claim: &Value| ClaimIdentity {
+        uid: claim["metadata"]["uid"].as_str().unwrap_or_default().into(),
+        provider_id: claim["status"]["providerID"].as_str().map(Into::into),
+    };
+    list(client, CLAIMS, ListParams::default(), identity).await.map(Reply::Claims)
+}
+
+async fn unregistered_nodes(client: &Client) -> Result<Reply, Failure> {
+    let params = ListParams::default().labels("!karpenter.sh/registered");
+    let provider_id = |node: &Value| node["spec"]["providerID"].as_str().unwrap_or_default().into();
+    list(client, "/api/v1/nodes", params, provider_id).await.map(Reply::Nodes)
+}
+
+async fn list<T>(client: &Client, path: &str, params: ListParams, pick: fn(&Value) -> T) -> Result<Vec<T>, Failure> {
+    let (mut picked, mut params) = (Vec::new(), params.limit(PAGE));
     loop {
-        let request = Request::new(CLAIMS).list(&params).map_err(other)?;
+        let request = Request::new(path).list(&params).map_err(other)?;
         let page: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
         let items = page["items"].as_array().ok_or_else(|| Failure::Other("the answer is not a list".into()))?;
-        claims.extend(items.iter().map(|claim| ClaimIdentity {
-            uid: claim["metadata"]["uid"].as_str().unwrap_or_default().into(),
-            provider_id: claim["status"]["providerID"].as_str().map(Into::into),
-        }));
+        picked.extend(items.iter().map(pick));
         match page["metadata"]["continue"].as_str() {
-            None | Some("") => return Ok(Reply::Claims(claims)),
+            None | Some("") => return Ok(picked),
             Some(token) => params = params.continue_token(token),
         }
     }

@@ -226,6 +226,7 @@ impl Engine {
         if !self.started && self.is_synced() {
             self.started = true;
             self.memory.assignments = provision::restore(&self.mirror.inventory);
+            lifecycle::doubt_inherited_launches(&self.mirror.inventory, &mut self.memory, now);
         }
         self.memory.agenda.ring_alarms(now);
         while self.started

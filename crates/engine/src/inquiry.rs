@@ -5,7 +5,7 @@
 use tenon_inventory::Kind;
 use tenon_model::ObjectName;
 
-use crate::{Reply, Target, collection, definition, step::Memory};
+use crate::{Reply, Target, collection, definition, roll_call, step::Memory};
 
 pub fn target(topic: &str, name: &str) -> Target {
     Target { kind: Kind::NodeClaim, name: ObjectName::new(topic, name) }
@@ -17,8 +17,11 @@ pub fn is_one(target: &Target) -> bool {
 
 /// Returns the problem to report, if any.
 pub fn record(memory: &mut Memory, target: &Target, reply: Reply) -> Result<(), String> {
-    match *target == definition::target() {
-        true => definition::record(memory, reply),
-        false => collection::record(memory, reply),
+    if *target == definition::target() {
+        definition::record(memory, reply)
+    } else if *target == roll_call::target() {
+        roll_call::record(memory, reply)
+    } else {
+        collection::record(memory, reply)
     }
 }

@@ -22,6 +22,7 @@ mod outbox;
 mod overlay;
 mod pool;
 mod provision;
+mod roll_call;
 mod steering;
 mod step;
 #[cfg(test)]

@@ -72,6 +72,8 @@ pub enum Read {
     Claims,
     /// The pods bound to this Node; the target is its claim. Answer with [`Reply::Pods`] or [`Reply::Failed`].
     PodsOn(Text),
+    /// The Nodes without the label `karpenter.sh/registered`. Answer with [`Reply::Nodes`] or [`Reply::Failed`].
+    UnregisteredNodes,
 }
 
 /// What ties a NodeClaim to an instance.
@@ -104,6 +106,8 @@ pub enum ProviderCall {
     /// For an instance without a claim, only the provider ID and the UID are set, and the target names no object.
     Delete(Box<Claim>),
     Get(Text),
+    /// Answer with [`Reply::Located`].
+    Find(Box<Claim>),
     /// Its target names no object.
     List,
 }
@@ -123,6 +127,7 @@ pub enum Reply {
     Created(Result<Box<Instance>, tenon_provider::Error>),
     Deleted(Result<(), tenon_provider::Error>),
     Found(Result<Box<Instance>, tenon_provider::Error>),
+    Located(Result<Box<Instance>, tenon_provider::Error>),
     Listed(Result<Vec<Instance>, tenon_provider::Error>),
     /// A CRD that is gone counts as being deleted.
     Definition {
@@ -131,6 +136,8 @@ pub enum Reply {
     Claims(Vec<ClaimIdentity>),
     /// Their UIDs.
     Pods(Vec<Text>),
+    /// Their provider IDs.
+    Nodes(Vec<Text>),
 }
 
 /// A Kubernetes Event. Losing one does no harm.

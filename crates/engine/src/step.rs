@@ -22,6 +22,7 @@ use crate::{
     outbox::{Availability, Outbox},
     pool::Registrations,
     provision::{Assignments, Batch, Requested, Settling},
+    roll_call::RollCall,
     steering::Steering,
 };
 
@@ -38,6 +39,7 @@ pub struct Memory {
     pub notes: Notes,
     pub collection: Collection,
     pub definition: Definition,
+    pub roll_call: RollCall,
     /// These are by the name of the claim, the pool or the NodeClass.
     pub requested: BTreeMap<Text, Requested>,
     pub calls: BTreeMap<Text, Calls>,

@@ -41,6 +41,17 @@ pub trait Provider: Send + Sync {
     /// [`Claim::uid`].
     fn delete<'a>(&'a self, claim: &'a Claim) -> Call<'a, ()>;
 
+    /// The instance that was launched for [`Claim::uid`], or [`Error::NotFound`].
+    ///
+    /// Tenon asks when a claim is deleted after a launch that went unanswered. The default searches [`Self::list`].
+    /// Replace it if a listing can miss an instance, whose Node could then outlive the claim.
+    fn find<'a>(&'a self, claim: &'a Claim) -> Call<'a, Instance> {
+        Box::pin(async {
+            let mut instances = self.list().await?.into_iter();
+            instances.find(|instance| instance.claim_uid.as_ref() == Some(&claim.uid)).ok_or(Error::NotFound)
+        })
+    }
+
     /// One instance, or [`Error::NotFound`] once it is gone.
     fn get<'a>(&'a self, provider_id: &'a str) -> Call<'a, Instance>;
 

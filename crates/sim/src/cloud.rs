@@ -29,8 +29,8 @@ pub struct Machine {
     pub instance: Instance,
     pub origin: Origin,
     pub launched: Timestamp,
-    /// An abandoned request launched it, when its claim was already on the way out.
-    pub is_late: bool,
+    /// It ended without the engine asking.
+    pub was_killed: bool,
     pub joins: Option<Timestamp>,
     pub has_joined: bool,
     pub taints: Vec<Value>,
@@ -92,7 +92,7 @@ impl Cloud {
         self.machines.iter().find(|machine| machine.instance.provider_id == provider_id)
     }
 
-    /// The instance that a deletion is aimed at.
+    /// The instance that a deletion or a search is aimed at.
     pub fn position_of(&self, claim: &Claim) -> Option<usize> {
         self.machines.iter().rposition(|Machine { instance, .. }| match &claim.provider_id {
             Some(id) => instance.provider_id == *id,
@@ -126,7 +126,7 @@ impl Cloud {
             instance: instance.clone(),
             origin,
             launched: now,
-            is_late: false,
+            was_killed: false,
             joins,
             has_joined: false,
             taints,
@@ -172,6 +172,11 @@ impl World {
             ProviderCall::Get(provider_id) => {
                 let machine = self.cloud.machine(provider_id).filter(|machine| machine.exists_at(now));
                 Reply::Found(machine.map(|machine| machine.instance.clone().into()).ok_or(Error::NotFound))
+            }
+            ProviderCall::Find(claim) => {
+                let machine = self.cloud.position_of(claim).map(|position| &self.cloud.machines[position]);
+                let machine = machine.filter(|machine| machine.exists_at(now));
+                Reply::Located(machine.map(|machine| machine.instance.clone().into()).ok_or(Error::NotFound))
             }
             ProviderCall::List => Reply::Listed(self.list_instances()),
         }

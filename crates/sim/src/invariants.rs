@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_api::keys;
 use tenon_engine::{ProviderCall, Request, Target, Write};
 use tenon_inventory::Kind;
 
@@ -41,15 +40,6 @@ pub struct Violation {
     pub message: String,
 }
 
-/// A race that the engine cannot see. What it leaves behind must still be gone once the cluster settles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Excuse {
-    /// A launch reached the cloud after its sender had given up and its claim had been deleted.
-    LateLaunch,
-    /// A Node joined just before its instance was terminated, and was never registered.
-    UnseenNode,
-}
-
 pub fn require(holds: bool, rule: Rule, message: impl FnOnce() -> String) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err(Violation { rule, message: message() }) }
 }
@@ -67,11 +57,6 @@ pub fn check_guard(target: &Target, request: &Request) -> Result<(), Violation> 
 }
 
 impl World {
-    fn excuse(&mut self, excuse: Excuse) {
-        *self.report.excuses.entry(excuse).or_default() += 1;
-        self.note(|| format!("EXCUSED {excuse:?}"));
-    }
-
     pub fn claim_of(&self, machine: &Machine) -> Option<&Rc<Record>> {
         let Origin::Claim(uid) = &machine.origin else { return None };
         self.server.all(Kind::NodeClaim).find(|claim| claim.uid() == uid)
@@ -92,17 +77,11 @@ impl World {
     }
 
     /// The request has just bought the newest instance.
-    pub fn check_launch(&mut self, envelope: &Envelope) -> Result<(), Violation> {
+    pub fn check_launch(&self, envelope: &Envelope) -> Result<(), Violation> {
         let (machine, earlier) = self.cloud.machines.split_last().expect("an instance was launched");
         let is_first = earlier.iter().all(|other| other.origin != machine.origin);
         require(is_first, Rule::OneInstance, || format!("{} bought a second instance", envelope.target))?;
-        let claim = self.claim_of(machine);
-        if self.is_abandoned(envelope) && claim.is_none_or(|claim| claim.is_deleting()) {
-            self.cloud.machines.last_mut().expect("an instance was launched").is_late = true;
-            self.excuse(Excuse::LateLaunch);
-            return Ok(());
-        }
-        let is_held = claim.is_some_and(|claim| claim.has_finalizers());
+        let is_held = self.claim_of(machine).is_some_and(|claim| claim.has_finalizers());
         require(is_held, Rule::ClaimOutlives, || format!("{} has no claim with a finalizer", machine.name))
     }
 
@@ -143,15 +122,15 @@ impl World {
         }
     }
 
-    fn check_claim_removal(&mut self, claim: &Record) -> Result<(), Violation> {
-        let Some(machine) = self.machine_of(claim).filter(|machine| !machine.is_late) else { return Ok(()) };
+    fn check_claim_removal(&self, claim: &Record) -> Result<(), Violation> {
+        let Some(machine) = self.machine_of(claim) else { return Ok(()) };
         let outlived = |what: &str| format!("{} went before the {what} {}", claim.target, machine.name);
         require(!machine.exists_at(self.now), Rule::ClaimOutlives, || outlived("instance"))?;
-        if let Some(node) = self.server.get(Kind::Node, &machine.name) {
-            require(node.metadata("labels")[keys::REGISTERED].is_null(), Rule::ClaimOutlives, || outlived("Node"))?;
-            self.excuse(Excuse::UnseenNode);
-        }
-        Ok(())
+        // The cloud forgets a dead instance, so nothing then ties its Node to a claim that never recorded it.
+        let is_untraceable = machine.was_killed && claim.status("providerID").is_null();
+        require(is_untraceable || self.server.get(Kind::Node, &machine.name).is_none(), Rule::ClaimOutlives, || {
+            outlived("Node")
+        })
     }
 
     fn check_claim(&self, claim: &Record, starts_deletion: bool) -> Result<(), Violation> {

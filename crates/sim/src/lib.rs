@@ -25,7 +25,7 @@ use std::{
 };
 
 pub use faults::Fault;
-pub use invariants::{Excuse, Rule, Violation};
+pub use invariants::{Rule, Violation};
 pub use sabotage::Sabotage;
 pub use server::{Server, target};
 
@@ -42,7 +42,6 @@ pub struct Report {
     pub violation: Option<Violation>,
     /// How often each fault took effect.
     pub faults: BTreeMap<Fault, u64>,
-    pub excuses: BTreeMap<Excuse, u64>,
     /// Empty unless [`Options::trace`] is set.
     pub trace: Vec<String>,
 }
@@ -59,7 +58,6 @@ pub fn simulate(seed: u64, options: Options) -> Report {
 pub struct Totals {
     pub passed: u64,
     pub faults: BTreeMap<Fault, u64>,
-    pub excuses: BTreeMap<Excuse, u64>,
 }
 
 impl Totals {
@@ -72,7 +70,6 @@ impl Totals {
         }
         self.passed += 1;
         report.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
-        report.excuses.into_iter().for_each(|(excuse, count)| *self.excuses.entry(excuse).or_default() += count);
         Ok(())
     }
 }

@@ -18,6 +18,6 @@ fn main() -> ExitCode {
             eprintln!("{} passed so far", totals.passed);
         }
     }
-    eprintln!("{} passed, {failed} failed\nfaults: {:?}\nexcused: {:?}", totals.passed, totals.faults, totals.excuses);
+    eprintln!("{} passed, {failed} failed\nfaults: {:?}", totals.passed, totals.faults);
     ExitCode::from(u8::from(failed > 0))
 }

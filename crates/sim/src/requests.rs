@@ -1,6 +1,7 @@
 //! A request's way to the API server or the cloud, and its reply's way back.
 
 use serde_json::json;
+use tenon_api::keys;
 use tenon_engine::{ClaimIdentity, ProviderCall, Read, Reply, Request, Target, Write};
 use tenon_inventory::Kind;
 use tenon_model::Text;
@@ -10,7 +11,7 @@ use crate::{
     Fault, Violation,
     invariants::check_guard,
     process::Id,
-    server::Record,
+    server::{Record, text},
     world::{Event, World},
 };
 
@@ -32,6 +33,7 @@ fn failure(request: &Request, status: Option<u16>, message: &str) -> Reply {
         Request::Provider(ProviderCall::Create(..)) => Reply::Created(Err(error)),
         Request::Provider(ProviderCall::Delete(_)) => Reply::Deleted(Err(error)),
         Request::Provider(ProviderCall::Get(_)) => Reply::Found(Err(error)),
+        Request::Provider(ProviderCall::Find(_)) => Reply::Located(Err(error)),
         Request::Provider(ProviderCall::List) => Reply::Listed(Err(error)),
     }
 }
@@ -70,10 +72,6 @@ impl World {
         }
         self.after(delay, Event::Arrive(Envelope { sender, target, request, owner, has_timed_out }.into()));
         Ok(())
-    }
-
-    pub fn is_abandoned(&self, envelope: &Envelope) -> bool {
-        envelope.has_timed_out || !self.processes.contains_key(&envelope.sender)
     }
 
     pub fn arrive(&mut self, envelope: Envelope) -> Result<(), Violation> {
@@ -139,6 +137,11 @@ impl World {
             Read::PodsOn(node) => Reply::Pods(
                 self.server.all(Kind::Pod).filter(|pod| pod.node() == node).map(|pod| pod.uid().into()).collect(),
             ),
+            Read::UnregisteredNodes => {
+                let nodes = self.server.all(Kind::Node);
+                let nodes = nodes.filter(|node| node.metadata("labels")[keys::REGISTERED].is_null());
+                Reply::Nodes(nodes.map(|node| text(node.spec("providerID")).into()).collect())
+            }
             Read::Claims => Reply::Claims(self.server.all(Kind::NodeClaim).map(|claim| identity(claim)).collect()),
         }
     }
@@ -154,6 +157,7 @@ fn describe_request(request: &Request) -> String {
         Request::Provider(ProviderCall::Catalog(_)) => "get the catalog".to_owned(),
         Request::Provider(ProviderCall::Create(claim, _)) => format!("launch for {}", claim.uid),
         Request::Provider(ProviderCall::Delete(claim)) => format!("terminate {:?} of {}", claim.provider_id, claim.uid),
+        Request::Provider(ProviderCall::Find(claim)) => format!("find the instance of {}", claim.uid),
         Request::Provider(call) => format!("{call:?}"),
     }
 }
@@ -163,7 +167,9 @@ fn describe_reply(reply: &Reply) -> String {
         Reply::Stored(object) => format!("version {}", object.resource_version()),
         Reply::Failed { message, .. } => message.clone(),
         Reply::Catalog(Ok(_)) => "done".to_owned(),
-        Reply::Created(Ok(instance)) | Reply::Found(Ok(instance)) => instance.provider_id.to_string(),
+        Reply::Created(Ok(instance)) | Reply::Found(Ok(instance)) | Reply::Located(Ok(instance)) => {
+            instance.provider_id.to_string()
+        }
         Reply::Listed(Ok(instances)) => format!("{:?}", Vec::from_iter(instances.iter().map(|one| &one.provider_id))),
         other => format!("{other:?}"),
     }

@@ -125,6 +125,7 @@ impl World {
                 let running = self.cloud.machines.iter_mut().filter(|machine| machine.stopped.is_none());
                 let ours = running.filter(|machine| machine.origin != Origin::Foreign);
                 if let Some(machine) = self.script.pick(ours.collect()) {
+                    machine.was_killed = true;
                     machine.stop(now, seconds(0));
                 }
             }

@@ -6,6 +6,7 @@ mod launch;
 mod loss;
 mod registration;
 mod repair;
+mod stragglers;
 mod termination;
 mod upkeep;
 mod volumes;
@@ -20,6 +21,7 @@ use tenon_provider::{Claim, Error, Instance};
 
 pub use initialization::obstacle;
 pub use loss::suspect as suspect_loss;
+pub use stragglers::doubt_inherited_launches;
 pub use termination::release_unclaimed;
 pub use upkeep::note_pod_event;
 
@@ -28,7 +30,7 @@ use crate::{
     definition::Ticket,
     notes,
     outbox::back_off,
-    pool, provision, steering,
+    pool, provision, roll_call, steering,
     step::{Memory, Step, Subject, condition_of, has_reached, label_of, name_of},
 };
 
@@ -38,6 +40,10 @@ pub struct Calls {
     uid: Text,
     launched: Option<Result<Box<Instance>, Error>>,
     launch_failures: u32,
+    /// A launch went unanswered, and may take effect until then.
+    launch_lands_by: Option<Timestamp>,
+    /// How long a deleted claim's instance waits for its provider ID to be recorded.
+    records_until: Option<Timestamp>,
     /// While stopping: how long the engine stays to record a launch that is under way.
     stays_until: Option<Timestamp>,
     /// A launch error that is not yet in the pool's notes.
@@ -54,12 +60,14 @@ pub struct Calls {
     removal: Option<Ticket>,
     /// The node's pods by a consistent read, and when that came.
     census: Option<(Timestamp, Vec<Text>)>,
+    roll_call: Option<roll_call::Ticket>,
     deletion_began: bool,
     instance_gone: bool,
     /// When each call may be made again.
     next_launch: Option<Timestamp>,
     next_deletion: Option<Timestamp>,
     next_lookup: Option<Timestamp>,
+    next_roll_call: Option<Timestamp>,
 }
 
 /// How often the provider is asked about an instance that is on its way out; Karpenter's pace.
@@ -74,6 +82,10 @@ impl Calls {
         memory.calls.entry(name_of(claim).into()).or_insert_with(|| Self { uid: claim.uid_text(), ..Self::default() })
     }
 
+    fn unrecorded_id(&self) -> Option<Text> {
+        self.launched.iter().flatten().next().map(|instance| instance.provider_id.clone())
+    }
+
     /// Returns the error to log, if any.
     pub fn record(&mut self, reply: Reply, now: Timestamp) -> Option<Error> {
         let outcome = match reply {
@@ -82,6 +94,9 @@ impl Calls {
                 let wait = back_off(self.launch_failures, SignedDuration::from_secs(1), SignedDuration::from_mins(1));
                 self.unnoted = result.as_ref().err().cloned();
                 self.next_launch = Some(now + wait);
+                if matches!(result, Err(Error::Other(_))) {
+                    self.launch_lands_by = Some(now + stragglers::LONGEST_DELAY);
+                }
                 return self.launched.insert(result).as_ref().err().cloned();
             }
             Reply::Deleted(result) => {
@@ -94,6 +109,11 @@ impl Calls {
                 self.next_lookup = Some(now + POLL);
                 (self.unlisted, self.not_found) = (false, result == Err(Error::NotFound));
                 result.map(drop)
+            }
+            Reply::Located(result) => {
+                self.next_lookup = Some(now + POLL);
+                self.launch_lands_by.take_if(|_| matches!(result, Err(Error::NotFound)));
+                result.map(|instance| self.launched = Some(Ok(instance)))
             }
             Reply::Pods(pods) => {
                 self.census = Some((now, pods));

@@ -7,7 +7,7 @@ use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
 use tenon_inventory::NodeRecord;
 use tenon_model::{Effect, Text};
 
-use super::{drain, for_provider, loss, repair, volumes, waiting_since};
+use super::{drain, for_provider, loss, repair, stragglers, volumes, waiting_since};
 use crate::{
     Fact, ProviderCall, Read, Request, definition, steering,
     step::{Step, Subject, has_reached, label_of, name_of},
@@ -26,7 +26,7 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
     if !claim.finalizers().iter().any(|finalizer| finalizer == keys::TERMINATION_FINALIZER) {
         return;
     }
-    if !is_permitted(step, claim) {
+    if !is_permitted(step, claim) || !stragglers::is_launch_settled(step, claim) {
         return;
     }
     if !step.calls(claim).instance_gone {
@@ -44,6 +44,7 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
         Some(node) => {
             release_node(step, node, Some(Fact::NodeTerminated { node: node.metadata.name.clone(), pool, zone }))
         }
+        None if !stragglers::has_no_unseen_node(step, claim) => {}
         None => {
             let others: Vec<_> =
                 claim.finalizers().iter().filter(|name| *name != keys::TERMINATION_FINALIZER).collect();
@@ -171,7 +172,7 @@ fn delete_instance(step: &mut Step, claim: &NodeClaim) {
         step.ensure_conditions(claim, [terminating], json!({}), None);
     }
     let not_before = step.calls(claim).next_deletion;
-    let unrecorded = step.calls(claim).launched.iter().flatten().next().map(|instance| instance.provider_id.clone());
+    let unrecorded = step.calls(claim).unrecorded_id();
     step.call(claim, not_before, || {
         let mut claim = for_provider(claim);
         claim.provider_id = claim.provider_id.or(unrecorded);

@@ -171,7 +171,7 @@ fn a_node_without_a_claim_is_never_written_to() {
 }
 
 #[test]
-fn an_instance_that_cannot_be_recorded_is_deleted_at_the_launch_timeout() {
+fn an_instance_that_cannot_be_recorded_is_deleted_two_minutes_after_the_launch_timeout() {
     let mut world = World::new();
     world.sabotage = Box::new(|_, request| {
         let Request::Api(Write::PatchStatus(patch)) = request else { return None };
@@ -182,8 +182,10 @@ fn an_instance_that_cannot_be_recorded_is_deleted_at_the_launch_timeout() {
     world.wait(299);
     assert!(world.get(Kind::NodeClaim, &claim).is_object());
     world.wait(31);
+    assert!(world.get(Kind::NodeClaim, &claim)["metadata"]["deletionTimestamp"].is_string());
+    world.wait(150);
     assert!(world.get(Kind::NodeClaim, &claim).is_null());
-    assert_eq!(world.calls(|call| matches!(call, ProviderCall::Delete(_))), 1);
+    assert_eq!(world.terminated(), [format!("test://{claim}")]);
 }
 
 #[test]

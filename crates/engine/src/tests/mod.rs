@@ -9,5 +9,6 @@ mod registration;
 mod removal;
 mod setbacks;
 mod steering;
+mod stragglers;
 mod takeover;
 mod world;

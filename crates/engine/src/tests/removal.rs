@@ -88,6 +88,7 @@ fn a_claim_deleted_before_its_launch_is_recorded_takes_its_instance_along() {
     });
     let [claim] = world.claims_for(["web"]);
     world.delete(Kind::NodeClaim, &claim);
+    world.sabotage = Box::new(|_, _| None);
     world.wait(5);
     assert_eq!(world.terminated(), [format!("test://{claim}")]);
 }

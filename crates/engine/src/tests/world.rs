@@ -230,6 +230,16 @@ impl World {
                 let pods = pods.filter(|pod| pod["spec"]["nodeName"] == node.as_str());
                 return Reply::Pods(pods.filter_map(|pod| pod["metadata"]["uid"].as_str()).map(Into::into).collect());
             }
+            Request::Read(Read::UnregisteredNodes) => {
+                let nodes = self.objects.iter().filter(|(target, _)| target.kind == Kind::Node).map(|(_, node)| node);
+                let nodes = nodes.filter(|node| node["metadata"]["labels"]["karpenter.sh/registered"].is_null());
+                let provider_ids = nodes.filter_map(|node| node["spec"]["providerID"].as_str());
+                return Reply::Nodes(provider_ids.map(Into::into).collect());
+            }
+            Request::Provider(ProviderCall::Find(claim)) => {
+                let instance = self.instances.iter().find(|instance| instance.claim_uid.as_ref() == Some(&claim.uid));
+                return Reply::Located(instance.cloned().map(Box::new).ok_or(Error::NotFound));
+            }
             Request::Read(Read::Claims) => return Reply::Claims(self.claim_identities()),
             Request::Provider(ProviderCall::List) => return Reply::Listed(Ok(self.instances.clone())),
             Request::Provider(ProviderCall::Catalog(_)) => return Reply::Catalog(Ok(self.catalog.clone())),
