@@ -30,13 +30,17 @@ pub fn settle_all(mut start: Fleet) -> Fleet {
     let shortfall = |fleet: &Fleet| -> Vec<u32> {
         bands.iter().map(|band| band.iter().map(|class| fleet.waiting[*class]).sum()).collect()
     };
-    for concede in [take_turns, drop_preferences, keep_to_inhabited_domains] {
+    for (step, concede) in [take_turns, drop_preferences, keep_to_inhabited_domains].into_iter().enumerate() {
         if !concede(&mut start, &best) {
             continue;
         }
         for sparing in [false, true] {
             if best.unplaced() == 0 {
                 return best;
+            }
+            let repeats_first_attempt = step == 0 && !sparing && bands.len() == 1;
+            if repeats_first_attempt {
+                continue;
             }
             let (mut fleet, mut admitted) = (Fleet { sparing, ..start.clone() }, 0);
             for band in &bands {
