@@ -31,6 +31,11 @@ struct Search<'a> {
 
 /// Binds greedily; when stuck, takes some bindings back and lets the stuck pods go earlier.
 pub(crate) fn find(machines: &[Machine]) -> Result<Vec<ObjectName>, Violation> {
+    // Helpers can stand in each other's way, so they first stay where they are.
+    search(machines, false).or_else(|_| search(machines, true))
+}
+
+fn search(machines: &[Machine], hurries_helpers: bool) -> Result<Vec<ObjectName>, Violation> {
     let mut search = Search::new(machines);
     let mut random = ChaCha8Rng::seed_from_u64(0);
     let retries = (RETRY_BUDGET / search.waiting.len().max(1)).clamp(2 * CYCLE, 20 * MEMORY);
@@ -46,6 +51,9 @@ pub(crate) fn find(machines: &[Machine]) -> Result<Vec<ObjectName>, Violation> {
             nearest = Some((search.waiting.len(), violation));
         }
         search.waiting.iter_mut().for_each(|binding| binding.blame += 1);
+        if hurries_helpers {
+            search.blame_helpers();
+        }
         search.take_back(if retry % CYCLE == 0 { usize::MAX } else { 1 << (retry % CYCLE) });
         if retry % MEMORY == 0 {
             search.waiting.iter_mut().for_each(|binding| binding.blame = 0);
@@ -78,6 +86,15 @@ impl<'a> Search<'a> {
             let binding = self.waiting.remove(next);
             self.views.iter_mut().for_each(|view| view.count(binding.pod, binding.machine, 1));
             self.bound.push(binding);
+        }
+    }
+
+    /// A stuck pod gains nothing from going first if the pods that it needs come after those that block it.
+    fn blame_helpers(&mut self) {
+        let Some(stuck) = self.waiting.first() else { return };
+        let view = &self.views[stuck.view];
+        for binding in &mut self.bound {
+            binding.blame += usize::from(view.is_helped_by(stuck.machine, binding.pod, binding.machine));
         }
     }
 

@@ -83,6 +83,18 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Whether binding `other` first brings this pod nearer to its machine: as company, or by raising a spread's floor.
+    pub fn is_helped_by(&self, machine: &Machine, other: &Pod, its_machine: &Machine) -> bool {
+        let spec = &self.pod.spec;
+        let shares = |key: &Text| machine.labels.get(key) == its_machine.labels.get(key);
+        let attracts = spec.affinity.iter().all(|term| picks(&term.selector, other))
+            && spec.affinity.iter().any(|term| shares(&term.topology_key));
+        let evens_out = |(spread, counts): &(&Spread, _)| {
+            picks(&spread.selector, other) && !shares(&spread.topology_key) && !self.keeps_skew(machine, spread, counts)
+        };
+        attracts || self.spreads.iter().any(evens_out)
+    }
+
     fn keeps_skew(&self, machine: &Machine, spread: &Spread, counts: &BTreeMap<&Text, i64>) -> bool {
         let Some(value) = machine.labels.get(&spread.topology_key) else { return false };
         let here = counts.get(value).unwrap_or(&0) + i64::from(picks(&spread.selector, self.pod));
