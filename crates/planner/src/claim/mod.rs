@@ -1,6 +1,7 @@
 //! Widens each planned node into a NodeClaim that leaves the provider every offering which would do as well.
 
 mod menu;
+mod min_values;
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
@@ -8,6 +9,7 @@ use rustc_hash::FxHashMap;
 use tenon_model::{ClaimSpec, NodeTerm, Operator, PoolRequirement, Requirement, ValueSet, keys};
 
 use self::menu::{Choice, Menu, Terms};
+pub use self::min_values::too_narrow;
 use crate::{
     amounts::Amounts,
     place::fleet::{Fleet, Host, Tenant},
@@ -75,7 +77,7 @@ impl<'p> Claims<'p> {
         let expected = if entries[cheapest].offering.price < shape.price { cheapest } else { shape.offering };
         let mut requirements = menu.requirements.clone();
         requirements.push(self.type_list(shape.template, &choices));
-        let min_values_relaxed = state_min_values(template, &choices, &mut requirements);
+        let min_values_relaxed = min_values::state(template, &choices, &mut requirements);
         self.spec(template, expected, load, &choices, requirements, min_values_relaxed)
     }
 
@@ -115,13 +117,24 @@ impl<'p> Claims<'p> {
         let offerings = &template.offerings;
         let reserved = offerings.reserved.contains(shape.offering);
         let filters: BTreeSet<_> = host.tenants.iter().map(|(tenant, _)| self.fleet.level(*tenant).new_nodes).collect();
-        let mut pinned = self.topology_keys(host);
+        let (mut pinned, scopes) = self.topology_keys(host);
+        // A scope only needs the node to stay on one side of it, which leaves `minValues` more than a pin does.
+        let (min_values, mut sides) = (template.min_values(), Vec::new());
+        for requirement in scopes {
+            let side = min_values
+                .contains_key(requirement.key.as_str())
+                .then(|| offerings.same_side(shape.offering, requirement));
+            match side.flatten() {
+                Some(side) => sides.push(side),
+                None => pinned.extend([requirement.key.as_str()]),
+            }
+        }
         if reserved {
             pinned.extend(offerings.offering_keys.iter().copied().chain([keys::INSTANCE_TYPE]));
         }
         let pins =
             pinned.into_iter().filter(|key| offerings.decides(key)).map(|key| offerings.pin(shape.offering, key));
-        let mut narrowing: BTreeSet<_> = pins.collect();
+        let mut narrowing: BTreeSet<_> = pins.chain(sides).collect();
         narrowing.extend(offerings.offering_keys.iter().filter_map(|key| offerings.spanning(like, key)));
 
         for clause in filters.iter().flat_map(|filter| &demand.filters[*filter].clauses) {
@@ -136,8 +149,9 @@ impl<'p> Claims<'p> {
         self.menus.entry(terms).or_insert_with_key(|terms| Rc::new(Menu::new(terms, template, demand))).clone()
     }
 
-    /// The labels that the provider must not change, because the plan counts on this node's domains.
-    fn topology_keys(&self, host: &Host) -> BTreeSet<&'p str> {
+    /// The labels that the provider must not change, because the plan counts on this node's domains, and the
+    /// requirements that decide whether other pods' spreads count this node.
+    fn topology_keys(&self, host: &Host) -> (BTreeSet<&'p str>, BTreeSet<&'p Requirement>) {
         let demand = &self.problem.demand;
         let assumed_absent =
             self.fleet.tally.assumed_absent.iter().enumerate().filter(|(_, domains)| !domains.is_clear());
@@ -150,13 +164,13 @@ impl<'p> Claims<'p> {
             // A pod's own filter keeps its node within the scope of its own spread.
             axes.extend(level.axes.iter().map(|axis| (*axis, level.rules.iter().any(|rule| rule.axis == *axis))));
         }
-        let mut keys = BTreeSet::new();
+        let (mut keys, mut scopes) = (BTreeSet::new(), BTreeSet::new());
         for (axis, is_in_scope) in axes.into_iter().map(|(axis, in_scope)| (&demand.counters.axes[axis], in_scope)) {
             keys.extend(axis.other_keys.iter().chain([&axis.key]).map(|key| key.as_str()));
             let scope = axis.scope.filter(|_| !is_in_scope).into_iter();
-            keys.extend(scope.flat_map(|scope| demand.filters[scope].requirements()).map(|each| each.key.as_str()));
+            scopes.extend(scope.flat_map(|scope| demand.filters[scope].requirements()));
         }
-        keys
+        (keys, scopes)
     }
 
     /// Whether the limits hold even if this claim gets this type and every other claim its largest.
@@ -211,19 +225,4 @@ fn shortlist<'c>(template: &Template, choices: Vec<&'c Choice>) -> Vec<&'c Choic
         (0..choices.len()).filter(|at| !kept.contains(at)).take(MAX_TYPES.saturating_sub(kept.len())).collect();
     kept.extend(others);
     kept.into_iter().map(|at| choices[at]).collect()
-}
-
-/// Writes the pool's `minValues` into the requirements, lowered to what is on offer; returns whether any was lowered.
-fn state_min_values(template: &Template, choices: &[&Choice], requirements: &mut [Arc<PoolRequirement>]) -> bool {
-    let mut relaxed = false;
-    for (key, wanted) in template.min_values() {
-        let offered = choices.iter().flat_map(|choice| &choice.offerings);
-        let reachable =
-            offered.filter_map(|id| template.offerings.label(*id, key)).collect::<BTreeSet<_>>().len() as u32;
-        relaxed |= reachable < wanted;
-        if let Some(requirement) = requirements.iter_mut().find(|each| each.requirement.key == key) {
-            Arc::make_mut(requirement).min_values = Some(wanted.min(reachable)).filter(|count| *count > 0);
-        }
-    }
-    relaxed
 }

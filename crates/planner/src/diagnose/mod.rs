@@ -57,7 +57,7 @@ impl<'p> Diagnosis<'p> {
             None if level.footprint.needs_company() && self.fleet.budget.affords(&shape.charges) => {
                 Reason::Affinity { key: keys::HOSTNAME.into() }
             }
-            None => self.limit(shape),
+            None => self.fleet.narrow_lanes.get(&shape.lane).cloned().unwrap_or_else(|| self.limit(shape)),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Pods that must be beside pods that must be beside others: real chains have two or three links.
-const MAX_CHAIN: usize = 4;
+pub(super) const MAX_CHAIN: usize = 4;
 
 impl<'p> Fleet<'p> {
     /// Seats one pod and its companions on one of the `roomy` hosts, or else on a new one.
@@ -54,7 +54,7 @@ impl<'p> Fleet<'p> {
         parties
     }
 
-    fn existing_seat(&mut self, party: &[Tenant], roomy: &[HostId]) -> Option<HostId> {
+    pub(super) fn existing_seat(&mut self, party: &[Tenant], roomy: &[HostId]) -> Option<HostId> {
         roomy.iter().copied().find(|&host| {
             party.iter().all(|member| self.room_ignoring_company(host, self.level(*member)))
                 && self.seats(party, self.hosts[host].occupancy.clone()).is_some()
@@ -72,8 +72,9 @@ impl<'p> Fleet<'p> {
         let last = *party.last()?;
         let followers = self.followers(party);
         let mut seats = Vec::new();
-        for lane in &market.lanes {
-            if !party.iter().all(|member| lane.admits(self.level(*member)))
+        for (lane_id, lane) in market.lanes.iter().enumerate() {
+            if self.closed_lanes.contains(lane_id)
+                || !party.iter().all(|member| lane.admits(self.level(*member)))
                 || !self.domains_admit(party, lane.traits.locus)
             {
                 continue;

@@ -7,13 +7,10 @@ use rustc_hash::FxHashMap;
 use tenon_model::{Node, Pod};
 
 use super::{
-    fleet::{Fleet, Host, HostId, Tenant},
+    fleet::{Fleet, Host, HostId},
     tally::Tally,
 };
-use crate::{
-    OrderedMap, amounts::Amounts, demand::counters::CounterId, occupancy::Occupancy, problem::Problem,
-    supply::loci::LocusId,
-};
+use crate::{amounts::Amounts, demand::counters::CounterId, occupancy::Occupancy, problem::Problem};
 
 impl<'p> Fleet<'p> {
     pub fn new(problem: &'p Problem<'p>) -> Self {
@@ -25,6 +22,7 @@ impl<'p> Fleet<'p> {
             budget: problem.market.meters.budget(),
             sparing: false,
             closed_lanes: FixedBitSet::new(),
+            narrow_lanes: Default::default(),
             waiting: classes.iter().map(|class| class.pods.len() as u32).collect(),
             levels: vec![0; classes.len()],
             kept: Vec::new(),
@@ -47,60 +45,6 @@ impl<'p> Fleet<'p> {
             fleet.hosts.push(Host { shape: None, locus: existing.locus, occupancy, tenants: Vec::new() });
         }
         fleet
-    }
-
-    /// Puts pods back where an earlier plan had them. A tight packing would not be found again by chance.
-    pub fn keep_earlier_plan(&mut self) {
-        let problem = self.problem;
-        let mut hosts = None;
-        let mut queues = OrderedMap::<(usize, LocusId), Vec<(&Pod, HostId)>>::default();
-        for (class, pods) in problem.demand.classes.iter().map(|class| &class.pods).enumerate() {
-            for (pod, node) in pods.iter().rev().filter_map(|pod| Some((*pod, pod.planned_node.as_ref()?))) {
-                let by_name: &FxHashMap<_, _> = hosts
-                    .get_or_insert_with(|| problem.nodes.iter().map(|each| &each.node.name).zip(0_usize..).collect());
-                if let Some(&host) = by_name.get(node) {
-                    queues.entry((class, problem.nodes[host].locus)).or_default().push((pod, host));
-                }
-            }
-        }
-        // Spread and affinity admit pods only in some orders. Follow the one that found the plan: each class for as
-        // long as it can, and round again until nothing more is admitted.
-        let mut queues: Vec<_> = queues.into_iter().collect();
-        while self.keeps_more(|fleet| {
-            for class in queues.chunk_by_mut(|a, b| a.0.0 == b.0.0) {
-                while fleet.keeps_more(|fleet| {
-                    class.iter_mut().for_each(|((class, locus), queue)| fleet.keep_queue(*class, *locus, queue));
-                }) {}
-            }
-        }) {}
-    }
-
-    fn keeps_more(&mut self, pass: impl FnOnce(&mut Self)) -> bool {
-        let before = self.kept.len();
-        pass(self);
-        self.kept.len() > before
-    }
-
-    fn keep_queue(&mut self, class: usize, locus: LocusId, queue: &mut Vec<(&'p Pod, HostId)>) {
-        let tenant = Tenant { class, level: self.problem.demand.classes[class].levels.len() - 1 };
-        let level = self.level(tenant);
-        let mut lonely = Vec::new();
-        while let Some(&(pod, host)) = queue.last() {
-            let floors = self.tally.floors(level, &[]);
-            if self.tally.objection(level, &floors, locus).is_some() {
-                break;
-            }
-            queue.pop();
-            if self.room_on(host, level) > 0 {
-                self.tally.rely_on(level, &floors);
-                self.occupy(host, tenant, 1);
-                self.count_in(locus, class, 1);
-                self.kept.push((pod, host));
-            } else if level.footprint.needs_company() {
-                lonely.push((pod, host));
-            }
-        }
-        queue.extend(lonely.into_iter().rev());
     }
 }
 

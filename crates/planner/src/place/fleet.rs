@@ -1,14 +1,16 @@
 //! The nodes, existing and planned, and the pods that the search has put on them so far.
 
+use std::collections::BTreeMap;
+
 use fixedbitset::FixedBitSet;
-use tenon_model::Pod;
+use tenon_model::{Pod, Reason};
 
 use super::tally::Tally;
 use crate::{
     demand::{HostRule, Level},
     occupancy::Occupancy,
     problem::Problem,
-    supply::{ShapeId, budget::Budget, loci::LocusId},
+    supply::{LaneId, ShapeId, budget::Budget, loci::LocusId},
 };
 
 pub type ClassId = usize;
@@ -40,6 +42,8 @@ pub struct Fleet<'p> {
     pub sparing: bool,
     /// Lanes in which no node is to be bought.
     pub closed_lanes: FixedBitSet,
+    /// Those of them whose claims would fall short of a Strict `minValues`, and by how much.
+    pub narrow_lanes: BTreeMap<LaneId, Reason>,
     /// By class, the pods without a place.
     pub waiting: Vec<u32>,
     /// By class, how far it has relaxed.

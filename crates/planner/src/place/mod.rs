@@ -2,6 +2,7 @@
 
 mod assign;
 mod company;
+mod earlier;
 mod existing;
 pub mod fleet;
 mod limits;
@@ -12,12 +13,18 @@ use self::{
     assign::{Rations, Ticket},
     fleet::{ClassId, Fleet},
 };
-use crate::pack::{self, Order};
+use crate::{
+    claim,
+    pack::{self, Order},
+};
 
 pub fn solve<'p>(start: &Fleet<'p>) -> Fleet<'p> {
     let mut inhabited = start.tally.inhabited.clone();
+    let mut narrow_lanes = start.narrow_lanes.clone();
     loop {
         let mut fleet = start.clone();
+        narrow_lanes.keys().for_each(|lane| fleet.closed_lanes.grow_and_insert(*lane));
+        fleet.narrow_lanes.clone_from(&narrow_lanes);
         fleet.tally.inhabited.clone_from(&inhabited);
         fleet.keep_earlier_plan();
         let fleet = limits::settle_all(fleet);
@@ -27,6 +34,13 @@ pub fn solve<'p>(start: &Fleet<'p>) -> Fleet<'p> {
         for (axis, known) in inhabited.iter_mut().enumerate() {
             for domain in fleet.tally.inhabited[axis].intersection(&fleet.tally.assumed_absent[axis]) {
                 settled &= known.put(domain);
+            }
+        }
+        // Only a finished claim shows all that narrows it. One that breaks a Strict `minValues` rules its lane out.
+        if settled {
+            for (lane, reason) in claim::too_narrow(&fleet) {
+                settled &= fleet.narrow_lanes.contains_key(&lane);
+                narrow_lanes.insert(lane, reason);
             }
         }
         if settled {

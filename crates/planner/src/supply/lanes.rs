@@ -87,7 +87,9 @@ impl<'a> Sorter<'_, 'a> {
         for (filter, offerings) in &passing {
             split(&mut cells, offerings, |admits| admits.insert(*filter));
         }
-        if template.min_values().values().any(|count| *count > 1) {
+        let has_min_values = template.min_values().values().any(|count| *count > 1);
+        let is_strict = has_min_values && self.policy == MinValuesPolicy::Strict;
+        if has_min_values {
             // A cell may be too narrow for minValues where each of its filters alone is not.
             let narrower = cells.iter().flat_map(|(offerings, admits)| {
                 let alone = admits.intersection(&self.wanted).map(|filter| {
@@ -109,7 +111,8 @@ impl<'a> Sorter<'_, 'a> {
                 let locus = self.loci.intern(&self.demand.counters, label, |scope| passes(members[0], scope));
                 let reserved = template.offerings.reserved.contains(members[0]);
                 let rank = Rank { weight: template.pool.weight, reserved };
-                let traits = Traits { rank, admits: admits.clone(), locus, loose_axes: self.loose_axes(template) };
+                let traits =
+                    Traits { rank, admits: admits.clone(), locus, loose_axes: self.loose_axes(template), is_strict };
                 let shapes = self.shapes(id, template, &members, alternatives.clone());
                 self.lanes.entry(traits).or_default().extend(shapes);
             }

@@ -43,6 +43,8 @@ pub struct Traits {
     pub locus: LocusId,
     /// Axes on which `minValues` forbids a claim to name one domain.
     pub loose_axes: Vec<AxisId>,
+    /// Its claims must meet a `minValues`, so it may be closed where other pools' lanes stay open.
+    pub is_strict: bool,
 }
 
 /// New nodes that take the same pods.

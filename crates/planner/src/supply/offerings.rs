@@ -134,6 +134,13 @@ impl<'a> Offerings<'a> {
         Some(Requirement::new(key, Operator::In, values?))
     }
 
+    /// What offerings meet if they pass `requirement` exactly when this one does.
+    pub fn same_side(&self, offering: OfferingId, requirement: &Requirement) -> Option<Requirement> {
+        let passing = self.matching(requirement);
+        let alike: Vec<_> = (0..self.entries.len()).filter(|id| passing[*id] == passing[offering]).collect();
+        self.spanning(&alike, &requirement.key)
+    }
+
     /// The requirement that only offerings with the same value for `key` as this one meet.
     pub fn pin(&self, offering: OfferingId, key: &str) -> Requirement {
         match self.label(offering, key) {

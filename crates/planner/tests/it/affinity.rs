@@ -163,3 +163,14 @@ fn a_pod_joins_the_new_host_of_one_that_outranks_it() {
     let snapshot = cluster([general()]).pending(1, pod("db", 3000).priority(9)).pending(1, follower);
     assert_eq!(full_plan(&snapshot).types(), ["c4"]);
 }
+
+#[test]
+fn a_pod_and_its_company_are_bound_before_the_pods_that_would_skew_its_spread() {
+    let follower = pod("follower", 100).priority(9).joins(near("leader", HOSTNAME));
+    let follower = follower.spreads(Spread { min_domains: 2, ..spread("crowd", ZONE) });
+    let crowd = pod("crowd", 100).priority(5).selects(ZONE, "a").spreads(spread("crowd", HOSTNAME));
+    let leader = pod("leader", 100).selects(ZONE, "a");
+    let snapshot = cluster([general()]).pending(1, follower).pending(30, crowd).pending(1, leader);
+    let first = full_plan(&snapshot);
+    assert_eq!(full_plan(&apply(&snapshot, &first, Progress::Booting)).launch, []);
+}

@@ -48,6 +48,30 @@ fn a_zone_that_is_narrowed_late_still_counts() {
     }
 }
 
+/// Counts `web` by capacity type, but only in the zone that it is tied to.
+fn watcher(zone: &str) -> PodBuilder {
+    pod("watcher", 100_000).selects(ZONE, zone).spreads(spread("web", CAPACITY_TYPE))
+}
+
+#[test]
+fn the_scope_of_another_pods_spread_leaves_the_zones_outside_it() {
+    for (zone, others) in [("a", ["b", "c"]), ("c", ["a", "b"])] {
+        let two_zones = general().min_values(2, rule(ZONE, Exists, ""));
+        let plan = plan(&cluster([two_zones]).pending(1, web()).pending(1, watcher(zone)));
+        assert_eq!(plan.allowed(ZONE, &ZONES), others);
+    }
+}
+
+#[test]
+fn a_claim_that_ends_up_too_narrow_gives_way_to_another_pool() {
+    let two_zones = general().min_values(2, rule(ZONE, In, "a b"));
+    let snapshot = |pools: Vec<_>| cluster(pools).pending(1, web()).pending(1, watcher("a"));
+    assert_eq!(plan(&snapshot(vec![two_zones.clone(), pool("dear", [shape(2, 9.0)])])).pools(), ["dear"]);
+    let alone = plan(&snapshot(vec![two_zones]));
+    let expected = Reason::MinValues { pool: "general".into(), key: ZONE.into(), wanted: 2, reachable: 1 };
+    assert_eq!((alone.left_out(), &*alone.unschedulable[1].reason), (vec!["watcher-0", "web-0"], &expected));
+}
+
 #[test]
 fn types_that_a_limit_drops_do_not_count() {
     let snapshot = cluster([three_types().limit(CPU, 4000)]).pending(1, web());

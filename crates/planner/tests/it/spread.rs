@@ -139,3 +139,12 @@ fn workloads_that_count_each_other_are_spread_together() {
     let snapshot = cluster([general()]).pending(4, counted("web")).pending(5, counted("api"));
     assert_eq!(full_plan(&snapshot).pods_by_zone(), [3, 3, 3]);
 }
+
+#[test]
+fn a_planned_pod_keeps_its_node_if_it_can_be_bound_before_those_that_skew_its_spread() {
+    let booting = node("booting", &general(), "c4", "a").stage(NodeStage::Booting);
+    let crowd = pod("crowd", 100).priority(9).planned_on("booting");
+    let picky = pod("picky", 100).spreads(Spread { min_domains: 2, ..spread("crowd", ZONE) }).planned_on("booting");
+    let plan = full_plan(&cluster([general()]).node(booting).pending(3, crowd).pending(1, picky));
+    assert_eq!(plan.placed(), [("booting", 4)]);
+}
