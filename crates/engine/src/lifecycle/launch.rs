@@ -29,7 +29,10 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
     if let Some(error) = step.calls(claim).unnoted.take() {
         notes::record_failure(step, claim, &error);
     }
-    let deadline = waiting_since(claim, Condition::LAUNCHED) + TIMEOUT;
+    // A claim that ran out of time while no controller ran gets one attempt, which finds an instance already bought.
+    let calls = step.calls(claim);
+    let reprieve = calls.launch_lands_by.filter(|_| calls.launch_failures == 0).unwrap_or_default();
+    let deadline = reprieve.max(waiting_since(claim, Condition::LAUNCHED) + TIMEOUT);
     // An instance that the API server will not record would otherwise be paid for, and waited for, for ever.
     let is_unrecordable = deadline <= step.now && step.memory.outbox.has_failed(&claim.target());
     match step.calls(claim).launched.clone() {

@@ -94,14 +94,15 @@ fn deadline(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) -> Op
 /// Returns whether the instance may go.
 fn vacate(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, deadline: Option<Timestamp>) -> bool {
     // Only a write proves that the node was not registered, and given pods, by a patch whose reply was lost.
-    if !has_finalizer(node) {
+    if !has_finalizer(node) && !has_reached(claim, Condition::REGISTERED) {
         let deleted = claim.metadata.deletion_timestamp.as_ref().map_or(step.now, |time| time.0);
         return taint(step, node) || step.has_come(deleted + LONGEST_PROOF);
     }
     if !taint(step, node) {
         return false;
     }
-    if node.metadata.deletion_timestamp.is_none() {
+    // Without its finalizer, the Node would vanish with its pods still on it.
+    if node.metadata.deletion_timestamp.is_none() && has_finalizer(node) {
         step.delete(node, None);
         return false;
     }

@@ -33,3 +33,19 @@ fn a_late_node_that_refuses_its_registration_still_times_out() {
     world.wait(1);
     assert!(world.get(Kind::NodeClaim, &claim)["metadata"]["deletionTimestamp"].is_string());
 }
+
+#[test]
+fn a_launch_that_an_outage_cut_short_is_attempted_again() {
+    let mut world = World::new();
+    world.sabotage = Box::new(|_, request| {
+        let is_record = matches!(request, crate::Request::Api(crate::Write::PatchStatus(_)));
+        is_record.then(|| Reply::Failed { status: None, message: String::new() })
+    });
+    let [claim] = world.claims_for(["web"]);
+    assert!(world.get(Kind::NodeClaim, &claim)["status"]["providerID"].is_null());
+    world.sabotage = Box::new(|_, _| None);
+    world.now += SignedDuration::from_mins(20);
+    world.restart(true);
+    world.wait(1);
+    assert_eq!(world.reason(Kind::NodeClaim, &claim, "Launched"), Some("Launched"));
+}

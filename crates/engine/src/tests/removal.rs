@@ -33,6 +33,21 @@ fn an_instance_outlives_its_volume_attachments() {
 }
 
 #[test]
+fn a_node_that_lost_its_finalizer_is_still_drained() {
+    let mut world = World::new();
+    let node = world.running_node();
+    let metadata = json!({"annotations": {"karpenter.sh/do-not-disrupt": "true"}});
+    world.edit(Kind::Pod, "web", json!({"metadata": metadata, "spec": {"nodeName": node}}));
+    world.edit(Kind::Node, &node, json!({"metadata": {"finalizers": null}}));
+    world.delete(Kind::NodeClaim, &node);
+    world.wait(600);
+    assert!(world.terminated().is_empty() && !world.get(Kind::Node, &node).is_null());
+    world.delete(Kind::Pod, "web");
+    world.wait(10);
+    assert!(world.get(Kind::NodeClaim, &node).is_null());
+}
+
+#[test]
 fn the_deadline_ends_the_wait_for_volumes() {
     let mut world = World::new();
     world.set_in_template(json!({"terminationGracePeriod": "10m"}));
