@@ -3,6 +3,7 @@
 //! Nothing here knows Kubernetes' wire formats, reads a clock or does I/O.
 
 mod catalog;
+mod disruption;
 pub mod keys;
 mod node;
 mod plan;
@@ -12,22 +13,28 @@ mod quantity;
 mod reason;
 mod requirement;
 mod resources;
+mod review;
 mod snapshot;
 mod taint;
+mod verdict;
 
 pub use catalog::{Catalog, InstanceType, Offering, Reservation};
+pub use disruption::{Course, Disruption, Move, Step};
 pub use node::{Node, NodeStage};
 pub use plan::{ClaimSpec, Cost, Launch, Placement, Plan, Unschedulable};
 pub use pod::{
-    DaemonSet, HostPort, NodeTerm, ObjectName, Pod, PodSelector, PodSpec, PodTerm, Spread, Volume, Volumes, Weighted,
+    DaemonSet, HostPort, NodeTerm, ObjectName, Pod, PodSelector, PodSpec, PodTerm, Role, Spread, Volume, Volumes,
+    Weighted,
 };
 pub use pool::{Pool, PoolRequirement};
 pub use quantity::{Quantity, QuantityError};
 pub use reason::Reason;
 pub use requirement::{Labels, Operator, Requirement, ValueSet};
 pub use resources::Resources;
+pub use review::{Allowance, Blocker, Cause, DisruptionSettings, Drift, Policy, PoolRules, Review, Standing};
 pub use snapshot::{MinValuesPolicy, PreferencePolicy, Settings, Snapshot};
 pub use taint::{Effect, Taint, Toleration, TolerationOperator};
+pub use verdict::{Alternative, Objection, Verdict};
 
 /// An immutable string that is cheap to clone.
 pub type Text = smol_str::SmolStr;

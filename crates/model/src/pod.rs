@@ -34,6 +34,19 @@ pub struct Pod {
     pub planned_node: Option<Text>,
     /// Being deleted: it still takes room, but no longer counts for topology spread.
     pub terminating: bool,
+    pub role: Role,
+    /// The annotation `controller.kubernetes.io/pod-deletion-cost`.
+    pub deletion_cost: i32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Workload,
+    /// Its Node owns it, so it goes with the node.
+    Static,
+    /// A unit of a CapacityBuffer: it is planned like a pending pod, but never exists.
+    Buffer,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

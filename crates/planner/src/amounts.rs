@@ -6,7 +6,7 @@ use std::{
 };
 
 use smallvec::SmallVec;
-use tenon_model::{PodSpec, Resources, Snapshot, Text, keys};
+use tenon_model::{Pod, PodSpec, Resources, Snapshot, Text, keys};
 
 /// CPU, memory and pod slots come first in every vector: any pod needs some of each.
 pub const UNIVERSAL: usize = 3;
@@ -86,13 +86,14 @@ pub struct Dimensions {
 }
 
 impl Dimensions {
-    pub fn new<'a>(snapshot: &'a Snapshot, specs: impl Iterator<Item = &'a PodSpec>) -> Self {
+    pub fn new<'a>(snapshot: &'a Snapshot, pods: impl Iterator<Item = &'a Pod> + Clone) -> Self {
         let universal = [keys::CPU, keys::MEMORY, keys::PODS];
-        let specs = specs.chain(snapshot.daemon_sets.iter().map(|daemon_set| &*daemon_set.spec));
+        let specs =
+            pods.clone().map(|pod| &*pod.spec).chain(snapshot.daemon_sets.iter().map(|daemon_set| &*daemon_set.spec));
         let requested = specs.flat_map(|spec| spec.requests.iter()).filter(|(_, amount)| *amount > 0);
         let others: BTreeSet<_> =
             requested.map(|(name, _)| name).filter(|name| !universal.contains(&name.as_str())).collect();
-        let volumes = snapshot.pending.iter().filter_map(|pod| pod.volumes.as_ref());
+        let volumes = pods.filter_map(|pod| pod.volumes.as_ref());
         let mut drivers = BTreeSet::new();
         drivers.extend(volumes.flat_map(|volumes| &volumes.attachments).map(|volume| &volume.driver));
         let types = || snapshot.pools.iter().flat_map(|pool| &pool.catalog.types);

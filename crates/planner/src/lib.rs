@@ -17,6 +17,7 @@ mod claim;
 mod cover;
 mod demand;
 mod diagnose;
+mod disrupt;
 mod occupancy;
 mod pack;
 mod place;
@@ -27,6 +28,7 @@ mod supply;
 use rustc_hash::FxBuildHasher;
 use tenon_model::{Plan, Snapshot};
 
+pub use self::disrupt::{conduct, disrupt, verdict};
 use self::{place::fleet::Fleet, problem::Problem};
 
 /// These iterate in order of insertion.
@@ -35,6 +37,6 @@ type OrderedSet<T> = indexmap::IndexSet<T, FxBuildHasher>;
 
 /// Decides which nodes to launch and where each pending pod goes.
 pub fn plan(snapshot: &Snapshot) -> Plan {
-    let problem = Problem::compile(snapshot);
+    let problem = Problem::compile(snapshot, &snapshot.pending);
     report::plan(&place::solve(&Fleet::new(&problem)))
 }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use fixedbitset::FixedBitSet;
-use tenon_model::{Node, NodeStage, Snapshot};
+use tenon_model::{Node, NodeStage, Pod, Snapshot};
 
 use crate::{
     demand::{Demand, filter::FilterId},
@@ -30,8 +30,9 @@ pub struct Problem<'a> {
 }
 
 impl<'a> Problem<'a> {
-    pub fn compile(snapshot: &'a Snapshot) -> Self {
-        let demand = Demand::compile(snapshot);
+    /// `pods` are those that a search may have to place.
+    pub fn compile(snapshot: &'a Snapshot, pods: impl IntoIterator<Item = &'a Pod>) -> Self {
+        let demand = Demand::compile(snapshot, pods);
         let mut loci = Loci::new(&demand.counters);
         let market = Market::compile(snapshot, &demand, &mut loci);
         let mut staying: Vec<_> = snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving).collect();

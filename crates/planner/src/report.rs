@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenon_model::{Cost, Launch, ObjectName, Placement, Plan, Text, Unschedulable};
+use tenon_model::{Cost, Launch, ObjectName, Placement, Plan, Snapshot, Text, Unschedulable};
 
 use crate::{bound, claim::Claims, diagnose::Diagnosis, place::fleet::Fleet};
 
@@ -62,19 +62,29 @@ fn launches(fleet: &Fleet, pods_by_host: Vec<Vec<ObjectName>>) -> Vec<Launch> {
     }
     nodes.sort_by(|(a, _), (b, _)| order(a).cmp(&order(b)));
 
-    let existing = problem.snapshot.nodes.iter();
-    let taken: FxHashSet<_> = existing.flat_map(|node| node.claim.iter().chain([&node.name])).collect();
-    let mut numbers = FxHashMap::<Text, u32>::default();
-    let launch = |(claim, pods): (Arc<tenon_model::ClaimSpec>, _)| {
-        let number = numbers.entry(claim.pool.clone()).or_default();
-        let name = loop {
+    let mut names = LaunchNames::new(problem.snapshot, []);
+    nodes.into_iter().map(|(claim, pods)| Launch { name: names.next(&claim.pool), claim, pods }).collect()
+}
+
+pub struct LaunchNames<'a> {
+    taken: FxHashSet<&'a Text>,
+    numbers: FxHashMap<Text, u32>,
+}
+
+impl<'a> LaunchNames<'a> {
+    pub fn new(snapshot: &'a Snapshot, also_taken: impl IntoIterator<Item = &'a Text>) -> Self {
+        let existing = snapshot.nodes.iter().flat_map(|node| node.claim.iter().chain([&node.name]));
+        Self { taken: existing.chain(also_taken).collect(), numbers: FxHashMap::default() }
+    }
+
+    pub fn next(&mut self, pool: &Text) -> Text {
+        let number = self.numbers.entry(pool.clone()).or_default();
+        loop {
             *number += 1;
-            let name = Text::from(format!("{}-{number}", claim.pool));
-            if !taken.contains(&name) {
-                break name;
+            let name = Text::from(format!("{pool}-{number}"));
+            if !self.taken.contains(&name) {
+                return name;
             }
-        };
-        Launch { name, claim, pods }
-    };
-    nodes.into_iter().map(launch).collect()
+        }
+    }
 }

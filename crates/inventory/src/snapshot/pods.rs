@@ -7,7 +7,7 @@ use std::{
 };
 
 use rustc_hash::FxHashMap;
-use tenon_model::{Labels, ObjectName, Pod, PodSpec, Reason, Requirement, Text, Volumes};
+use tenon_model::{Labels, ObjectName, Pod, PodSpec, Reason, Requirement, Role, Text, Volumes};
 
 use crate::{
     DefaultSpread, Inventory, PodRecord, Source,
@@ -41,6 +41,8 @@ impl<'a> Resolver<'a> {
             volumes,
             planned_node: None,
             terminating: record.deletion_timestamp().is_some(),
+            role: if record.is_owned_by("Node") { Role::Static } else { Role::Workload },
+            deletion_cost: record.deletion_cost,
         };
         (pod, fault)
     }
@@ -59,6 +61,8 @@ impl<'a> Resolver<'a> {
                 volumes,
                 planned_node: None,
                 terminating: false,
+                role: Role::Workload,
+                deletion_cost: replicas.pod.deletion_cost,
             };
             replicas.identify(&mut pod, ordinal);
             (pod, shape.ignored.clone().or(fault))

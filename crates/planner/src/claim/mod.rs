@@ -23,7 +23,16 @@ const MAX_TYPES: usize = 600;
 /// A shape and its pods.
 type Packed<'p> = (ShapeId, &'p [(Tenant, u32)]);
 
+/// Keeps a replacement from costing more than its move saves.
+#[derive(Clone, Copy, Default)]
+pub struct Thrift {
+    /// Every offering that a claim allows costs less than this many times the planned one.
+    pub markup: Option<f64>,
+    pub most_spot_types: Option<usize>,
+}
+
 pub struct Claims<'p> {
+    thrift: Thrift,
     problem: &'p Problem<'p>,
     fleet: &'p Fleet<'p>,
     /// By meter, each claim's equal share of what the plan leaves unspent.
@@ -44,7 +53,14 @@ impl<'p> Claims<'p> {
         }
         headroom.iter_mut().for_each(|(meter, claims)| *claims = fleet.budget.left(*meter) / *claims);
         let (menus, type_lists, made) = Default::default();
-        Self { problem: fleet.problem, fleet, headroom, menus, type_lists, made }
+        Self { thrift: Thrift::default(), problem: fleet.problem, fleet, headroom, menus, type_lists, made }
+    }
+
+    /// What is left of a limit stays for the other moves.
+    pub fn for_replacements(fleet: &'p Fleet<'p>, thrift: Thrift) -> Self {
+        let mut claims = Self { thrift, ..Self::new(fleet) };
+        claims.headroom.values_mut().for_each(|share| *share = 0);
+        claims
     }
 
     pub fn claim(&mut self, host: &'p Host, shape: ShapeId) -> Arc<ClaimSpec> {
@@ -60,18 +76,23 @@ impl<'p> Claims<'p> {
         let template = &self.problem.market.templates[shape.template];
         let entries = &template.offerings.entries;
         let load = shape.room.minus(&host.occupancy.free);
-        let is_planned = |choice: &Choice| choice.offerings.contains(&shape.offering) && load.fits_in(&choice.room);
+        let ceiling = self.thrift.markup.map_or(f64::INFINITY, |markup| markup * shape.price * (1.0 - 1e-12));
+        let is_cheap = |id: &OfferingId| entries[*id].offering.price <= shape.price.max(ceiling);
+        let suits = |choice: &Choice| load.fits_in(&choice.room) && choice.offerings.last().is_some_and(is_cheap);
+        let is_planned = |choice: &Choice| choice.offerings.contains(&shape.offering) && suits(choice);
         let mut menu = self.menu(host, shape, &[]);
         // The planned type may not suit in all of its zones or capacity types: name those where it does, or just one.
         if !menu.choices.iter().any(is_planned) {
-            menu = self.menu(host, shape, &menu.siblings(template, shape.offering, &load));
+            let siblings: Vec<_> =
+                menu.siblings(template, shape.offering, &load).into_iter().filter(is_cheap).collect();
+            menu = self.menu(host, shape, &siblings);
         }
         if !menu.choices.iter().any(is_planned) {
             menu = self.menu(host, shape, &[shape.offering]);
         }
-        let fitting =
-            menu.choices.iter().filter(|choice| load.fits_in(&choice.room) && self.is_affordable(shape, choice));
-        let choices = shortlist(template, fitting.collect());
+        let fitting = menu.choices.iter().filter(|choice| suits(choice) && self.is_affordable(shape, choice));
+        let most = self.thrift.most_spot_types.filter(|_| template.offerings.spot.contains(shape.offering));
+        let choices = shortlist(template, fitting.collect(), most.unwrap_or(MAX_TYPES));
 
         let cheapest = choices.first().map_or(shape.offering, |choice| choice.offerings[0]);
         let expected = if entries[cheapest].offering.price < shape.price { cheapest } else { shape.offering };
@@ -129,6 +150,8 @@ impl<'p> Claims<'p> {
                 None => pinned.extend([requirement.key.as_str()]),
             }
         }
+        // A spot node that fell back to on-demand would undo the saving.
+        pinned.extend(self.thrift.markup.map(|_| keys::CAPACITY_TYPE));
         if reserved {
             pinned.extend(offerings.offering_keys.iter().copied().chain([keys::INSTANCE_TYPE]));
         }
@@ -208,8 +231,8 @@ fn any_of(terms: &[NodeTerm], key: &str) -> Option<Requirement> {
 }
 
 /// The cheapest types, without losing those that `minValues` depends on.
-fn shortlist<'c>(template: &Template, choices: Vec<&'c Choice>) -> Vec<&'c Choice> {
-    if choices.len() <= MAX_TYPES {
+fn shortlist<'c>(template: &Template, choices: Vec<&'c Choice>, most: usize) -> Vec<&'c Choice> {
+    if choices.len() <= most {
         return choices;
     }
     let mut kept = BTreeSet::new();
@@ -222,7 +245,7 @@ fn shortlist<'c>(template: &Template, choices: Vec<&'c Choice>) -> Vec<&'c Choic
         }
     }
     let others: Vec<_> =
-        (0..choices.len()).filter(|at| !kept.contains(at)).take(MAX_TYPES.saturating_sub(kept.len())).collect();
+        (0..choices.len()).filter(|at| !kept.contains(at)).take(most.saturating_sub(kept.len())).collect();
     kept.extend(others);
     kept.into_iter().map(|at| choices[at]).collect()
 }

@@ -9,9 +9,9 @@ use super::{Class, selectors::Selectors};
 use crate::{OrderedMap, amounts::Dimensions};
 
 /// Pods that share their allocations, so that values are compared once for each workload and not for each pod.
-pub fn batches(snapshot: &Snapshot) -> Vec<Vec<&Pod>> {
+pub fn batches<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Vec<Vec<&'a Pod>> {
     let mut batches = OrderedMap::<_, Vec<&Pod>>::default();
-    for pod in &snapshot.pending {
+    for pod in pods {
         let pointers = (Arc::as_ptr(&pod.spec), Arc::as_ptr(&pod.labels), pod.volumes.as_ref().map(Arc::as_ptr));
         batches.entry((pointers, &pod.name.namespace)).or_default().push(pod);
     }

@@ -100,9 +100,9 @@ pub struct Demand<'a> {
 }
 
 impl<'a> Demand<'a> {
-    pub fn compile(snapshot: &'a Snapshot) -> Self {
-        let batches = classes::batches(snapshot);
-        let dimensions = Dimensions::new(snapshot, batches.iter().map(|pods| &*pods[0].spec));
+    pub fn compile(snapshot: &'a Snapshot, pods: impl IntoIterator<Item = &'a Pod>) -> Self {
+        let batches = classes::batches(pods);
+        let dimensions = Dimensions::new(snapshot, batches.iter().map(|pods| pods[0]));
         let selectors = Selectors::new(snapshot, &batches);
         let shared = classes::shared_volumes(snapshot, &dimensions);
         let classes = classes::merge(batches, &selectors, &dimensions, &shared);

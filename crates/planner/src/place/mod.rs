@@ -19,6 +19,15 @@ use crate::{
 };
 
 pub fn solve<'p>(start: &Fleet<'p>) -> Fleet<'p> {
+    solve_after(start, Fleet::keep_earlier_plan)
+}
+
+/// Like [`solve`], for pods that no earlier plan has placed.
+pub fn solve_waiting<'p>(start: &Fleet<'p>) -> Fleet<'p> {
+    solve_after(start, |_| {})
+}
+
+fn solve_after<'p>(start: &Fleet<'p>, prepare: impl Fn(&mut Fleet<'p>)) -> Fleet<'p> {
     let mut inhabited = start.tally.inhabited.clone();
     let mut narrow_lanes = start.narrow_lanes.clone();
     loop {
@@ -26,7 +35,7 @@ pub fn solve<'p>(start: &Fleet<'p>) -> Fleet<'p> {
         narrow_lanes.keys().for_each(|lane| fleet.closed_lanes.grow_and_insert(*lane));
         fleet.narrow_lanes.clone_from(&narrow_lanes);
         fleet.tally.inhabited.clone_from(&inhabited);
-        fleet.keep_earlier_plan();
+        prepare(&mut fleet);
         let fleet = limits::settle_all(fleet);
 
         // A node in a domain that a spread was planned without changes what kube-scheduler allows: plan again with it.

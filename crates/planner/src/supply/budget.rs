@@ -1,7 +1,7 @@
 //! What is left of pool limits and capacity reservations.
 
 use smallvec::SmallVec;
-use tenon_model::{NodeStage, Pool, Snapshot, Text, keys};
+use tenon_model::{NodeStage, Pool, Resources, Snapshot, Text, keys};
 
 use super::offerings::Entry;
 use crate::OrderedMap;
@@ -50,12 +50,19 @@ impl<'a> Meters<'a> {
     }
 
     pub fn charges(&self, pool: &'a Pool, entry: &Entry<'a>) -> Charges {
-        let limits = pool.limits.iter().map(|(resource, _)| {
-            let amount = if resource == keys::NODES { 1 } else { entry.instance_type.capacity.get(resource) };
-            (Meter::Limit { pool: &pool.name, resource }, amount)
-        });
-        let reservation = entry.offering.reservation.iter().map(|reservation| (Meter::Reservation(&reservation.id), 1));
-        limits.chain(reservation).filter_map(|(meter, amount)| Some((self.0.get_index_of(&meter)?, amount))).collect()
+        let mut charges = self.limit_charges(pool, &entry.instance_type.capacity);
+        let reservation = entry.offering.reservation.as_ref().map(|reservation| Meter::Reservation(&reservation.id));
+        charges.extend(reservation.and_then(|meter| Some((self.0.get_index_of(&meter)?, 1))));
+        charges
+    }
+
+    /// What a node of this size takes from its pool's limits.
+    pub fn limit_charges(&self, pool: &'a Pool, capacity: &Resources) -> Charges {
+        let charge = |(resource, _)| {
+            let meter = self.0.get_index_of(&Meter::Limit { pool: &pool.name, resource })?;
+            Some((meter, if resource == keys::NODES { 1 } else { capacity.get(resource) }))
+        };
+        pool.limits.iter().filter_map(charge).collect()
     }
 }
 

@@ -1,0 +1,50 @@
+//! Which nodes should go, and how.
+
+use crate::{Cause, Launch, ObjectName, Placement, Text};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Disruption {
+    /// They share no node that they remove, and fit the budgets together.
+    pub moves: Vec<Move>,
+    /// Nodes that will go once the budgets allow. The moves count on evicted pods being kept off them.
+    pub outgoing: Vec<Text>,
+}
+
+/// Nodes that give way to others, or to none. It is carried out or rolled back as one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Move {
+    pub cause: Cause,
+    /// The nodes to remove, by name.
+    pub nodes: Vec<Text>,
+    /// The replacements. Their names are unique among the plan's and every move's launches.
+    pub launch: Vec<Launch>,
+    /// The pods that go to nodes which stay. An empty node's pods, and a static node's, are not planned.
+    pub place: Vec<Placement>,
+    /// Every planned pod, in the order of eviction. Once the replacements run, `conduct` refines it.
+    pub steps: Vec<Step>,
+    /// The one node is in a static pool, and is replaced by a claim made from that pool's template.
+    pub is_renewal: bool,
+    /// Per hour. A drift may cost more than it saves.
+    pub saving: f64,
+    /// Lets a later review find the same order again.
+    pub style: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// `node` is where kube-scheduler is expected to put the pod's successor: a node's name, or a launch's.
+    Evict { pod: ObjectName, node: Text },
+    /// Lets pods onto a replacement. An empty node attracts them, so until this step it is held shut.
+    Open(Text),
+}
+
+/// What is left of a move whose replacements are ready. Every name is a node's in the snapshot.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Course {
+    /// The nodes that are being emptied.
+    pub nodes: Vec<Text>,
+    pub replacements: Vec<Text>,
+    /// The steps not yet taken. A replacement without a [`Step::Open`] is open, and pods without a step leave
+    /// together at the end.
+    pub steps: Vec<Step>,
+}

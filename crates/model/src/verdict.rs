@@ -1,0 +1,70 @@
+//! Why a node stays or goes.
+
+use jiff::Timestamp;
+
+use crate::{Allowance, Blocker, Cause, ClaimSpec, ObjectName, Policy, Reason};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// It is in the move at this position.
+    Goes(usize),
+    /// It has no standing: it is unmanaged, without a pool, booting or leaving.
+    NoCandidate,
+    Paused,
+    Blocked(Blocker),
+    /// The plan puts this pending pod on it.
+    Awaited(ObjectName),
+    /// The plan keeps room on it for this unit of a CapacityBuffer.
+    HoldsBuffer(ObjectName),
+    /// `consolidateAfter` has not passed.
+    Restless {
+        until: Timestamp,
+    },
+    Policy(Policy),
+    /// The provider lists no price for it.
+    Unpriced,
+    /// It would go for this cause. If `allowance.nodes` is not zero, other nodes come first.
+    Budget {
+        cause: Cause,
+        allowance: Allowance,
+    },
+    /// This pod fits on no other node, old or new.
+    NoRoom {
+        pod: ObjectName,
+        reason: Reason,
+    },
+    /// The best way to do without this node alone, and why it is not taken.
+    Declined {
+        alternative: Alternative,
+        objection: Objection,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alternative {
+    /// Empty if its pods fit on other nodes.
+    pub launch: Vec<std::sync::Arc<ClaimSpec>>,
+    /// Per hour.
+    pub saving: f64,
+    pub evictions: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Objection {
+    NotCheaper,
+    /// The evictions call for this saving per hour.
+    SavesTooLittle {
+        needed: f64,
+    },
+    /// The `SpotToSpotConsolidation` feature gate is off.
+    SpotToSpot,
+    /// One spot node gives way to another only if that can be any of `needed` cheaper types.
+    TooFewSpotTypes {
+        found: usize,
+        needed: usize,
+    },
+    /// The cheaper types do not meet the pool's `minValues`.
+    MinValues,
+    /// Other moves need its room, or the room that it would need.
+    Outbid,
+}

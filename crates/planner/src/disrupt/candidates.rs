@@ -1,0 +1,121 @@
+//! Which nodes may go for which cause, how many, and what their evictions cost.
+
+use rustc_hash::FxHashMap;
+use tenon_model::{Cause, Node, NodeStage, Plan, Pod, Policy, PoolRules, Review, Role, Snapshot, Standing, Verdict};
+
+use super::cast::is_movable;
+
+/// The least score at which Karpenter's `Balanced` policy takes a move.
+const BALANCED_THRESHOLD: f64 = 0.5;
+
+pub struct Candidates<'a> {
+    pub review: &'a Review,
+    /// By node, a pending pod that the plan puts there; a real one if there is any.
+    awaited: FxHashMap<&'a str, &'a Pod>,
+    /// By pool, its price for each unit of eviction cost.
+    rates: FxHashMap<&'a str, f64>,
+    /// By pool, the nodes that this review has taken.
+    taken: FxHashMap<&'a str, u32>,
+}
+
+/// Karpenter's measure of how much an eviction hurts.
+fn pod_cost(pod: &Pod) -> f64 {
+    (1.0 + f64::from(pod.deletion_cost) / f64::from(1 << 27) + f64::from(pod.spec.priority) / f64::from(1 << 25))
+        .clamp(0.0, 10.0)
+}
+
+fn node_cost(node: &Node) -> f64 {
+    1.0 + node.pods.iter().filter(|pod| is_movable(pod)).map(pod_cost).sum::<f64>()
+}
+
+pub fn is_empty(node: &Node) -> bool {
+    node.pods.iter().all(|pod| !is_movable(pod) || pod_cost(pod) == 0.0)
+}
+
+pub fn pool_of(node: &Node) -> &str {
+    node.pool.as_deref().unwrap_or_default()
+}
+
+impl<'a> Candidates<'a> {
+    pub fn new(snapshot: &'a Snapshot, plan: &'a Plan, review: &'a Review) -> Self {
+        let pending: FxHashMap<_, _> = snapshot.pending.iter().map(|pod| (&pod.name, pod)).collect();
+        let awaited = plan.place.iter().filter_map(|placement| {
+            let pods = placement.pods.iter().filter_map(|name| pending.get(name).copied());
+            Some((placement.node.as_str(), pods.min_by_key(|pod| pod.role == Role::Buffer)?))
+        });
+        let mut nodes: Vec<_> = snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving).collect();
+        // Sums of floats depend on their order.
+        nodes.sort_unstable_by_key(|node| &node.name);
+        let mut totals = FxHashMap::<_, (f64, f64)>::default();
+        for node in nodes {
+            let (price, cost) = totals.entry(pool_of(node)).or_default();
+            (*price, *cost) = (*price + node.price, *cost + node_cost(node));
+        }
+        let rates = totals.into_iter().map(|(pool, (price, cost))| (pool, price / cost)).collect();
+        Self { review, awaited: awaited.collect(), rates, taken: FxHashMap::default() }
+    }
+
+    pub fn standing(&self, node: &Node) -> Option<(&'a Standing, &'a PoolRules)> {
+        let standing = self.review.nodes.get(&node.name).filter(|_| node.stage == NodeStage::Running)?;
+        Some((standing, self.review.pools.get(pool_of(node))?))
+    }
+
+    pub fn is_drifted(&self, node: &Node) -> bool {
+        self.standing(node).is_some_and(|(standing, _)| standing.drift.is_some())
+    }
+
+    pub fn policy(&self, node: &Node) -> Policy {
+        self.standing(node).map_or(Policy::Never, |(_, rules)| rules.policy)
+    }
+
+    /// What rules the node out for this cause, budgets and prices aside.
+    pub fn obstacle(&self, node: &Node, cause: Cause) -> Option<Verdict> {
+        let Some((standing, rules)) = self.standing(node) else { return Some(Verdict::NoCandidate) };
+        if self.review.settings.paused {
+            return Some(Verdict::Paused);
+        }
+        let is_allowed = match (cause, rules.policy) {
+            (Cause::Drifted, _) => true,
+            (_, Policy::Never | Policy::Static) | (Cause::Underutilized, Policy::WhenEmpty) => false,
+            _ => true,
+        };
+        if !is_allowed {
+            return Some(Verdict::Policy(rules.policy));
+        }
+        if let Some(blocker) = standing.blocker_of(cause) {
+            return Some(Verdict::Blocked(blocker.clone()));
+        }
+        match self.awaited.get(node.name.as_str()) {
+            Some(pod) if pod.role != Role::Buffer => Some(Verdict::Awaited(pod.name.clone())),
+            _ if cause == Cause::Drifted => None,
+            Some(unit) => Some(Verdict::HoldsBuffer(unit.name.clone())),
+            None if cause == Cause::Underutilized && node.price <= 0.0 => Some(Verdict::Unpriced),
+            None => standing.restless_until.map(|until| Verdict::Restless { until }),
+        }
+    }
+
+    pub fn may_go(&self, node: &Node, cause: Cause) -> bool {
+        let applies = match cause {
+            Cause::Empty => is_empty(node),
+            Cause::Drifted => self.is_drifted(node),
+            Cause::Underutilized => !is_empty(node),
+        };
+        applies && self.obstacle(node, cause).is_none()
+    }
+
+    /// How many more of the pool's nodes may go.
+    pub fn allowance(&self, pool: &str, cause: Cause) -> usize {
+        let allowed = self.review.pools.get(pool).map_or(0, |rules| rules.allowances[cause as usize].nodes);
+        allowed.saturating_sub(self.taken.get(pool).copied().unwrap_or(0)) as usize
+    }
+
+    pub fn take(&mut self, node: &'a Node) {
+        *self.taken.entry(pool_of(node)).or_default() += 1;
+    }
+
+    /// The saving per hour that makes the node's evictions worth it.
+    pub fn toll(&self, node: &Node) -> f64 {
+        let least = if self.policy(node) == Policy::Balanced { BALANCED_THRESHOLD } else { 0.0 };
+        self.review.settings.threshold.max(least) * self.rates[pool_of(node)] * node_cost(node)
+    }
+}

@@ -1,0 +1,48 @@
+//! Replaces drifted nodes in batches, whatever that costs. No pod is planned onto another drifted node.
+
+use tenon_model::{Cause, Node, Policy};
+
+use super::{
+    candidates::{Candidates, is_empty, pool_of},
+    stage::Stage,
+};
+use crate::{OrderedMap, place::fleet::HostId};
+
+/// Nodes without pods first, then those that have drifted longest.
+pub fn sort(candidates: &Candidates, nodes: &mut [&Node]) {
+    let since = |node: &Node| Some(candidates.standing(node)?.0.drift.as_ref()?.since);
+    nodes.sort_by_cached_key(|node| (!is_empty(node), since(node)));
+}
+
+/// Takes nodes in the order of [`sort`]. Returns the drifted hosts, if any is being replaced.
+pub fn replace(stage: &mut Stage, nodes: &[&Node]) -> Vec<HostId> {
+    let drifted = nodes.iter().filter(|node| stage.candidates.is_drifted(node));
+    let drifted: Vec<_> = drifted.map(|node| stage.hosts[node.name.as_str()]).collect();
+    drifted.iter().for_each(|host| stage.fleet.set_shut(*host, true));
+    let mut by_pool = OrderedMap::<_, Vec<_>>::default();
+    for &host in drifted.iter().filter(|host| stage.candidates.policy(stage.node(**host)) != Policy::Static) {
+        by_pool
+            .entry(pool_of(stage.node(host)))
+            .or_default()
+            .extend(stage.may_go(host, Cause::Drifted).then_some(host));
+    }
+    let moves_before = stage.moves.all.len();
+    for (pool, hosts) in by_pool {
+        let mut rest = hosts.as_slice();
+        while !rest.is_empty() && stage.candidates.allowance(pool, Cause::Drifted) > 0 {
+            let size = stage.move_size(rest.iter().copied()).min(stage.candidates.allowance(pool, Cause::Drifted));
+            let batch;
+            (batch, rest) = rest.split_at(size);
+            let mut search = stage.search(Cause::Drifted);
+            search.start_from(batch, stage.cast.problem.snapshot.seed);
+            if let Some(found) = search.best {
+                stage.commit(Cause::Drifted, found);
+            }
+        }
+    }
+    if stage.moves.all.len() > moves_before {
+        return drifted;
+    }
+    drifted.into_iter().for_each(|host| stage.reopen(host));
+    Vec::new()
+}

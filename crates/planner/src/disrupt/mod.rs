@@ -1,0 +1,79 @@
+//! Voluntary disruption: which nodes go, what replaces them, and in which order their pods leave.
+//!
+//! ```text
+//! candidates  nodes that may go, and the price of their evictions
+//! survey      on paper, the nodes that the final fleet could do without
+//! search      the best set among up to a hundred of those, by trials
+//! trial       a rehearsal of the evictions against kube-scheduler's scoring; new nodes for the rest
+//! conduct     the order again, once the replacements run or a pod lands elsewhere
+//! ```
+
+mod candidates;
+mod cast;
+mod conduct;
+mod consolidation;
+mod drift;
+mod moves;
+mod order;
+mod rehearsal;
+mod scoring;
+mod search;
+mod stage;
+mod survey;
+mod trial;
+mod verdict;
+mod worth;
+
+use tenon_model::{Cause, Disruption, Node, Plan, Policy, Review, Snapshot};
+
+use self::{
+    candidates::{Candidates, pool_of},
+    cast::Cast,
+    moves::Moves,
+    stage::Stage,
+};
+pub use self::{conduct::conduct, verdict::verdict};
+
+/// The moves that are allowed now. `plan` is the snapshot's own: pending pods come before any move.
+pub fn disrupt(snapshot: &Snapshot, plan: &Plan, review: &Review) -> Disruption {
+    let mut candidates = Candidates::new(snapshot, plan, review);
+    let mut moves = Moves::new(snapshot, plan);
+    let mut nodes: Vec<_> = snapshot.nodes.iter().filter(|node| candidates.standing(node).is_some()).collect();
+    nodes.sort_unstable_by(|a, b| b.price.total_cmp(&a.price).then(a.name.cmp(&b.name)));
+
+    let proposed = review.proposed.iter().flatten().filter(|earlier| earlier.cause == Cause::Empty);
+    let proposed: rustc_hash::FxHashSet<_> = proposed.flat_map(|earlier| &earlier.nodes).collect();
+    for node in nodes.iter().filter(|node| review.proposed.is_none() || proposed.contains(&node.name)) {
+        if may_go_now(&candidates, node, Cause::Empty) {
+            candidates.take(node);
+            moves.add_bare(Cause::Empty, node);
+        }
+    }
+    drift::sort(&candidates, &mut nodes);
+    for node in &nodes {
+        if candidates.policy(node) == Policy::Static && may_go_now(&candidates, node, Cause::Drifted) {
+            candidates.take(node);
+            moves.add_bare(Cause::Drifted, node);
+        }
+    }
+    nodes.retain(|node| !moves.removed.contains(node.name.as_str()));
+    let needs_a_search = |cause| nodes.iter().any(|node| may_go_now(&candidates, node, cause));
+    if !needs_a_search(Cause::Drifted) && !needs_a_search(Cause::Underutilized) {
+        return Disruption { moves: moves.all, outgoing: Vec::new() };
+    }
+
+    let problem = cast::compile(snapshot);
+    let cast = Cast::new(&problem);
+    let mut stage = Stage::new(&cast, plan, candidates, moves);
+    let mut outgoing = drift::replace(&mut stage, &nodes);
+    outgoing.extend(consolidation::consolidate(&mut stage));
+    let mut outgoing: Vec<_> = outgoing.into_iter().map(|host| stage.node(host).name.clone()).collect();
+    outgoing.sort_unstable();
+    outgoing.dedup();
+    outgoing.retain(|name| !stage.moves.removed.contains(name.as_str()));
+    Disruption { moves: stage.moves.all, outgoing }
+}
+
+fn may_go_now(candidates: &Candidates, node: &Node, cause: Cause) -> bool {
+    candidates.allowance(pool_of(node), cause) > 0 && candidates.may_go(node, cause)
+}

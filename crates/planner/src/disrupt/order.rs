@@ -1,0 +1,118 @@
+//! Chooses the next pod to evict: a large one, whose landing leaves a hole that the other pods can fill.
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::rehearsal::{Confidence, Forecast, QueueId, Rehearsal};
+use crate::{
+    amounts::{CPU, MEMORY},
+    place::fleet::{ClassId, HostId},
+};
+
+/// The queues that are weighed against each other at each step.
+const WIDTH: usize = 40;
+/// In mean pods. A tie is taken only when nothing else is left, since half of them go the other way.
+const TIE_PENALTY: f64 = 100.0;
+
+/// Tastes, which the search varies to reach other outcomes. Each is in mean pods.
+pub struct Order {
+    /// The mean pod's CPU and memory.
+    unit: [f64; 2],
+    /// What stranding each of the two costs.
+    regret: [f64; 2],
+    love_of_size: f64,
+    /// Pods with topology rules have fewer places to go, and would each need a new node of their own.
+    love_of_rules: f64,
+    whim: f64,
+    random: ChaCha8Rng,
+}
+
+impl Order {
+    pub fn new(rehearsal: &Rehearsal, style: u64) -> Self {
+        let pods = rehearsal.remaining().count().max(1) as f64;
+        let unit = [CPU, MEMORY].map(|at| {
+            let requests = rehearsal.remaining().map(|mover| rehearsal.cast.level(mover.class).footprint.requests[at]);
+            (requests.map(|amount| amount as f64).sum::<f64>() / pods).max(1.0)
+        });
+        let mut random = ChaCha8Rng::seed_from_u64(style);
+        Self {
+            unit,
+            regret: [1.0, random.random_range(0.2..1.0)],
+            love_of_size: random.random_range(0.05..0.6),
+            love_of_rules: random.random_range(0.0..1.0),
+            whim: random.random_range(0.0..0.1),
+            random,
+        }
+    }
+
+    /// Evicts for as long as some pod would land where the wishes allow.
+    pub fn fill(&mut self, rehearsal: &mut Rehearsal, wishes: &mut impl Wishes) {
+        let mut live: Vec<_> = (0..rehearsal.queues.len()).collect();
+        while let Some((queue, host)) = self.next(rehearsal, &mut live, wishes) {
+            wishes.grant(rehearsal.queues[queue].class, host);
+            rehearsal.evict(queue, host);
+        }
+    }
+
+    fn next(
+        &mut self,
+        rehearsal: &mut Rehearsal,
+        live: &mut Vec<QueueId>,
+        wishes: &impl Wishes,
+    ) -> Option<(QueueId, HostId)> {
+        let mut best: Option<(f64, QueueId, HostId)> = None;
+        let (mut at, mut weighed) = (0, 0);
+        while at < live.len() && weighed < WIDTH {
+            let (queue, class) = (live[at], rehearsal.queues[live[at]].class);
+            if rehearsal.is_hopeless(queue) {
+                live.remove(at);
+                continue;
+            }
+            at += 1;
+            let Some(forecast) = rehearsal.forecast(queue).filter(|it| wishes.allow(class, it.host)) else { continue };
+            if forecast.confidence == Confidence::Guess && best.is_none() {
+                return Some((queue, forecast.host));
+            }
+            let merit = self.merit(rehearsal, class, forecast);
+            if best.is_none_or(|(most, ..)| merit > most) {
+                best = Some((merit, queue, forecast.host));
+            }
+            weighed += if forecast.confidence == Confidence::Sure { 1 } else { WIDTH / 8 };
+        }
+        best.map(|(_, queue, host)| (queue, host))
+    }
+
+    fn merit(&mut self, rehearsal: &Rehearsal, class: ClassId, forecast: Forecast) -> f64 {
+        let level = rehearsal.cast.level(class);
+        let hole = rehearsal.hole(forecast.host);
+        let before = [0, 1].map(|at| hole[at] as f64 / self.unit[at]);
+        let size = [CPU, MEMORY].map(|at| level.footprint.requests[at] as f64 / self.unit[at]);
+        let has_rules = !level.rules.is_empty() || !level.footprint.rules.is_empty();
+        self.lopsidedness(before) - self.lopsidedness([before[0] - size[0], before[1] - size[1]])
+            + self.love_of_size * (size[0] + size[1])
+            + if has_rules { self.love_of_rules } else { 0.0 }
+            + self.whim * self.random.random::<f64>()
+            - if forecast.confidence == Confidence::Sure { 0.0 } else { TIE_PENALTY }
+    }
+
+    /// About what a hole would strand: nothing if it has the mean pod's shape, and all if one resource is used up.
+    fn lopsidedness(&self, [cpu, memory]: [f64; 2]) -> f64 {
+        self.regret[usize::from(memory > cpu)] * (cpu - memory).powi(2) / (cpu.max(0.0) + memory.max(0.0) + 0.5)
+    }
+}
+
+/// Which landings are wanted.
+pub trait Wishes {
+    fn allow(&self, class: ClassId, host: HostId) -> bool;
+    fn grant(&mut self, class: ClassId, host: HostId);
+}
+
+pub struct Anywhere;
+
+impl Wishes for Anywhere {
+    fn allow(&self, _: ClassId, _: HostId) -> bool {
+        true
+    }
+
+    fn grant(&mut self, _: ClassId, _: HostId) {}
+}

@@ -1,0 +1,47 @@
+//! How kube-scheduler's default profile ranks the nodes that could take a pod.
+//!
+//! Only cost depends on this. Where a cluster scores otherwise, pods land elsewhere and the order is planned again.
+
+use crate::amounts::{CPU, MEMORY};
+
+const BEST: i64 = 100;
+const SPREAD_WEIGHT: i64 = 2;
+/// The built-in spread constraints allow skews of 3 among hosts and 5 among zones. Each adds one less to the score.
+const SKEW_ALLOWANCE: f64 = 2.0 + 4.0;
+
+/// A node that passes the pod's filters.
+pub struct Contender {
+    pub host: usize,
+    pub zone: usize,
+    /// The pod's fellow replicas on the node, and in its zone.
+    pub kin_on_host: u32,
+    pub kin_in_zone: u32,
+    pub score: i64,
+}
+
+/// The scores for being least allocated and for being balanced, once the pod is there.
+pub fn resource_score(allocatable: [i64; 2], free: &[i64], requests: &[i64]) -> i64 {
+    let [cpu, memory] = [CPU, MEMORY]
+        .map(|at| (free[at] - requests[at]).clamp(0, allocatable[at].max(0)) as f64 / allocatable[at].max(1) as f64);
+    let points = |share: f64| (share * BEST as f64) as i64;
+    (points(cpu) + points(memory)) / 2 + points(1.0 - (cpu - memory).abs() / 2.0)
+}
+
+/// Adds the score that keeps replicas apart, for pods that have no spread constraint of their own.
+pub fn add_default_spread(contenders: &mut [Contender]) {
+    let mut zones: smallvec::SmallVec<[usize; 8]> = smallvec::SmallVec::new();
+    for contender in contenders.iter() {
+        if !zones.contains(&contender.zone) {
+            zones.push(contender.zone);
+        }
+    }
+    let [per_host, per_zone] = [contenders.len(), zones.len()].map(|domains| (domains as f64 + 2.0).ln());
+    let crowding = |each: &Contender| {
+        (f64::from(each.kin_on_host) * per_host + f64::from(each.kin_in_zone) * per_zone + SKEW_ALLOWANCE + 0.5) as i64
+    };
+    let (least, most) =
+        contenders.iter().map(crowding).fold((i64::MAX, 1), |(least, most), each| (each.min(least), each.max(most)));
+    for contender in contenders {
+        contender.score += SPREAD_WEIGHT * (BEST * (most + least - crowding(contender)) / most);
+    }
+}

@@ -1,0 +1,60 @@
+//! Says why one node stays or goes.
+
+use tenon_model::{Alternative, Cause, Disruption, Node, Objection, Plan, Policy, Review, Snapshot, Verdict};
+
+use super::{
+    candidates::{Candidates, is_empty, pool_of},
+    cast::{self, Cast},
+    moves::Moves,
+    stage::Stage,
+    trial::Trial,
+};
+use crate::diagnose::Diagnosis;
+
+/// `disruption` is what [`disrupt`](super::disrupt) made of the same arguments.
+pub fn verdict(snapshot: &Snapshot, plan: &Plan, review: &Review, disruption: &Disruption, node: &Node) -> Verdict {
+    if let Some(at) = disruption.moves.iter().position(|each| each.nodes.contains(&node.name)) {
+        return Verdict::Goes(at);
+    }
+    let mut candidates = Candidates::new(snapshot, plan, review);
+    let removed: rustc_hash::FxHashSet<_> = disruption.moves.iter().flat_map(|each| &each.nodes).collect();
+    snapshot.nodes.iter().filter(|other| removed.contains(&other.name)).for_each(|other| candidates.take(other));
+    let cause = match () {
+        () if candidates.may_go(node, Cause::Empty) => Cause::Empty,
+        () if candidates.is_drifted(node) => Cause::Drifted,
+        () if is_empty(node) => Cause::Empty,
+        () => Cause::Underutilized,
+    };
+    if let Some(obstacle) = candidates.obstacle(node, cause) {
+        return obstacle;
+    }
+    let allowance = review.pools[pool_of(node)].allowances[cause as usize].clone();
+    let over_budget = (candidates.allowance(pool_of(node), cause) == 0).then_some(Verdict::Budget { cause, allowance });
+    if cause == Cause::Empty || candidates.policy(node) == Policy::Static {
+        return over_budget.unwrap_or(Verdict::NoCandidate);
+    }
+
+    let problem = cast::compile(snapshot);
+    let cast = Cast::new(&problem);
+    let mut stage = Stage::new(&cast, plan, candidates, Moves::new(snapshot, plan));
+    for host in 0..problem.nodes.len() {
+        let other = stage.node(host);
+        if removed.contains(&other.name) || (cause == Cause::Drifted && stage.candidates.is_drifted(other)) {
+            stage.fleet.set_shut(host, true);
+        }
+    }
+    let trial = Trial::run(&cast, &stage.fleet, vec![stage.hosts[node.name.as_str()]], snapshot.seed);
+    if let Some(mover) = trial.homeless.first() {
+        return Verdict::NoRoom {
+            pod: mover.pod.name.clone(),
+            reason: Diagnosis::new(&trial.fleet).reason(mover.class),
+        };
+    }
+    let (launch, objection) = trial.claims(&stage.candidates, cause);
+    let alternative =
+        Alternative { launch, saving: trial.saving, evictions: trial.rehearsed.len() + trial.packed.len() };
+    match (objection, over_budget) {
+        (None, Some(over_budget)) => over_budget,
+        _ => Verdict::Declined { alternative, objection: objection.unwrap_or(Objection::Outbid) },
+    }
+}
