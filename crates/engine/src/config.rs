@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use tenon_api::NodeClassRef;
 use tenon_inventory::{DefaultSpread, Kind, NodeRecord};
-use tenon_model::Settings;
+use tenon_model::{DisruptionSettings, Settings};
 use tenon_provider::{NodeClassKind, RepairPolicy};
 
 #[derive(Clone, Debug)]
@@ -15,6 +15,11 @@ pub struct Config {
     pub node_overlay: bool,
     /// The `ReservedCapacity` feature gate is off.
     pub ignore_reservations: bool,
+    pub disruption: DisruptionSettings,
+    /// The `StaticCapacity` feature gate.
+    pub static_capacity: bool,
+    /// The `CapacityBuffer` feature gate.
+    pub capacity_buffer: bool,
     /// A batch of pending pods closes this long after its latest pod, or `batch_max` after its first.
     pub batch_idle: SignedDuration,
     pub batch_max: SignedDuration,

@@ -17,6 +17,7 @@ mod placeholder;
 mod pod;
 mod read;
 mod replicas;
+mod review;
 mod selector;
 mod snapshot;
 mod storage;

@@ -1,9 +1,10 @@
-//! Karpenter's flags that change a plan. Every command that plans takes them.
+//! The flags that change a plan. Every command that plans takes them.
 
 use std::collections::BTreeMap;
 
+use clap::{ArgAction, builder::BoolishValueParser};
 use tenon_inventory::{DefaultSpread, Inputs};
-use tenon_model::{MinValuesPolicy, PreferencePolicy, Settings};
+use tenon_model::{DisruptionSettings, MinValuesPolicy, PreferencePolicy, Settings};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Scheduling")]
@@ -17,6 +18,14 @@ pub struct SettingsArgs {
     /// kube-scheduler's podTopologySpread.defaultConstraints, as inline YAML or JSON
     #[arg(long, env, value_name = "YAML")]
     scheduler_config: Option<DefaultSpread>,
+    /// The share of its pools' price that a consolidation must save for each share of their pods that it evicts
+    #[arg(long, env, value_name = "RATIO", default_value_t = DisruptionSettings::default().threshold)]
+    #[arg(allow_negative_numbers = true, value_parser = threshold)]
+    consolidation_threshold: f64,
+    /// Remove and replace no node for being empty, underutilized or drifted
+    #[arg(long, env, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    pause_disruption: bool,
     /// Features to turn on or off, such as NodeOverlay=true,ReservedCapacity=false
     #[arg(long, env, value_name = "GATES", default_value = "ReservedCapacity=true", value_parser = FeatureGates::parse)]
     pub feature_gates: FeatureGates,
@@ -29,10 +38,22 @@ impl SettingsArgs {
             settings: Settings { preference_policy: self.preference_policy, min_values_policy: self.min_values_policy },
             node_overlay: self.feature_gates.is_on("NodeOverlay"),
             ignore_reservations: !self.feature_gates.is_on("ReservedCapacity"),
+            disruption: DisruptionSettings {
+                threshold: self.consolidation_threshold,
+                spot_to_spot: self.feature_gates.is_on("SpotToSpotConsolidation"),
+                paused: self.pause_disruption,
+            },
+            static_capacity: self.feature_gates.is_on("StaticCapacity"),
+            capacity_buffer: self.feature_gates.is_on("CapacityBuffer"),
             default_spread: self.scheduler_config.clone().unwrap_or_default(),
             ..Inputs::default()
         }
     }
+}
+
+fn threshold(text: &str) -> Result<f64, &'static str> {
+    let ratio = text.parse().ok().filter(|ratio: &f64| ratio.is_finite() && *ratio >= 0.0);
+    ratio.ok_or("write a number that is 0 or more, such as 0.1")
 }
 
 fn preference_policy(text: &str) -> Result<PreferencePolicy, &'static str> {

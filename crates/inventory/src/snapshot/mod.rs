@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use tenon_api::{Condition, ConditionStatus, NodePool, SoldOut};
-use tenon_model::{Node, NodeStage, Pool, Settings, Snapshot, Text, Unschedulable};
+use tenon_model::{DisruptionSettings, Node, NodeStage, Pool, Settings, Snapshot, Text, Unschedulable};
 
 pub use self::unlaunched::offerings_for;
 use self::{daemons::NewestDaemons, pods::Resolver};
@@ -28,6 +28,11 @@ pub struct Inputs<'a> {
     pub node_overlay: bool,
     /// The `ReservedCapacity` feature gate is off, so nothing is launched into a reservation.
     pub ignore_reservations: bool,
+    pub disruption: DisruptionSettings,
+    /// The `StaticCapacity` feature gate.
+    pub static_capacity: bool,
+    /// The `CapacityBuffer` feature gate.
+    pub capacity_buffer: bool,
     /// By the NodeClass's name, in addition to what its pools' notes say.
     pub sold_out: BTreeMap<Text, Vec<SoldOut>>,
     /// By the pool's name, in place of what its notes say.

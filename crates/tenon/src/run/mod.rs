@@ -19,7 +19,6 @@ use clap::{
 use jiff::SignedDuration;
 use tenon_controller::{Controller, Options};
 use tenon_engine::Config;
-use tenon_inventory::Inputs;
 use tenon_kwok::{Kwok, catalog};
 use tenon_provider::Provider;
 
@@ -115,7 +114,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 async fn serve(args: Args) -> Result<()> {
-    let Inputs { settings, default_spread, node_overlay, ignore_reservations, .. } = args.scheduling.inputs();
+    let inputs = args.scheduling.inputs();
     let catalog = match args.instance_types_file_path.filter(|path| !path.as_os_str().is_empty()) {
         Some(path) => catalog::from_file(path).map_err(bad_input)?,
         None => catalog::built_in(),
@@ -137,10 +136,13 @@ async fn serve(args: Args) -> Result<()> {
     };
     let config = Config {
         node_class: provider.node_class_kind(),
-        settings,
-        default_spread,
-        node_overlay,
-        ignore_reservations,
+        settings: inputs.settings,
+        default_spread: inputs.default_spread,
+        node_overlay: inputs.node_overlay,
+        ignore_reservations: inputs.ignore_reservations,
+        disruption: inputs.disruption,
+        static_capacity: inputs.static_capacity,
+        capacity_buffer: inputs.capacity_buffer,
         batch_idle: args.batch_idle_duration,
         batch_max: args.batch_max_duration,
         steering: args.steering,
