@@ -23,6 +23,7 @@ mod overlay;
 mod pool;
 mod provision;
 mod roll_call;
+mod static_pool;
 mod steering;
 mod step;
 #[cfg(test)]

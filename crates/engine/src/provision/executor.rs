@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use kube::{Resource, api::ObjectMeta};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
-use tenon_api::{ClaimResources, HASH_VERSION, NodeClaim, NodeClaimSpec, NodePool, NodeSpec, keys};
-use tenon_model::{Launch, ObjectName, Plan, Text, Unschedulable};
+use tenon_api::{ClaimResources, HASH_VERSION, NodeClaim, NodeClaimSpec, NodePool, keys};
+use tenon_model::{Labels, Launch, ObjectName, Plan, Text, Unschedulable};
 
 use super::assignments::{PLANNED_PODS, encode};
 use crate::{
@@ -83,22 +83,30 @@ fn unused_name(step: &Step, pool: &str, random: &mut ChaCha8Rng) -> Text {
 }
 
 fn claim_for(pool: &NodePool, name: &str, launch: &Launch) -> NodeClaim {
-    let (template, planned) = (&pool.spec.template, &launch.claim);
-    let mut labels = template.metadata.labels.clone().unwrap_or_default();
-    labels.extend(planned.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    let planned = &launch.claim;
+    let mut claim = claim_from_template(pool, name, &planned.labels);
     let own = [
-        (keys::NODE_POOL_HASH, Some(pool.hash())),
-        (keys::NODE_POOL_HASH_VERSION, Some(HASH_VERSION.to_owned())),
         (keys::MIN_VALUES_RELAXED, Some(planned.min_values_relaxed.to_string())),
         (keys::PRICE_OVERLAY_APPLIED, planned.price_overlaid.then(|| "true".to_owned())),
         (keys::CAPACITY_OVERLAY_APPLIED, planned.capacity_overlaid.then(|| "true".to_owned())),
         (PLANNED_PODS, Some(encode(&launch.pods))),
     ];
+    claim.annotations_mut().extend(own.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+    claim.spec.node.requirements = planned.requirements.iter().map(|requirement| requirement.as_ref().into()).collect();
+    claim.spec.resources.requests = (&planned.requests).into();
+    claim
+}
+
+/// What every claim of the pool has, with these labels beside the template's.
+pub fn claim_from_template(pool: &NodePool, name: &str, own_labels: &Labels) -> NodeClaim {
+    let template = &pool.spec.template;
+    let mut labels = template.metadata.labels.clone().unwrap_or_default();
+    labels.extend(own_labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
     let mut annotations: BTreeMap<_, _> = template.metadata.annotations.clone().unwrap_or_default();
-    annotations.extend(own.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+    annotations.insert(keys::NODE_POOL_HASH.to_owned(), pool.hash());
+    annotations.insert(keys::NODE_POOL_HASH_VERSION.to_owned(), HASH_VERSION.to_owned());
     let mut owners = Vec::from_iter(pool.owner_ref(&()));
     owners.iter_mut().for_each(|owner| owner.block_owner_deletion = Some(true));
-    let requirements = planned.requirements.iter().map(|requirement| requirement.as_ref().into()).collect();
     NodeClaim {
         metadata: ObjectMeta {
             name: Some(name.to_owned()),
@@ -108,10 +116,7 @@ fn claim_for(pool: &NodePool, name: &str, launch: &Launch) -> NodeClaim {
             owner_references: Some(owners),
             ..ObjectMeta::default()
         },
-        spec: NodeClaimSpec {
-            node: NodeSpec { requirements, ..template.spec.clone() },
-            resources: ClaimResources { requests: (&planned.requests).into() },
-        },
+        spec: NodeClaimSpec { node: template.spec.clone(), resources: ClaimResources::default() },
         status: None,
     }
 }
@@ -126,7 +131,7 @@ pub fn create(step: &mut Step, name: &Text) -> bool {
         return true;
     }
     if !expired {
-        let min_values_relaxed = claim.metadata.annotations.iter().any(|all| all[keys::MIN_VALUES_RELAXED] == "true");
+        let min_values_relaxed = claim.annotations().get(keys::MIN_VALUES_RELAXED).is_some_and(|value| value == "true");
         let fact =
             Fact::ClaimCreated { claim: name.clone(), pool: label_of(claim, keys::NODE_POOL), min_values_relaxed };
         step.send(target, Request::Api(Write::Create(json!(claim))), Some(fact));

@@ -7,5 +7,5 @@ mod settling;
 
 pub use assignments::{Assignments, keep_annotation, restore};
 pub use batch::{Batch, step};
-pub use executor::{Requested, create, execute};
+pub use executor::{Requested, claim_from_template, create, execute};
 pub use settling::Settling;
