@@ -1,10 +1,10 @@
-//! The cluster after a plan is carried out.
+//! The cluster after a plan or a move is carried out.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use tenon_model::{DaemonSet, Launch, Node, NodeStage, ObjectName, Plan, Pod, PodSpec, Snapshot};
+use tenon_model::{DaemonSet, Launch, Move, Node, NodeStage, ObjectName, Plan, Pod, PodSpec, Snapshot, Text, keys};
 
-use crate::{build::launched_node, machine::Machine};
+use crate::{build::launched_node, disruption::movers, machine::Machine};
 
 /// How far a plan has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,26 @@ pub fn apply(snapshot: &Snapshot, plan: &Plan, progress: Progress) -> Snapshot {
             Some(node) if progress == Progress::Bound => node.pods.push(Pod { planned_node: None, ..pod }),
             _ => next.pending.push(Pod { planned_node: home.cloned(), ..pod }),
         }
+    }
+    next
+}
+
+/// The cluster once the moves are over. Pods that a move does not plan are pending, and a renewed node is `NAME-new`.
+pub fn apply_moves(snapshot: &Snapshot, moves: &[Move]) -> Snapshot {
+    let mut next = snapshot.clone();
+    for each in moves {
+        for node in next.nodes.extract_if(.., |node| each.nodes.contains(&node.name)).collect::<Vec<_>>() {
+            next.pending.extend(movers(&node).cloned());
+            if each.is_renewal {
+                let name = Text::from(format!("{}-new", node.name));
+                let mut node = Node { claim: Some(name.clone()), name, pods: Vec::new(), ..node };
+                Arc::make_mut(&mut node.labels).insert(keys::HOSTNAME.into(), node.name.clone());
+                start_daemons(&mut node, &next.daemon_sets);
+                next.nodes.push(node);
+            }
+        }
+        let plan = Plan { launch: each.launch.clone(), place: each.place.clone(), ..Plan::default() };
+        next = apply(&next, &plan, Progress::Bound);
     }
     next
 }

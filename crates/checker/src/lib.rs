@@ -1,10 +1,11 @@
-//! A slow, plain judge of plans, for tests.
+//! A slow, plain judge of plans and disruptions, for tests.
 //!
 //! It follows kube-scheduler's filters and shares no logic with the planner.
 
 mod apply;
 pub mod build;
 mod claim;
+mod disruption;
 mod generate;
 mod machine;
 mod optimum;
@@ -21,22 +22,23 @@ use std::fmt;
 
 use tenon_model::{NodeStage, ObjectName, Plan, Snapshot};
 
-pub use apply::{Progress, apply, start_daemons};
-pub use generate::{Size, generate};
+pub use apply::{Progress, apply, apply_moves, start_daemons};
+pub use disruption::check_disruption;
+pub use generate::{Size, generate, scale_in};
 pub use optimum::optimum;
 pub use seeds::seeds;
 pub use shuffle::shuffle;
 
 use crate::{claim::Claim, machine::Machine};
 
-/// The first thing found wrong with a plan.
+/// The first thing found wrong with a plan or a disruption.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
     pub rule: Rule,
     pub detail: String,
 }
 
-/// What a plan can get wrong.
+/// What a plan or a disruption can get wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     EachPodOnce,
@@ -63,6 +65,21 @@ pub enum Rule {
     Affinity,
     AntiAffinity,
     Cost,
+    EachNodeOnce,
+    Standing,
+    Paused,
+    Blocked,
+    Policy,
+    Restless,
+    /// The node is not empty, or not drifted, as its move says.
+    Cause,
+    Allowance,
+    Proposed,
+    Destination,
+    Steps,
+    Cheaper,
+    Threshold,
+    SpotToSpot,
 }
 
 impl Rule {
@@ -90,6 +107,14 @@ pub fn check(snapshot: &Snapshot, plan: &Plan) -> Result<(), Violation> {
 
 /// Like [`check`], and gives the planned pods in an order in which each passes every filter on its node.
 pub fn binding_order(snapshot: &Snapshot, plan: &Plan) -> Result<Vec<ObjectName>, Violation> {
+    let (machines, _) = seat(snapshot, plan)?;
+    let order = order::find(&machines)?;
+    check_cost(snapshot, plan)?;
+    Ok(order)
+}
+
+/// Puts the pods on their nodes, old and new, and checks all that does not depend on the order of binding.
+fn seat<'a>(snapshot: &'a Snapshot, plan: &'a Plan) -> Result<(Vec<Machine<'a>>, Vec<Claim<'a>>), Violation> {
     roster::check(snapshot, plan)?;
     let pending = roster::Pending::new(snapshot);
 
@@ -111,9 +136,7 @@ pub fn binding_order(snapshot: &Snapshot, plan: &Plan) -> Result<Vec<ObjectName>
     supply::check(snapshot, &claims)?;
 
     machines.extend(claims.iter().map(|claim| claim.expected().machine.clone()));
-    let order = order::find(&machines)?;
-    check_cost(snapshot, plan)?;
-    Ok(order)
+    Ok((machines, claims))
 }
 
 /// Far below any price, far above the rounding error of a sum of prices.

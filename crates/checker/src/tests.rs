@@ -17,7 +17,7 @@ fn names(pods: &str) -> Vec<ObjectName> {
 }
 
 /// Launches `c4` nodes of the first pool, each given as its zone and its pods. The last offering in the zone is used.
-fn launching(snapshot: &Snapshot, nodes: &[(&str, &str)]) -> Plan {
+pub(crate) fn launching(snapshot: &Snapshot, nodes: &[(&str, &str)]) -> Plan {
     let pool = &snapshot.pools[0];
     let shape = pool.catalog.types.iter().find(|shape| shape.name == "c4").unwrap();
     let (mut plan, pending) = (placing(snapshot, &[]), Pending::new(snapshot));

@@ -1,6 +1,7 @@
 //! Terse builders for snapshots. Each wraps a model value, open for whatever has no method.
 
 mod capacity;
+mod review;
 mod workload;
 
 use std::ops::Deref;
@@ -11,6 +12,7 @@ use tenon_model::{
 
 pub(crate) use capacity::launched_node;
 pub use capacity::{NodeBuilder, PoolBuilder, RESERVATION_ID, TypeBuilder, node, pool, shape};
+pub use review::{ReviewBuilder, review};
 pub use workload::{PodBuilder, app, near, pod, spread};
 
 pub const ZONES: [&str; 3] = ["a", "b", "c"];

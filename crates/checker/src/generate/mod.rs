@@ -1,6 +1,7 @@
 //! Seeded scenarios that could be written as real Kubernetes objects.
 
 mod capacity;
+mod review;
 mod workload;
 
 use std::{ops::RangeInclusive, sync::Arc};
@@ -9,6 +10,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tenon_model::{NodeStage, ObjectName, Reason, Snapshot, Unschedulable};
 
+pub use self::review::scale_in;
 use crate::{
     apply::start_daemons,
     build::{Cluster, NAMESPACE, NodeBuilder, PodBuilder, cluster},

@@ -1,8 +1,9 @@
-//! The planner, tested through its one public function. The checker verifies every plan.
+//! The planner, tested through its public functions. The checker verifies every plan and every move.
 
 mod affinity;
 mod capacity_types;
 mod daemons;
+mod disruption;
 mod existing;
 mod labels;
 mod limits;

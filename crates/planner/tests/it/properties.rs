@@ -14,7 +14,7 @@ const TINY: (Size, u64) = (Size::Tiny, 200);
 const SMALL: (Size, u64) = (Size::Small, 300);
 const MEDIUM: (Size, u64) = (Size::Medium, 30);
 
-fn for_all(sizes: &[(Size, u64)], property: impl Fn(Snapshot)) {
+pub fn for_all(sizes: &[(Size, u64)], property: impl Fn(Snapshot)) {
     let mut failures = Vec::new();
     for &(size, count) in sizes {
         for seed in seeds(count) {

@@ -1,0 +1,76 @@
+//! What disruption knows beside the snapshot.
+
+use std::ops::Deref;
+
+use tenon_model::{Blocker, Cause, Drift, NodeStage, Policy, PoolRules, Review, Snapshot, Standing};
+
+#[derive(Clone, Debug)]
+pub struct ReviewBuilder(pub Review);
+
+/// Every running node of a pool may go, and no budget limits how many.
+pub fn review(snapshot: &Snapshot) -> ReviewBuilder {
+    let running = snapshot.nodes.iter().filter(|node| node.pool.is_some() && node.stage == NodeStage::Running);
+    let named = snapshot.nodes.iter().filter_map(|node| node.pool.as_ref());
+    let pools = snapshot.pools.iter().map(|pool| &pool.name).chain(named);
+    ReviewBuilder(Review {
+        pools: pools.map(|name| (name.clone(), PoolRules::default())).collect(),
+        nodes: running.map(|node| (node.name.clone(), Standing::default())).collect(),
+        ..Review::default()
+    })
+}
+
+impl ReviewBuilder {
+    /// Changes the standing of these nodes, separated by spaces.
+    pub fn with(mut self, nodes: &str, change: impl Fn(&mut Standing)) -> Self {
+        nodes.split_whitespace().for_each(|name| change(self.0.nodes.get_mut(name).expect("the node has standing")));
+        self
+    }
+
+    pub fn drifted(self, nodes: &str) -> Self {
+        let drift = Drift { reason: "NodePoolDrifted".into(), detail: "a label".into(), since: Default::default() };
+        self.with(nodes, |standing| standing.drift = Some(drift.clone()))
+    }
+
+    pub fn restless(self, nodes: &str) -> Self {
+        self.with(nodes, |standing| standing.restless_until = Some(Default::default()))
+    }
+
+    pub fn blocked(self, nodes: &str, blocker: Blocker) -> Self {
+        self.with(nodes, |standing| standing.blocker = Some(blocker.clone()))
+    }
+
+    /// For every pool.
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.0.pools.values_mut().for_each(|rules| rules.policy = policy);
+        self
+    }
+
+    /// For every pool.
+    pub fn allows(mut self, cause: Cause, nodes: u32) -> Self {
+        self.0.pools.values_mut().for_each(|rules| rules.allowances[cause as usize].nodes = nodes);
+        self
+    }
+
+    pub fn threshold(mut self, threshold: f64) -> Self {
+        self.0.settings.threshold = threshold;
+        self
+    }
+
+    pub fn spot_to_spot(mut self) -> Self {
+        self.0.settings.spot_to_spot = true;
+        self
+    }
+
+    pub fn paused(mut self) -> Self {
+        self.0.settings.paused = true;
+        self
+    }
+}
+
+impl Deref for ReviewBuilder {
+    type Target = Review;
+
+    fn deref(&self) -> &Review {
+        &self.0
+    }
+}

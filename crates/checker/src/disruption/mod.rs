@@ -1,0 +1,89 @@
+//! Judges moves: that their nodes may go, that their pods have somewhere to run, and that they pay.
+
+mod permission;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod thrift;
+
+use std::collections::BTreeSet;
+
+use tenon_model::{Cause, Disruption, Move, Node, NodeStage, Plan, Pod, Review, Role, Snapshot, Text};
+
+use crate::{Progress, Rule, Violation, apply, seat};
+
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    snapshot: &'a Snapshot,
+    plan: &'a Plan,
+    review: &'a Review,
+    disruption: &'a Disruption,
+}
+
+/// `plan` must have passed [`check`](crate::check). Each move is judged as if the plan and the earlier moves had
+/// brought their pods home, while the nodes that they empty are still there.
+pub fn check_disruption(
+    snapshot: &Snapshot,
+    plan: &Plan,
+    review: &Review,
+    disruption: &Disruption,
+) -> Result<(), Violation> {
+    let case = Case { snapshot, plan, review, disruption };
+    case.check_permissions()?;
+    let mut cluster = apply(snapshot, plan, Progress::Bound);
+    cluster.ignored.clear();
+    for each in &disruption.moves {
+        case.check_destinations(each)?;
+        cluster = case.check_move(each, cluster)?;
+    }
+    Ok(())
+}
+
+/// The pods that need another node when this one goes.
+pub(crate) fn movers(node: &Node) -> impl Iterator<Item = &Pod> {
+    node.pods.iter().filter(|pod| pod.role == Role::Workload && pod.spec.daemon_set.is_none() && !pod.terminating)
+}
+
+impl<'a> Case<'a> {
+    fn node(&self, name: &Text) -> Result<&'a Node, Violation> {
+        let node = self.snapshot.nodes.iter().find(|node| node.name == *name);
+        node.ok_or_else(|| Rule::Names.broken(format!("{name} is not in the snapshot")))
+    }
+
+    fn check_destinations(&self, each: &Move) -> Result<(), Violation> {
+        let removed = self.disruption.moves.iter().flat_map(|other| &other.nodes);
+        let closed: BTreeSet<_> = removed.chain(&self.disruption.outgoing).collect();
+        for name in each.place.iter().map(|placement| &placement.node) {
+            let standing = self.review.nodes.get(name).cloned().unwrap_or_default();
+            let flaws = [
+                (closed.contains(name), "removed or outgoing"),
+                (self.node(name)?.stage != NodeStage::Running, "not running"),
+                (standing.restless_until.is_some(), "restless"),
+                (each.cause == Cause::Drifted && standing.drift.is_some(), "drifted"),
+            ];
+            for (applies, flaw) in flaws {
+                Rule::Destination.demands(!applies, || format!("{name} gets pods, and is {flaw}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the cluster with the move's pods on their new nodes.
+    fn check_move(&self, each: &Move, mut cluster: Snapshot) -> Result<Snapshot, Violation> {
+        let sources = each.nodes.iter().map(|name| self.node(name)).collect::<Result<Vec<_>, _>>()?;
+        let plans_pods = each.cause != Cause::Empty && !each.is_renewal;
+        cluster.pending.clear();
+        for node in cluster.nodes.iter_mut().filter(|node| plans_pods && each.nodes.contains(&node.name)) {
+            let leaving: Vec<_> = movers(node).cloned().collect();
+            node.pods.retain(|pod| !leaving.contains(pod));
+            cluster.pending.extend(leaving);
+            // As in Karpenter, a replacement may use the limits that its predecessors give back.
+            node.pool = None;
+        }
+        let plan = Plan { launch: each.launch.clone(), place: each.place.clone(), ..Plan::default() };
+        let (machines, claims) = seat(&cluster, &plan)?;
+        steps::check(each, &sources, &machines)?;
+        self.check_thrift(each, &sources, &claims)?;
+        Ok(apply(&cluster, &plan, Progress::Bound))
+    }
+}

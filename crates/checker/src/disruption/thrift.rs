@@ -1,0 +1,81 @@
+//! Whether a move saves what it says, and enough.
+
+use tenon_model::{Cause, Move, Node, NodeStage, Pod, Policy, keys};
+
+use super::{Case, movers};
+use crate::{
+    PRICE_TOLERANCE, Rule, Violation,
+    claim::{Claim, is_on_sale},
+};
+
+/// Karpenter's figures.
+const BALANCED_SCORE: f64 = 0.5;
+const SPOT_TYPES: usize = 15;
+
+pub(super) fn eviction_cost(pod: &Pod) -> f64 {
+    let cost = 1.0 + f64::from(pod.deletion_cost) / 2f64.powi(27) + f64::from(pod.spec.priority) / 2f64.powi(25);
+    cost.clamp(0.0, 10.0)
+}
+
+fn price(nodes: &[&Node]) -> f64 {
+    nodes.iter().map(|node| node.price).sum()
+}
+
+fn pain(nodes: &[&Node]) -> f64 {
+    nodes.len() as f64 + nodes.iter().flat_map(|node| movers(node)).map(eviction_cost).sum::<f64>()
+}
+
+impl Case<'_> {
+    pub(super) fn check_thrift(&self, each: &Move, sources: &[&Node], claims: &[Claim]) -> Result<(), Violation> {
+        let (names, old) = (&each.nodes, price(sources));
+        let new = if each.is_renewal { old } else { each.launch.iter().map(|launch| launch.claim.price).sum() };
+        Rule::Cost.demands((each.saving - (old - new)).abs() < PRICE_TOLERANCE, || {
+            format!("{names:?} are said to save {}, but cost {old} against {new}", each.saving)
+        })?;
+        if each.cause != Cause::Underutilized {
+            return Ok(());
+        }
+        let dearest = |claim: &Claim| claim.outcomes.iter().map(|it| it.offering.price).fold(0.0, f64::max);
+        let worst: f64 = claims.iter().map(dearest).sum();
+        Rule::Cheaper.demands(worst < old, || format!("{names:?} cost {old}, and their replacements up to {worst}"))?;
+        self.check_threshold(each, sources)?;
+        self.check_spot(sources, claims)
+    }
+
+    fn check_threshold(&self, each: &Move, sources: &[&Node]) -> Result<(), Violation> {
+        let mut needed = 0.0;
+        for (pool, rules) in &self.review.pools {
+            let is_member = |node: &&Node| node.pool.as_ref() == Some(pool) && node.stage != NodeStage::Leaving;
+            let all: Vec<_> = self.snapshot.nodes.iter().filter(is_member).collect();
+            let moved: Vec<_> = sources.iter().copied().filter(is_member).collect();
+            if moved.is_empty() {
+                continue;
+            }
+            let par = price(&all) * pain(&moved) / pain(&all);
+            needed += self.review.settings.threshold * par;
+            let share = each.saving * price(&moved) / price(sources);
+            let is_balanced = rules.policy != Policy::Balanced || share + PRICE_TOLERANCE >= BALANCED_SCORE * par;
+            Rule::Threshold.demands(is_balanced, || format!("{:?} score {} in {pool}", each.nodes, share / par))?;
+        }
+        Rule::Threshold.demands(each.saving + PRICE_TOLERANCE >= needed, || {
+            format!("{:?} save {}, and their evictions call for {needed}", each.nodes, each.saving)
+        })
+    }
+
+    fn check_spot(&self, sources: &[&Node], claims: &[Claim]) -> Result<(), Violation> {
+        if !sources.iter().all(|node| node.labels.get(keys::CAPACITY_TYPE).is_some_and(|kind| kind == keys::SPOT)) {
+            return Ok(());
+        }
+        for claim in claims {
+            let on_sale = claim.outcomes.iter().filter(|outcome| is_on_sale(outcome.offering));
+            let spot = on_sale.filter(|outcome| outcome.offering.capacity_type() == keys::SPOT);
+            let mut types: Vec<_> = spot.map(|outcome| &outcome.instance_type.name).collect();
+            types.dedup();
+            let is_allowed = self.review.settings.spot_to_spot && (sources.len() > 1 || types.len() >= SPOT_TYPES);
+            Rule::SpotToSpot.demands(types.is_empty() || is_allowed, || {
+                format!("spot nodes give way to {}, of {} spot types", claim.expected().machine.name, types.len())
+            })?;
+        }
+        Ok(())
+    }
+}
