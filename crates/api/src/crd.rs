@@ -10,15 +10,15 @@ use kube::{
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-use crate::{NodeClaim, NodeOverlay, NodePool, kwok};
+use crate::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool, kwok};
 
-/// NodePool, NodeClaim, NodeOverlay and KWOKNodeClass.
+/// NodePool, NodeClaim, NodeOverlay, CapacityBuffer and KWOKNodeClass.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let kwok = define::<kwok::Definition>("Settings for simulated nodes, which cost nothing.", &[], Vec::new());
     core_crds().into_iter().chain([kwok]).collect()
 }
 
-/// The definitions that every provider needs: NodePool, NodeClaim and NodeOverlay.
+/// The definitions that every provider needs: NodePool, NodeClaim, NodeOverlay and CapacityBuffer.
 pub fn core_crds() -> Vec<CustomResourceDefinition> {
     let age = || column("Age", "date", ".metadata.creationTimestamp");
     let weight = || wide(column("Weight", "integer", ".spec.weight"));
@@ -45,10 +45,20 @@ pub fn core_crds() -> Vec<CustomResourceDefinition> {
         wide(condition("Drifted")),
     ];
     let overlay_columns = vec![condition("Ready"), age(), weight()];
+    let buffer_columns = vec![
+        text("Strategy", ".spec.provisioningStrategy"),
+        text("PodTemplate", ".status.podTemplateRef.name"),
+        column("Replicas", "integer", ".status.replicas"),
+        text("ConditionsType", ".status.conditions[*].type"),
+        text("ConditionsStatus", ".status.conditions[*].status"),
+        text("ConditionsReason", ".status.conditions[*].reason"),
+        age(),
+    ];
     vec![
         define::<NodePool>("A set of nodes that grows and shrinks with what pods need.", &["spec"], pool_columns),
         define::<NodeClaim>("One node, from before its launch until its instance is gone.", &["spec"], claim_columns),
         define::<NodeOverlay>("A correction to instance types' prices or resources.", &["spec"], overlay_columns),
+        define::<CapacityBuffer>("Spare room that is kept for pods yet to come.", &["spec"], buffer_columns),
     ]
 }
 

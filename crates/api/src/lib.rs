@@ -4,6 +4,7 @@
 //! Lists and maps are optional wherever an empty one means something else than none, or changes the pool's hash.
 //! Doc comments on fields are also the descriptions in [`crds`].
 
+mod capacity_buffer;
 mod condition;
 mod crd;
 mod duration;
@@ -20,6 +21,7 @@ mod schema;
 mod syntax;
 mod validate;
 
+pub use capacity_buffer::{CapacityBuffer, CapacityBufferSpec, CapacityBufferStatus, PodTemplateRef, ScalableRef};
 pub use condition::{Condition, ConditionStatus, Conditions};
 pub use crd::{core_crds, crds};
 pub use duration::{Duration, DurationError, parse_duration};

@@ -4,7 +4,7 @@ use anyhow::Result;
 use kube::core::object::HasSpec;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tenon_api::{KWOKNodeClass, NodeClaim, NodeOverlay, NodePool};
+use tenon_api::{CapacityBuffer, KWOKNodeClass, NodeClaim, NodeOverlay, NodePool};
 
 use crate::{
     corpus::{self, Case, Write, Write::*},
@@ -15,7 +15,7 @@ use crate::{
 #[tokio::test]
 async fn the_server_gives_the_expected_verdicts() -> Result<()> {
     let server = Server::with(tenon_api::crds()).await?;
-    let [pool, fixed, claim, overlay, ..] = &samples::all();
+    let [pool, fixed, claim, overlay, .., filled, share] = &samples::all();
     for (write, sample, pointer, value, refusal) in [
         (Create, pool, "/spec/weight", json!(100), None),
         (Create, pool, "/spec/weight", json!(101), Some("spec.weight")),
@@ -25,6 +25,8 @@ async fn the_server_gives_the_expected_verdicts() -> Result<()> {
         (Create, claim, "/spec/requirements/0/minValues", json!(3), Some("add values or lower it")),
         (Create, fixed, "/spec/limits/cpu", json!(1), Some("can limit only nodes")),
         (Create, overlay, "/spec/priceAdjustment", json!("+1"), Some("keep only one")),
+        (Create, filled, "/spec/limits", json!(null), Some("add replicas or limits")),
+        (Create, share, "/spec/podTemplateRef", json!({"name": "unit"}), Some("keep only one")),
         (Update, fixed, "/spec/replicas", json!(0), None),
         (Update, fixed, "/spec/replicas", json!(null), Some("create another pool")),
         (Update, pool, "/spec/template/spec/nodeClassRef/name", json!("other"), None),
@@ -58,6 +60,7 @@ async fn a_file_is_refused_and_defaulted_as_on_the_server() -> Result<()> {
             "NodeOverlay" => compare(case, verdict, |overlay: &NodeOverlay| overlay.validate().is_ok()),
             // These kinds have no validation of their own.
             "NodeClaim" => compare(case, verdict, |_: &NodeClaim| false),
+            "CapacityBuffer" => compare(case, verdict, |_: &CapacityBuffer| false),
             _ => verdict.ok().and_then(|stored| read::<KWOKNodeClass>(&stored).err()),
         };
         disagreements.extend(problem.map(|problem| format!("{}: {problem}", case.title())));

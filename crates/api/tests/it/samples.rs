@@ -58,10 +58,36 @@ pub fn overlay(name: &str, field: &str, price: &str) -> Value {
     object("karpenter.sh/v1alpha1", "NodeOverlay", name, spec, json!({}))
 }
 
-pub fn all() -> [Value; 6] {
+fn buffers() -> [Value; 2] {
+    let buffer = |name, spec, status| object("autoscaling.x-k8s.io/v1beta1", "CapacityBuffer", name, spec, status);
+    let template = json!({"name": "unit"});
+    let status =
+        json!({"podTemplateRef": template, "podTemplateGeneration": 1, "replicas": 1, "provisioningStrategy": "a"});
+    let workload = json!({"apiGroup": "apps", "kind": "Deployment", "name": "web"});
+    [
+        buffer(
+            "filled",
+            json!({"podTemplateRef": template, "limits": {"cpu": 1}, "provisioningStrategy": "a"}),
+            status,
+        ),
+        buffer("share", json!({"scalableRef": workload, "percentage": 10, "replicas": 1}), json!({})),
+    ]
+}
+
+pub fn all() -> [Value; 8] {
+    let [filled, share] = buffers();
     let delay = json!({"nodeRegistrationDelay": "1s"});
     let class = object("karpenter.kwok.sh/v1alpha1", "KWOKNodeClass", "class", delay, json!({}));
-    [pool(), static_pool(), claim(), overlay("set", "price", "1"), overlay("cut", "priceAdjustment", "-1%"), class]
+    [
+        pool(),
+        static_pool(),
+        claim(),
+        overlay("set", "price", "1"),
+        overlay("cut", "priceAdjustment", "-1%"),
+        class,
+        filled,
+        share,
+    ]
 }
 
 fn words(text: &str) -> Vec<Value> {
