@@ -13,6 +13,7 @@ mod limiter;
 mod list;
 mod log;
 mod metrics;
+mod planning;
 mod read;
 mod release;
 mod server;
@@ -27,7 +28,7 @@ use http::{HeaderValue, header::USER_AGENT};
 pub use list::{Failure as ListFailure, Pages};
 pub use release::{live_leader, release};
 use tenon_engine::{Observation, Reply, Target};
-use tenon_model::Plan;
+use tenon_model::{Course, Disruption, Plan};
 use tokio::sync::oneshot;
 
 #[derive(Clone, Debug)]
@@ -75,6 +76,8 @@ enum Input {
     Withdrawn(Target),
     /// `None` if the planner panicked.
     Planned(Option<Plan>),
+    Reviewed(Option<Disruption>),
+    Conducted(Option<Vec<Course>>),
     Scrape(oneshot::Sender<String>),
 }
 

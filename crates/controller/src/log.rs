@@ -1,6 +1,6 @@
 //! One log line for each thing that the engine reports.
 
-use tenon_engine::Fact;
+use tenon_engine::{Fact, MoveSummary};
 use tenon_model::Plan;
 use tracing::{debug, error, info};
 
@@ -14,6 +14,21 @@ pub fn fact(fact: &Fact) {
         Fact::NodeOpened { node } => debug!(%node, "opened a held node"),
         Fact::ClaimInitialized { claim } => info!(%claim, "initialized a NodeClaim"),
         Fact::ClaimAbandoned { claim, reason, .. } => info!(%claim, reason, "gave up on a NodeClaim"),
+        Fact::MoveStarted(summary) => {
+            let MoveSummary { cause, nodes, replacements, evictions, saving, .. } = &**summary;
+            info!(cause = cause.as_str(), nodes = nodes.join(","), replacements, evictions, saving, "started a move");
+        }
+        Fact::MoveRolledBack { summary, why } => {
+            info!(cause = summary.cause.as_str(), nodes = summary.nodes.join(","), why, "rolled back a move");
+        }
+        Fact::ProposalDropped => debug!("the proposed moves no longer hold"),
+        Fact::OffCourse { pod, expected, landed } => {
+            debug!(%pod, %expected, landed = landed.as_deref(), "an evicted pod's successor is off course");
+        }
+        Fact::BackedOff { pool, cause, until, why } => {
+            info!(%pool, cause = cause.as_str(), %until, why, "resting a NodePool after a move failed");
+        }
+        Fact::ClaimDisrupted { claim, reason, .. } => info!(%claim, reason, "deleted a NodeClaim"),
         Fact::NodeTerminated { node, .. } => info!(%node, "removed a node"),
         Fact::ClaimTerminated { claim, .. } => info!(%claim, "removed a NodeClaim"),
         Fact::InstanceCollected { provider_id } => info!(%provider_id, "terminating an instance that has no NodeClaim"),

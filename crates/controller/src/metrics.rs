@@ -10,8 +10,8 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::{Metric, Registry},
 };
-use tenon_engine::{Fact, Gauges};
-use tenon_model::{Resources, keys};
+use tenon_engine::{Fact, Gauges, MoveSummary};
+use tenon_model::{Cause, Resources, keys};
 
 type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
@@ -33,6 +33,11 @@ pub struct Metrics {
     registry: Registry,
     leading: Gauge,
     planning: Family<Labels, Histogram>,
+    reviewing: Family<Labels, Histogram>,
+    decisions: Counters,
+    decisions_by_pool: Counters,
+    rollbacks: Counters,
+    failed_validations: Counters,
     claims_created: Counters,
     claims_disrupted: Counters,
     claims_terminated: Counters,
@@ -64,9 +69,17 @@ impl Metrics {
         add::<Levels>(all, "build_info", "Always 1; the labels describe this build").get_or_create(&build).set(1.0);
         let planning: Family<Labels, Histogram> = Family::new_with_constructor(|| Histogram::new(DURATION_BUCKETS));
         all.register("scheduler_scheduling_duration_seconds", "Time that the planner took", planning.clone());
+        let moves = all.sub_registry_with_prefix("voluntary_disruption");
+        let reviewing: Family<Labels, Histogram> = Family::new_with_constructor(|| Histogram::new(DURATION_BUCKETS));
+        moves.register("decision_evaluation_duration_seconds", "Time that a search for moves took", reviewing.clone());
         Self {
             leading,
             planning,
+            reviewing,
+            decisions: add(moves, "decisions", "Moves started"),
+            decisions_by_pool: add(moves, "decisions_by_nodepool", "Moves started, for each NodePool that loses nodes"),
+            rollbacks: add(moves, "queue_failures", "Moves rolled back"),
+            failed_validations: add(moves, "failed_validations", "Proposals of which no move held after the wait"),
             claims_created: add(all, "nodeclaims_created", "NodeClaims created"),
             claims_disrupted: add(all, "nodeclaims_disrupted", "NodeClaims that Tenon chose to delete"),
             claims_terminated: add(all, "nodeclaims_terminated", "NodeClaims whose deletion finished"),
@@ -105,16 +118,32 @@ impl Metrics {
         self.planning.get_or_create(&labels(PROVISIONER)).observe(time.as_secs_f64());
     }
 
+    /// One search covers every reason.
+    pub fn reviewed_in(&self, time: Duration) {
+        let all = labels([("reason", "all"), ("consolidation_type", "all")]);
+        self.reviewing.get_or_create(&all).observe(time.as_secs_f64());
+    }
+
     pub fn count(&self, fact: &Fact) {
         let (counters, labels) = match fact {
-            Fact::ClaimCreated { pool, min_values_relaxed, .. } => {
+            Fact::ClaimCreated { pool, reason, min_values_relaxed, .. } => {
                 let relaxed = min_values_relaxed.to_string();
                 (
                     &self.claims_created,
-                    labels([("reason", "provisioned"), ("nodepool", pool), ("min_values_relaxed", &relaxed)]),
+                    labels([("reason", reason), ("nodepool", pool), ("min_values_relaxed", &relaxed)]),
                 )
             }
-            Fact::ClaimAbandoned { pool, capacity_type, reason, .. } => (
+            Fact::MoveStarted(summary) => {
+                for pool in &summary.pools {
+                    let labels = [move_labels(summary), labels([("nodepool", pool)])].concat();
+                    self.decisions_by_pool.get_or_create(&labels).inc();
+                }
+                (&self.decisions, move_labels(summary))
+            }
+            Fact::MoveRolledBack { summary, .. } => (&self.rollbacks, move_labels(summary)),
+            Fact::ProposalDropped => (&self.failed_validations, labels([("consolidation_type", "all")])),
+            Fact::ClaimAbandoned { pool, capacity_type, reason, .. }
+            | Fact::ClaimDisrupted { pool, capacity_type, reason, .. } => (
                 &self.claims_disrupted,
                 labels([("reason", reason), ("nodepool", pool), ("capacity_type", capacity_type)]),
             ),
@@ -148,6 +177,17 @@ impl Metrics {
         prometheus_text::encode(&mut text, &self.registry).expect("writing to a string cannot fail");
         text
     }
+}
+
+fn move_labels(summary: &MoveSummary) -> Labels {
+    let decision = if summary.replacements == 0 { "delete" } else { "replace" };
+    let kind = match summary.cause {
+        Cause::Empty => "empty",
+        Cause::Drifted => "",
+        Cause::Underutilized if summary.nodes.len() == 1 => "single",
+        Cause::Underutilized => "multi",
+    };
+    labels([("decision", decision), ("reason", summary.reason()), ("consolidation_type", kind)])
 }
 
 fn set_resources(levels: &Levels, pool: &str, resources: &Resources) {

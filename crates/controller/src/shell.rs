@@ -5,17 +5,16 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use tenon_engine::{Engine, Gauges, Output};
 use tenon_inventory::{Kind, Resource};
-use tenon_model::Snapshot;
 use tenon_provider::{NodeClassKind, Provider};
 use tokio::{
     sync::mpsc,
-    task::{JoinSet, spawn_blocking},
+    task::JoinSet,
     time::{Instant, sleep, timeout},
 };
 
 use crate::{
     Controller, Error, Input, Options, api::Api, cloud::Cloud, courier::Courier, events::Events, fence::Fence, log,
-    metrics::Metrics, server, watch::Watcher,
+    metrics::Metrics, planning, server, watch::Watcher,
 };
 
 /// Watches wait when this many inputs are unread, which bounds memory during a burst.
@@ -153,6 +152,8 @@ impl Shell {
             Input::Replied(target, reply) => self.engine.reply(&target, reply, now),
             Input::Withdrawn(target) => self.engine.withdraw(&target, now),
             Input::Planned(plan) => self.engine.execute(plan.inspect(log::plan), now),
+            Input::Reviewed(answer) => self.engine.reviewed(answer, now),
+            Input::Conducted(courses) => self.engine.conducted(courses, now),
             Input::Scrape(scraper) => {
                 // Sums over all replicas would count the fleet twice if a standby reported it too.
                 let gauges = if self.metrics.is_leading() { self.engine.gauges() } else { Gauges::default() };
@@ -164,7 +165,9 @@ impl Shell {
     fn carry_out(&mut self, output: Output, now: Timestamp) {
         match output {
             Output::Request(target, request) => self.answer(self.courier.clone().deliver(target, request)),
-            Output::Plan(snapshot) => self.answer(plan(snapshot, self.metrics.clone())),
+            Output::Plan(snapshot) => self.answer(planning::plan(snapshot, self.metrics.clone())),
+            Output::Review(snapshot, review) => self.answer(planning::review(snapshot, review, self.metrics.clone())),
+            Output::Conduct(snapshot, courses) => self.answer(planning::conduct(snapshot, courses)),
             Output::Event(event) => self.events.record(event, now),
             Output::Fact(fact) => {
                 log::fact(&fact);
@@ -182,15 +185,4 @@ impl Shell {
         let fence = self.fence.clone();
         self.tasks.spawn(async move { fence.guard(work).await });
     }
-}
-
-/// On a thread of its own, so that probes, watches and the lifecycle go on meanwhile.
-async fn plan(snapshot: Box<Snapshot>, metrics: Arc<Metrics>) -> Input {
-    let planning = spawn_blocking(move || {
-        let started = Instant::now();
-        let plan = tenon_planner::plan(&snapshot);
-        metrics.planned_in(started.elapsed());
-        plan
-    });
-    Input::Planned(planning.await.inspect_err(|error| tracing::error!(%error, "the planner failed")).ok())
 }

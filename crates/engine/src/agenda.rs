@@ -11,15 +11,21 @@ pub enum Job {
     NodeClass(Text),
     Pool(Text),
     Overlays,
+    /// Every move under way. Its deletions go before the claims' routine writes.
+    Moves,
     /// A claim together with its Node.
     Claim(Text),
     /// A Node that has no claim.
     Node(Text),
+    StaticPools,
+    Buffers,
+    Verdicts,
     Collection,
     Definition,
     Nomination(ObjectName),
     Steering,
     Provision,
+    Review,
 }
 
 #[derive(Default)]

@@ -24,7 +24,7 @@ impl Job {
 /// The little about an object that must be compared with its next state, or outlive it.
 #[derive(PartialEq)]
 pub enum Before {
-    Pod { uid: Text, pending: bool, node: Option<Text>, works: bool },
+    Pod { uid: Text, pending: bool, node: Option<Text>, works: bool, awaits: Option<Text> },
     Node { job: Job, leaving: bool },
     Claim { pool: Text, node: Option<Text>, stored: bool, deleting: bool },
     Pool { generation: Option<i64>, ready: bool },
@@ -38,6 +38,7 @@ impl Before {
             uid: pod.uid.clone(),
             pending: pod.is_provisionable(),
             node: pod.node.clone(),
+            awaits: pod.awaited_node().map(|(node, _)| node.clone()),
             works: pod.node.is_some() && pod.is_active() && !pod.is_owned_by("DaemonSet"),
         };
         let node = |node: &NodeRecord| Self::Node { job: Job::of_node(inventory, node), leaving: node.is_leaving() };
@@ -87,9 +88,15 @@ impl Before {
             }
             _ => {}
         }
+        memory.disruption.object_changed(&mut memory.agenda, target);
         if matches!(target.kind, Kind::NodeOverlay | Kind::NodePool | Kind::NodeClass) {
             memory.agenda.wake(Job::Overlays);
         }
+        if matches!(target.kind, Kind::NodePool | Kind::NodeClaim) || (target.kind == Kind::Node && self != after) {
+            memory.agenda.wake(Job::StaticPools);
+        }
+        let workplace = self.node_with_pod_event(inventory, target);
+        memory.buffers.notice(inventory, &mut memory.agenda, target, workplace.as_ref());
         let is_going = matches!(after, Self::Claim { deleting: true, .. } | Self::Nothing);
         if target.kind == Kind::NodeClaim && is_going && memory.notes.refused.remove(name) {
             memory.batch.close(&mut memory.agenda, now);
@@ -124,6 +131,9 @@ impl Before {
                     memory.agenda.wake(Job::of_node(inventory, node));
                 }
             }
+            Self::Pod { awaits: Some(node), .. } => {
+                inventory.node(&node).inspect(|node| memory.agenda.wake(Job::of_node(inventory, node)));
+            }
             Self::Pod { node: Some(node), .. } => {
                 if let Some(node) = inventory.node(&node).filter(|node| node.is_held() || node.is_leaving()) {
                     memory.agenda.wake(Job::of_node(inventory, node));
@@ -148,6 +158,11 @@ fn pod_changed(
     if memory.assignments.home_of(name).is_some_and(|home| memory.steering.pod_changed(name, home)) {
         memory.agenda.wake(Job::Steering);
     }
+    if let Before::Pod { uid, .. } = after
+        && !matches!(before, Before::Pod { uid: known, .. } if known == uid)
+    {
+        inventory.pod(name).inspect(|pod| memory.disruption.pod_created(pod));
+    }
     let keeps_its_home = match (before, after) {
         (Before::Pod { uid, node, .. }, Before::Pod { uid: new_uid, node: new_node, .. }) => {
             uid == new_uid && node == new_node
@@ -163,6 +178,7 @@ fn pod_changed(
 }
 
 fn class_changed(inventory: &Inventory, memory: &mut Memory, class: &str) {
+    memory.agenda.wake(Job::Verdicts);
     for pool in inventory.pools().filter(|pool| pool.spec.template.spec.node_class_ref.name == class) {
         memory.agenda.wake(Job::Pool(name_of(&**pool).into()));
     }

@@ -3,18 +3,20 @@
 use jiff::Timestamp;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use tenon_inventory::{Kind, NodeRecord, Object};
-use tenon_model::{Plan, Text};
+use tenon_api::NodeClaim;
+use tenon_inventory::{Kind, NodeRecord, Object, PodRecord};
+use tenon_model::{Course, Disruption, Plan, Text};
 
 use crate::{
     Config, Fact, Gauges, Observation, Output, PoolGauges, Reply, Target,
     agenda::Job,
+    buffer,
     changes::Before,
-    collection, definition, inquiry, lifecycle,
+    collection, definition, disruption, inquiry, lifecycle,
     mirror::{Mirror, stored_version, version_of},
     node_class,
     outbox::{Outcome, Sent},
-    overlay, pool, provision, steering,
+    overlay, pool, provision, static_pool, steering,
     step::{Memory, Step, Subject, name_of},
 };
 
@@ -79,6 +81,10 @@ impl Engine {
                 }
                 self.memory.agenda.wake(Job::Provision);
                 self.memory.agenda.wake(Job::Collection);
+                self.memory.agenda.wake(Job::Moves);
+                self.memory.agenda.wake(Job::Review);
+                self.memory.agenda.wake(Job::StaticPools);
+                self.memory.agenda.wake(Job::Buffers);
             }
             Observation::Applied(object) => {
                 let target = Target { kind: object.kind(), name: object.name() };
@@ -98,6 +104,7 @@ impl Engine {
     fn change(&mut self, target: &Target, object: Option<Object>, now: Timestamp) {
         let inventory = &mut self.mirror.inventory;
         let before = Before::of(inventory, target);
+        let glance = self.memory.disruption.reviews.glance(inventory, target);
         self.memory.outbox.object_changed(target, object.is_some());
         if target.kind == Kind::NodeClaim {
             self.memory.requested.remove(&target.name.name);
@@ -111,7 +118,11 @@ impl Engine {
             && let Some(node) = before.node_with_pod_event(&self.mirror.inventory, target)
         {
             lifecycle::note_pod_event(&self.mirror.inventory, &mut self.memory, &node, now);
+            if self.mirror.inventory.pod(&target.name).is_some_and(PodRecord::is_active) {
+                self.memory.disruption.pod_arrived(&node);
+            }
         }
+        self.memory.disruption.reviews.compare(glance, &self.mirror.inventory, target, &mut self.memory.agenda);
         before.wake_jobs(&self.mirror.inventory, &mut self.memory, target, now);
     }
 
@@ -203,10 +214,29 @@ impl Engine {
     /// Answers an [`Output::Plan`]. `None` means that planning failed; it is tried again later.
     pub fn execute(&mut self, plan: Option<Plan>, now: Timestamp) {
         self.memory.batch.planned(&mut self.memory.agenda, now);
+        self.memory.buffers.planned(&mut self.memory.agenda, now);
         let Some(plan) = plan.filter(|_| !self.memory.stopping) else { return };
         let (config, inventory) = (&self.config, &self.mirror.inventory);
         let mut step = Step { job: Job::Provision, now, config, inventory, memory: &mut self.memory };
-        for claim in provision::execute(&mut step, &plan, &mut self.random) {
+        disruption::note_purchases(&mut step, &plan);
+        let claims = provision::execute(&mut step, &plan, &mut self.random);
+        self.add_requested(claims);
+    }
+
+    /// Answers an [`Output::Review`]. `None` means that the planner failed.
+    pub fn reviewed(&mut self, answer: Option<Disruption>, now: Timestamp) {
+        let (answer, config, inventory) = (answer.filter(|_| self.is_synced()), &self.config, &self.mirror.inventory);
+        disruption::admit(&mut Step { job: Job::Review, now, config, inventory, memory: &mut self.memory }, answer);
+    }
+
+    /// Answers an [`Output::Conduct`]. `None` means that the planner failed.
+    pub fn conducted(&mut self, courses: Option<Vec<Course>>, now: Timestamp) {
+        let (config, inventory) = (&self.config, &self.mirror.inventory);
+        disruption::follow(&mut Step { job: Job::Moves, now, config, inventory, memory: &mut self.memory }, courses);
+    }
+
+    fn add_requested(&mut self, claims: Vec<NodeClaim>) {
+        for claim in claims {
             let target = claim.target();
             self.memory.agenda.wake(Job::Claim(target.name.name.clone()));
             if let Err(error) = self.mirror.inventory.apply(Object::NodeClaim(claim.into())) {
@@ -254,10 +284,23 @@ impl Engine {
             }
             Job::NodeClass(name) => node_class::step(step, name),
             Job::Pool(name) => pool::step(step, name),
+            Job::Verdicts => lifecycle::verdicts::step(step),
             Job::Overlays => overlay::step(step),
             Job::Steering => steering::step(step),
             Job::Provision if synced => provision::step(step),
             Job::Collection if synced => collection::step(step),
+            Job::StaticPools if synced && config.static_capacity => {
+                let claims = static_pool::step(step, &mut self.random);
+                self.add_requested(claims);
+            }
+            Job::Buffers if synced => buffer::step(step),
+            Job::StaticPools | Job::Buffers => {}
+            Job::Moves if synced => {
+                let claims = disruption::advance(step, &mut self.random);
+                self.add_requested(claims);
+            }
+            Job::Review if synced => disruption::review(step),
+            Job::Moves | Job::Review => {}
             Job::Definition => definition::step(step),
             Job::Provision | Job::Collection => {}
         }
@@ -267,11 +310,13 @@ impl Engine {
         self.memory.agenda.next_alarm()
     }
 
-    /// From now on, only opens held nodes and clears nominations.
+    /// From now on, only opens held nodes, and clears nominations and the marks of moves.
     pub fn stop(&mut self) {
         self.memory.stopping = true;
+        self.memory.disruption.stop(&mut self.memory.agenda);
         let inventory = &self.mirror.inventory;
-        let nodes = inventory.nodes().filter(|node| node.is_held()).map(|node| Job::of_node(inventory, node));
+        let nodes = inventory.nodes().filter(|node| node.is_held() || disruption::is_marked(inventory, node));
+        let nodes = nodes.map(|node| Job::of_node(inventory, node));
         let pods = inventory.unbound_pods().filter(|pod| steering::is_marked(pod));
         let pods = pods.map(|pod| Job::Nomination(pod.name.clone()));
         let launches = self.memory.calls.keys().cloned().map(Job::Claim);
@@ -281,7 +326,8 @@ impl Engine {
     /// After [`Self::stop`]: nothing is left that would hinder a successor.
     pub fn has_stopped(&self) -> bool {
         let inventory = &self.mirror.inventory;
-        let is_ours = |node: &NodeRecord| node.is_held() && self.config.manages(node);
+        let is_ours =
+            |node: &NodeRecord| (node.is_held() || disruption::is_marked(inventory, node)) && self.config.manages(node);
         let is_busy = || {
             self.memory.outbox.in_flight().any(|target| matches!(target.kind, Kind::Pod | Kind::Node))
                 || self.memory.calls.values().any(lifecycle::Calls::delays_stop)

@@ -5,10 +5,12 @@
 //! jobs that depend on it back on the agenda. Whatever must survive a restart is on an API object.
 
 mod agenda;
+mod buffer;
 mod changes;
 mod collection;
 mod config;
 mod definition;
+mod disruption;
 mod engine;
 mod events;
 mod inquiry;
@@ -30,6 +32,7 @@ mod step;
 mod tests;
 
 pub use config::Config;
+pub use disruption::Summary as MoveSummary;
 pub use engine::Engine;
 pub use lease::{Elector, Lease, Rival, Standing};
 pub use message::{

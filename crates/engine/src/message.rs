@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value;
 use tenon_inventory::{Kind, Object};
-use tenon_model::{Catalog, ObjectName, Resources, Snapshot, Text};
+use tenon_model::{Catalog, Cause, Course, ObjectName, Resources, Review, Snapshot, Text};
 use tenon_provider::{Claim, Instance, NodeClass};
+
+use crate::MoveSummary;
 
 /// A `resourceVersion`. Within one kind, a later write has a greater one.
 pub type Version = u64;
@@ -52,6 +55,10 @@ pub enum Output {
     Request(Target, Request),
     /// Answer with [`Engine::execute`](crate::Engine::execute).
     Plan(Box<Snapshot>),
+    /// Plan the snapshot if any pod is pending, then answer with [`Engine::reviewed`](crate::Engine::reviewed).
+    Review(Box<Snapshot>, Box<Review>),
+    /// Answer with [`Engine::conducted`](crate::Engine::conducted).
+    Conduct(Box<Snapshot>, Vec<Course>),
     Event(Event),
     Fact(Fact),
 }
@@ -60,6 +67,8 @@ pub enum Output {
 pub enum Request {
     Api(Write),
     Read(Read),
+    /// A JSON merge patch; the target names no object. Answer with [`Reply::Accepted`] or [`Reply::Failed`].
+    PatchDeployment(ObjectName, Value),
     Provider(ProviderCall),
 }
 
@@ -74,6 +83,8 @@ pub enum Read {
     PodsOn(Text),
     /// The Nodes without the label `karpenter.sh/registered`. Answer with [`Reply::Nodes`] or [`Reply::Failed`].
     UnregisteredNodes,
+    /// The Deployment that controls this ReplicaSet. Answer with [`Reply::Deployment`] or [`Reply::Failed`].
+    DeploymentOf(ObjectName),
 }
 
 /// What ties a NodeClaim to an instance.
@@ -108,6 +119,8 @@ pub enum ProviderCall {
     Get(Text),
     /// Answer with [`Reply::Located`].
     Find(Box<Claim>),
+    /// Answer with [`Reply::Drift`]. Its target names no object.
+    Drift(Box<Claim>, Arc<NodeClass>),
     /// Its target names no object.
     List,
 }
@@ -128,6 +141,7 @@ pub enum Reply {
     Deleted(Result<(), tenon_provider::Error>),
     Found(Result<Box<Instance>, tenon_provider::Error>),
     Located(Result<Box<Instance>, tenon_provider::Error>),
+    Drift(Result<Option<Text>, tenon_provider::Error>),
     Listed(Result<Vec<Instance>, tenon_provider::Error>),
     /// A CRD that is gone counts as being deleted.
     Definition {
@@ -138,6 +152,8 @@ pub enum Reply {
     Pods(Vec<Text>),
     /// Their provider IDs.
     Nodes(Vec<Text>),
+    /// Null if there is none.
+    Deployment(Value),
 }
 
 /// A Kubernetes Event. Losing one does no harm.
@@ -156,6 +172,7 @@ pub enum Fact {
     ClaimCreated {
         claim: Text,
         pool: Text,
+        reason: &'static str,
         min_values_relaxed: bool,
     },
     ClaimLaunched {
@@ -177,6 +194,32 @@ pub enum Fact {
     },
     /// Tenon gave up on a claim that never became a node, or whose node is broken or gone.
     ClaimAbandoned {
+        claim: Text,
+        pool: Text,
+        capacity_type: Text,
+        reason: &'static str,
+    },
+    MoveStarted(Box<MoveSummary>),
+    MoveRolledBack {
+        summary: Box<MoveSummary>,
+        why: &'static str,
+    },
+    /// None of the moves that had waited to be validated still held.
+    ProposalDropped,
+    /// An evicted pod's successor is not where the planner expected it. `landed` is `None` if it is unschedulable.
+    OffCourse {
+        pod: ObjectName,
+        expected: Text,
+        landed: Option<Text>,
+    },
+    BackedOff {
+        pool: Text,
+        cause: Cause,
+        until: Timestamp,
+        why: &'static str,
+    },
+    /// A move has deleted the claim.
+    ClaimDisrupted {
         claim: Text,
         pool: Text,
         capacity_type: Text,

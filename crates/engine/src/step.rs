@@ -12,10 +12,12 @@ use tenon_model::Text;
 use crate::{
     Config, Event, Fact, Output, Request, Target, Write,
     agenda::{Agenda, Job},
+    buffer::Buffers,
     collection::Collection,
     definition::Definition,
+    disruption::{Disruptions, surge},
     events::EventFilter,
-    lifecycle::Calls,
+    lifecycle::{Calls, JudgedPools, verdicts::Verdicts},
     mirror::stored_version,
     node_class::CatalogState,
     notes::Notes,
@@ -23,6 +25,7 @@ use crate::{
     pool::Registrations,
     provision::{Assignments, Batch, Requested, Settling},
     roll_call::RollCall,
+    static_pool::StaticPools,
     steering::Steering,
 };
 
@@ -36,10 +39,16 @@ pub struct Memory {
     pub assignments: Assignments,
     pub steering: Steering,
     pub settling: Settling,
+    pub disruption: Disruptions,
+    pub surges: surge::mailbox::Mailbox,
     pub notes: Notes,
+    pub buffers: Buffers,
+    pub static_pools: StaticPools,
     pub collection: Collection,
     pub definition: Definition,
     pub roll_call: RollCall,
+    pub verdicts: Verdicts,
+    pub judged_pools: JudgedPools,
     /// These are by the name of the claim, the pool or the NodeClass.
     pub requested: BTreeMap<Text, Requested>,
     pub calls: BTreeMap<Text, Calls>,

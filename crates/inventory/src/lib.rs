@@ -5,6 +5,7 @@
 
 mod admission;
 mod boot_taints;
+mod buffer;
 mod default_spread;
 mod disruption_budget;
 mod error;
@@ -21,14 +22,18 @@ mod review;
 mod selector;
 mod snapshot;
 mod storage;
+mod surge;
 
 pub use boot_taints::BOOT_TAINTS;
+pub use buffer::{Units, Unresolved, buffer_of, template_of};
 pub use default_spread::{DefaultSpread, SchedulerConfigError};
 pub use error::ObjectError;
 pub use inventory::{Inventory, Source};
 pub use kind::{Kind, Object, Resource};
-pub use node::{HELD, NodeRecord};
+pub use node::{HELD, NodeRecord, OUTGOING};
 pub use overlay::{Catalogs, OverlayProblem};
 pub use pod::{NOMINATED, Owner, Phase, PodRecord};
 pub use replicas::Replicas;
+pub use review::{consolidatable_at, disruption_problems, expires_at, recorded_verdict};
 pub use snapshot::{Inputs, offerings_for};
+pub use surge::{SURGE, SURGE_FAILED};

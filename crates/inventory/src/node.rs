@@ -12,6 +12,9 @@ use crate::{
 /// The annotation that marks a node's cordon as Tenon's.
 pub const HELD: &str = "internal.tenon.sh/held";
 
+/// The taint that keeps evicted pods off a node which a later move will remove.
+pub const OUTGOING: &str = "internal.tenon.sh/outgoing";
+
 /// The annotation of a stand-in for a Node that cannot be parsed.
 pub(crate) const UNREADABLE: &str = "internal.tenon.sh/unreadable";
 

@@ -53,7 +53,7 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
         if step.has_come(waiting_since(claim, Condition::REGISTERED) + QUIET) {
             step.ensure_conditions(claim, [condition], json!({}), None);
         }
-    } else if !node.is_held() {
+    } else if !node.is_held() || step.memory.disruption.keeps_shut(name_of(claim)) {
         let mut metadata = json!({"labels": {keys::INITIALIZED: "true"}});
         if let Some(taints) = node.undeclared_taints(claim) {
             metadata["annotations"] = json!({BOOT_TAINTS: taints});

@@ -1,14 +1,17 @@
 //! A claim's way from creation to removal. Each stage asks for at most its next write.
 
 mod drain;
+mod expiry;
 mod initialization;
 mod launch;
 mod loss;
 mod registration;
 mod repair;
+mod standing;
 mod stragglers;
 mod termination;
 mod upkeep;
+pub mod verdicts;
 mod volumes;
 
 use jiff::{SignedDuration, Timestamp};
@@ -21,6 +24,7 @@ use tenon_provider::{Claim, Error, Instance};
 
 pub use initialization::obstacle;
 pub use loss::suspect as suspect_loss;
+pub use standing::{JudgedPools, follow_pool};
 pub use stragglers::doubt_inherited_launches;
 pub use termination::release_unclaimed;
 pub use upkeep::note_pod_event;
@@ -28,7 +32,7 @@ pub use upkeep::note_pod_event;
 use crate::{
     Fact, ProviderCall, Reply, Request,
     definition::Ticket,
-    notes,
+    disruption, notes,
     outbox::back_off,
     pool, provision, roll_call, steering,
     step::{Memory, Step, Subject, condition_of, has_reached, label_of, name_of},
@@ -57,6 +61,8 @@ pub struct Calls {
     repair_held_until: Option<Timestamp>,
     /// A pod event that the status does not yet show.
     pod_event: Option<Timestamp>,
+    /// The provider's last answer on drift.
+    verdict: Option<Option<Text>>,
     removal: Option<Ticket>,
     /// The node's pods by a consistent read, and when that came.
     census: Option<(Timestamp, Vec<Text>)>,
@@ -150,6 +156,9 @@ pub fn step(step: &mut Step, name: &Text) {
     steering::track(step, name, claim, node);
     let Some(claim) = claim else { return };
     if step.memory.stopping {
+        if let Some(node) = node.filter(|node| disruption::is_marked(step.inventory, node)) {
+            disruption::keep_marks(step, claim, node);
+        }
         return launch::finish(step, claim);
     }
     if let Some(node) = nodes_of(step, claim).find(|node| node.is_unreadable()) {
@@ -170,6 +179,8 @@ pub fn step(step: &mut Step, name: &Text) {
         step.patch(claim.target(), json!({"metadata": {"finalizers": finalizers}}), None);
     } else if node.is_some_and(|node| node.metadata.deletion_timestamp.is_some()) {
         step.delete(claim, None);
+    } else if expiry::is_due(step, claim) {
+        abandon(step, claim, "expired");
     } else if !has_reached(claim, Condition::LAUNCHED) {
         launch::step(step, claim);
     } else {
@@ -177,6 +188,9 @@ pub fn step(step: &mut Step, name: &Text) {
         advance(step, claim, node);
     }
     provision::keep_annotation(step, claim, has_reached(claim, Condition::INITIALIZED));
+    if has_reached(claim, Condition::LAUNCHED) {
+        standing::step(step, claim);
+    }
 }
 
 /// For a launched claim that is not being removed.
@@ -189,7 +203,7 @@ fn advance(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
             return abandon(step, claim, "unhealthy");
         }
         registration::repeat_if_recreated(step, claim, node);
-        upkeep::clear_disruption_marks(step, claim, node);
+        disruption::keep_marks(step, claim, node);
     }
     if !has_reached(claim, Condition::INITIALIZED) {
         initialization::step(step, claim, node);

@@ -9,7 +9,7 @@ use tenon_model::{Effect, Text};
 
 use super::{drain, for_provider, loss, repair, stragglers, volumes, waiting_since};
 use crate::{
-    Fact, ProviderCall, Read, Request, definition, steering,
+    Fact, ProviderCall, Read, Request, definition, disruption, steering,
     step::{Step, Subject, has_reached, label_of, name_of},
 };
 
@@ -197,6 +197,8 @@ pub fn release_unclaimed(step: &mut Step, name: &Text) {
     };
     if node.is_held() {
         steering::open(step, node);
+    } else if disruption::is_marked(step.inventory, node) {
+        step.patch(node.target(), json!({"spec": {"taints": disruption::unmarked_taints(node)}}), None);
     } else if node.metadata.deletion_timestamp.is_some() && !step.memory.stopping {
         release_node(step, node, None);
     }

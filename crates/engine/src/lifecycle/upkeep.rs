@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-use tenon_api::{Condition, ConditionStatus, NodeClaim, keys};
+use tenon_api::{Condition, ConditionStatus, NodeClaim};
 use tenon_inventory::{Inventory, NodeRecord};
 use tenon_model::Resources;
 
@@ -52,18 +52,5 @@ fn record_pod_event(step: &mut Step, claim: &NodeClaim) {
         step.calls(claim).pod_event = None;
     } else if recorded.is_none_or(|time| step.has_come(time + POD_EVENT_INTERVAL)) {
         step.patch_status(claim.target(), json!({"status": {"lastPodEventTime": format!("{:.0}", step.now)}}), None);
-    }
-}
-
-/// Karpenter marks a node before it deletes the claim, and leaves the marks if it stops in between.
-pub fn clear_disruption_marks(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
-    if node.is_leaving() {
-        let taints: Vec<_> = node.spec.taints.iter().filter(|taint| taint.key != keys::DISRUPTED_TAINT).collect();
-        step.patch(node.target(), json!({"spec": {"taints": taints}}), None);
-    }
-    if let Some(status) = claim.status.as_ref().filter(|it| it.conditions.get(Condition::DISRUPTION_REASON).is_some()) {
-        let mut conditions = status.conditions.clone();
-        conditions.remove(Condition::DISRUPTION_REASON);
-        step.patch_status(claim.target(), json!({"status": {"conditions": conditions}}), None);
     }
 }

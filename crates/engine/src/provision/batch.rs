@@ -10,7 +10,7 @@ use tenon_model::Snapshot;
 use crate::{
     Config, Output,
     agenda::{Agenda, Job},
-    node_class,
+    disruption, node_class,
     step::Step,
 };
 
@@ -46,6 +46,11 @@ impl Batch {
         (self.planning, self.repeat_at) = (false, Some(now + REPEAT));
         agenda.wake(Job::Provision);
         agenda.wake(Job::Steering);
+        agenda.wake(Job::Review);
+    }
+
+    pub fn is_planning(&self) -> bool {
+        self.planning
     }
 
     /// Some pods have become pending that no plan has seen yet.
@@ -72,7 +77,7 @@ impl Batch {
 /// Closes the batch when its time has come, and asks for a plan if any pod needs a node.
 pub fn step(step: &mut Step) {
     let batch = &step.memory.batch;
-    let closes_at = batch.closes_at(step.config).filter(|_| !batch.planning);
+    let closes_at = batch.closes_at(step.config).filter(|_| !batch.planning && !step.memory.disruption.is_spending());
     if !closes_at.is_some_and(|time| step.has_come(time)) || step.memory.catalogs.values().any(|state| state.awaited) {
         return;
     }
@@ -81,11 +86,14 @@ pub fn step(step: &mut Step) {
         step.has_come(time);
         return;
     }
+    // Units alone keep no plan repeating: their job opens a batch when they need one.
+    let plans_units = step.memory.batch.open.is_some() && step.memory.buffers.has_units();
     let unschedulable = std::mem::take(&mut step.memory.batch).unschedulable;
-    if !may_need_nodes(step.inventory) {
+    if !plans_units && !may_need_nodes(step.inventory) {
         return;
     }
     let mut snapshot = snapshot(step);
+    disruption::assume_moved(step, &mut snapshot);
     step.memory.settling.assume_bound(&mut snapshot);
     if !snapshot.pending.is_empty() || !snapshot.ignored.is_empty() {
         let pools = step.inventory.pools().cloned().collect();
@@ -106,7 +114,13 @@ fn may_need_nodes(inventory: &Inventory) -> bool {
 }
 
 fn snapshot(step: &Step) -> Snapshot {
-    step.inventory.snapshot(&Inputs {
+    let mut snapshot = with_inputs(step, |inputs| step.inventory.snapshot(inputs));
+    step.memory.buffers.recall(&mut snapshot);
+    snapshot
+}
+
+pub fn with_inputs<T>(step: &Step, work: impl FnOnce(&Inputs<'_>) -> T) -> T {
+    work(&Inputs {
         now: step.now,
         seed: step.config.seed,
         settings: step.config.settings.clone(),

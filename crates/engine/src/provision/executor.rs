@@ -8,6 +8,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 use tenon_api::{ClaimResources, HASH_VERSION, NodeClaim, NodeClaimSpec, NodePool, keys};
+use tenon_inventory::buffer_of;
 use tenon_model::{Labels, Launch, ObjectName, Plan, Text, Unschedulable};
 
 use super::assignments::{PLANNED_PODS, encode};
@@ -23,6 +24,14 @@ const CREATE_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 /// A claim that the API server has not yet shown. The inventory holds it meanwhile, so plans count it.
 pub struct Requested {
     since: Timestamp,
+    /// As metrics spell it.
+    reason: &'static str,
+}
+
+impl Requested {
+    pub fn new(since: Timestamp) -> Self {
+        Self { since, reason: "provisioned" }
+    }
 }
 
 /// Returns the claims to add to the inventory.
@@ -33,8 +42,7 @@ pub fn execute(step: &mut Step, plan: &Plan, random: &mut ChaCha8Rng) -> Vec<Nod
         let pool = inventory.pool(&launch.claim.pool).filter(|pool| pool.metadata.deletion_timestamp.is_none());
         // A claim would carry the edited pool's hash with the old one's labels. Its pods are planned again instead.
         let Some(pool) = pool.filter(|pool| step.memory.batch.was_planned_with(pool)) else { continue };
-        let name = unused_name(step, name_of(&**pool), random);
-        step.memory.requested.insert(name.clone(), Requested { since: step.now });
+        let name = request(step, name_of(&**pool), "provisioned", random);
         assign(step, &launch.pods, &name, "NodeClaim");
         claims.push(claim_for(pool, &name, launch));
     }
@@ -48,7 +56,9 @@ pub fn execute(step: &mut Step, plan: &Plan, random: &mut ChaCha8Rng) -> Vec<Nod
             None => assign(step, &placement.pods, &placement.node, "Node"),
         }
     }
-    step.memory.batch.unschedulable = plan.unschedulable.len();
+    let unplaced = || plan.unschedulable.iter().map(|each| &each.pod);
+    step.memory.batch.unschedulable = unplaced().filter(|pod| buffer_of(pod).is_none()).count();
+    step.memory.buffers.assign(unplaced(), None);
     for Unschedulable { pod, reason } in &plan.unschedulable {
         step.memory.assignments.forget(pod);
         if let Some(pod) = inventory.pod(pod).filter(|pod| pod.node.is_none() && reason.code() != "OptedOut") {
@@ -59,16 +69,25 @@ pub fn execute(step: &mut Step, plan: &Plan, random: &mut ChaCha8Rng) -> Vec<Nod
 }
 
 fn assign(step: &mut Step, pods: &[ObjectName], home: &Text, kind: &str) {
+    step.memory.buffers.assign(pods, Some(home));
     for pod in pods.iter().filter_map(|name| step.inventory.pod(name)) {
         if step.memory.assignments.assign(&pod.name, home) {
+            step.memory.disruption.reviews.nominate(home, step.now);
             step.memory.agenda.wake(Job::Claim(home.clone()));
             step.inform(pod, "Nominated", || format!("Planned for {kind} {home}"));
         }
     }
 }
 
+/// Names a claim that the caller adds to the inventory, whereupon it is created.
+pub fn request(step: &mut Step, pool: &str, reason: &'static str, random: &mut ChaCha8Rng) -> Text {
+    let name = unused_name(step, pool, random);
+    step.memory.requested.insert(name.clone(), Requested { since: step.now, reason });
+    name
+}
+
 /// The name is chosen before the first attempt, so that a repeated create is refused instead of doubled.
-fn unused_name(step: &Step, pool: &str, random: &mut ChaCha8Rng) -> Text {
+pub fn unused_name(step: &Step, pool: &str, random: &mut ChaCha8Rng) -> Text {
     // Kubernetes' own rules for a generated name: no vowels, and short enough for a label's value.
     const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     const LONGEST_STEM: usize = 57;
@@ -82,14 +101,14 @@ fn unused_name(step: &Step, pool: &str, random: &mut ChaCha8Rng) -> Text {
     }
 }
 
-fn claim_for(pool: &NodePool, name: &str, launch: &Launch) -> NodeClaim {
+pub fn claim_for(pool: &NodePool, name: &str, launch: &Launch) -> NodeClaim {
     let planned = &launch.claim;
     let mut claim = claim_from_template(pool, name, &planned.labels);
     let own = [
         (keys::MIN_VALUES_RELAXED, Some(planned.min_values_relaxed.to_string())),
         (keys::PRICE_OVERLAY_APPLIED, planned.price_overlaid.then(|| "true".to_owned())),
         (keys::CAPACITY_OVERLAY_APPLIED, planned.capacity_overlaid.then(|| "true".to_owned())),
-        (PLANNED_PODS, Some(encode(&launch.pods))),
+        (PLANNED_PODS, Some(encode(launch.pods.iter().filter(|pod| buffer_of(pod).is_none())))),
     ];
     claim.annotations_mut().extend(own.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
     claim.spec.node.requirements = planned.requirements.iter().map(|requirement| requirement.as_ref().into()).collect();
@@ -123,17 +142,23 @@ pub fn claim_from_template(pool: &NodePool, name: &str, own_labels: &Labels) -> 
 
 /// Asks for a requested claim. Returns `false` once it is time to give up.
 pub fn create(step: &mut Step, name: &Text) -> bool {
-    let (Some(claim), Some(Requested { since })) = (step.inventory.claim(name), step.memory.requested.get(name)) else {
+    let (Some(claim), Some(&Requested { since, reason })) =
+        (step.inventory.claim(name), step.memory.requested.get(name))
+    else {
         return false;
     };
-    let (target, expired) = (claim.target(), *since + CREATE_TIMEOUT <= step.now);
+    let (target, expired) = (claim.target(), since + CREATE_TIMEOUT <= step.now);
     if !step.can_send(&target) {
         return true;
     }
     if !expired {
         let min_values_relaxed = claim.annotations().get(keys::MIN_VALUES_RELAXED).is_some_and(|value| value == "true");
-        let fact =
-            Fact::ClaimCreated { claim: name.clone(), pool: label_of(claim, keys::NODE_POOL), min_values_relaxed };
+        let fact = Fact::ClaimCreated {
+            claim: name.clone(),
+            pool: label_of(claim, keys::NODE_POOL),
+            reason,
+            min_values_relaxed,
+        };
         step.send(target, Request::Api(Write::Create(json!(claim))), Some(fact));
     }
     !expired

@@ -6,6 +6,6 @@ mod executor;
 mod settling;
 
 pub use assignments::{Assignments, keep_annotation, restore};
-pub use batch::{Batch, step};
-pub use executor::{Requested, claim_from_template, create, execute};
+pub use batch::{Batch, step, with_inputs};
+pub use executor::{Requested, claim_for, claim_from_template, create, execute, request, unused_name};
 pub use settling::Settling;

@@ -17,7 +17,10 @@ const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 /// Adds the hold to the patch that registers the node. A cordon that is already there is someone else's.
 pub fn hold_if_wanted(step: &Step, claim: &NodeClaim, node: &NodeRecord, patch: &mut Value) {
     let has_pods = || step.memory.assignments.waiting(name_of(claim), step.inventory).next().is_some();
-    if step.config.steering && !node.spec.unschedulable && has_pods() {
+    if step.config.steering
+        && !node.spec.unschedulable
+        && (step.memory.disruption.keeps_shut(name_of(claim)) || has_pods())
+    {
         patch["spec"]["unschedulable"] = true.into();
         patch["metadata"]["annotations"][HELD] = format!("{:.0}", step.now + LONGEST_HOLD).into();
     }
@@ -27,6 +30,10 @@ pub fn hold_if_wanted(step: &Step, claim: &NodeClaim, node: &NodeRecord, patch: 
 pub fn is_over(step: &mut Step, node: &NodeRecord) -> bool {
     let deadline = node.metadata.annotations.get(HELD).and_then(|text| text.parse::<Timestamp>().ok());
     !node.spec.unschedulable || deadline.is_none_or(|deadline| step.has_come(deadline))
+}
+
+pub fn is_open(node: &NodeRecord) -> bool {
+    !node.spec.unschedulable && node.spec.taints.iter().all(|taint| taint.key != CORDON_TAINT)
 }
 
 /// A patch that gives the node these taints, and lifts the hold if there is one.

@@ -15,8 +15,9 @@ use tenon_api::{Condition, NodeClaim, NodeTaint};
 use tenon_inventory::{NodeRecord, PodRecord};
 use tenon_model::{DaemonSet, Effect, NodeTerm, ObjectName, Text};
 
-pub use hold::{hold_if_wanted, open, without_hold};
+pub use hold::{hold_if_wanted, is_open, open, without_hold};
 pub use nomination::{is_marked, tidy};
+pub use policy::DAEMON_WAIT;
 use policy::{Candidate, Decision};
 pub use release::release;
 
@@ -31,7 +32,7 @@ const NOMINATIONS_IN_FLIGHT: usize = 32;
 
 #[derive(Default)]
 pub struct Steering {
-    /// As of the last plan.
+    /// As of the last plan or review.
     pub daemon_sets: Vec<DaemonSet>,
     plans: u64,
     candidates: BTreeMap<Text, Candidate>,
@@ -59,6 +60,10 @@ impl Steering {
             .extend(claims.map(|claim| (claim.into(), Candidate { plan: self.plans, ..Candidate::default() })));
     }
 
+    pub fn open_now(&mut self, claim: Text) {
+        self.opening.insert(claim);
+    }
+
     pub fn has_nominated(&self, pod: &ObjectName) -> bool {
         self.nominated.contains_key(pod)
     }
@@ -80,6 +85,7 @@ pub fn track(step: &mut Step, name: &Text, claim: Option<&NodeClaim>, node: Opti
             open(step, node);
             None
         }
+        Some(_) if step.memory.disruption.keeps_shut(name) => None,
         Some(node) => live.map(|claim| {
             let known = known.unwrap_or_default();
             let booted = lifecycle::obstacle(claim, node).is_none().then(|| known.booted.unwrap_or(step.now));
@@ -111,7 +117,7 @@ fn unsteerable<'a>(step: &'a Step, claim: &str) -> Vec<&'a ObjectName> {
 }
 
 /// Otherwise a steered pod could take a daemon's room, and be preempted for it.
-fn daemons_are_bound(step: &Step, node: &NodeRecord) -> bool {
+pub fn daemons_are_bound(step: &Step, node: &NodeRecord) -> bool {
     let holds = |term: &NodeTerm| term.iter().all(|requirement| requirement.matches(&node.metadata.labels));
     let taints = node.spec.taints.iter().filter(|taint| taint.effect != Effect::PreferNoSchedule);
     let taints: Vec<_> = taints.map(NodeTaint::to_model).collect();

@@ -14,7 +14,7 @@ const SIBLING_WAIT: SignedDuration = SignedDuration::from_secs(8);
 /// A node with unreserved room waits longer, for the rest of the burst: one more batch and its nodes.
 const BURST_WAIT: SignedDuration = SignedDuration::from_secs(20);
 /// A daemon's pod is bound within a second or two, unless something keeps it from existing at all.
-const DAEMON_WAIT: SignedDuration = SignedDuration::from_secs(15);
+pub const DAEMON_WAIT: SignedDuration = SignedDuration::from_secs(15);
 /// A group opens this long after its first nomination, so well before that one is cleared.
 pub const LONGEST_NOMINATING: SignedDuration = SignedDuration::from_secs(15);
 /// Ten seconds of writes at the default rate.

@@ -5,14 +5,18 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tenon_inventory::{Kind, Object};
-use tenon_model::{Catalog, ClaimSpec, Launch, ObjectName, Placement, Plan, Resources, Snapshot};
+use tenon_model::{
+    Catalog, ClaimSpec, Course, Disruption, Launch, ObjectName, Placement, Plan, Resources, Review, Snapshot,
+};
 use tenon_provider::{Error, Instance, NodeClassKind, RepairPolicy};
 
 use crate::{
-    ClaimIdentity, Config, Engine, Event, Observation, Output, ProviderCall, Read, Reply, Request, Target, Write,
+    ClaimIdentity, Config, Engine, Event, Fact, Observation, Output, ProviderCall, Read, Reply, Request, Target, Write,
 };
 
 type Sabotage = Box<dyn FnMut(&Target, &Request) -> Option<Reply>>;
+type Reviewer = Box<dyn FnMut(&Snapshot, &Review) -> Disruption>;
+type Conductor = Box<dyn FnMut(Snapshot, &[Course]) -> Vec<Course>>;
 
 pub struct World {
     pub engine: Engine,
@@ -21,6 +25,11 @@ pub struct World {
     pub requests: Vec<(Target, Request)>,
     pub snapshots: Vec<Snapshot>,
     pub events: Vec<Event>,
+    pub facts: Vec<Fact>,
+    pub reviews: Vec<(Timestamp, Review)>,
+    /// These two are the real planner, unless a test dictates a move.
+    pub reviewer: Reviewer,
+    pub conductor: Conductor,
     /// Answers a request in place of the server, which then never sees it.
     pub sabotage: Sabotage,
     /// Watch events wait here while `watches_lag` is set.
@@ -34,7 +43,7 @@ pub struct World {
 }
 
 pub fn target(kind: Kind, name: &str) -> Target {
-    Target { kind, name: ObjectName::new(if kind == Kind::Pod { "shop" } else { "" }, name) }
+    Target { kind, name: ObjectName::new(if kind.is_namespaced() { "shop" } else { "" }, name) }
 }
 
 fn merge(object: &mut Value, patch: &Value) {
@@ -63,8 +72,8 @@ pub fn config(steering: bool, seed: u64) -> Config {
         node_overlay: true,
         ignore_reservations: false,
         disruption: Default::default(),
-        static_capacity: false,
-        capacity_buffer: false,
+        static_capacity: true,
+        capacity_buffer: true,
         batch_idle: SignedDuration::from_secs(1),
         batch_max: SignedDuration::from_secs(10),
         steering,
@@ -116,6 +125,12 @@ impl World {
             requests: Vec::new(),
             snapshots: Vec::new(),
             events: Vec::new(),
+            facts: Vec::new(),
+            reviews: Vec::new(),
+            reviewer: Box::new(|snapshot, review| {
+                tenon_planner::disrupt(snapshot, &tenon_planner::plan(snapshot), review)
+            }),
+            conductor: Box::new(tenon_planner::conduct),
             sabotage: Box::new(|_, _| None),
             backlog: Vec::new(),
             watches_lag: false,
@@ -127,7 +142,11 @@ impl World {
         world.restart(true);
         world.edit(Kind::NodeClass, "class", json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}));
         let spec = json!({"nodeClassRef": {"group": "test.io", "kind": "Class", "name": "class"}, "requirements": []});
-        world.edit(Kind::NodePool, "pool", json!({"spec": {"template": {"spec": spec}}}));
+        world.edit(
+            Kind::NodePool,
+            "pool",
+            json!({"spec": {"template": {"spec": spec}, "disruption": {"consolidateAfter": "Never"}}}),
+        );
         world.wait(2);
         world
     }
@@ -243,7 +262,10 @@ impl World {
                 let instance = self.instances.iter().find(|instance| instance.claim_uid.as_ref() == Some(&claim.uid));
                 return Reply::Located(instance.cloned().map(Box::new).ok_or(Error::NotFound));
             }
+            Request::Read(Read::DeploymentOf(_)) => return Reply::Deployment(Value::Null),
+            Request::PatchDeployment(..) => return failed(404),
             Request::Read(Read::Claims) => return Reply::Claims(self.claim_identities()),
+            Request::Provider(ProviderCall::Drift(..)) => return Reply::Drift(Ok(None)),
             Request::Provider(ProviderCall::List) => return Reply::Listed(Ok(self.instances.clone())),
             Request::Provider(ProviderCall::Catalog(_)) => return Reply::Catalog(Ok(self.catalog.clone())),
             Request::Provider(ProviderCall::Delete(_)) => return Reply::Deleted(Err(Error::NotFound)),
@@ -297,8 +319,17 @@ impl World {
                 self.engine.execute(Some(plan(&snapshot)), self.now);
                 self.snapshots.push(*snapshot);
             }
+            Output::Review(snapshot, review) => {
+                let answer = (self.reviewer)(&snapshot, &review);
+                self.engine.reviewed(Some(answer), self.now);
+                self.reviews.push((self.now, *review));
+            }
+            Output::Conduct(snapshot, courses) => {
+                let answer = (self.conductor)(*snapshot, &courses);
+                self.engine.conducted(Some(answer), self.now);
+            }
             Output::Event(event) => self.events.push(event),
-            Output::Fact(_) => {}
+            Output::Fact(fact) => self.facts.push(fact),
         }
     }
 

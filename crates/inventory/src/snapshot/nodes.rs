@@ -10,7 +10,7 @@ use tenon_model::{Catalog, Labels, Node, NodeStage, Resources, Taint, Text, keys
 use super::unlaunched::expect_launch;
 use crate::{
     Catalogs, Inventory, NodeRecord, Source, boot_taints,
-    node::{CORDON, no_schedule},
+    node::{CORDON, OUTGOING, no_schedule},
 };
 
 impl Inventory {
@@ -69,7 +69,8 @@ impl Inventory {
 }
 
 fn running_node(record: &NodeRecord) -> Node {
-    let taints = record.spec.taints.iter().filter(|taint| taint.key != CORDON).map(NodeTaint::to_model);
+    let taints = record.spec.taints.iter().filter(|taint| taint.key != CORDON && taint.key != OUTGOING);
+    let taints = taints.map(NodeTaint::to_model);
     Node {
         name: record.name().clone(),
         stage: if record.is_leaving() { NodeStage::Leaving } else { NodeStage::Running },

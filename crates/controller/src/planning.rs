@@ -1,0 +1,46 @@
+//! Runs the planner on a thread of its own, so that probes, watches and the lifecycle go on meanwhile.
+
+use std::{sync::Arc, time::Instant};
+
+use tenon_model::{Course, Plan, Review, Snapshot};
+use tokio::task::spawn_blocking;
+use tracing::{debug, error};
+
+use crate::{Input, metrics::Metrics};
+
+async fn apart<T: Send + 'static>(work: impl FnOnce(Instant) -> T + Send + 'static) -> Option<T> {
+    spawn_blocking(|| work(Instant::now())).await.inspect_err(|error| error!(%error, "the planner failed")).ok()
+}
+
+pub async fn plan(snapshot: Box<Snapshot>, metrics: Arc<Metrics>) -> Input {
+    let planning = apart(move |started| {
+        let plan = tenon_planner::plan(&snapshot);
+        metrics.planned_in(started.elapsed());
+        plan
+    });
+    Input::Planned(planning.await)
+}
+
+pub async fn review(snapshot: Box<Snapshot>, review: Box<Review>, metrics: Arc<Metrics>) -> Input {
+    let reviewing = apart(move |started| {
+        let plan = if snapshot.pending.is_empty() { Plan::default() } else { tenon_planner::plan(&snapshot) };
+        let answer = tenon_planner::disrupt(&snapshot, &plan, &review);
+        metrics.reviewed_in(started.elapsed());
+        let (moves, outgoing, validates) = (answer.moves.len(), answer.outgoing.len(), review.proposed.is_some());
+        debug!(moves, outgoing, validates, took = ?started.elapsed(), "reviewed the fleet");
+        answer
+    });
+    Input::Reviewed(reviewing.await)
+}
+
+pub async fn conduct(snapshot: Box<Snapshot>, courses: Vec<Course>) -> Input {
+    let conducting = apart(move |started| {
+        let answer = tenon_planner::conduct(*snapshot, &courses);
+        let nodes = |courses: &[Course]| courses.iter().map(|course| course.nodes.len()).sum::<usize>();
+        let steps: usize = answer.iter().map(|course| course.steps.len()).sum();
+        let left_out = nodes(&courses).saturating_sub(nodes(&answer));
+        debug!(moves = answer.len(), steps, left_out, took = ?started.elapsed(), "ordered the evictions");
+        answer
+    });
+    Input::Conducted(conducting.await)
+}

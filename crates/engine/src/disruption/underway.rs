@@ -1,0 +1,126 @@
+//! What is remembered of a move.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use tenon_api::{NodeClaim, NodePool};
+use tenon_inventory::{Inventory, NodeRecord};
+use tenon_model::{Cause, Launch, ObjectName, Step as Action, Text};
+
+use super::{Summary, evictions::Flight, surge};
+use crate::Fact;
+
+pub struct Underway {
+    pub id: u64,
+    pub summary: Summary,
+    pub stage: Stage,
+    /// When the stage began.
+    pub since: Timestamp,
+    pub sources: Vec<Source>,
+    /// Replacements that have no claim yet.
+    pub orders: Vec<Order>,
+    /// The replacements' claims.
+    pub replacements: Vec<Text>,
+    pub is_renewal: bool,
+    pub is_priced: bool,
+    /// A replacement goes by its launch's name, then by its claim's, and once it is ready by its Node's.
+    pub steps: VecDeque<Action>,
+    /// Where each of the sources' pods is meant to go, named as in the steps.
+    pub homes: BTreeMap<ObjectName, Text>,
+    pub surge: surge::State,
+    pub flight: Option<Flight>,
+    pub opening: Option<Opening>,
+    /// Evicted pods and their successors, where kube-scheduler found no node at first.
+    pub unplaced: Vec<(ObjectName, ObjectName)>,
+    pub has_evicted: bool,
+    pub last_progress: Timestamp,
+    pub next_check: Timestamp,
+    /// The claims to delete at the end, each with what to report then.
+    pub doomed: Vec<(Text, Option<Fact>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Marking,
+    Launching,
+    AwaitingDaemons,
+    Surging,
+    AwaitingCourse,
+    Evicting,
+    Deleting,
+    RollingBack,
+}
+
+/// A node that the move removes.
+pub struct Source {
+    pub node: Text,
+    pub claim: Text,
+    pub pool: Text,
+    pub has_deadline: bool,
+    /// A pod has come since the move was planned.
+    pub has_newcomer: bool,
+    /// The last course found no room for its pods. It keeps its taint, which the course counts on, until the end.
+    pub is_left_out: bool,
+}
+
+pub struct Order {
+    /// As it was when the move was planned.
+    pub pool: Arc<NodePool>,
+    /// `None` for a claim from a static pool's template.
+    pub launch: Option<Launch>,
+}
+
+/// Replacements that kube-scheduler may not yet know to be open.
+pub struct Opening {
+    pub claims: Vec<Text>,
+    pub deadline: Timestamp,
+    pub seen_open: Option<Timestamp>,
+}
+
+impl Underway {
+    pub fn cause(&self) -> Cause {
+        self.summary.cause
+    }
+
+    pub fn enter(&mut self, stage: Stage, now: Timestamp) {
+        (self.stage, self.since, self.last_progress) = (stage, now, now);
+    }
+
+    pub fn is_ending(&self) -> bool {
+        matches!(self.stage, Stage::Deleting | Stage::RollingBack)
+    }
+
+    pub fn follows_a_course(&self) -> bool {
+        matches!(self.stage, Stage::AwaitingCourse | Stage::Evicting)
+    }
+
+    pub fn source_nodes(&self) -> Vec<Text> {
+        self.sources.iter().map(|source| source.node.clone()).collect()
+    }
+
+    pub fn replacement_nodes<'a>(&self, inventory: &'a Inventory) -> impl Iterator<Item = &'a NodeRecord> {
+        self.replacements.iter().filter_map(|claim| node_of(inventory, claim))
+    }
+
+    pub fn rename(&mut self, names: &BTreeMap<Text, Text>) {
+        let in_steps = self.steps.iter_mut().map(|(Action::Open(node) | Action::Evict { node, .. })| node);
+        for name in in_steps.chain(self.homes.values_mut()) {
+            names.get(name).inspect(|new| name.clone_from(new));
+        }
+    }
+}
+
+pub fn live_claim<'a>(inventory: &'a Inventory, name: &str) -> Option<&'a NodeClaim> {
+    inventory.claim(name).map(|claim| &**claim).filter(|claim| claim.metadata.deletion_timestamp.is_none())
+}
+
+pub fn node_of<'a>(inventory: &'a Inventory, claim: &str) -> Option<&'a NodeRecord> {
+    inventory.node_of(inventory.claim(claim)?)
+}
+
+pub fn claim_of<'a>(inventory: &'a Inventory, node: &str) -> Option<&'a NodeClaim> {
+    inventory.claim_with_provider_id(&inventory.node(node)?.spec.provider_id).map(|claim| &**claim)
+}
