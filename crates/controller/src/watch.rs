@@ -52,7 +52,7 @@ impl Watcher {
             match outcome {
                 Ok(()) => continue,
                 Err(Failure::Expired) => position = None,
-                Err(Failure::NotServed) if self.kind == Kind::NodeOverlay => {
+                Err(Failure::NotServed) if matches!(self.kind, Kind::NodeOverlay | Kind::CapacityBuffer) => {
                     position = None;
                     self.report(Observation::ListStarted(self.kind, 0)).await;
                     self.report(Observation::ListFinished(self.kind)).await;

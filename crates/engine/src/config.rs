@@ -34,6 +34,8 @@ impl Config {
     fn watches(&self, kind: Kind) -> bool {
         match kind {
             Kind::NodeOverlay => self.node_overlay,
+            Kind::CapacityBuffer | Kind::PodTemplate | Kind::Deployment => self.capacity_buffer,
+            Kind::ReplicaSet | Kind::StatefulSet if self.capacity_buffer => true,
             Kind::Service | Kind::ReplicationController | Kind::ReplicaSet | Kind::StatefulSet => {
                 !self.default_spread.is_empty()
             }

@@ -23,6 +23,7 @@ pub fn stored_version(inventory: &Inventory, target: &Target) -> Option<Version>
         Kind::NodeClaim => inventory.claim(name)?.metadata.resource_version.as_deref()?,
         Kind::NodePool => inventory.pool(name)?.metadata.resource_version.as_deref()?,
         Kind::NodeOverlay => inventory.overlay(name)?.metadata.resource_version.as_deref()?,
+        Kind::CapacityBuffer => inventory.buffer(&target.name)?.metadata.resource_version.as_deref()?,
         Kind::NodeClass => inventory.class(name)?["metadata"]["resourceVersion"].as_str()?,
         _ => return None,
     };
@@ -40,8 +41,11 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn new(kinds: impl IntoIterator<Item = Kind>) -> Self {
-        let unlisted = kinds.into_iter().collect();
-        Self { inventory: Inventory::default(), positions: BTreeMap::new(), ahead: BTreeMap::new(), unlisted }
+        let (unlisted, mut inventory) = (BTreeSet::from_iter(kinds), Inventory::default());
+        if !unlisted.contains(&Kind::CapacityBuffer) {
+            inventory.ignore_templates();
+        }
+        Self { inventory, positions: BTreeMap::new(), ahead: BTreeMap::new(), unlisted }
     }
 
     pub fn is_synced(&self) -> bool {

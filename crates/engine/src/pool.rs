@@ -12,7 +12,7 @@ use tenon_model::{Resources, Text};
 use crate::{
     Target,
     agenda::Job,
-    node_class, notes,
+    lifecycle, node_class, notes,
     step::{Step, Subject, condition_of, label_of, name_of},
 };
 
@@ -38,6 +38,7 @@ pub fn record_registration(step: &mut Step, claim: &NodeClaim, failure: Option<&
 }
 
 pub fn step(step: &mut Step, name: &Text) {
+    lifecycle::follow_pool(step, name);
     let Some(pool) = step.inventory.pool(name) else {
         step.memory.registrations.remove(name);
         step.memory.notes.forget_pool(name);
@@ -53,7 +54,7 @@ pub fn step(step: &mut Step, name: &Text) {
     }
 }
 
-fn claims_of<'a>(inventory: &'a Inventory, pool: &'a NodePool) -> impl Iterator<Item = &'a NodeClaim> {
+pub fn claims_of<'a>(inventory: &'a Inventory, pool: &'a NodePool) -> impl Iterator<Item = &'a NodeClaim> {
     inventory
         .claims()
         .map(|claim| &**claim)

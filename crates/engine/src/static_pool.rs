@@ -1,8 +1,12 @@
 //! Keeps a pool with `replicas` at that many claims.
 
+mod order;
+mod scaling;
+
 use tenon_api::{NodeClaim, NodePool, keys};
 use tenon_model::{PoolRequirement, Requirement, ValueSet};
 
+pub use self::scaling::{StaticPools, step};
 use crate::{provision::claim_from_template, step::name_of};
 
 /// A claim with the template's requirements and no requests, so the provider chooses freely among them.

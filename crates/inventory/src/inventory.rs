@@ -12,6 +12,7 @@ use tenon_model::{Labels, ObjectName, Text};
 use crate::{
     Kind, NodeRecord, Object, ObjectError,
     admission::Admission,
+    buffer::Buffers,
     default_spread::Selectors,
     disruption_budget::BudgetRecord,
     error::{FieldError, Within},
@@ -49,6 +50,7 @@ pub struct Inventory {
     pub(crate) claim_ids: BTreeSet<(Text, Text)>,
     pub(crate) pods: PodStore,
     pub(crate) replicas: BTreeMap<(ObjectName, Text), ReplicaRecord>,
+    pub(crate) buffers: Buffers,
     pub(crate) daemon_sets: BTreeMap<ObjectName, Box<object::DaemonSet>>,
     pub(crate) budgets: BTreeMap<ObjectName, BudgetRecord>,
     pub(crate) namespaces: BTreeMap<Text, Labels>,
@@ -128,7 +130,9 @@ impl Inventory {
                     .map_err(|error| error.under("spec.template.spec"))?;
                 self.daemon_sets.insert(full_name, daemon_set);
             }
-            Object::PodDisruptionBudget(budget) => drop(self.budgets.insert(full_name, BudgetRecord::new(&budget)?)),
+            Object::PodDisruptionBudget(budget) => {
+                self.budgets.insert(full_name, BudgetRecord::new(&budget, self.source)?);
+            }
             Object::Namespace(namespace) => drop(self.namespaces.insert(name, namespace.metadata.labels)),
             Object::LimitRange(range) => drop(self.admission.limit_ranges.insert(full_name, range.spec.limits)),
             Object::PriorityClass(class) => drop(self.admission.priority_classes.insert(name, *class)),
@@ -148,7 +152,16 @@ impl Inventory {
             }
             Object::ReplicaSet(owner) | Object::StatefulSet(owner) => {
                 let requirements = label_requirements(&owner.spec.selector).within("spec.selector")?;
-                self.selectors.of_kind(kind).insert(full_name, requirements);
+                self.selectors.of_kind(kind).insert(full_name.clone(), requirements);
+                self.insert_workload(kind, full_name, *owner);
+            }
+            Object::Deployment(workload) => self.insert_workload(kind, full_name, *workload),
+            Object::PodTemplate(named) => {
+                self.insert_template((kind, full_name), named.template, None, named.metadata.generation);
+            }
+            Object::CapacityBuffer(mut buffer) => {
+                buffer.metadata.managed_fields = None;
+                self.buffers.objects.insert(full_name, *buffer);
             }
         }
         Ok(())
@@ -214,7 +227,10 @@ impl Inventory {
             Kind::CsiNode => drop(self.storage.limits.remove(name)),
             Kind::Service | Kind::ReplicationController | Kind::ReplicaSet | Kind::StatefulSet => {
                 self.selectors.of_kind(kind).remove(full_name);
+                self.buffers.remove_template(kind, full_name);
             }
+            Kind::Deployment | Kind::PodTemplate => self.buffers.remove_template(kind, full_name),
+            Kind::CapacityBuffer => drop(self.buffers.objects.remove(full_name)),
         }
     }
 
@@ -244,6 +260,8 @@ impl Inventory {
             Kind::Service | Kind::ReplicationController | Kind::ReplicaSet | Kind::StatefulSet => {
                 self.selectors.of_kind(kind).keys().cloned().collect()
             }
+            Kind::Deployment | Kind::PodTemplate => self.buffers.names(kind).collect(),
+            Kind::CapacityBuffer => self.buffers.objects.keys().cloned().collect(),
         };
         self.unseen.insert(kind, known);
     }

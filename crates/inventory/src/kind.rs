@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use tenon_api::{NodeClaim, NodeOverlay, NodePool};
+use tenon_api::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool};
 use tenon_model::{ObjectName, Text};
 
 use crate::{ObjectError, error::FieldError, object};
@@ -100,7 +100,10 @@ macro_rules! kinds {
             pub fn name(&self) -> ObjectName {
                 let (namespace, name) = match self {
                     Self::NodeClass(class) => ("", class["metadata"]["name"].as_str().unwrap_or_default()),
-                    $(Self::$custom(object) => ("", object.metadata.name.as_deref().unwrap_or_default()),)*
+                    $(Self::$custom(object) => (
+                        object.metadata.namespace.as_deref().unwrap_or_default(),
+                        object.metadata.name.as_deref().unwrap_or_default(),
+                    ),)*
                     $(Self::$kind(object) => object.metadata.identity(),)*
                 };
                 self.kind().name_of(namespace, name)
@@ -136,8 +139,10 @@ kinds! {
         Node(object::Node) = ("", "v1", "Node", "nodes"),
         Service(object::SelectsByLabels) = ("", "v1", "Service", "services"),
         ReplicationController(object::SelectsByLabels) = ("", "v1", "ReplicationController", "replicationcontrollers"),
-        ReplicaSet(object::SelectsBySelector) = ("apps", "v1", "ReplicaSet", "replicasets"),
-        StatefulSet(object::SelectsBySelector) = ("apps", "v1", "StatefulSet", "statefulsets"),
+        PodTemplate(object::NamedTemplate) = ("", "v1", "PodTemplate", "podtemplates"),
+        Deployment(object::Workload) = ("apps", "v1", "Deployment", "deployments"),
+        ReplicaSet(object::Workload) = ("apps", "v1", "ReplicaSet", "replicasets"),
+        StatefulSet(object::Workload) = ("apps", "v1", "StatefulSet", "statefulsets"),
         DaemonSet(object::DaemonSet) = ("apps", "v1", "DaemonSet", "daemonsets"),
         PodDisruptionBudget(object::PodDisruptionBudget) =
             ("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets"),
@@ -147,10 +152,17 @@ kinds! {
         NodePool = ("karpenter.sh", "v1", "NodePool", "nodepools"),
         NodeClaim = ("karpenter.sh", "v1", "NodeClaim", "nodeclaims"),
         NodeOverlay = ("karpenter.sh", "v1alpha1", "NodeOverlay", "nodeoverlays"),
+        CapacityBuffer = ("autoscaling.x-k8s.io", "v1beta1", "CapacityBuffer", "capacitybuffers"),
     }
 }
 
 impl object::Metadata {
+    fn identity(&self) -> (&str, &str) {
+        (&self.namespace, &self.name)
+    }
+}
+
+impl object::NamedTemplateMetadata {
     fn identity(&self) -> (&str, &str) {
         (&self.namespace, &self.name)
     }
@@ -184,6 +196,9 @@ impl Kind {
                 | PersistentVolumeClaim
                 | Service
                 | ReplicationController
+                | CapacityBuffer
+                | PodTemplate
+                | Deployment
                 | ReplicaSet
                 | StatefulSet
                 | DaemonSet

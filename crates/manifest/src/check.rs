@@ -24,7 +24,7 @@ pub fn name(name: &ObjectName, object: &Value) -> Result<(), Fault> {
 }
 
 pub fn spelling(meaning: Meaning, object: &Value) -> Result<(), Fault> {
-    if meaning.workload.is_some() || matches!(meaning.kind, Some(Kind::Pod | Kind::DaemonSet)) {
+    if meaning.workload.is_some() || matches!(meaning.kind, Some(Kind::Pod | Kind::PodTemplate | Kind::DaemonSet)) {
         return spelling::check_workload(object);
     }
     let schema = object["kind"].as_str().and_then(kinds::schema);

@@ -48,14 +48,30 @@ wire! {
         selector: Labels,
     }
 
-    /// A ReplicaSet or a StatefulSet.
-    struct SelectsBySelector {
+    /// A Deployment, a ReplicaSet or a StatefulSet.
+    struct Workload {
         metadata: Metadata,
-        spec: SelectorSpec,
+        spec: WorkloadSpec,
     }
 
-    struct SelectorSpec {
+    struct WorkloadSpec {
         selector: LabelSelector,
+        replicas: Option<i32>,
+        template: Option<PodTemplate>,
+    }
+
+    /// An object of the kind PodTemplate.
+    struct NamedTemplate {
+        metadata: NamedTemplateMetadata,
+        template: PodTemplate,
+    }
+
+    struct NamedTemplateMetadata {
+        name: Text,
+        namespace: Text,
+        uid: Text,
+        resource_version: Text,
+        generation: Option<i64>,
     }
 
     struct PodDisruptionBudget {
@@ -72,7 +88,7 @@ wire! {
     }
 
     struct BudgetStatus {
-        disruptions_allowed: i32,
+        disruptions_allowed: Option<i32>,
     }
 
     struct PriorityClass {

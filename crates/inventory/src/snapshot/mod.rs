@@ -110,6 +110,11 @@ impl Inventory {
             add_waiting(record, inputs, &places, &mut resolver, &mut snapshot);
         }
         self.add_all_replicas(&places, &mut resolver, &mut snapshot);
+        for (buffer, _, units) in self.buffers().take_while(|_| inputs.capacity_buffer) {
+            if let Ok(units) = units {
+                snapshot.pending.extend(resolver.units(buffer, units));
+            }
+        }
         snapshot.daemon_sets = self.model_daemon_sets(&daemons, &resolver);
         snapshot
     }

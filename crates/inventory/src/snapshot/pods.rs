@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use tenon_model::{Labels, ObjectName, Pod, PodSpec, Reason, Requirement, Role, Text, Volumes};
 
 use crate::{
-    DefaultSpread, Inventory, PodRecord, Source,
+    DefaultSpread, Inventory, PodRecord, Source, Units,
+    buffer::unit_name,
     pod::{ClaimUse, Shape, pod_terms_mut},
     replicas::ReplicaRecord,
 };
@@ -45,6 +46,11 @@ impl<'a> Resolver<'a> {
             deletion_cost: record.deletion_cost,
         };
         (pod, fault)
+    }
+
+    pub fn units(&mut self, buffer: &ObjectName, units: Units<'a>) -> impl Iterator<Item = Pod> {
+        let unit = Pod { role: Role::Buffer, ..self.pod(units.pod).0 };
+        (0..units.count).map(move |number| Pod { name: unit_name(buffer, number), ..unit.clone() })
     }
 
     /// Each replica, and why it is ignored.

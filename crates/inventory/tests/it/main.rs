@@ -2,10 +2,12 @@
 
 mod availability;
 mod budgets;
+mod buffers;
 mod changes;
 mod files;
 mod nodes;
 mod overlays;
 mod pods;
+mod review;
 mod support;
 mod volumes;

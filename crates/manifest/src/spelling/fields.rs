@@ -34,6 +34,7 @@ pub const HOMES: [(&str, &str); 11] = [
 const HEADER: &[&str] = &["apiVersion", "kind", "status"];
 pub const CUSTOM: Fields = only(&["apiVersion", "kind", "status", "spec"], &[("metadata", &METADATA)]);
 pub const POD: Fields = some(HEADER, &[("metadata", &METADATA), ("spec", &POD_SPEC)]);
+pub const POD_TEMPLATE: Fields = only(&["apiVersion", "kind"], &[("metadata", &METADATA), ("template", &POD)]);
 pub const WORKLOAD: Fields = some(HEADER, &[("metadata", &METADATA), ("spec", &WORKLOAD_SPEC)]);
 pub const CRON_JOB: Fields =
     some(HEADER, &[("metadata", &METADATA), ("spec", &some(&["suspend"], &[("jobTemplate", &WORKLOAD)]))]);

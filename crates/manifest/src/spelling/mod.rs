@@ -11,6 +11,7 @@ use crate::error::{Fault, Step};
 pub fn check_workload(object: &Value) -> Result<(), Fault> {
     let fields = match object["kind"].as_str() {
         Some("Pod") => &fields::POD,
+        Some("PodTemplate") => &fields::POD_TEMPLATE,
         Some("CronJob") => &fields::CRON_JOB,
         _ => &fields::WORKLOAD,
     };

@@ -87,7 +87,7 @@ fn plan(input: &Value) -> Option<Plan> {
     let catalogs = [("default".into(), Arc::new(tenon_kwok::catalog::from_file(&file).ok()?))].into();
     let mut reader = Reader::default();
     reader.read_text("sample.json", &input["objects"].to_string()).ok()?;
-    let inputs = Inputs { catalogs, node_overlay: true, ..Inputs::default() };
+    let inputs = Inputs { catalogs, node_overlay: true, capacity_buffer: true, ..Inputs::default() };
     let snapshot = reader.finish().ok()?.inventory.snapshot(&inputs);
     let plan = tenon_planner::plan(&snapshot);
     let homes = plan.launch.iter().map(|launch| &launch.pods).chain(plan.place.iter().map(|place| &place.pods));

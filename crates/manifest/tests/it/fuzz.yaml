@@ -19,6 +19,14 @@
   kind: NodeOverlay
   metadata: {name: discount}
   spec: {requirements: [], priceAdjustment: "-10%", capacity: {example.com/device: "4"}}
+- apiVersion: autoscaling.x-k8s.io/v1beta1
+  kind: CapacityBuffer
+  metadata: {name: spare}
+  spec: {podTemplateRef: {name: unit}, replicas: 2, percentage: 10, limits: {cpu: "1"}}
+- apiVersion: v1
+  kind: PodTemplate
+  metadata: {name: unit}
+  template: {spec: {tolerations: [{operator: Exists}], containers: [{resources: {requests: {cpu: 100m}}}]}}
 - apiVersion: karpenter.sh/v1
   kind: NodeClaim
   metadata: {name: booting, labels: {karpenter.sh/nodepool: default}}

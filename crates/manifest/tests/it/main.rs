@@ -69,6 +69,20 @@ fn an_overlay_replaces_objects_without_a_note() {
     assert_eq!(manifests.inventory.snapshot(&Inputs::default()).pending.len(), 6);
 }
 
+#[test]
+fn a_buffer_finds_its_workload_later_in_the_files() {
+    let spec = json!({"scalableRef": {"kind": "StatefulSet", "name": "db"}, "percentage": 150});
+    let (version, metadata) = ("autoscaling.x-k8s.io/v1beta1", json!({"name": "spare"}));
+    let buffer = json!({"apiVersion": version, "kind": "CapacityBuffer", "metadata": metadata, "spec": spec});
+    let mut reader = Reader::default();
+    reader.read_text("buffer.json", &buffer.to_string()).unwrap();
+    reader.read_text("sample.yaml", SAMPLE).unwrap();
+    let inputs = Inputs { capacity_buffer: true, ..Inputs::default() };
+    assert_eq!(reader.finish().unwrap().inventory.snapshot(&inputs).pending.len(), 3 + 3);
+    let error = snapshot(&buffer.to_string().replace("percentage", "percentge")).unwrap_err();
+    assert!(error.to_string().contains("did you mean percentage?"), "{error}");
+}
+
 fn assert_reads_or_names_a_line(text: &str) {
     if let Err(error) = snapshot(text) {
         let message = error.to_string();

@@ -1,6 +1,7 @@
 //! Reading a cluster once. Nothing here writes to it.
 
 mod redact;
+mod templates;
 
 use anyhow::{Context, Result, anyhow};
 use kube::{Client, Config, config::KubeConfigOptions};
@@ -24,17 +25,20 @@ impl ClusterArgs {
             let config = self.config().await?;
             let address = config.cluster_url.to_string();
             let client = Client::try_from(config).context("cannot set up a client for the cluster")?;
-            let mut unreadable = Vec::new();
+            let (mut unreadable, mut templates) = (Vec::new(), templates::InUse::default());
             // A NodeClass has no fixed resource. It changes no built-in catalog, and can hold secrets.
             // Attachments matter only to a drain.
             let kinds = Kind::ALL.iter().filter(|kind| **kind != Kind::VolumeAttachment);
             for (kind, resource) in kinds.filter_map(|kind| Some((*kind, kind.resource()?))) {
+                if templates.can_skip(kind) {
+                    continue;
+                }
                 let mut pages = Pages::new(client.clone(), kind, resource);
                 let unless_optional = |failure| unless_optional(failure, kind, resource, &address).map(|()| None);
                 while let Some((_, objects)) = pages.next_page().await.or_else(unless_optional)? {
                     for object in objects {
                         match object {
-                            Ok(object) => take(redact::object(object))?,
+                            Ok(object) => templates.sift(object).map(redact::object).map_or(Ok(()), &mut take)?,
                             Err(error) => unreadable.push(format!("left out {error}")),
                         }
                     }
@@ -66,6 +70,11 @@ fn unless_optional(failure: ListFailure, kind: Kind, resource: Resource, address
             if kind == Kind::NodePool {
                 say("note", "the cluster has no NodePool CRD; try a pool out with --with");
             }
+            return Ok(());
+        }
+        ListFailure::NotServed if kind == Kind::CapacityBuffer => return Ok(()),
+        ListFailure::Forbidden(_) if kind == Kind::CapacityBuffer => {
+            say("note", "any CapacityBuffers are left out; ask for `list` on capacitybuffers across the cluster");
             return Ok(());
         }
         ListFailure::NotServed => "it is not served; check that this is a Kubernetes API server".to_owned(),

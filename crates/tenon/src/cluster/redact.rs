@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kube::api::ObjectMeta;
+use kube::{ResourceExt, api::ObjectMeta};
+use tenon_api::keys;
 use tenon_inventory::Object;
 
 /// Anyone else's annotations may hold anything: kubectl's, for one, repeats a whole manifest.
@@ -16,8 +17,18 @@ pub fn object(mut object: Object) -> Object {
     match &mut object {
         Object::Node(node) => node.metadata.annotations.retain(|key, _| is_ours(key)),
         Object::NodeOverlay(overlay) => metadata(&mut overlay.metadata),
+        Object::CapacityBuffer(buffer) => {
+            let namespace = buffer.metadata.namespace.take();
+            metadata(&mut buffer.metadata);
+            buffer.metadata.namespace = namespace;
+        }
         Object::NodePool(pool) => {
             metadata(&mut pool.metadata);
+            if pool.spec.template.metadata.annotations.is_some() {
+                // The hash cannot be worked out from what is left, and the controller's may lag.
+                let whole = pool.hash();
+                pool.annotations_mut().insert(keys::NODE_POOL_HASH.into(), whole);
+            }
             annotations(&mut pool.spec.template.metadata.annotations);
         }
         Object::NodeClaim(claim) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_api::NodePool;
-use tenon_inventory::{Inputs, Inventory, PodRecord};
+use tenon_inventory::{Inputs, Inventory, PodRecord, Unresolved};
 use tenon_manifest::Manifests;
 use tenon_model::Snapshot;
 
@@ -45,10 +45,22 @@ pub fn on_snapshot(inventory: &Inventory, inputs: &Inputs, snapshot: &Snapshot) 
             say("note", format!("NodePool {name} uses {domain} labels that the catalog lacks; they rule out no type"));
         }
     }
+    let problems: Vec<_> = inventory.pools().flat_map(|pool| tenon_inventory::disruption_problems(pool)).collect();
+    say_some(problems.iter().map(|problem| format!("no node is disrupted in {problem}")));
+    for problem in inventory.pools().flat_map(|pool| tenon_inventory::disruption_problems(pool)) {
+        say("note", format!("{problem}. Until then, its nodes are not disrupted"));
+    }
     let is_elsewhere = |pod: &&PodRecord| pod.node.as_ref().is_some_and(|node| inventory.node(node).is_none());
     let elsewhere = inventory.pods().filter(|pod| pod.is_active()).filter(is_elsewhere).count();
     if elsewhere > 0 {
         say("note", format!("left out {} already on Nodes that the input lacks", count(elsewhere, "pod")));
+    }
+    if inputs.capacity_buffer {
+        let note = |(name, fault): (_, Unresolved)| format!("CapacityBuffer {name} is left out: {}", fault.message);
+        let faults = inventory.buffers().filter_map(|(name, _, units)| Some((name, units.err()?)));
+        say_some(faults.map(note).collect::<Vec<_>>().into_iter());
+    } else if inventory.buffers().next().is_some() {
+        say("note", "CapacityBuffers are left out; pass --feature-gates CapacityBuffer=true to plan them");
     }
     if inputs.node_overlay {
         for (name, problem) in inventory.overlay_problems(&inputs.catalogs) {
