@@ -34,7 +34,7 @@ impl Cloud {
         let _turn = match call {
             ProviderCall::Create(..) => Some(self.launches.acquire().await.ok()?),
             // There are few of these, and every plan may be waiting for a catalog.
-            ProviderCall::Catalog(_) | ProviderCall::List => None,
+            ProviderCall::Catalog(_) | ProviderCall::Drift(..) | ProviderCall::List => None,
             _ => Some(self.removals.acquire().await.ok()?),
         };
         let provider = &self.provider;
@@ -46,6 +46,7 @@ impl Cloud {
             ProviderCall::Delete(claim) => Reply::Deleted(bounded(provider.delete(&claim)).await),
             ProviderCall::Get(provider_id) => Reply::Found(bounded(provider.get(&provider_id)).await.map(Box::new)),
             ProviderCall::Find(claim) => Reply::Located(bounded(provider.find(&claim)).await.map(Box::new)),
+            ProviderCall::Drift(claim, class) => Reply::Drift(bounded(provider.drift(&claim, &class)).await),
             ProviderCall::List => Reply::Listed(bounded(provider.list()).await),
         })
     }

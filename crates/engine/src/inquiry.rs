@@ -5,7 +5,7 @@
 use tenon_inventory::Kind;
 use tenon_model::ObjectName;
 
-use crate::{Reply, Target, collection, definition, roll_call, step::Memory};
+use crate::{Reply, Target, collection, definition, disruption::surge::mailbox, lifecycle::verdicts, roll_call, step::Memory};
 
 pub fn target(topic: &str, name: &str) -> Target {
     Target { kind: Kind::NodeClaim, name: ObjectName::new(topic, name) }
@@ -21,6 +21,11 @@ pub fn record(memory: &mut Memory, target: &Target, reply: Reply) -> Result<(), 
         definition::record(memory, reply)
     } else if *target == roll_call::target() {
         roll_call::record(memory, reply)
+    } else if *target == verdicts::target() {
+        verdicts::record(memory, reply)
+    } else if mailbox::is_asking(target) {
+        mailbox::record(memory, target, reply);
+        Ok(())
     } else {
         collection::record(memory, reply)
     }

@@ -4,28 +4,34 @@ use jiff::Timestamp;
 use tenon_model::Requirement;
 
 use crate::{
-    Inventory, PodRecord,
+    Inventory, PodRecord, Source,
     error::{FieldError, Within},
     inventory::in_namespace,
-    object::{Amount, PodDisruptionBudget},
+    object::{Amount, BudgetSpec, PodDisruptionBudget},
     selector::label_requirements,
 };
 
 #[derive(Debug)]
 pub(crate) struct BudgetRecord {
     /// `None` selects no pod, and an empty list every pod of the namespace.
-    selector: Option<Vec<Requirement>>,
-    allows_now: bool,
+    pub selector: Option<Vec<Requirement>>,
+    pub allows_now: bool,
+    /// Set for a budget in a file that has no status.
+    pub unjudged: Option<Box<BudgetSpec>>,
     never_allows: bool,
     always_evicts_unhealthy: bool,
 }
 
 impl BudgetRecord {
-    pub fn new(PodDisruptionBudget { spec, status, .. }: &PodDisruptionBudget) -> Result<Self, FieldError> {
+    pub fn new(
+        PodDisruptionBudget { spec, status, .. }: &PodDisruptionBudget,
+        source: Source,
+    ) -> Result<Self, FieldError> {
         let is = |amount: &Option<Amount>, text: &str| amount.as_ref().is_some_and(|amount| amount.0 == text);
         Ok(Self {
             selector: spec.selector.as_ref().map(label_requirements).transpose().within("spec.selector")?,
-            allows_now: status.disruptions_allowed > 0,
+            allows_now: status.disruptions_allowed > Some(0),
+            unjudged: (source == Source::Files && status.disruptions_allowed.is_none()).then(|| spec.clone().into()),
             never_allows: is(&spec.max_unavailable, "0")
                 || is(&spec.max_unavailable, "0%")
                 || is(&spec.min_available, "100%"),
@@ -33,7 +39,11 @@ impl BudgetRecord {
         })
     }
 
-    fn selects(&self, pod: &PodRecord) -> bool {
+    pub fn exempts(&self, pod: &PodRecord) -> bool {
+        self.always_evicts_unhealthy && pod.ready == Some(false)
+    }
+
+    pub fn selects(&self, pod: &PodRecord) -> bool {
         self.selector.as_ref().is_some_and(|all| all.iter().all(|requirement| requirement.matches(&pod.labels)))
     }
 }
@@ -52,8 +62,7 @@ impl Inventory {
     fn budget_refuses(&self, pod: &PodRecord, now: Timestamp, refuses: impl Fn(&BudgetRecord) -> bool) -> bool {
         let mut budgets = in_namespace(&self.budgets, &pod.name.namespace).filter(|budget| budget.selects(pod));
         let Some(budget) = budgets.next().filter(|_| pod.is_evictable(now)) else { return false };
-        let is_exempt = budget.always_evicts_unhealthy && pod.ready == Some(false);
         // The API server evicts no pod that has several budgets.
-        budgets.next().is_some() || (!is_exempt && refuses(budget))
+        budgets.next().is_some() || (!budget.exempts(pod) && refuses(budget))
     }
 }

@@ -29,6 +29,7 @@ fn pod(text: impl Fn(&str) -> Text) -> object::Pod {
     pod.metadata.resource_version = text("/metadata/resourceVersion");
     pod.metadata.deletion_timestamp = text("/metadata/deletionTimestamp").parse().ok();
     pod.metadata.annotations.do_not_disrupt = Some("true".into());
+    pod.metadata.annotations.unreadable = Some("true".into());
     pod.spec.node_name = text("/spec/nodeName");
     pod.status.phase = text("/status/phase");
     pod

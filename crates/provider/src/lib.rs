@@ -10,7 +10,7 @@ use std::{pin::Pin, sync::Arc};
 
 pub use data::{Claim, Instance, Market, NodeClass, NodeClassKind, RepairPolicy};
 pub use error::Error;
-use tenon_model::Catalog;
+use tenon_model::{Catalog, Text};
 
 /// The result of a call to a provider. Tenon may drop it before it finishes.
 pub type Call<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
@@ -60,6 +60,14 @@ pub trait Provider: Send + Sync {
     /// Tenon terminates a listed instance that no NodeClaim accounts for, so never list anyone else's. It does so
     /// through [`Self::delete`], with a claim that has only the provider ID and the UID.
     fn list(&self) -> Call<'_, Vec<Instance>>;
+
+    /// Why the claim's instance is no longer what this NodeClass would launch, as one word such as `ImageDrifted`.
+    ///
+    /// Tenon asks about one claim at a time, when the NodeClass changes and every five minutes, so answer from a
+    /// cache. After an error the last answer stands.
+    fn drift<'a>(&'a self, _claim: &'a Claim, _class: &'a NodeClass) -> Call<'a, Option<Text>> {
+        Box::pin(async { Ok(None) })
+    }
 
     /// The Node conditions that mean an instance is broken.
     fn repair_policies(&self) -> Vec<RepairPolicy> {

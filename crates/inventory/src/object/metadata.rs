@@ -28,6 +28,12 @@ wire! {
         deletion_cost: Option<Text>,
         #[serde(rename = "internal.tenon.sh/nominated")]
         nominated: Option<Text>,
+        #[serde(rename = "internal.tenon.sh/unreadable")]
+        unreadable: Option<Text>,
+        #[serde(rename = "tenon.sh/surge")]
+        surge: Option<Text>,
+        #[serde(rename = "internal.tenon.sh/surge-failed")]
+        surge_failure: Option<Text>,
         #[serde(rename = "pv.kubernetes.io/bind-completed")]
         bind_completed: Option<Text>,
         #[serde(rename = "volume.beta.kubernetes.io/storage-class")]

@@ -41,9 +41,15 @@ pub(crate) fn fold(name: ObjectName, pod: object::Pod, source: Source) -> (PodRe
     let object::Pod { metadata, spec, status } = pod;
     let condition = |wanted: &str| status.conditions.iter().find(|condition| condition.r#type == wanted);
     let text = |text: &Text| (!text.is_empty()).then(|| text.clone());
+    let refusal = condition("PodScheduled").filter(|condition| condition.reason == "Unschedulable");
+    let is_waiting_daemon = shape.spec.daemon_set.is_some() && spec.node_name.is_empty();
     let uncommon = Uncommon {
+        awaited_node: refusal
+            .filter(|_| is_waiting_daemon)
+            .and_then(|it| named_node(&spec).zip(it.last_transition_time)),
         nominated_node: text(&status.nominated_node_name),
         nomination_mark: metadata.annotations.nominated,
+        surge_failure: metadata.annotations.surge_failure,
         deletion_timestamp: metadata.deletion_timestamp,
         claims: spec.volumes.iter().filter_map(|volume| claim_use(&name.name, volume)).collect(),
     };
@@ -54,7 +60,7 @@ pub(crate) fn fold(name: ObjectName, pod: object::Pod, source: Source) -> (PodRe
         labels: Arc::new(metadata.labels),
         phase: phase(&status.phase),
         unschedulable: match source {
-            Source::Cluster => condition("PodScheduled").is_some_and(|condition| condition.reason == "Unschedulable"),
+            Source::Cluster => refusal.is_some(),
             Source::Files => spec.node_name.is_empty(),
         },
         ready: condition("Ready").filter(|ready| ready.status != "Unknown").map(|ready| ready.status == "True"),
@@ -78,6 +84,9 @@ fn whole_shape(namespace: &Text, pod: &object::Pod) -> (Shape, Result<(), FieldE
             (Shape { ignored: Some(reason), do_not_disrupt: Some("true".into()), ..Shape::default() }, Err(error))
         }
     };
+    if metadata.annotations.unreadable.is_some() {
+        shape.ignored = Some(ignored("InvalidPod", "cannot be read", "correct the field that the log names"));
+    }
     let owners = &metadata.owner_references;
     let owner = owners.iter().find(|owner| owner.controller == Some(true)).or(owners.first());
     if let Some(daemon_set) = owner.filter(|owner| owner.kind == "DaemonSet") {
@@ -87,9 +96,16 @@ fn whole_shape(namespace: &Text, pod: &object::Pod) -> (Shape, Result<(), FieldE
         spec.required_node_terms = Vec::new();
     }
     shape.owner = owner.map(|owner| Owner { kind: owner.kind.clone(), name: owner.name.clone() });
+    shape.surge = metadata.annotations.surge.as_ref().and_then(|value| value.parse().ok());
     shape.critical = matches!(spec.priority_class_name.as_str(), "system-cluster-critical" | "system-node-critical");
     shape.grace_seconds = spec.termination_grace_period_seconds.unwrap_or(GRACE_SECONDS).max(0).unsigned_abs();
     (shape, outcome)
+}
+
+/// The DaemonSet controller ties each pod to its node in this way.
+fn named_node(spec: &object::PodSpec) -> Option<Text> {
+    let term = spec.affinity.node_affinity.required.as_ref()?.node_selector_terms.first()?;
+    term.match_fields.first()?.values.first().cloned()
 }
 
 fn phase(phase: &str) -> Phase {

@@ -37,6 +37,8 @@ pub(crate) struct Shape {
     pub critical: bool,
     pub grace_seconds: u64,
     pub do_not_disrupt: Option<Text>,
+    /// Unset leaves it to the pool.
+    pub surge: Option<bool>,
 }
 
 /// A volume that is backed by a PersistentVolumeClaim.
@@ -52,6 +54,8 @@ pub(crate) struct ClaimUse {
 pub(crate) struct Uncommon {
     pub nominated_node: Option<Text>,
     pub nomination_mark: Option<Text>,
+    pub awaited_node: Option<(Text, Timestamp)>,
+    pub surge_failure: Option<Text>,
     pub deletion_timestamp: Option<Timestamp>,
     pub claims: Vec<ClaimUse>,
 }
@@ -124,6 +128,11 @@ impl PodRecord {
         self.nominated_node().filter(|&node| self.node.is_none() && self.nomination_mark() != Some(node))
     }
 
+    /// For a DaemonSet's pod that kube-scheduler has refused: the node that it is meant for, and since when.
+    pub fn awaited_node(&self) -> Option<(&Text, Timestamp)> {
+        self.uncommon.as_ref()?.awaited_node.as_ref().map(|(node, since)| (node, *since))
+    }
+
     /// The names of its PersistentVolumeClaims.
     pub fn volume_claims(&self) -> impl Iterator<Item = &Text> {
         self.claims().iter().map(|claim| &claim.name)
@@ -172,6 +181,11 @@ impl PodRecord {
             None => value == "true",
         };
         self.is_active() && self.do_not_disrupt().is_some_and(in_force)
+    }
+
+    /// When a do-not-disrupt annotation that is a duration runs out.
+    pub(crate) fn protection_end(&self) -> Option<Timestamp> {
+        self.start_time?.checked_add(protection_length(self.do_not_disrupt()?)?).ok()
     }
 
     /// A do-not-disrupt annotation that is neither a boolean nor a duration.

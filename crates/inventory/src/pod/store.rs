@@ -33,6 +33,8 @@ pub(crate) struct PodStore {
     all: BTreeSet<ByName>,
     by_node: BTreeMap<Text, BTreeSet<ByName>>,
     unbound: BTreeSet<ByName>,
+    /// Pairs of a node and a DaemonSet's pod that cannot get onto it.
+    awaiting: BTreeSet<(Text, ObjectName)>,
     labels: Interner<Labels>,
     specs: Interner<PodSpec>,
     shapes: Interner<Shape>,
@@ -52,6 +54,10 @@ impl PodStore {
         records(&self.all)
     }
 
+    pub fn starting_at(&self, name: &ObjectName) -> impl Iterator<Item = &PodRecord> + use<'_> {
+        self.all.range::<ObjectName, _>(name..).map(|pod| &*pod.0)
+    }
+
     pub fn unbound(&self) -> impl ExactSizeIterator<Item = &PodRecord> {
         records(&self.unbound)
     }
@@ -59,6 +65,11 @@ impl PodStore {
     pub fn on(&self, node: &str) -> impl ExactSizeIterator<Item = &PodRecord> + use<'_> {
         static NONE: BTreeSet<ByName> = BTreeSet::new();
         records(self.by_node.get(node).unwrap_or(&NONE))
+    }
+
+    pub fn awaiting<'a>(&'a self, node: &'a Text) -> impl Iterator<Item = &'a PodRecord> {
+        let from_first = self.awaiting.range((node.clone(), ObjectName::default())..);
+        from_first.take_while(move |(awaited, _)| awaited == node).filter_map(|(_, pod)| self.get(pod))
     }
 
     /// Each namespace that holds a pod, found without visiting every pod.
@@ -85,6 +96,7 @@ impl PodStore {
             // A long node name is then allocated once, not once for each pod.
             pod.node = Some(node.clone());
         }
+        self.awaiting.extend(pod.awaited_node().map(|(node, _)| (node.clone(), pod.name.clone())));
         let pod = ByName(Arc::new(pod));
         match &pod.0.node {
             Some(node) => self.by_node.entry(node.clone()).or_default().insert(pod.clone()),
@@ -96,6 +108,9 @@ impl PodStore {
     pub fn remove(&mut self, name: &ObjectName) {
         let Some(pod) = self.all.take(name) else { return };
         self.unbound.remove(name);
+        if let Some((node, _)) = pod.0.awaited_node() {
+            self.awaiting.remove(&(node.clone(), name.clone()));
+        }
         if let Some(node) = &pod.0.node
             && let Some(neighbours) = self.by_node.get_mut(node)
             && neighbours.remove(name)

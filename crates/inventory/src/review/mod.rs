@@ -1,31 +1,106 @@
 //! From the inventory to a review: which nodes may be disrupted, and how many.
 
-use jiff::Timestamp;
-use tenon_api::keys;
-use tenon_model::{Blocker, NodeStage, PoolRules, Review, Snapshot, Standing};
+mod blockers;
+mod budgets;
+mod daemon_room;
+mod drift;
+mod lifetime;
+mod options;
+mod pod_budgets;
+mod schedule;
+mod template;
 
-use crate::{Inputs, Inventory};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tenon_api::{Condition, NodeClaim, keys};
+use tenon_model::{Node, NodeStage, Review, Snapshot, Standing, Text};
+
+use self::{blockers::Blockers, budgets::Census};
+pub use self::{
+    budgets::disruption_problems,
+    drift::recorded_verdict,
+    lifetime::{consolidatable_at, expires_at},
+};
+use crate::{Inputs, Inventory, NodeRecord, Source};
+
+fn condition<'a>(claim: &'a NodeClaim, type_: &str) -> Option<&'a Condition> {
+    let conditions = &claim.status.as_ref()?.conditions;
+    conditions.get(type_).filter(|_| conditions.is_true(type_))
+}
+
+/// A node of the snapshot, with its objects. In files, a Node needs no claim.
+struct Member<'a> {
+    node: &'a Node,
+    pool: &'a Text,
+    claim: Option<&'a NodeClaim>,
+    record: Option<&'a NodeRecord>,
+}
+
+impl Member<'_> {
+    fn has(&self, type_: &str) -> bool {
+        self.claim.is_some_and(|claim| condition(claim, type_).is_some())
+    }
+
+    fn count(&self, census: &mut Census, source: Source) {
+        let is_going = self.node.stage == NodeStage::Leaving || self.has(Condition::DISRUPTION_REASON);
+        census.all += 1;
+        census.staying += u32::from(!is_going);
+        let Some(record) = self.record else { return };
+        let is_initialized =
+            self.claim.is_none() || self.has(Condition::INITIALIZED) || record.label(keys::INITIALIZED) == Some("true");
+        if is_initialized && !self.has(Condition::INSTANCE_TERMINATING) {
+            let is_ready = record.is_ready() || (source == Source::Files && record.condition("Ready").is_none());
+            census.base += 1;
+            census.unavailable += u32::from(is_going || !is_ready);
+        }
+    }
+}
 
 impl Inventory {
     /// `snapshot` must have been made from this inventory and these inputs.
     pub fn review(&self, snapshot: &Snapshot, inputs: &Inputs<'_>) -> Review {
-        let pools = self.pools.keys().map(|name| (name.clone(), PoolRules::default())).collect();
-        let running = snapshot.nodes.iter().filter(|node| node.stage == NodeStage::Running && node.pool.is_some());
-        let standing = |name| Standing { blocker: self.blocker(name, inputs.now), ..Standing::default() };
-        let nodes = running.map(|node| (node.name.clone(), standing(&node.name))).collect();
-        Review { settings: inputs.disruption, pools, nodes, proposed: None }
+        let planned = snapshot.pending.iter().filter_map(|pod| pod.planned_node.as_ref());
+        let awaited: FxHashSet<_> = planned.chain(self.unbound_pods().filter_map(|pod| pod.preempting_on())).collect();
+        let mut blockers = Blockers::new(self, inputs.now);
+        let mut censuses = FxHashMap::<_, Census>::default();
+        let mut review = Review { settings: inputs.disruption, ..Review::default() };
+        for member in snapshot.nodes.iter().filter_map(|node| self.member(node)) {
+            member.count(censuses.entry(member.pool).or_default(), self.source);
+            let standing = self.standing(&member, awaited.contains(&member.node.name), &mut blockers, inputs);
+            review.nodes.extend(standing.map(|standing| (member.node.name.clone(), standing)));
+        }
+        for (name, pool) in &self.pools {
+            let census = censuses.get(name).copied().unwrap_or_default();
+            review.pools.insert(name.clone(), self.pool_rules(name, pool, census, inputs));
+        }
+        review
     }
 
-    /// What keeps the Node of this name from being disrupted.
-    pub fn blocker(&self, node: &str, now: Timestamp) -> Option<Blocker> {
-        if self.node(node)?.metadata.annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|value| value == "true") {
-            return Some(Blocker::NodeProtected);
-        }
-        self.pods_on(node).find_map(|record| {
-            let pod = || record.name.clone();
-            let protected = record.is_protected(now).then(|| Blocker::PodProtected { pod: pod(), until: None });
-            let held = || Blocker::PodBudgets { pod: pod(), budgets: Vec::new() };
-            protected.or_else(|| self.is_held_by_budget(record, now).then(held))
+    fn member<'a>(&'a self, node: &'a Node) -> Option<Member<'a>> {
+        let claim = self.claim(node.claim.as_ref()?).map(|claim| &**claim);
+        Some(Member { node, pool: node.pool.as_ref()?, claim, record: self.node(&node.name) })
+    }
+
+    fn standing(
+        &self,
+        member: &Member<'_>,
+        is_awaited: bool,
+        blockers: &mut Blockers<'_>,
+        inputs: &Inputs<'_>,
+    ) -> Option<Standing> {
+        let record = member.record.filter(|it| member.node.stage == NodeStage::Running && !it.is_unreadable())?;
+        let (pool, now) = (self.pool(member.pool)?, inputs.now);
+        let catalog = inputs.catalogs.get(member.pool).map(|catalog| &**catalog);
+        let drift = match member.claim {
+            Some(claim) => self.drift(claim, catalog, recorded_verdict(claim), now),
+            None => drift::of_bare_node(record, pool, now),
+        };
+        let spec = member.claim.map_or(&pool.spec.template.spec, |claim| &claim.spec.node);
+        let is_nominated = is_awaited || record.is_held() || member.has(Condition::DISRUPTION_REASON);
+        Some(Standing {
+            blocker: blockers.of_node(record, is_nominated),
+            has_deadline: spec.termination_grace_period.is_some(),
+            drift: drift.filter(|drift| drift.since <= now),
+            restless_until: member.claim.and_then(|claim| consolidatable_at(claim, pool)).filter(|time| *time > now),
         })
     }
 }

@@ -1,0 +1,77 @@
+//! What keeps a node from being disrupted.
+
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+use tenon_api::keys;
+use tenon_model::{Blocker, Text};
+
+use super::pod_budgets::PodBudgets;
+use crate::{Inventory, NodeRecord, PodRecord};
+
+pub(super) struct Blockers<'a> {
+    inventory: &'a Inventory,
+    now: Timestamp,
+    budgets: PodBudgets<'a>,
+    /// The workloads in files whose template names a node.
+    replicas: FxHashMap<&'a Text, Vec<&'a PodRecord>>,
+}
+
+/// Greater for a blocker that yields less.
+fn firmness(blocker: &Blocker) -> (u8, Option<Timestamp>) {
+    match blocker {
+        Blocker::NodeProtected => (5, None),
+        Blocker::Unplannable { .. } | Blocker::CannotSurge { .. } => (4, None),
+        Blocker::Nominated { .. } => (3, None),
+        Blocker::PodProtected { until: None, .. } => (2, None),
+        Blocker::PodBudgets { .. } => (1, None),
+        Blocker::PodProtected { until, .. } => (0, *until),
+    }
+}
+
+impl<'a> Blockers<'a> {
+    pub fn new(inventory: &'a Inventory, now: Timestamp) -> Self {
+        let mut replicas = FxHashMap::<_, Vec<_>>::default();
+        for pod in inventory.replicas.values().filter(|it| !it.ordinals.is_empty()).map(|it| &it.pod) {
+            pod.node.iter().for_each(|node| replicas.entry(node).or_default().push(pod));
+        }
+        Self { inventory, now, budgets: PodBudgets::new(inventory), replicas }
+    }
+
+    pub fn of_node(&mut self, node: &NodeRecord, is_nominated: bool) -> Option<Blocker> {
+        // A Node that cannot be read may have the annotation.
+        if node.is_unreadable() || node.metadata.annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|it| it == "true") {
+            return Some(Blocker::NodeProtected);
+        }
+        let pods = self.inventory.pods_on(node.name()).chain(self.replicas.remove(node.name()).unwrap_or_default());
+        let blockers = pods.filter_map(|pod| self.of_pod(pod));
+        let blockers = blockers.chain(is_nominated.then_some(Blocker::Nominated { until: None }));
+        blockers.min_by_key(|blocker| std::cmp::Reverse(firmness(blocker)))
+    }
+
+    fn of_pod(&mut self, record: &'a PodRecord) -> Option<Blocker> {
+        let pod = || record.name.clone();
+        let volume_fault =
+            || self.inventory.storage.resolve(&record.name.namespace, record.claims(), self.inventory.source).1;
+        if record.is_reschedulable()
+            && let Some(reason) = record.shape.ignored.clone().or_else(volume_fault)
+        {
+            return Some(Blocker::Unplannable { pod: pod(), why: reason.to_string().into() });
+        }
+        if record.is_protected(self.now) {
+            return Some(Blocker::PodProtected { pod: pod(), until: record.protection_end() });
+        }
+        // A surge evicts nothing, so no budget can refuse it.
+        if record.ready == Some(true) && self.inventory.wants_surge(record) && record.is_evictable(self.now) {
+            return self.inventory.surge_obstacle(record, self.now).map(|why| Blocker::CannotSurge { pod: pod(), why });
+        }
+        let budgets = self.budgets.holding(record).filter(|_| record.is_evictable(self.now))?;
+        Some(Blocker::PodBudgets { pod: pod(), budgets })
+    }
+}
+
+impl Inventory {
+    /// What keeps the Node of this name from being disrupted, apart from pods that are planned for it.
+    pub fn blocker(&self, node: &str, now: Timestamp) -> Option<Blocker> {
+        Blockers::new(self, now).of_node(self.node(node)?, false)
+    }
+}

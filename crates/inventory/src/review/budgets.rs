@@ -1,0 +1,158 @@
+//! How many of a pool's nodes may be disrupted now.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+use tenon_api::{Budget, Condition, ConditionStatus, ConsolidationPolicy, DisruptionReason, NodePool, keys};
+use tenon_model::{Allowance, Cause, ObjectName, Policy, PoolRules, Text};
+
+use super::{options, schedule::Schedule};
+use crate::{Inputs, Inventory, ObjectError, error::FieldError};
+
+/// A pool's nodes, counted.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Census {
+    /// Every claim, as `limits.nodes` counts them.
+    pub all: u32,
+    pub staying: u32,
+    /// What percentages are taken of, and those among them that use up allowance.
+    pub base: u32,
+    pub unavailable: u32,
+}
+
+/// A budget that is in force.
+struct Active<'a> {
+    index: usize,
+    budget: &'a Budget,
+    until: Timestamp,
+}
+
+fn schedules(pool: &NodePool) -> impl Iterator<Item = Result<Option<Schedule>, FieldError>> {
+    pool.spec.disruption.budgets.iter().enumerate().map(|(index, budget)| {
+        let schedule = budget.schedule.as_deref().map(Schedule::parse).transpose();
+        schedule.map_err(|problem| FieldError::new(format!("spec.disruption.budgets[{index}].schedule"), problem))
+    })
+}
+
+fn faults(pool: &NodePool) -> impl Iterator<Item = FieldError> {
+    let annotations = [
+        options::is_paused(pool).err(),
+        options::time_zone(pool).err(),
+        options::expiry_window(pool).err(),
+        options::replaces_for_daemon_sets(pool).err(),
+    ];
+    annotations.into_iter().flatten().chain(schedules(pool).filter_map(Result::err))
+}
+
+/// The settings that an API server admits but that cannot be understood. Each stops the pool's voluntary disruption.
+pub fn disruption_problems(pool: &NodePool) -> Vec<ObjectError> {
+    let name = ObjectName::new("", pool.metadata.name.as_deref().unwrap_or_default());
+    faults(pool).map(|fault| fault.of("NodePool", &name)).collect()
+}
+
+fn active_budgets(pool: &NodePool, now: Timestamp) -> Result<Vec<Active<'_>>, FieldError> {
+    faults(pool).next().map_or(Ok(()), Err)?;
+    let (zone, mut active) = (options::time_zone(pool)?, Vec::new());
+    for (index, (budget, schedule)) in pool.spec.disruption.budgets.iter().zip(schedules(pool)).enumerate() {
+        let until = match schedule?.zip(budget.duration.as_ref().and_then(tenon_api::Duration::length)) {
+            Some((schedule, length)) => schedule.open_until(now, length, &zone),
+            None => Some(Timestamp::MAX),
+        };
+        active.extend(until.map(|until| Active { index, budget, until }));
+    }
+    Ok(active)
+}
+
+/// A number, or a percentage of `base` that is rounded up.
+pub(super) fn scaled(amount: &str, base: u32) -> Option<u32> {
+    let number = |digits: &str| digits.parse::<u64>().ok();
+    let scaled = match amount.strip_suffix('%') {
+        Some(percent) => number(percent)?.saturating_mul(base.into()).div_ceil(100),
+        None => number(amount)?,
+    };
+    Some(scaled.try_into().unwrap_or(u32::MAX))
+}
+
+fn allowance(active: &[Active], cause: Cause, census: Census) -> Allowance {
+    let reason = match cause {
+        Cause::Empty => DisruptionReason::Empty,
+        Cause::Drifted => DisruptionReason::Drifted,
+        Cause::Underutilized => DisruptionReason::Underutilized,
+    };
+    let covers = |it: &&Active| it.budget.reasons.as_ref().is_none_or(|all| all.is_empty() || all.contains(&reason));
+    let left = |it: &Active| scaled(&it.budget.nodes, census.base).unwrap_or(0).saturating_sub(census.unavailable);
+    let strictest = active.iter().filter(covers).min_by_key(|it| (left(it), Reverse(it.until)));
+    strictest.map_or_else(Allowance::default, |it| Allowance {
+        nodes: left(it),
+        source: format!("spec.disruption.budgets[{}] (nodes: {:?})", it.index, it.budget.nodes).into(),
+        until: (it.until < Timestamp::MAX).then_some(it.until),
+    })
+}
+
+fn nothing(source: impl Into<Text>) -> Allowance {
+    Allowance { nodes: 0, source: source.into(), until: None }
+}
+
+fn policy(pool: &NodePool) -> Policy {
+    match pool.spec.disruption.consolidation_policy {
+        _ if pool.spec.replicas.is_some() => Policy::Static,
+        _ if pool.spec.disruption.consolidate_after.is_never() => Policy::Never,
+        ConsolidationPolicy::WhenEmpty => Policy::WhenEmpty,
+        ConsolidationPolicy::WhenEmptyOrUnderutilized => Policy::WhenEmptyOrUnderutilized,
+        ConsolidationPolicy::Balanced => Policy::Balanced,
+    }
+}
+
+impl Inventory {
+    pub(super) fn pool_rules(&self, name: &Text, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> PoolRules {
+        let active = match self.why_frozen(name, pool, inputs) {
+            Some(why) => Err(why),
+            None => active_budgets(pool, inputs.now).map_err(|fault| format!("a bad setting ({fault})")),
+        };
+        let mut allowances = Cause::ALL.map(|cause| match &active {
+            Ok(active) => allowance(active, cause, census),
+            Err(why) => nothing(why),
+        });
+        let drifted = &mut allowances[Cause::Drifted as usize];
+        if let Some(room) = self.static_room(pool, census, inputs).filter(|room| room.nodes < drifted.nodes) {
+            *drifted = room;
+        }
+        PoolRules { policy: policy(pool), allowances }
+    }
+
+    fn why_frozen(&self, name: &Text, pool: &NodePool, inputs: &Inputs<'_>) -> Option<String> {
+        let validation = pool.status.as_ref().and_then(|status| status.conditions.get(Condition::VALIDATION_SUCCEEDED));
+        if pool.metadata.deletion_timestamp.is_some() {
+            Some("the pool's deletion".into())
+        } else if self.invalid_pools.contains(name) || validation.is_some_and(|it| it.status == ConditionStatus::False)
+        {
+            Some("the pool's invalid spec".into())
+        } else if options::is_paused(pool) == Ok(true) {
+            Some(format!("the annotation {}", options::PAUSE))
+        } else {
+            // The pool may be another provider's.
+            (!inputs.catalogs.contains_key(name)).then(|| "the lack of a catalog for its NodeClass".into())
+        }
+    }
+
+    /// A static node's replacement comes first, so it needs a place of its own.
+    fn static_room(&self, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> Option<Allowance> {
+        let replicas = pool.spec.replicas?;
+        if !inputs.static_capacity {
+            Some(nothing("the feature gate StaticCapacity (off)"))
+        } else if !self.is_pool_ready(pool) {
+            Some(nothing("the pool's Ready condition (not True)"))
+        } else if i64::from(census.staying) > replicas {
+            Some(nothing(format!("the unfinished scale-down to spec.replicas ({replicas})")))
+        } else {
+            let limit = pool.spec.limits.to_model().ok()?.entry(keys::NODES)?;
+            let nodes = u32::try_from(limit.max(0)).unwrap_or(u32::MAX).saturating_sub(census.all);
+            Some(Allowance { nodes, source: format!("spec.limits.nodes ({limit})").into(), until: None })
+        }
+    }
+
+    fn is_pool_ready(&self, pool: &NodePool) -> bool {
+        let ready = pool.status.as_ref().and_then(|status| status.conditions.get(Condition::READY));
+        ready.map_or(self.source == crate::Source::Files, |ready| ready.status == ConditionStatus::True)
+    }
+}

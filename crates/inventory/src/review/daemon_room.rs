@@ -1,0 +1,76 @@
+//! Nodes that have no room for a DaemonSet's pod, where a new node would have.
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_api::{NodeClaim, NodePool, keys};
+use tenon_model::{Catalog, InstanceType, Labels, ObjectName, Offering, Requirement, Resources};
+
+use super::{lifetime, options};
+use crate::{Inventory, PodRecord, pod::shape_of};
+
+/// Long enough for preemption, or a rolling update, to make room.
+const PATIENCE: SignedDuration = SignedDuration::from_mins(2);
+/// A pod that comes this soon after its node was initialized has been part of booting.
+const BOOT_MARGIN: SignedDuration = SignedDuration::from_mins(1);
+
+fn total<'a>(waiting: &PodRecord, others: impl Iterator<Item = &'a PodRecord>) -> Resources {
+    let (mut total, mut count) = (waiting.spec().requests.clone(), 1);
+    for pod in others {
+        total.add(&pod.spec().requests);
+        count += 1;
+    }
+    total.set(keys::PODS, count);
+    total
+}
+
+/// Some type that the pool allows has this much room.
+fn has_type_for(pool: &NodePool, catalog: &Catalog, needed: &Resources) -> bool {
+    let requirements = pool.spec.template.spec.model_requirements();
+    let is_allowed = |instance_type: &InstanceType, offering: &Offering| {
+        let allows =
+            |it: &Requirement| instance_type.label(offering, &it.key).is_none_or(|value| it.allows(Some(value)));
+        requirements.iter().all(|it| allows(&it.requirement))
+    };
+    let mut roomy = catalog.types.iter().filter(|instance_type| needed.fits_in(&instance_type.allocatable));
+    roomy.any(|instance_type| instance_type.offerings.iter().any(|offering| is_allowed(instance_type, offering)))
+}
+
+impl Inventory {
+    /// Which pod lacks room, in words, and when it will have waited long enough.
+    pub(super) fn crowded_daemon(
+        &self,
+        claim: &NodeClaim,
+        pool: &NodePool,
+        catalog: Option<&Catalog>,
+    ) -> Option<(String, Timestamp)> {
+        let catalog = catalog.filter(|_| options::replaces_for_daemon_sets(pool) == Ok(true))?;
+        let node = self.node_of(claim)?;
+        let running = || self.pods_on(node.name()).filter(|pod| pod.is_active());
+        let would_be_helped = |pod: &&PodRecord| {
+            let daemons = running().filter(|other| other.is_tied_to_node());
+            pod.preempting_on().is_none()
+                && !total(pod, running()).fits_in(&node.allocatable)
+                && self.is_news_to(claim, pod) == Some(true)
+                && has_type_for(pool, catalog, &total(pod, daemons))
+        };
+        let waiting = self.pods.awaiting(node.name()).filter(would_be_helped);
+        let (since, pod) = waiting.filter_map(|pod| Some((pod.awaited_node()?.1, &pod.name))).min()?;
+        Some((format!("it has no room for the DaemonSet pod {pod}"), since.checked_add(PATIENCE).ok()?))
+    }
+
+    /// The node was planned without this pod, and its replacement would be planned with it. Otherwise the replacement
+    /// would end up as this node has.
+    fn is_news_to(&self, claim: &NodeClaim, pod: &PodRecord) -> Option<bool> {
+        let name = ObjectName::new(pod.name.namespace.clone(), pod.spec().daemon_set.clone()?);
+        let daemon_set = self.daemon_sets.get(&name)?;
+        let is_new = daemon_set.metadata.creation_timestamp > lifetime::created_at(claim)
+            || pod.creation_timestamp?.duration_since(lifetime::initialized_at(claim)?) > BOOT_MARGIN;
+
+        let template = &daemon_set.spec.template;
+        let shape = shape_of(&name.namespace, &template.metadata.labels, &template.spec, &Default::default()).ok()?;
+        let labels: Labels = claim.metadata.labels.iter().flatten().map(|(key, it)| (key.into(), it.into())).collect();
+        let meets = |term: &Vec<Requirement>| term.iter().all(|requirement| requirement.matches(&labels));
+        let terms = &shape.spec.required_node_terms;
+        let is_foreseen = meets(&shape.spec.node_selector) && (terms.is_empty() || terms.iter().any(meets));
+        Some(is_new && is_foreseen && !shape.uses_devices)
+    }
+}

@@ -1,0 +1,149 @@
+//! Whether a node is still what its pool would launch.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_api::{Condition, HASH_VERSION, NodeClaim, NodePool, keys};
+use tenon_model::{Catalog, Drift, Offering, Requirement};
+
+use super::{condition, lifetime, options, template};
+use crate::{Inventory, NodeRecord};
+
+const TEMPLATE: &str = "NodePoolDrifted";
+const REQUIREMENTS: &str = "RequirementsDrifted";
+const INSTANCE_TYPE: &str = "InstanceTypeNotFound";
+const EXPIRING: &str = "Expiring";
+const DAEMON_SET: &str = "DaemonSetDoesNotFit";
+
+/// Karpenter's figure. It keeps a catalog that lags behind launches from replacing nodes in a loop.
+const TYPE_CHECKED_AFTER: SignedDuration = SignedDuration::from_hours(1);
+
+fn drift(reason: &str, detail: String, since: Timestamp) -> Drift {
+    Drift { reason: reason.into(), detail: detail.into(), since }
+}
+
+fn entry<'a>(map: &'a Option<BTreeMap<String, String>>, key: &str) -> Option<&'a str> {
+    map.as_ref()?.get(key).map(String::as_str)
+}
+
+/// The provider's last verdict, as the claim's Drifted condition holds it.
+pub fn recorded_verdict(claim: &NodeClaim) -> Option<&str> {
+    let reason = condition(claim, Condition::DRIFTED)?.reason.as_str();
+    (![TEMPLATE, REQUIREMENTS, INSTANCE_TYPE, EXPIRING, DAEMON_SET].contains(&reason)).then_some(reason)
+}
+
+/// The condition as it stands, if it has this reason.
+fn recorded(claim: &NodeClaim, reason: &str, now: Timestamp) -> Option<Drift> {
+    let drifted = condition(claim, Condition::DRIFTED).filter(|drifted| drifted.reason == reason)?;
+    Some(drift(reason, drifted.message.clone(), now))
+}
+
+impl Inventory {
+    /// Why a launched claim has drifted. If it has not, but will with time alone, `since` is in the future.
+    pub fn drift(
+        &self,
+        claim: &NodeClaim,
+        catalog: Option<&Catalog>,
+        verdict: Option<&str>,
+        now: Timestamp,
+    ) -> Option<Drift> {
+        let pool = self.pool(entry(&claim.metadata.labels, keys::NODE_POOL)?)?;
+        let class = &claim.spec.node.node_class_ref;
+        let by_provider =
+            |reason| format!("the provider finds that it differs from {} {}: {reason}", class.kind, class.name);
+        let found = [
+            of_template(claim, pool, now),
+            self.of_requirements(claim, pool, now),
+            of_instance_type(claim, catalog, now),
+            verdict.map(|reason| drift(reason, by_provider(reason), now)),
+            of_age(claim, pool),
+            self.crowded_daemon(claim, pool, catalog).map(|(detail, since)| drift(DAEMON_SET, detail, since)),
+        ];
+        let mut first = found.into_iter().flatten().min_by_key(|drift| drift.since.max(now))?;
+        if let Some(drifted) = condition(claim, Condition::DRIFTED).filter(|_| first.since <= now) {
+            first.since = first.since.min(drifted.last_transition_time);
+        }
+        Some(first)
+    }
+
+    fn of_requirements(&self, claim: &NodeClaim, pool: &NodePool, now: Timestamp) -> Option<Drift> {
+        let label = |key: &str| {
+            let respelled = || claim.metadata.labels.iter().flatten().find(|(old, _)| keys::stable_label(old) == key);
+            let own = entry(&claim.metadata.labels, key).or_else(|| Some(respelled()?.1.as_str()));
+            own.or_else(|| self.node_of(claim)?.label(key))
+        };
+        // A label that the claim asked for and did not get would be missing from its replacement too.
+        let was_asked_for = |key: &str| {
+            let asked = claim.spec.node.requirements.iter().filter(|asked| keys::stable_label(&asked.key) == key);
+            asked.map(|asked| asked.to_model().requirement).any(|asked| !asked.allows(None))
+        };
+        unmet_requirement(pool, label, was_asked_for, now)
+    }
+}
+
+/// A Node in a file may be a sketch, so only the labels that it has are judged.
+pub(super) fn of_bare_node(node: &NodeRecord, pool: &NodePool, now: Timestamp) -> Option<Drift> {
+    let annotation = |key| node.metadata.annotations.get(key);
+    let is_comparable = annotation(keys::NODE_POOL_HASH_VERSION).is_some_and(|version| version == HASH_VERSION);
+    let differs = is_comparable && annotation(keys::NODE_POOL_HASH).is_some_and(|hash| *hash != pool.hash());
+    let by_hash = differs.then(|| drift(TEMPLATE, template::UNTOLD.into(), now));
+    by_hash.or_else(|| unmet_requirement(pool, |key| node.label(key), |_| true, now))
+}
+
+fn unmet_requirement<'a>(
+    pool: &NodePool,
+    label: impl Fn(&str) -> Option<&'a str>,
+    may_lack: impl Fn(&str) -> bool,
+    now: Timestamp,
+) -> Option<Drift> {
+    let unmet = |(index, requirement): (usize, Requirement)| {
+        let value = label(&requirement.key);
+        if requirement.allows(value) || (value.is_none() && may_lack(&requirement.key)) {
+            return None;
+        }
+        let has = value.unwrap_or("no such label");
+        let detail = format!("spec.template.spec.requirements[{index}] needs {requirement}, and the node has {has}");
+        Some(drift(REQUIREMENTS, detail, now))
+    };
+    pool.spec.template.spec.requirements.iter().map(|it| it.to_model().requirement).enumerate().find_map(unmet)
+}
+
+fn of_template(claim: &NodeClaim, pool: &NodePool, now: Timestamp) -> Option<Drift> {
+    let is_current = |annotations| entry(annotations, keys::NODE_POOL_HASH_VERSION) == Some(HASH_VERSION);
+    if !is_current(&claim.metadata.annotations) {
+        // Until the pool is on this version, the condition decides which hash the claim is given.
+        return recorded(claim, TEMPLATE, now).filter(|_| !is_current(&pool.metadata.annotations));
+    }
+    let differs = entry(&claim.metadata.annotations, keys::NODE_POOL_HASH)? != pool.hash();
+    differs.then(|| drift(TEMPLATE, template::change(claim, pool), now))
+}
+
+fn of_instance_type(claim: &NodeClaim, catalog: Option<&Catalog>, now: Timestamp) -> Option<Drift> {
+    let Some(catalog) = catalog.filter(|catalog| !catalog.types.is_empty()) else {
+        return recorded(claim, INSTANCE_TYPE, now);
+    };
+    let label = |key| entry(&claim.metadata.labels, key);
+    let (name, zone, capacity_type) = (label(keys::INSTANCE_TYPE)?, label(keys::ZONE), label(keys::CAPACITY_TYPE));
+    // An instance outlives its reservation as an on-demand one.
+    let is_bought_as = |offered: &str| {
+        capacity_type.is_none_or(|bought| bought == offered || (bought == keys::RESERVED && offered == keys::ON_DEMAND))
+    };
+    let matches = |it: &Offering| zone.is_none_or(|zone| zone == it.zone()) && is_bought_as(it.capacity_type());
+    let detail = match catalog.types.iter().find(|instance_type| instance_type.name == name) {
+        Some(instance_type) if instance_type.offerings.iter().any(matches) => return None,
+        Some(_) => format!(
+            "the provider no longer offers {name} as {} in {}",
+            capacity_type.unwrap_or("anything"),
+            zone.unwrap_or("any zone")
+        ),
+        None => format!("the provider no longer lists {name}"),
+    };
+    Some(drift(INSTANCE_TYPE, detail, lifetime::created_at(claim)?.checked_add(TYPE_CHECKED_AFTER).ok()?))
+}
+
+fn of_age(claim: &NodeClaim, pool: &NodePool) -> Option<Drift> {
+    let since = lifetime::expires_early_at(claim, options::expiry_window(pool).ok()??)?;
+    let detail =
+        format!("it expires at {:.0}, and the pool has {}", lifetime::expires_at(claim)?, options::EXPIRE_EARLY);
+    Some(drift(EXPIRING, detail, since))
+}

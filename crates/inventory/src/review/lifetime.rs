@@ -1,0 +1,41 @@
+//! The times in a claim's life that disruption waits for.
+
+use std::hash::BuildHasher;
+
+use jiff::{SignedDuration, Timestamp};
+use rustc_hash::FxBuildHasher;
+use tenon_api::{Condition, NodeClaim, NodePool};
+
+use super::condition;
+
+pub(super) fn created_at(claim: &NodeClaim) -> Option<Timestamp> {
+    claim.metadata.creation_timestamp.as_ref().map(|time| time.0)
+}
+
+pub(super) fn initialized_at(claim: &NodeClaim) -> Option<Timestamp> {
+    condition(claim, Condition::INITIALIZED).map(|initialized| initialized.last_transition_time)
+}
+
+/// When `consolidateAfter` will have passed. `None` if the claim is not initialized, or its pool never consolidates.
+pub fn consolidatable_at(claim: &NodeClaim, pool: &NodePool) -> Option<Timestamp> {
+    let wait = pool.spec.disruption.consolidate_after.length().filter(|_| pool.spec.replicas.is_none())?;
+    let initialized = initialized_at(claim)?;
+    if wait.is_zero() {
+        return Some(Timestamp::MIN);
+    }
+    let last_event = claim.status.as_ref().and_then(|status| status.last_pod_event_time);
+    Some(last_event.unwrap_or(initialized).checked_add(wait).unwrap_or(Timestamp::MAX))
+}
+
+/// When the claim is deleted, whatever runs on it.
+pub fn expires_at(claim: &NodeClaim) -> Option<Timestamp> {
+    created_at(claim)?.checked_add(claim.spec.node.expire_after.length()?).ok()
+}
+
+/// A point in the first half of the window, so that the other half is left for budgets and blockers.
+pub(super) fn expires_early_at(claim: &NodeClaim, window: SignedDuration) -> Option<Timestamp> {
+    // With a window as long as its life, each replacement would be due at once.
+    let window = window.min(claim.spec.node.expire_after.length()? / 2);
+    let share = FxBuildHasher.hash_one(&claim.metadata.uid) % 1000;
+    expires_at(claim)?.checked_sub(window - window / 2000 * share as i32).ok()
+}

@@ -1,0 +1,50 @@
+//! Which field of a pool's template a claim was not made with.
+
+use std::collections::BTreeMap;
+
+use tenon_api::{Duration, NodeClaim, NodePool, NodeSpec};
+use tenon_model::Taint;
+
+pub(super) const UNTOLD: &str = "spec.template has changed";
+
+fn listed(taints: &[Taint]) -> String {
+    let mut taints: Vec<_> = taints.iter().map(Taint::to_string).collect();
+    taints.sort();
+    format!("[{}]", taints.join(", "))
+}
+
+/// Each hashed field's name, what to compare, and what to show.
+fn fields(spec: &NodeSpec) -> [(&'static str, String, String); 5] {
+    let plain = |name, text: String| (name, text.clone(), text);
+    let duration = |name, duration: Option<&Duration>| {
+        (name, format!("{:?}", duration.and_then(Duration::length)), duration.map_or("unset", Duration::as_str).into())
+    };
+    [
+        plain("nodeClassRef", format!("{} {}", spec.node_class_ref.kind, spec.node_class_ref.name)),
+        plain("taints", listed(&spec.model_taints())),
+        plain("startupTaints", listed(&spec.model_startup_taints())),
+        duration("expireAfter", Some(&spec.expire_after)),
+        duration("terminationGracePeriod", spec.termination_grace_period.as_ref()),
+    ]
+}
+
+type Entries = Option<BTreeMap<String, String>>;
+
+fn entry_change(field: &str, wanted: &Entries, found: &Entries) -> Option<String> {
+    wanted.iter().flatten().find_map(|(key, value)| {
+        let old = found.as_ref().and_then(|found| found.get(key));
+        let shown = || old.map_or("unset".into(), |old| format!("{old:?}"));
+        (old != Some(value)).then(|| format!("spec.template.metadata.{field}[{key}] is {value:?}, and was {}", shown()))
+    })
+}
+
+/// For a claim whose hash differs. It has labels and annotations of its own, so one that was removed cannot be named.
+pub(super) fn change(claim: &NodeClaim, pool: &NodePool) -> String {
+    let template = &pool.spec.template;
+    let changed = fields(&template.spec).into_iter().zip(fields(&claim.spec.node)).find(|(new, old)| new.1 != old.1);
+    changed
+        .map(|((name, _, new), (_, _, old))| format!("spec.template.spec.{name} is {new}, and was {old}"))
+        .or_else(|| entry_change("labels", &template.metadata.labels, &claim.metadata.labels))
+        .or_else(|| entry_change("annotations", &template.metadata.annotations, &claim.metadata.annotations))
+        .unwrap_or_else(|| format!("{UNTOLD}, most likely by losing a label or an annotation"))
+}
