@@ -187,14 +187,18 @@ fn limited(pods: usize) -> Snapshot {
     snapshot
 }
 
-/// The fleet is what the planner buys from mid-sized types, less a few pods that have since gone.
-fn beside_a_fleet(pending: Vec<Pod>) -> Snapshot {
-    let mut before = usual(mixed(156_000));
-    before.pools[0].requirements.push(Requirement::new("cpus", Operator::Lte, ["32"]).into());
+/// What the planner buys from types of up to `cpus`, less the pods that have since gone.
+pub fn fleet(pods: usize, cpus: &str, share_left: f64) -> Snapshot {
+    let mut before = usual(mixed((pods as f64 / share_left) as usize));
+    before.pools[0].requirements.push(Requirement::new("cpus", Operator::Lte, [cpus]).into());
     let mut fleet = apply(&before, &tenon_planner::plan(&before), Progress::Bound);
     let mut random = ChaCha8Rng::seed_from_u64(3);
     for node in &mut fleet.nodes {
-        node.pods.retain(|pod| pod.spec.daemon_set.is_some() || random.random_range(0..26) > 0);
+        node.pods.retain(|pod| pod.spec.daemon_set.is_some() || random.random_bool(share_left));
     }
-    Snapshot { pending, ..fleet }
+    fleet
+}
+
+fn beside_a_fleet(pending: Vec<Pod>) -> Snapshot {
+    Snapshot { pending, ..fleet(150_000, "32", 0.96) }
 }

@@ -1,6 +1,7 @@
 //! Times the planner: `cargo bench -p tenon-planner [-- PART_OF_A_NAME]`.
 
 mod cases;
+mod consolidation;
 
 use std::time::{Duration, Instant};
 
@@ -10,10 +11,13 @@ use cases::CASES;
 const RUNS: usize = 3;
 
 #[expect(clippy::disallowed_methods, reason = "the clock is read around the planner, not in it")]
-fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
-    let started = Instant::now();
-    let result = work();
-    (started.elapsed(), result)
+fn fastest<T>(work: impl Fn() -> T) -> (Duration, T) {
+    let timed = |_| {
+        let started = Instant::now();
+        let result = work();
+        (started.elapsed(), result)
+    };
+    (0..RUNS).map(timed).min_by_key(|(time, _)| *time).expect("there is a run")
 }
 
 fn main() {
@@ -25,8 +29,7 @@ fn main() {
     let mut yardstick = None;
     for (_, case) in CASES.iter().enumerate().filter(|(at, case)| *at == 0 || case.name.contains(&wanted)) {
         let snapshot = (case.build)();
-        let runs = (0..RUNS).map(|_| timed(|| tenon_planner::plan(&snapshot)));
-        let Some((time, plan)) = runs.min_by_key(|(time, _)| *time) else { continue };
+        let (time, plan) = fastest(|| tenon_planner::plan(&snapshot));
         println!(
             "{:44} {:>6.0} ms {:>7.2} {:>7} {:>7} {:>9} {:>11.3}",
             case.name,
@@ -38,4 +41,5 @@ fn main() {
             plan.cost.after / plan.cost.lower_bound,
         );
     }
+    consolidation::run(&wanted);
 }

@@ -118,4 +118,18 @@ impl<'a> Candidates<'a> {
         let least = if self.policy(node) == Policy::Balanced { BALANCED_THRESHOLD } else { 0.0 };
         self.review.settings.threshold.max(least) * self.rates[pool_of(node)] * node_cost(node)
     }
+
+    /// The same for nodes that go together. A Balanced pool must be paid from its own share of the saving.
+    pub fn joint_toll<'n>(&self, nodes: impl Iterator<Item = &'n Node>) -> f64 {
+        let (mut price, mut toll, mut balanced) = (0.0, 0.0, FxHashMap::<_, (f64, f64)>::default());
+        for node in nodes {
+            let own = self.toll(node);
+            (price, toll) = (price + node.price, toll + own);
+            if self.policy(node) == Policy::Balanced {
+                let pool = balanced.entry(pool_of(node)).or_default();
+                *pool = (pool.0 + node.price, pool.1 + own);
+            }
+        }
+        balanced.values().map(|(own_price, own_toll)| own_toll * price / own_price).fold(toll, f64::max)
+    }
 }

@@ -1,7 +1,7 @@
 //! The running pods that could be moved, and the moves that a search makes with them.
 
 use rustc_hash::FxHashMap;
-use tenon_model::{NodeStage, Pod, Role, Snapshot, keys};
+use tenon_model::{NodeStage, Pod, Resources, Role, Snapshot, keys};
 
 use crate::{
     OrderedSet,
@@ -32,12 +32,18 @@ pub struct Cast<'p> {
     pub homes: Vec<Vec<HostId>>,
     /// By host.
     pub zones: Vec<usize>,
-    pub zone_count: usize,
+    pub sizes: Vec<[i64; 2]>,
+    pub zone_names: OrderedSet<&'p str>,
     classes: FxHashMap<*const Pod, ClassId>,
 }
 
 pub fn is_movable(pod: &Pod) -> bool {
     !pod.terminating && pod.spec.daemon_set.is_none() && pod.role != Role::Static
+}
+
+/// CPU and memory.
+pub fn size_of(allocatable: &Resources) -> [i64; 2] {
+    [keys::CPU, keys::MEMORY].map(|name| allocatable.get(name))
 }
 
 /// Compiles the running pods along with the pending ones.
@@ -52,9 +58,16 @@ impl<'p> Cast<'p> {
         let by_class = problem.demand.classes.iter().enumerate();
         let classes: FxHashMap<_, _> =
             by_class.flat_map(|(id, class)| class.pods.iter().map(move |pod| (&raw const **pod, id))).collect();
-        let (mut kins, mut zones) = (OrderedSet::default(), OrderedSet::default());
-        let mut cast =
-            Self { problem, movers: Vec::new(), homes: Vec::new(), zones: Vec::new(), zone_count: 0, classes };
+        let mut kins = OrderedSet::default();
+        let mut cast = Self {
+            problem,
+            movers: Vec::new(),
+            homes: Vec::new(),
+            zones: Vec::new(),
+            sizes: Vec::new(),
+            zone_names: OrderedSet::default(),
+            classes,
+        };
         for (host, existing) in problem.nodes.iter().enumerate() {
             let movable = existing.node.pods.iter().filter(|pod| is_movable(pod));
             let mut pods: Vec<_> = movable.map(|pod| (cast.class_of(pod), pod)).collect();
@@ -67,9 +80,11 @@ impl<'p> Cast<'p> {
             };
             let movers = pods.into_iter().map(mover).collect();
             cast.movers.push(movers);
-            cast.zones.push(zones.insert_full(existing.node.labels.get(keys::ZONE)).0);
+            cast.sizes.push(size_of(&existing.node.allocatable));
+            let zone = existing.node.labels.get(keys::ZONE).map_or("", |zone| zone.as_str());
+            cast.zones.push(cast.zone_names.insert_full(zone).0);
         }
-        Self { zone_count: zones.len(), ..cast }
+        cast
     }
 
     pub fn class_of(&self, pod: &Pod) -> ClassId {

@@ -4,14 +4,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_model::{Course, NodeStage, Snapshot, Step};
 
 use super::{
-    cast::{self, Cast},
-    order::{Anywhere, Order, Wishes},
-    rehearsal::Rehearsal,
-    trial::name_tenants,
+    cast::{self, Cast, Mover},
+    moves::steps,
+    order::Order,
+    rehearsal::{Packing, Rehearsal},
+    seating::Seating,
 };
-use crate::place::{
-    self,
-    fleet::{ClassId, Fleet, HostId},
+use crate::{
+    pack::Effort,
+    place::fleet::{Fleet, HostId},
 };
 
 /// What the search for a complete order may spend, over all courses; see `Rehearsal::work`.
@@ -55,29 +56,6 @@ struct Attempt<'p> {
     work: u64,
 }
 
-/// Keeps each replacement's room for the pods that it was bought for.
-#[derive(Clone, Default)]
-struct Reservations {
-    seats: FxHashMap<(HostId, ClassId), u32>,
-    replacements: Vec<HostId>,
-    /// By class, the pods without a seat on a replacement.
-    others: FxHashMap<ClassId, u32>,
-}
-
-impl Wishes for Reservations {
-    fn allow(&self, class: ClassId, host: HostId) -> bool {
-        let left =
-            if self.replacements.contains(&host) { self.seats.get(&(host, class)) } else { self.others.get(&class) };
-        left.is_some_and(|left| *left > 0)
-    }
-
-    fn grant(&mut self, class: ClassId, host: HostId) {
-        let is_replacement = self.replacements.contains(&host);
-        let left = if is_replacement { self.seats.get_mut(&(host, class)) } else { self.others.get_mut(&class) };
-        left.into_iter().for_each(|left| *left = left.saturating_sub(1));
-    }
-}
-
 impl<'c, 'p> Conductor<'c, 'p> {
     fn find<'n>(&self, names: impl IntoIterator<Item = &'n tenon_model::Text>) -> Vec<HostId> {
         names.into_iter().filter_map(|name| self.hosts.get(name.as_str()).copied()).collect()
@@ -113,57 +91,38 @@ impl<'c, 'p> Conductor<'c, 'p> {
     /// Style 0 keeps to the course for as long as that holds. Odd styles keep its packing of the replacements.
     fn attempt(&self, course: &Course, sources: &[HostId], style: u64) -> Attempt<'p> {
         let mut rehearsal = Rehearsal::new(self.cast, self.fleet.clone(), sources);
-        let opens = course.steps.iter().filter_map(|step| if let Step::Open(name) = step { Some(name) } else { None });
-        let shut = self.find(opens);
-        let mut wishes = self.reservations(course, &rehearsal);
-        wishes.replacements.iter().filter(|host| !shut.contains(host)).for_each(|host| rehearsal.open(*host));
-        let mut openings = Vec::new();
+        let (mut shut, mut planned) = (Vec::new(), FxHashMap::default());
+        for step in &course.steps {
+            match step {
+                Step::Open(node) => shut.extend(self.find([node])),
+                Step::Evict { pod, node } => planned.extend(self.hosts.get(node.as_str()).map(|host| (pod, *host))),
+            }
+        }
+        let replacements = self.find(&course.replacements);
+        replacements.iter().filter(|host| !shut.contains(host)).for_each(|host| rehearsal.open(*host));
+        rehearsal.openings.clear();
+        let seat = |mover: &Mover| (mover.class, planned.get(&mover.pod.name).copied());
+        let mut seating = match style == 0 || style % 2 == 1 {
+            true => Seating::new(replacements, rehearsal.remaining().map(seat)),
+            false => Seating::free(),
+        };
         if style == 0 {
-            self.replay(course, &mut rehearsal, &mut wishes, &mut openings);
+            self.replay(course, &mut rehearsal, &mut seating);
         }
-        let mut order = Order::new(&rehearsal, style);
-        for next in shut.into_iter().skip(openings.len()).map(Some).chain([None]) {
-            match style == 0 || style % 2 == 1 {
-                true => order.fill(&mut rehearsal, &mut wishes),
-                false => order.fill(&mut rehearsal, &mut Anywhere),
-            }
-            if let Some(host) = next {
-                openings.push((rehearsal.evictions.len(), host));
-                rehearsal.open(host);
-            }
-        }
-        order.fill(&mut rehearsal, &mut Anywhere);
+        Order::new(&rehearsal, style).fill_in_turn(&mut rehearsal, &shut, seating);
 
-        let rest: Vec<_> = rehearsal.remaining().copied().collect();
-        let (mut fleet, together) = (rehearsal.with_the_rest_waiting(), rest.len());
-        if together > 0 {
-            fleet = place::solve_waiting(&fleet);
+        let Packing { fleet, seated, homeless } = rehearsal.pack_the_rest(Effort::Hasty);
+        let name = |host: HostId| &self.cast.problem.nodes[host].node.name;
+        Attempt {
+            steps: steps(&rehearsal.evictions, &rehearsal.openings, name),
+            fleet,
+            together: seated.len() + homeless.len(),
+            stranded: homeless.iter().map(|mover| mover.host).collect(),
+            work: rehearsal.work,
         }
-        let stranded = name_tenants(&fleet, rest).1.iter().map(|mover| mover.host).collect();
-        fleet.hosts.iter_mut().for_each(|host| host.tenants.clear());
-        Attempt { steps: self.steps(&rehearsal, openings), fleet, together, stranded, work: rehearsal.work }
     }
 
-    fn reservations(&self, course: &Course, rehearsal: &Rehearsal) -> Reservations {
-        let mut wishes = Reservations { replacements: self.find(&course.replacements), ..Reservations::default() };
-        let planned: FxHashMap<_, _> = evictions(course).collect();
-        for mover in rehearsal.remaining() {
-            let host = planned.get(&mover.pod.name).and_then(|node| self.hosts.get(node.as_str()));
-            match host.filter(|host| wishes.replacements.contains(host)) {
-                Some(host) => *wishes.seats.entry((*host, mover.class)).or_default() += 1,
-                None => *wishes.others.entry(mover.class).or_default() += 1,
-            }
-        }
-        wishes
-    }
-
-    fn replay(
-        &self,
-        course: &Course,
-        rehearsal: &mut Rehearsal,
-        wishes: &mut Reservations,
-        openings: &mut Vec<(usize, HostId)>,
-    ) {
+    fn replay(&self, course: &Course, rehearsal: &mut Rehearsal, seating: &mut Seating) {
         let queues = rehearsal.queues.iter().enumerate();
         let queues: FxHashMap<_, _> =
             queues.flat_map(|(id, queue)| queue.movers.iter().map(move |mover| (&mover.pod.name, id))).collect();
@@ -171,7 +130,6 @@ impl<'c, 'p> Conductor<'c, 'p> {
             let (Step::Open(node) | Step::Evict { node, .. }) = step;
             let Some(&host) = self.hosts.get(node.as_str()) else { return };
             let Step::Evict { pod, .. } = step else {
-                openings.push((rehearsal.evictions.len(), host));
                 rehearsal.open(host);
                 continue;
             };
@@ -179,24 +137,8 @@ impl<'c, 'p> Conductor<'c, 'p> {
             if rehearsal.forecast(queue).is_none() || !rehearsal.could_win(host) {
                 return;
             }
-            wishes.grant(rehearsal.queues[queue].class, host);
+            seating.take(rehearsal.queues[queue].class, host);
             rehearsal.evict(queue, host);
         }
     }
-
-    fn steps(&self, rehearsal: &Rehearsal, openings: Vec<(usize, HostId)>) -> Vec<Step> {
-        let name = |host: HostId| self.cast.problem.nodes[host].node.name.clone();
-        let evictions = rehearsal.evictions.iter();
-        let mut steps: Vec<_> =
-            evictions.map(|(mover, host)| Step::Evict { pod: mover.pod.name.clone(), node: name(*host) }).collect();
-        openings.into_iter().rev().for_each(|(at, host)| steps.insert(at, Step::Open(name(host))));
-        steps
-    }
-}
-
-fn evictions(course: &Course) -> impl Iterator<Item = (&tenon_model::ObjectName, &tenon_model::Text)> {
-    course.steps.iter().filter_map(|step| match step {
-        Step::Evict { pod, node } => Some((pod, node)),
-        Step::Open(_) => None,
-    })
 }

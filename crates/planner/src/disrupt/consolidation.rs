@@ -4,6 +4,7 @@ use tenon_model::{Cause, Move};
 
 use super::{
     candidates::pool_of,
+    search::WORK,
     stage::Stage,
     survey::{Prospect, survey},
     trial::is_spot,
@@ -11,8 +12,6 @@ use super::{
 use crate::{OrderedMap, place::fleet::HostId};
 
 const CAUSE: Cause = Cause::Underutilized;
-/// What a review may spend on improving its moves, in units of some twenty nanoseconds.
-const CLIMBING_WORK: u64 = 25_000_000;
 /// Nodes that look sound, which a move may still take along to use up the last of the room.
 const EXTRAS: usize = 24;
 
@@ -48,14 +47,15 @@ struct Repacker<'r, 's, 'p> {
 
 impl Repacker<'_, '_, '_> {
     fn confirm(&mut self, proposed: &[Move]) {
+        let consolidations = proposed.iter().filter(|earlier| earlier.cause == CAUSE).count() as u64;
         for earlier in proposed.iter().filter(|earlier| earlier.cause == CAUSE) {
             let hosts = earlier.nodes.iter().filter_map(|name| self.stage.hosts.get(name.as_str()).copied());
             let hosts: Vec<_> = hosts.filter(|host| self.stage.may_go(*host, CAUSE)).collect();
             self.open_all_but(proposed, earlier);
-            let mut search = self.stage.search(CAUSE);
+            let mut search = self.stage.search(CAUSE, WORK / consolidations);
             search.start_from(&hosts, earlier.style);
             if search.best.as_ref().is_none_or(|found| found.trial.saving < 0.999 * earlier.saving) {
-                search.climb(&hosts, CLIMBING_WORK / proposed.len() as u64, earlier.style);
+                search.climb(&hosts, earlier.style);
             }
             if let Some(found) = search.best {
                 self.stage.commit(CAUSE, found);
@@ -102,7 +102,7 @@ impl Repacker<'_, '_, '_> {
                 }
                 let window: Prospects = group.drain(..size).collect();
                 let sound = group.iter().take_while(|each| !is_likely(each)).take(EXTRAS);
-                self.repack(&window, sound.map(|(_, host)| *host), CLIMBING_WORK * size as u64 / likely);
+                self.repack(&window, sound.map(|(_, host)| *host), WORK * size as u64 / likely);
             }
         }
     }
@@ -116,14 +116,14 @@ impl Repacker<'_, '_, '_> {
             }
         }
         let seed = self.stage.cast.problem.snapshot.seed;
-        let mut search = self.stage.search(CAUSE);
+        let mut search = self.stage.search(CAUSE, allowance);
         let mut end = 0;
         for alike in window.chunk_by(|a, b| a.0 == b.0) {
             end += alike.len();
             search.start_from(&hosts[..end], seed);
         }
         hosts.extend(extras);
-        search.climb(&hosts, allowance, seed);
+        search.climb(&hosts, seed);
         if let Some(found) = search.best {
             self.stage.commit(CAUSE, found);
         }

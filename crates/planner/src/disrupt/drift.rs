@@ -4,6 +4,7 @@ use tenon_model::{Cause, Node, Policy};
 
 use super::{
     candidates::{Candidates, is_empty, pool_of},
+    search::WORK,
     stage::Stage,
 };
 use crate::{OrderedMap, place::fleet::HostId};
@@ -28,12 +29,12 @@ pub fn replace(stage: &mut Stage, nodes: &[&Node]) -> Vec<HostId> {
     }
     let moves_before = stage.moves.all.len();
     for (pool, hosts) in by_pool {
-        let mut rest = hosts.as_slice();
+        let (mut rest, allowed) = (hosts.as_slice(), stage.candidates.allowance(pool, Cause::Drifted));
         while !rest.is_empty() && stage.candidates.allowance(pool, Cause::Drifted) > 0 {
             let size = stage.move_size(rest.iter().copied()).min(stage.candidates.allowance(pool, Cause::Drifted));
             let batch;
             (batch, rest) = rest.split_at(size);
-            let mut search = stage.search(Cause::Drifted);
+            let mut search = stage.search(Cause::Drifted, WORK * size as u64 / drifted.len().min(allowed) as u64);
             search.start_from(batch, stage.cast.problem.snapshot.seed);
             if let Some(found) = search.best {
                 stage.commit(Cause::Drifted, found);

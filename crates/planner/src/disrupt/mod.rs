@@ -8,6 +8,7 @@
 //! conduct     the order again, once the replacements run or a pod lands elsewhere
 //! ```
 
+mod arrivals;
 mod candidates;
 mod cast;
 mod conduct;
@@ -18,6 +19,8 @@ mod order;
 mod rehearsal;
 mod scoring;
 mod search;
+mod seating;
+mod sketch;
 mod stage;
 mod survey;
 mod trial;
@@ -27,6 +30,7 @@ mod worth;
 use tenon_model::{Cause, Disruption, Node, Plan, Policy, Review, Snapshot};
 
 use self::{
+    arrivals::Arrivals,
     candidates::{Candidates, pool_of},
     cast::Cast,
     moves::Moves,
@@ -62,9 +66,10 @@ pub fn disrupt(snapshot: &Snapshot, plan: &Plan, review: &Review) -> Disruption 
         return Disruption { moves: moves.all, outgoing: Vec::new() };
     }
 
-    let problem = cast::compile(snapshot);
+    let mut problem = cast::compile(snapshot);
+    let arrivals = Arrivals::new(&mut problem, plan);
     let cast = Cast::new(&problem);
-    let mut stage = Stage::new(&cast, plan, candidates, moves);
+    let mut stage = Stage::new(&cast, &arrivals, candidates, moves);
     let mut outgoing = drift::replace(&mut stage, &nodes);
     outgoing.extend(consolidation::consolidate(&mut stage));
     let mut outgoing: Vec<_> = outgoing.into_iter().map(|host| stage.node(host).name.clone()).collect();

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use tenon_model::{Cause, ClaimSpec, Launch, Move, Node, Placement, Plan, Snapshot, Step, Text};
 
-use super::trial::Trial;
-use crate::{OrderedMap, report::LaunchNames};
+use super::{cast::Mover, trial::Trial};
+use crate::{OrderedMap, place::fleet::HostId, report::LaunchNames};
 
 pub struct Moves<'p> {
     pub all: Vec<Move>,
@@ -42,19 +42,15 @@ impl<'p> Moves<'p> {
         let existing = &trial.fleet.problem.nodes;
         let launch = |claim: Arc<ClaimSpec>| Launch { name: self.names.next(&claim.pool), claim, pods: Vec::new() };
         let mut launch: Vec<_> = claims.into_iter().map(launch).collect();
-        let (mut place, mut steps) = (OrderedMap::<&Text, Vec<_>>::default(), Vec::new());
-        for (mover, host) in trial.rehearsed.iter().chain(&trial.packed) {
-            let pod = mover.pod.name.clone();
-            let (node, pods) = match host.checked_sub(trial.first_new) {
-                Some(at) => {
-                    let Launch { name, pods, .. } = &mut launch[at];
-                    steps.extend(pods.is_empty().then(|| Step::Open(name.clone())));
-                    (name.clone(), pods)
-                }
-                None => (existing[*host].node.name.clone(), place.entry(&existing[*host].node.name).or_default()),
-            };
-            pods.push(pod.clone());
-            steps.push(Step::Evict { pod, node });
+        let names: Vec<_> = launch.iter().map(|each| each.name.clone()).collect();
+        let name = |host: HostId| existing.get(host).map_or_else(|| &names[host - trial.first_new], |it| &it.node.name);
+        let steps = steps(&trial.evictions, &trial.openings, name);
+        let mut place = OrderedMap::<&Text, Vec<_>>::default();
+        for (mover, host) in &trial.evictions {
+            match host.checked_sub(trial.first_new) {
+                Some(at) => launch[at].pods.push(mover.pod.name.clone()),
+                None => place.entry(name(*host)).or_default().push(mover.pod.name.clone()),
+            }
         }
         place.sort_unstable_keys();
         let mut place: Vec<_> = place.into_iter().map(|(node, pods)| Placement { node: node.clone(), pods }).collect();
@@ -67,4 +63,16 @@ impl<'p> Moves<'p> {
         let saving = launch.iter().fold(price, |saving, each| saving - each.claim.price);
         self.all.push(Move { cause, nodes, launch, place, steps, is_renewal: false, saving, style: trial.style });
     }
+}
+
+pub fn steps<'n>(
+    evictions: &[(Mover, HostId)],
+    openings: &[(usize, HostId)],
+    name: impl Fn(HostId) -> &'n Text,
+) -> Vec<Step> {
+    let evict =
+        |(mover, host): &(Mover, HostId)| Step::Evict { pod: mover.pod.name.clone(), node: name(*host).clone() };
+    let mut steps: Vec<_> = evictions.iter().map(evict).collect();
+    openings.iter().rev().for_each(|(at, host)| steps.insert(*at, Step::Open(name(*host).clone())));
+    steps
 }

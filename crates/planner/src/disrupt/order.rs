@@ -3,7 +3,10 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::rehearsal::{Confidence, Forecast, QueueId, Rehearsal};
+use super::{
+    rehearsal::{Confidence, Forecast, QueueId, Rehearsal},
+    seating::Seating,
+};
 use crate::{
     amounts::{CPU, MEMORY},
     place::fleet::{ClassId, HostId},
@@ -45,11 +48,25 @@ impl Order {
         }
     }
 
-    /// Evicts for as long as some pod would land where the wishes allow.
-    pub fn fill(&mut self, rehearsal: &mut Rehearsal, wishes: &mut impl Wishes) {
+    /// Fills what is open, then opens and fills each replacement in turn, and last puts pods wherever they fit.
+    pub fn fill_in_turn(&mut self, rehearsal: &mut Rehearsal, replacements: &[HostId], mut seating: Seating) {
+        self.fill(rehearsal, &mut seating);
+        for &host in replacements {
+            if rehearsal.fleet.is_shut(host) {
+                rehearsal.open(host);
+                seat_reserved(rehearsal, &mut seating, host);
+                self.fill(rehearsal, &mut seating);
+            }
+        }
+        self.fill(rehearsal, &mut Seating::free());
+    }
+
+    /// Evicts for as long as some pod would land where the seating allows.
+    pub fn fill(&mut self, rehearsal: &mut Rehearsal, seating: &mut Seating) {
         let mut live: Vec<_> = (0..rehearsal.queues.len()).collect();
-        while let Some((queue, host)) = self.next(rehearsal, &mut live, wishes) {
-            wishes.grant(rehearsal.queues[queue].class, host);
+        live.retain(|queue| seating.has_open_seat(rehearsal.queues[*queue].class, &rehearsal.fleet));
+        while let Some((queue, host)) = self.next(rehearsal, &mut live, seating) {
+            seating.take(rehearsal.queues[queue].class, host);
             rehearsal.evict(queue, host);
         }
     }
@@ -58,7 +75,7 @@ impl Order {
         &mut self,
         rehearsal: &mut Rehearsal,
         live: &mut Vec<QueueId>,
-        wishes: &impl Wishes,
+        seating: &Seating,
     ) -> Option<(QueueId, HostId)> {
         let mut best: Option<(f64, QueueId, HostId)> = None;
         let (mut at, mut weighed) = (0, 0);
@@ -69,7 +86,9 @@ impl Order {
                 continue;
             }
             at += 1;
-            let Some(forecast) = rehearsal.forecast(queue).filter(|it| wishes.allow(class, it.host)) else { continue };
+            let Some(forecast) = rehearsal.forecast(queue).filter(|it| seating.allows(class, it.host)) else {
+                continue;
+            };
             if forecast.confidence == Confidence::Guess && best.is_none() {
                 return Some((queue, forecast.host));
             }
@@ -101,18 +120,15 @@ impl Order {
     }
 }
 
-/// Which landings are wanted.
-pub trait Wishes {
-    fn allow(&self, class: ClassId, host: HostId) -> bool;
-    fn grant(&mut self, class: ClassId, host: HostId);
-}
-
-pub struct Anywhere;
-
-impl Wishes for Anywhere {
-    fn allow(&self, _: ClassId, _: HostId) -> bool {
-        true
+/// Small pods go first, while the empty node still draws them. Large ones have nowhere else to go.
+fn seat_reserved(rehearsal: &mut Rehearsal, seating: &mut Seating, host: HostId) {
+    for queue in (0..rehearsal.queues.len()).rev() {
+        let class = rehearsal.queues[queue].class;
+        while seating.is_reserved(class, host)
+            && rehearsal.forecast(queue).is_some_and(|it| it.host == host && it.confidence != Confidence::Tied)
+        {
+            seating.take(class, host);
+            rehearsal.evict(queue, host);
+        }
     }
-
-    fn grant(&mut self, _: ClassId, _: HostId) {}
 }

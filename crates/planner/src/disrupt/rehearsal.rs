@@ -5,14 +5,19 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashMap;
+
 use super::{
-    cast::{Cast, KinId, Mover},
+    cast::{Cast, KinId, Mover, size_of},
     scoring::{self, Contender},
 };
 use crate::{
     OrderedMap, OrderedSet,
     amounts::{CPU, MEMORY},
-    place::fleet::{ClassId, Fleet, HostId},
+    pack::Effort,
+    place,
+    place::fleet::{ClassId, Fleet, HostId, Tenant},
+    supply::ShapeId,
 };
 
 /// With more candidates than this kube-scheduler scores only some of them, and no forecast is better than a guess.
@@ -43,17 +48,28 @@ pub enum Confidence {
     Guess,
 }
 
+pub struct Packing<'p> {
+    pub fleet: Fleet<'p>,
+    /// In order of host.
+    pub seated: Vec<(Mover<'p>, HostId)>,
+    pub homeless: Vec<Mover<'p>>,
+}
+
 pub struct Rehearsal<'r, 'p> {
     pub cast: &'r Cast<'p>,
     pub fleet: Fleet<'p>,
     /// Largest first.
     pub queues: Vec<Queue<'p>>,
     pub evictions: Vec<(Mover<'p>, HostId)>,
+    /// Each replacement that was opened, after how many evictions.
+    pub openings: Vec<(usize, HostId)>,
     pub work: u64,
     /// For each class, the hosts that may still have room. It is filled when first needed.
     seats: Vec<Option<Vec<HostId>>>,
     homes: OrderedMap<KinId, Vec<HostId>>,
+    /// By host, the replacements included.
     allocatable: Vec<[i64; 2]>,
+    zones: Vec<usize>,
     /// Where the next sample starts.
     cursor: usize,
     contenders: Vec<Contender>,
@@ -82,7 +98,6 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
         }
         let mut queues: Vec<_> = queues.into_values().collect();
         queues.sort_by_cached_key(|queue| Reverse(cast.level(queue.class).footprint.requests.bulk()));
-        let sizes = cast.problem.nodes.iter().map(|each| &each.node.allocatable);
         Self {
             cast,
             work: 8 * (fleet.hosts.len() + fleet.waiting.len()) as u64,
@@ -91,13 +106,13 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
             evictions: Vec::new(),
             seats: vec![None; classes.len()],
             homes,
-            allocatable: sizes
-                .map(|size| [tenon_model::keys::CPU, tenon_model::keys::MEMORY].map(|name| size.get(name)))
-                .collect(),
+            allocatable: cast.sizes.clone(),
+            zones: cast.zones.clone(),
+            openings: Vec::new(),
             cursor: 0,
             contenders: Vec::new(),
             kin_by_host: vec![0; cast.movers.len()],
-            kin_by_zone: vec![0; cast.zone_count],
+            kin_by_zone: vec![0; cast.zone_names.len() + 1],
         }
     }
 
@@ -105,8 +120,22 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
         self.queues.iter().flat_map(|queue| queue.movers.iter().rev())
     }
 
+    /// Adds a replacement, shut.
+    pub fn launch(&mut self, shape: ShapeId) -> HostId {
+        let market = &self.cast.problem.market;
+        let entry = &market.templates[market.shapes[shape].template].offerings.entries[market.shapes[shape].offering];
+        let known = &self.cast.zone_names;
+        self.zones.push(known.get_index_of(entry.offering.zone()).unwrap_or(known.len()));
+        self.allocatable.push(size_of(&entry.instance_type.allocatable));
+        self.kin_by_host.push(0);
+        let host = self.fleet.launch(shape);
+        self.fleet.set_shut(host, true);
+        host
+    }
+
     pub fn open(&mut self, host: HostId) {
         if self.fleet.is_shut(host) {
+            self.openings.push((self.evictions.len(), host));
             self.fleet.set_shut(host, false);
             self.seats.iter_mut().flatten().for_each(|seats| seats.push(host));
         }
@@ -148,7 +177,8 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
         let requests = &level.footprint.requests;
         let seats = self.seats[queue.seats].get_or_insert_with(|| {
             self.work += self.allocatable.len() as u64 / 4;
-            let passing = fleet.problem.passing(level.existing_nodes).ones();
+            let passing =
+                fleet.problem.passing(level.existing_nodes).ones().chain(self.cast.movers.len()..fleet.hosts.len());
             passing.filter(|host| requests.fits_in(&fleet.hosts[*host].occupancy.free)).collect()
         });
         let floors = fleet.tally.floors(level, &[]);
@@ -169,7 +199,7 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
             if fleet.has_company(&host.occupancy, level) && fleet.tally.objection(level, &floors, host.locus).is_none()
             {
                 let score = scoring::resource_score(self.allocatable[id], &host.occupancy.free, requests);
-                let zone = self.cast.zones[id];
+                let zone = self.zones[id];
                 self.contenders.push(Contender { host: id, zone, kin_on_host: 0, kin_in_zone: 0, score });
             }
             (at, visited) = (at + 1, visited + 1);
@@ -179,7 +209,7 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
     }
 
     fn score_kin(&mut self, queue: QueueId, source: HostId) {
-        let (homes, zones) = (&self.homes[self.queues[queue].homes], &self.cast.zones);
+        let (homes, zones) = (&self.homes[self.queues[queue].homes], &self.zones);
         // A huge workload is spread evenly enough for a part of it to tell the same.
         let homes = &homes[homes.len().saturating_sub(10 * SAMPLE)..];
         for &home in homes {
@@ -202,6 +232,10 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
         self.fleet.recount(mover.host, mover.class, -1);
         let level = self.cast.level(mover.class);
         self.fleet.tally.rely_on(level, &self.fleet.tally.floors(level, &[]));
+        if self.fleet.hosts[destination].shape.is_some() {
+            // A claim is made from its host's tenants.
+            self.fleet.hosts[destination].tenants.push((Tenant { class: mover.class, level: 0 }, 1));
+        }
         self.fleet.seat(destination, mover.class);
         if let Some(home) = self.homes[queue.homes].iter_mut().find(|home| **home == mover.host) {
             *home = destination;
@@ -214,13 +248,32 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
         [CPU, MEMORY].map(|at| self.fleet.hosts[host].occupancy.free[at])
     }
 
-    /// The fleet once all the remaining pods are evicted together, with their successors waiting.
-    pub fn with_the_rest_waiting(&self) -> Fleet<'p> {
-        let mut fleet = self.fleet.clone();
+    /// Plans the remaining pods on paper, as if they were all evicted together.
+    pub fn pack_the_rest(&self, effort: Effort) -> Packing<'p> {
+        let mut fleet = Fleet { effort, ..self.fleet.clone() };
+        let settled: Vec<_> = fleet.hosts.iter_mut().map(|host| std::mem::take(&mut host.tenants)).collect();
         for mover in self.remaining() {
             fleet.recount(mover.host, mover.class, -1);
             fleet.waiting[mover.class] += 1;
         }
-        fleet
+        if self.remaining().next().is_some() {
+            fleet = place::solve_waiting(&fleet);
+        }
+        let mut seats = FxHashMap::<_, Vec<_>>::default();
+        for (id, host) in fleet.hosts.iter().enumerate().rev() {
+            for (tenant, count) in &host.tenants {
+                seats.entry(tenant.class).or_default().extend(std::iter::repeat_n(id, *count as usize));
+            }
+        }
+        fleet.hosts.iter_mut().zip(settled).for_each(|(host, tenants)| host.tenants.extend(tenants));
+        let mut packing = Packing { fleet, seated: Vec::new(), homeless: Vec::new() };
+        for mover in self.remaining() {
+            match seats.get_mut(&mover.class).and_then(Vec::pop) {
+                Some(host) => packing.seated.push((*mover, host)),
+                None => packing.homeless.push(*mover),
+            }
+        }
+        packing.seated.sort_by_key(|(_, host)| *host);
+        packing
     }
 }

@@ -9,14 +9,23 @@ use tenon_model::{Cause, ClaimSpec};
 use super::{
     candidates::{Candidates, pool_of},
     cast::Cast,
+    sketch::Sketch,
     trial::Trial,
 };
-use crate::place::fleet::{Fleet, HostId};
+use crate::{
+    pack::Effort,
+    place::fleet::{Fleet, HostId},
+};
 
+/// What a review may spend on improving its moves, in units of some twenty nanoseconds.
+pub const WORK: u64 = 20_000_000;
 /// Trials in a row without a gain, after which there is probably nothing to find.
 const PATIENCE: usize = 32;
 /// Nodes are picked by tournament, so the likelier ones are tried more often.
 const TOURNAMENT: usize = 3;
+/// What a thorough packing may cost for each unit that a hasty one does.
+const HASTE: f64 = 0.99;
+const LEAST_FOR_THOROUGH: u64 = 2_000_000;
 
 pub struct Found<'p> {
     pub trial: Trial<'p>,
@@ -29,6 +38,8 @@ pub struct Search<'s, 'p> {
     pub fleet: &'s Fleet<'p>,
     pub candidates: &'s Candidates<'p>,
     pub cause: Cause,
+    /// The work after which it stops climbing.
+    pub allowance: u64,
     pub best: Option<Found<'p>>,
     pub work: u64,
 }
@@ -38,21 +49,19 @@ impl<'p> Search<'_, 'p> {
     pub fn start_from(&mut self, sources: &[HostId], style: u64) {
         let mut sources = self.within_budgets(sources.iter().copied());
         while !sources.is_empty() {
-            let Err(trial) = self.attempt(sources, style) else { return };
-            sources = trial.sources;
-            // Pods that compete for the same room may all be homeless, and yet some of them would fit.
-            let mut culprits = sources.clone();
-            culprits.retain(|host| trial.homeless.is_empty() || trial.homeless.iter().any(|pod| pod.host == *host));
-            let dropped = culprits.split_off(culprits.len() / 2);
+            let dropped = self.attempt(sources.clone(), style);
+            if dropped.is_empty() {
+                return;
+            }
             sources.retain(|host| !dropped.contains(host));
         }
     }
 
     /// Adds, drops and swaps nodes of `pool`, which has the likeliest first, until the work is spent.
-    pub fn climb(&mut self, pool: &[HostId], allowance: u64, seed: u64) {
+    pub fn climb(&mut self, pool: &[HostId], seed: u64) {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let mut failures = 0;
-        while self.work < allowance && failures < PATIENCE.min(4 << pool.len().min(8)) {
+        while self.work < self.allowance && failures < PATIENCE.min(4 << pool.len().min(8)) {
             let (gain, mut sources) =
                 self.best.as_ref().map_or((0.0, Vec::new()), |best| (best.gain, best.trial.sources.clone()));
             let (drops, adds) = match (sources.is_empty(), random.random_range(0..8)) {
@@ -71,10 +80,7 @@ impl<'p> Search<'_, 'p> {
             for _ in 0..adds.min(others.len()) {
                 sources.push(others.remove(tournament(others.len(), &mut random)));
             }
-            let sources = self.within_budgets(sources.into_iter());
-            if !sources.is_empty() {
-                self.attempt(sources, random.random()).ok();
-            }
+            self.start_from(&sources, random.random());
             failures = if self.best.as_ref().is_some_and(|best| best.gain > gain) { 0 } else { failures + 1 };
         }
     }
@@ -89,23 +95,34 @@ impl<'p> Search<'_, 'p> {
         sources.filter(is_allowed).collect()
     }
 
-    /// Keeps the trial if it is the best so far. Gives it back if it could not be taken in any case.
-    fn attempt(&mut self, sources: Vec<HostId>, style: u64) -> Result<(), Box<Trial<'p>>> {
-        let trial = Trial::run(self.cast, self.fleet, sources, style);
+    /// Keeps the move if it is the best so far. Returns sources without which another attempt would do better.
+    fn attempt(&mut self, sources: Vec<HostId>, style: u64) -> Vec<HostId> {
+        let sketch = Sketch::new(self.cast, self.fleet, sources, style);
+        self.work += sketch.work;
+        let toll = self.candidates.joint_toll(sketch.sources.iter().map(|host| self.cast.problem.nodes[*host].node));
+        let to_beat = self.best.as_ref().map_or(0.0, |best| best.gain * (1.0 + 1e-9));
+        if self.cause == Cause::Underutilized && sketch.rest.homeless.is_empty() {
+            let bought_back = sketch.bought_back();
+            if !bought_back.is_empty() || sketch.removed - HASTE * sketch.bought - toll < to_beat {
+                return bought_back;
+            }
+        }
+        let trial = sketch.finish(if self.allowance < LEAST_FOR_THOROUGH { Effort::Hasty } else { self.fleet.effort });
         self.work += trial.work;
-        let gain = trial.saving - trial.toll(self.candidates);
-        if !trial.homeless.is_empty() {
-            return Err(trial.into());
+        let gain = trial.saving - toll;
+        if trial.homeless.is_empty() {
+            if self.cause == Cause::Underutilized && gain < to_beat {
+                return Vec::new();
+            }
+            if let (claims, None) = trial.claims(self.candidates, self.cause) {
+                self.best = Some(Found { trial, claims, gain });
+                return Vec::new();
+            }
         }
-        let is_beaten = self.best.as_ref().map_or(gain < 0.0, |best| gain <= best.gain * (1.0 + 1e-9));
-        if self.cause == Cause::Underutilized && is_beaten {
-            return Ok(());
-        }
-        match trial.claims(self.candidates, self.cause) {
-            (claims, None) => self.best = Some(Found { trial, claims, gain }),
-            (_, Some(_)) => return Err(trial.into()),
-        }
-        Ok(())
+        // Pods that compete for the same room may all be homeless, and yet some of them would fit.
+        let Trial { sources: mut culprits, homeless, .. } = trial;
+        culprits.retain(|host| homeless.is_empty() || homeless.iter().any(|pod| pod.host == *host));
+        culprits.split_off(culprits.len() / 2)
     }
 }
 

@@ -1,9 +1,10 @@
 //! The fleet as the plan and the moves so far leave it.
 
 use rustc_hash::FxHashMap;
-use tenon_model::{Cause, Node, NodeStage, Plan};
+use tenon_model::{Cause, Node, NodeStage};
 
 use super::{
+    arrivals::Arrivals,
     candidates::Candidates,
     cast::Cast,
     moves::Moves,
@@ -26,20 +27,9 @@ pub struct Stage<'s, 'p> {
 }
 
 impl<'s, 'p> Stage<'s, 'p> {
-    pub fn new(cast: &'s Cast<'p>, plan: &Plan, candidates: Candidates<'p>, moves: Moves<'p>) -> Self {
+    pub fn new(cast: &'s Cast<'p>, arrivals: &Arrivals<'p>, candidates: Candidates<'p>, moves: Moves<'p>) -> Self {
         let (problem, mut fleet, hosts) = (cast.problem, cast.fleet(), cast.hosts_by_name());
-        let pending: FxHashMap<_, _> = problem.snapshot.pending.iter().map(|pod| (&pod.name, pod)).collect();
-        for placement in &plan.place {
-            let pods = placement.pods.iter().map(|name| pending[name]);
-            pods.for_each(|pod| fleet.seat(hosts[placement.node.as_str()], cast.class_of(pod)));
-        }
-        for pool in problem.snapshot.pools.iter().filter(|pool| !pool.limits.is_empty()) {
-            let claims = plan.launch.iter().map(|launch| &launch.claim).filter(|claim| claim.pool == pool.name);
-            for bought in claims.filter_map(|claim| pool.catalog.types.iter().find(|it| it.name == claim.instance_type))
-            {
-                fleet.budget.spend(&problem.market.meters.limit_charges(pool, &bought.capacity));
-            }
-        }
+        arrivals.settle(cast, &hosts, &mut fleet);
         let is_engaged = problem.nodes.iter().map(|each| moves.removed.contains(each.node.name.as_str())).collect();
         let mut stage = Self { cast, fleet, candidates, moves, hosts, is_engaged };
         (0..problem.nodes.len()).for_each(|host| stage.reopen(host));
@@ -73,14 +63,22 @@ impl<'s, 'p> Stage<'s, 'p> {
         hosts.take(MOST_NODES_IN_MOVE).take_while(has_room).count()
     }
 
-    pub fn search(&self, cause: Cause) -> Search<'_, 'p> {
-        Search { cast: self.cast, fleet: &self.fleet, candidates: &self.candidates, cause, best: None, work: 0 }
+    pub fn search(&self, cause: Cause, allowance: u64) -> Search<'_, 'p> {
+        Search {
+            cast: self.cast,
+            fleet: &self.fleet,
+            candidates: &self.candidates,
+            cause,
+            allowance,
+            best: None,
+            work: 0,
+        }
     }
 
     pub fn commit(&mut self, cause: Cause, Found { trial, claims, .. }: Found<'p>) {
         self.moves.add(cause, &trial, claims);
         trial.nodes().for_each(|node| self.candidates.take(node));
-        let destinations = trial.rehearsed.iter().chain(&trial.packed).map(|(_, host)| host);
+        let destinations = trial.evictions.iter().map(|(_, host)| host);
         for &host in trial.sources.iter().chain(destinations).filter(|host| **host < trial.first_new) {
             self.is_engaged[host] = true;
         }

@@ -3,11 +3,12 @@
 use tenon_model::{Alternative, Cause, Disruption, Node, Objection, Plan, Policy, Review, Snapshot, Verdict};
 
 use super::{
+    arrivals::Arrivals,
     candidates::{Candidates, is_empty, pool_of},
     cast::{self, Cast},
     moves::Moves,
+    sketch::Sketch,
     stage::Stage,
-    trial::Trial,
 };
 use crate::diagnose::Diagnosis;
 
@@ -34,16 +35,18 @@ pub fn verdict(snapshot: &Snapshot, plan: &Plan, review: &Review, disruption: &D
         return over_budget.unwrap_or(Verdict::NoCandidate);
     }
 
-    let problem = cast::compile(snapshot);
+    let mut problem = cast::compile(snapshot);
+    let arrivals = Arrivals::new(&mut problem, plan);
     let cast = Cast::new(&problem);
-    let mut stage = Stage::new(&cast, plan, candidates, Moves::new(snapshot, plan));
+    let mut stage = Stage::new(&cast, &arrivals, candidates, Moves::new(snapshot, plan));
     for host in 0..problem.nodes.len() {
         let other = stage.node(host);
         if removed.contains(&other.name) || (cause == Cause::Drifted && stage.candidates.is_drifted(other)) {
             stage.fleet.set_shut(host, true);
         }
     }
-    let trial = Trial::run(&cast, &stage.fleet, vec![stage.hosts[node.name.as_str()]], snapshot.seed);
+    let sources = vec![stage.hosts[node.name.as_str()]];
+    let trial = Sketch::new(&cast, &stage.fleet, sources, snapshot.seed).finish(stage.fleet.effort);
     if let Some(mover) = trial.homeless.first() {
         return Verdict::NoRoom {
             pod: mover.pod.name.clone(),
@@ -51,8 +54,7 @@ pub fn verdict(snapshot: &Snapshot, plan: &Plan, review: &Review, disruption: &D
         };
     }
     let (launch, objection) = trial.claims(&stage.candidates, cause);
-    let alternative =
-        Alternative { launch, saving: trial.saving, evictions: trial.rehearsed.len() + trial.packed.len() };
+    let alternative = Alternative { launch, saving: trial.saving, evictions: trial.evictions.len() };
     match (objection, over_budget) {
         (None, Some(over_budget)) => over_budget,
         _ => Verdict::Declined { alternative, objection: objection.unwrap_or(Objection::Outbid) },

@@ -45,8 +45,17 @@ pub struct Bin {
     pub load: Load,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// One greedy pass, for a search that packs many times.
+    Hasty,
+    Thorough {
+        seed: u64,
+    },
+}
+
 /// Packs what the budget allows, trying each rank of lanes before the next.
-pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, sparing: bool, seed: u64) -> Vec<Bin> {
+pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, sparing: bool, effort: Effort) -> Vec<Bin> {
     let mut left: Vec<_> = orders.iter().map(|order| order.pods).collect();
     let (mut bins, mut start) = (Vec::new(), 0);
     for tier in market.lanes.chunk_by(|a, b| a.traits.rank == b.traits.rank) {
@@ -59,7 +68,7 @@ pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, sparing: bool
         if sparing && tier.iter().flat_map(|lane| lane.shapes.clone()).any(|id| !market.shapes[id].charges.is_empty()) {
             workload.spare(&budget);
         }
-        let mut packed = pack_tier(&workload, &load, &budget, seed);
+        let mut packed = pack_tier(&workload, &load, &budget, effort);
         if pods_in(&packed) < load.iter().map(|(_, pods)| pods).sum() {
             let mut later = FixedBitSet::with_capacity(market.lanes.len());
             let has_fallback = |job: JobId| {
@@ -67,7 +76,7 @@ pub fn pack(market: &Market, orders: &[Order], mut budget: Budget, sparing: bool
                 later.remove_range(..start);
                 market.offers(&later, &workload.jobs[job].alone, &budget).next().is_some()
             };
-            packed = captives_first(&workload, &load, has_fallback, &budget, seed).unwrap_or(packed);
+            packed = captives_first(&workload, &load, has_fallback, &budget, effort).unwrap_or(packed);
         }
         for bin in &packed {
             budget.spend(&market.shapes[bin.shape].charges);
@@ -84,20 +93,21 @@ fn captives_first(
     load: &Load,
     mut has_fallback: impl FnMut(JobId) -> bool,
     budget: &Budget,
-    seed: u64,
+    effort: Effort,
 ) -> Option<Vec<Bin>> {
     let (flexible, captive): (Load, Load) = load.iter().partition(|(job, _)| has_fallback(*job));
     if flexible.is_empty() || captive.is_empty() {
         return None;
     }
-    let (mut bins, mut budget) = (pack_tier(workload, &captive, budget, seed), budget.clone());
+    let (mut bins, mut budget) = (pack_tier(workload, &captive, budget, effort), budget.clone());
     bins.iter().for_each(|bin| budget.spend(&workload.shape(bin.shape).charges));
-    bins.extend(pack_tier(workload, &flexible, &budget, seed));
+    bins.extend(pack_tier(workload, &flexible, &budget, effort));
     Some(bins)
 }
 
-fn pack_tier(workload: &Workload, load: &Load, budget: &Budget, seed: u64) -> Vec<Bin> {
+fn pack_tier(workload: &Workload, load: &Load, budget: &Budget, effort: Effort) -> Vec<Bin> {
     let mut packing = greedy::pack(workload, load, budget.clone(), &Style::plain());
+    let Effort::Thorough { seed } = effort else { return packing.bins };
     for style in Style::alternatives() {
         if workload.cost(&packing.bins) <= packing.ideal * WORTH_RETRYING || packing.work > MAX_RETRIED_WORK {
             break;

@@ -10,7 +10,7 @@ use super::{
     fleet::{Fleet, Host, HostId},
     tally::Tally,
 };
-use crate::{amounts::Amounts, demand::counters::CounterId, occupancy::Occupancy, problem::Problem};
+use crate::{amounts::Amounts, demand::counters::CounterId, occupancy::Occupancy, pack::Effort, problem::Problem};
 
 impl<'p> Fleet<'p> {
     pub fn new(problem: &'p Problem<'p>) -> Self {
@@ -21,6 +21,7 @@ impl<'p> Fleet<'p> {
             tally: Tally::new(problem),
             budget: problem.market.meters.budget(),
             sparing: false,
+            effort: Effort::Thorough { seed: problem.snapshot.seed },
             closed_lanes: FixedBitSet::new(),
             narrow_lanes: Default::default(),
             waiting: classes.iter().map(|class| class.pods.len() as u32).collect(),

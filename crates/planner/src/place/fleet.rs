@@ -9,6 +9,7 @@ use super::tally::Tally;
 use crate::{
     demand::{HostRule, Level},
     occupancy::Occupancy,
+    pack::Effort,
     problem::Problem,
     supply::{LaneId, ShapeId, budget::Budget, loci::LocusId},
 };
@@ -40,6 +41,7 @@ pub struct Fleet<'p> {
     pub budget: Budget,
     /// Choose nodes by what they take of the budget rather than by price.
     pub sparing: bool,
+    pub effort: Effort,
     /// Lanes in which no node is to be bought.
     pub closed_lanes: FixedBitSet,
     /// Those of them whose claims would fall short of a Strict `minValues`, and by how much.

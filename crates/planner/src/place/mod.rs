@@ -67,7 +67,7 @@ fn round(fleet: &mut Fleet, classes: &[ClassId], rations: Rations) -> Vec<(Ticke
         .collect();
     let problem = fleet.problem;
     let mut packed = vec![0; tickets.len()];
-    for bin in pack::pack(&problem.market, &orders, fleet.budget.clone(), fleet.sparing, problem.snapshot.seed) {
+    for bin in pack::pack(&problem.market, &orders, fleet.budget.clone(), fleet.sparing, fleet.effort) {
         let host = fleet.launch(bin.shape);
         for (ticket, pods) in bin.load {
             fleet.lodge(host, tickets[ticket].tenant, pods);

@@ -49,6 +49,10 @@ impl<'a> Meters<'a> {
         self.0.get_index(id).map(|(meter, _)| meter)
     }
 
+    pub fn id(&self, meter: &Meter<'a>) -> Option<MeterId> {
+        self.0.get_index_of(meter)
+    }
+
     pub fn charges(&self, pool: &'a Pool, entry: &Entry<'a>) -> Charges {
         let mut charges = self.limit_charges(pool, &entry.instance_type.capacity);
         let reservation = entry.offering.reservation.as_ref().map(|reservation| Meter::Reservation(&reservation.id));

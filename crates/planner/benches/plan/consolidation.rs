@@ -1,0 +1,63 @@
+//! Times a whole consolidation search against planning the same pods from nothing.
+
+use tenon_model::{Allowance, Drift, Move, Plan, PoolRules, Review, Snapshot, Standing};
+
+use crate::{cases::fleet, fastest};
+
+struct Case {
+    name: &'static str,
+    /// The largest type, chosen so that each fleet has about 5,000 nodes.
+    cpus: &'static str,
+    share_left: f64,
+    budget: f64,
+    is_drifted: bool,
+}
+
+const WASTEFUL: Case = Case { name: "", cpus: "64", share_left: 0.6, budget: 1.0, is_drifted: false };
+const CASES: &[Case] = &[
+    Case { name: "consolidate: 40% of the pods gone", ..WASTEFUL },
+    Case { name: "consolidate: the same, budget 10%", budget: 0.1, ..WASTEFUL },
+    Case { name: "consolidate: 4% of the pods gone", cpus: "32", share_left: 0.96, ..WASTEFUL },
+    Case { name: "consolidate: every node drifted", cpus: "32", share_left: 0.96, is_drifted: true, ..WASTEFUL },
+];
+
+fn review(snapshot: &Snapshot, case: &Case) -> Review {
+    let allowance = Allowance { nodes: (case.budget * snapshot.nodes.len() as f64) as u32, ..Allowance::default() };
+    let rules = PoolRules { allowances: std::array::from_fn(|_| allowance.clone()), ..PoolRules::default() };
+    let drift = Drift { reason: "NodePoolDrifted".into(), detail: "the image".into(), since: snapshot.now };
+    let standing = Standing { drift: case.is_drifted.then_some(drift), ..Standing::default() };
+    Review {
+        pools: snapshot.pools.iter().map(|pool| (pool.name.clone(), rules.clone())).collect(),
+        nodes: snapshot.nodes.iter().map(|node| (node.name.clone(), standing.clone())).collect(),
+        ..Review::default()
+    }
+}
+
+pub fn run(wanted: &str) {
+    println!(
+        "\n{:44} {:>9} {:>7} {:>7} {:>7} {:>7} {:>7} {:>9} {:>11}",
+        "case", "time", "ratio", "nodes", "pods", "removed", "bought", "evicted", "cost/bound"
+    );
+    for case in CASES.iter().filter(|case| case.name.contains(wanted)) {
+        let snapshot = fleet(150_000, case.cpus, case.share_left);
+        let review = review(&snapshot, case);
+        let workloads = snapshot.nodes.iter().flat_map(|node| &node.pods).filter(|pod| pod.spec.daemon_set.is_none());
+        let afresh = Snapshot { pending: workloads.cloned().collect(), nodes: Vec::new(), ..snapshot.clone() };
+        let (yardstick, plan) = fastest(|| tenon_planner::plan(&afresh));
+        let (time, disruption) = fastest(|| tenon_planner::disrupt(&snapshot, &Plan::default(), &review));
+        let total = |count: fn(&Move) -> usize| disruption.moves.iter().map(count).sum::<usize>();
+        let before: f64 = snapshot.nodes.iter().map(|node| node.price).sum();
+        println!(
+            "{:44} {:>6.0} ms {:>7.2} {:>7} {:>7} {:>7} {:>7} {:>9} {:>11.3}",
+            case.name,
+            time.as_secs_f64() * 1e3,
+            time.div_duration_f64(yardstick),
+            snapshot.nodes.len(),
+            afresh.pending.len(),
+            total(|each| each.nodes.len()),
+            total(|each| each.launch.len()),
+            total(|each| each.steps.len() - each.launch.len()),
+            disruption.moves.iter().fold(before, |cost, each| cost - each.saving) / plan.cost.lower_bound,
+        );
+    }
+}

@@ -1,0 +1,134 @@
+//! A quick look at doing without some nodes: their pods fill the room that there is, and the rest get new nodes.
+
+use super::{
+    candidates::pool_of,
+    cast::{Cast, Mover},
+    order::Order,
+    rehearsal::{Packing, Rehearsal},
+    seating::Seating,
+    trial::Trial,
+};
+use crate::{
+    pack::Effort,
+    place::fleet::{Fleet, HostId},
+};
+
+/// What packing costs, in a rehearsal's units of work.
+const PACKING_WORK: u64 = 20_000;
+const PACKING_WORK_PER_POD: u64 = 150;
+const THOROUGH_WORK: u64 = 1_000_000;
+
+pub struct Sketch<'r, 'p> {
+    pub sources: Vec<HostId>,
+    style: u64,
+    rehearsal: Rehearsal<'r, 'p>,
+    order: Order,
+    pub rest: Packing<'p>,
+    /// Per hour: the sources, and the new nodes.
+    pub removed: f64,
+    pub bought: f64,
+    pub work: u64,
+}
+
+fn price_from(fleet: &Fleet, first_new: HostId) -> f64 {
+    let shapes = fleet.hosts[first_new..].iter().filter_map(|host| host.shape);
+    shapes.fold(0.0, |sum, shape| sum + fleet.problem.market.shapes[shape].price)
+}
+
+impl<'r, 'p> Sketch<'r, 'p> {
+    pub fn new(cast: &'r Cast<'p>, start: &Fleet<'p>, sources: Vec<HostId>, style: u64) -> Self {
+        let problem = cast.problem;
+        let (mut inhabited, mut work) = (start.tally.inhabited.clone(), 0);
+        loop {
+            let (mut fleet, mut removed) = (start.clone(), 0.0);
+            fleet.tally.inhabited.clone_from(&inhabited);
+            for node in sources.iter().map(|host| problem.nodes[*host].node) {
+                for pool in problem.snapshot.pools.iter().filter(|pool| pool.name == pool_of(node)) {
+                    fleet.budget.refund(&problem.market.meters.limit_charges(pool, &node.capacity));
+                }
+                removed += node.price;
+            }
+            let mut rehearsal = Rehearsal::new(cast, fleet, &sources);
+            let mut order = Order::new(&rehearsal, style);
+            order.fill(&mut rehearsal, &mut Seating::free());
+            let rest = rehearsal.pack_the_rest(Effort::Hasty);
+            work += rehearsal.work + PACKING_WORK + PACKING_WORK_PER_POD * rest.seated.len() as u64;
+
+            // A replacement in a new domain exists before the first eviction, and changes what a spread allows.
+            let mut is_settled = true;
+            for (axis, known) in inhabited.iter_mut().enumerate() {
+                for domain in rest.fleet.tally.inhabited[axis].intersection(&rehearsal.fleet.tally.assumed_absent[axis])
+                {
+                    is_settled &= known.put(domain);
+                }
+            }
+            if is_settled {
+                let bought = price_from(&rest.fleet, cast.movers.len());
+                return Self { sources, style, rehearsal, order, rest, removed, bought, work };
+            }
+        }
+    }
+
+    /// Sources that a replacement would only duplicate: each costs no more, and runs all of that one's pods.
+    pub fn bought_back(&self) -> Vec<HostId> {
+        let (cast, fleet) = (self.rehearsal.cast, &self.rest.fleet);
+        let mut duplicated = Vec::new();
+        for host in &fleet.hosts[cast.movers.len()..] {
+            let price = host.shape.map_or(0.0, |shape| cast.problem.market.shapes[shape].price);
+            let is_duplicated = |source: &&HostId| {
+                let runs = |class| cast.movers[**source].iter().filter(|mover| mover.class == class).count();
+                cast.problem.nodes[**source].node.price <= price
+                    && host.tenants.iter().all(|(tenant, count)| runs(tenant.class) >= *count as usize)
+                    && !duplicated.contains(*source)
+            };
+            let found = self.sources.iter().rev().find(is_duplicated);
+            duplicated.extend(found);
+        }
+        duplicated
+    }
+
+    /// Rehearses the filling of the replacements too. Pods that kube-scheduler would leave over get further nodes.
+    pub fn finish(self, effort: Effort) -> Trial<'p> {
+        let Self { sources, style, mut rehearsal, mut order, mut rest, removed, .. } = self;
+        let (first_new, work_before) = (rehearsal.fleet.hosts.len(), rehearsal.work);
+        let mut work = 0;
+        if rest.fleet.hosts.len() > first_new && rest.homeless.is_empty() {
+            if effort != Effort::Hasty {
+                rest = rehearsal.pack_the_rest(effort);
+                work += THOROUGH_WORK;
+            }
+            let rehearsed = rehearsal.evictions.len();
+            let shapes = rest.fleet.hosts[first_new..].iter().filter_map(|host| host.shape);
+            let replacements: Vec<_> = shapes.map(|shape| rehearsal.launch(shape)).collect();
+            let planned = rest.seated.iter().map(|(mover, host)| (mover.class, Some(*host)));
+            order.fill_in_turn(&mut rehearsal, &replacements, Seating::new(replacements.clone(), planned));
+            let last = rehearsal.pack_the_rest(Effort::Hasty);
+            if last.homeless.is_empty() && replacements.iter().all(|host| !last.fleet.hosts[*host].tenants.is_empty()) {
+                rest = last;
+            } else {
+                // The plan on paper still holds if the pods leave together.
+                rehearsal.evictions.truncate(rehearsed);
+                rehearsal.openings.clear();
+            }
+        }
+        let Packing { fleet, seated, homeless } = rest;
+        let (mut evictions, mut openings) = (rehearsal.evictions, rehearsal.openings);
+        open_before_use(&mut evictions, &mut openings, seated, first_new);
+        let (saving, work) = (removed - price_from(&fleet, first_new), work + rehearsal.work - work_before);
+        Trial { sources, style, fleet, first_new, evictions, openings, homeless, saving, work }
+    }
+}
+
+fn open_before_use<'p>(
+    evictions: &mut Vec<(Mover<'p>, HostId)>,
+    openings: &mut Vec<(usize, HostId)>,
+    seated: Vec<(Mover<'p>, HostId)>,
+    first_new: HostId,
+) {
+    for (mover, host) in seated {
+        if host >= first_new && openings.iter().all(|(_, opened)| *opened != host) {
+            openings.push((evictions.len(), host));
+        }
+        evictions.push((mover, host));
+    }
+}
