@@ -32,9 +32,9 @@ struct Cli {
 enum Command {
     /// Run the controller: launch nodes for pending pods, and see them through to removal
     Run(run::Args),
-    /// Show the nodes that Tenon would launch for a cluster or for some files, and their price
+    /// Show the nodes that Tenon would launch and remove for a cluster or for some files, and their price
     Plan(plan::Args),
-    /// Say where a pod goes and why, or why it gets no node
+    /// Say where a pod goes and why, or why a node stays or goes
     Explain(explain::Args),
     /// Save a cluster's scheduling state as one file that plan and explain read
     Snapshot(snapshot::Args),

@@ -1,12 +1,12 @@
 //! What the controller has left on its claims and pools: progress, sold-out offerings and the cloud's errors.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use kube::ResourceExt;
 use tenon_api::{Condition, NodeClaim, PoolNotes, SoldOut};
 use tenon_model::{Node, NodeStage};
 
 use super::Report;
-use crate::{input::Input, terminal::some_of};
+use crate::{figures::between, input::Input, terminal::some_of};
 
 /// The claim of a node that does not take pods yet.
 pub fn awaited_claim<'a>(input: &'a Input, node: &Node) -> Option<&'a NodeClaim> {
@@ -68,9 +68,4 @@ fn offering(SoldOut { instance_type, zone, capacity_type, until }: &SoldOut, now
     let capacity = if capacity_type.is_empty() { String::new() } else { format!(" as {capacity_type}") };
     let zone = if zone.is_empty() { "every zone" } else { zone };
     format!("{instance_type}{capacity} in {zone} (tried again in {})", between(now, *until))
-}
-
-/// In whole seconds, and never negative: this machine's clock may differ from the cluster's.
-fn between(earlier: Timestamp, later: Timestamp) -> String {
-    format!("{:#}", SignedDuration::from_secs(later.duration_since(earlier).as_secs().max(0)))
 }

@@ -1,10 +1,13 @@
-//! `tenon explain`: where a pod goes and why, or why it gets no node.
+//! `tenon explain`: where a pod goes and why, or why a node stays or goes.
 
 mod choice;
 mod leader;
+mod leaving;
+mod node;
 mod pending;
 mod pod;
 mod target;
+mod verdict;
 
 use std::{
     fmt::Display,
@@ -22,7 +25,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// pod/NAME, pod/NAMESPACE/NAME, or pending for every pod without a node
+    /// pod/NAME, pod/NAMESPACE/NAME, node/NAME, or pending for every pod without a node
     #[arg(value_name = "WHAT", value_parser = Target::parse)]
     target: Target,
     /// The namespace to look in [default: all]
@@ -41,6 +44,7 @@ pub fn run(Args { target, namespace, input }: Args) -> anyhow::Result<()> {
     let input = input.load()?;
     let report = match target {
         Target::Pending => pending::explain(&input, namespace.as_deref()),
+        Target::Node(name) => node::explain(&input, &name).map_err(bad_input)?,
         Target::Pod { namespace: stated, name } => {
             pod::explain(&input, &target::find(&input, stated.or(namespace).as_deref(), &name).map_err(bad_input)?)
         }

@@ -1,10 +1,10 @@
 //! One pod.
 
 use tenon_inventory::PodRecord;
-use tenon_model::{Node, NodeStage, ObjectName, Plan, keys};
+use tenon_model::{Node, NodeStage, ObjectName, Plan};
 
-use super::{Report, choice, leader};
-use crate::{figures::price, input::Input, terminal::count};
+use super::{Report, choice, leader, node};
+use crate::{input::Input, terminal::count};
 
 pub fn explain(input: &Input, name: &ObjectName) -> Report {
     let mut report = Report::default();
@@ -88,10 +88,6 @@ fn outcome(input: &Input, plan: &Plan, name: &ObjectName, report: &mut Report) {
 }
 
 fn describe_node(node: &Node, report: &mut Report) {
-    report.fact("Pool", node.pool.as_deref().unwrap_or("none; Tenon does not manage this node"));
-    let labels = [keys::INSTANCE_TYPE, keys::CAPACITY_TYPE, keys::ZONE].map(|key| node.labels.get(key));
-    let offering: Vec<_> = labels.into_iter().flatten().map(|value| value.as_str()).collect();
-    report.facts("Type", (!offering.is_empty()).then(|| offering.join(", ")));
-    report.facts("Price", (node.price > 0.0).then(|| price(node.price)));
+    node::describe(node, report);
     report.facts("State", (node.stage == NodeStage::Leaving).then(|| "being removed".into()));
 }

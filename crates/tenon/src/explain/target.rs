@@ -1,4 +1,4 @@
-//! What to explain, and which pod a name means.
+//! What to explain, and which pod or node a name means.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,12 @@ const LIKENESS: f64 = 0.6;
 #[derive(Clone)]
 pub enum Target {
     Pending,
-    Pod { namespace: Option<String>, name: String },
+    /// By the name of the Node or of its NodeClaim.
+    Node(String),
+    Pod {
+        namespace: Option<String>,
+        name: String,
+    },
 }
 
 impl Target {
@@ -23,8 +28,10 @@ impl Target {
             ["pending"] => Ok(Self::Pending),
             ["pod" | "pods" | "po", name] if !name.is_empty() => Ok(pod(None, name)),
             ["pod" | "pods" | "po", namespace, name] if !name.is_empty() => Ok(pod(Some(namespace), name)),
-            ["node" | "nodes" | "no", ..] => Err("Tenon does not explain nodes yet; ask about pod/NAME or pending"),
-            _ => Err("write pod/NAME, pod/NAMESPACE/NAME or pending"),
+            ["node" | "nodes" | "no" | "nodeclaim" | "nodeclaims", name] if !name.is_empty() => {
+                Ok(Self::Node(name.into()))
+            }
+            _ => Err("write pod/NAME, pod/NAMESPACE/NAME, node/NAME or pending"),
         }
     }
 }
@@ -58,13 +65,30 @@ fn every_pod(Input { inventory, snapshot, .. }: &Input) -> impl Iterator<Item = 
 
 /// The name may be a slip, or a workload's.
 fn likely<'a>(input: &'a Input, namespace: Option<&str>, name: &str) -> Option<&'a ObjectName> {
-    let likeness = |pod: &ObjectName| match pod.name.strip_prefix(name) {
-        Some("") => 2.0,
-        Some(rest) if rest.starts_with('-') => 1.0,
-        _ => strsim::normalized_damerau_levenshtein(name, &pod.name),
-    };
     let is_elsewhere = |pod: &ObjectName| namespace.is_some_and(|namespace| pod.namespace != namespace);
-    let candidates = every_pod(input).map(|pod| (likeness(pod), pod)).filter(|(likeness, _)| *likeness >= LIKENESS);
+    let candidates =
+        every_pod(input).map(|pod| (likeness(name, &pod.name), pod)).filter(|(likeness, _)| *likeness >= LIKENESS);
     let best = candidates.min_by(|a, b| b.0.total_cmp(&a.0).then(is_elsewhere(a.1).cmp(&is_elsewhere(b.1))));
     best.map(|(_, pod)| pod)
+}
+
+pub fn no_such_node(input: &Input, name: &str) -> String {
+    let nodes = &input.snapshot.nodes;
+    let names = nodes.iter().map(|node| &node.name).chain(nodes.iter().filter_map(|node| node.claim.as_ref()));
+    let best = names.map(|known| (likeness(name, known), known)).min_by(|a, b| b.0.total_cmp(&a.0));
+    let advice = match best {
+        None => "the input has no Node and no NodeClaim".into(),
+        Some((likeness, known)) if likeness >= LIKENESS => format!("did you mean node/{known}?"),
+        Some(_) => format!("the input has {}", some_of(nodes.iter().map(|node| &node.name))),
+    };
+    format!("there is no node {name}; {advice}")
+}
+
+/// The start of a name counts for more than a slip: a workload's name, or a host's without its domain.
+fn likeness(typed: &str, known: &str) -> f64 {
+    match known.strip_prefix(typed) {
+        Some("") => 2.0,
+        Some(rest) if rest.starts_with(['-', '.']) => 1.0,
+        _ => strsim::normalized_damerau_levenshtein(typed, known),
+    }
 }

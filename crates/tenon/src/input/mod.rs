@@ -1,6 +1,7 @@
 //! From files or a cluster to a snapshot, for the commands that plan.
 
 mod catalogs;
+mod hashes;
 mod notes;
 mod sources;
 
@@ -10,7 +11,7 @@ use jiff::Timestamp;
 use tenon_api::NodePool;
 use tenon_engine::{Assignments, restore_assignments};
 use tenon_inventory::{Inputs, Inventory, PodRecord};
-use tenon_model::Snapshot;
+use tenon_model::{Review, Snapshot};
 
 pub use self::notes::say_some;
 use crate::{cluster::ClusterArgs, settings::SettingsArgs};
@@ -41,12 +42,13 @@ pub struct Input {
     /// Where the controller has planned its pending pods.
     pub assignments: Assignments,
     pub snapshot: Snapshot,
+    pub review: Review,
 }
 
 impl Input {
     /// Frees the rest, so that planning can use its memory.
-    pub fn into_snapshot(self) -> Snapshot {
-        self.snapshot
+    pub fn into_views(self) -> (Snapshot, Review) {
+        (self.snapshot, self.review)
     }
 }
 
@@ -65,7 +67,8 @@ impl InputArgs {
         };
         let snapshot = inventory.snapshot(&inputs);
         notes::on_snapshot(&inventory, &inputs, &snapshot);
-        Ok(Input { inventory, assignments, snapshot })
+        let review = inventory.review(&snapshot, &inputs);
+        Ok(Input { inventory, assignments, snapshot, review })
     }
 }
 

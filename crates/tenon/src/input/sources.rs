@@ -12,7 +12,7 @@ use tenon_inventory::{Inventory, Kind, Object, Source};
 use tenon_manifest::Reader;
 use tenon_model::Text;
 
-use super::{InputArgs, catalogs::check_provider_keys, notes, pool_name};
+use super::{InputArgs, catalogs::check_provider_keys, hashes, notes, pool_name};
 use crate::{failure::bad_input, snapshot::Mark};
 
 /// The objects and, if they include a cluster, when it was read.
@@ -36,6 +36,7 @@ pub fn read(args: &InputArgs) -> anyhow::Result<(Inventory, Option<Timestamp>)> 
     let mut inventory = manifests.inventory;
     if let Some(taken_at) = mix.taken_at {
         inventory.set_source(Source::Cluster);
+        hashes::follow_redaction(&mut inventory, |pool| !mix.stated_pools.contains_key(pool)).map_err(bad_input)?;
         for (name, notes) in mix.stated_pools {
             let Some(pool) = inventory.pool(&name) else { continue };
             inventory.apply(Object::NodePool(as_if_applied(pool, notes, taken_at).into())).map_err(bad_input)?;

@@ -1,17 +1,22 @@
 //! A plan as JSON. Scripts rely on these fields, so they are only ever added to.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
 
 use serde::{Serialize, Serializer};
-use tenon_model::{Launch, ObjectName, Plan, Unschedulable};
+use tenon_model::{Launch, Move, ObjectName, Text, Unschedulable};
 
+use super::Outlook;
 use crate::terminal;
 
 #[derive(Serialize)]
 struct PlanJson<'a> {
     launch: Vec<LaunchJson<'a>>,
     place: Vec<PlacementJson<'a>>,
-    remove: [(); 0],
+    remove: Vec<RemovalJson<'a>>,
+    moves: Vec<MoveJson<'a>>,
     unschedulable: Vec<UnschedulableJson<'a>>,
     cost: CostJson,
 }
@@ -32,8 +37,22 @@ struct LaunchJson<'a> {
 #[derive(Serialize)]
 struct PlacementJson<'a> {
     node: &'a str,
-    #[serde(serialize_with = "pod_names")]
-    pods: &'a [ObjectName],
+    pods: Vec<Shown<&'a ObjectName>>,
+}
+
+#[derive(Serialize)]
+struct RemovalJson<'a> {
+    node: &'a str,
+    reason: &'a str,
+}
+
+#[derive(Serialize)]
+struct MoveJson<'a> {
+    reason: &'a str,
+    nodes: &'a [Text],
+    launches: Vec<&'a str>,
+    evictions: usize,
+    saving: f64,
 }
 
 #[derive(Serialize)]
@@ -79,19 +98,15 @@ impl serde_json::ser::Formatter for TerminalSafe {
     }
 }
 
-pub fn write(plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
-    // Sums of prices end in noise such as 0.30000000000000004, and an empty sum is -0.
-    let tidy = |cost: f64| (cost * 1e12).round() / 1e12 + 0.0;
+pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
+    let (plan, moves, cost) = (&outlook.plan, &outlook.disruption.moves, outlook.cost());
     let json = PlanJson {
-        launch: plan.launch.iter().map(launch).collect(),
-        place: plan.place.iter().map(|place| PlacementJson { node: &place.node, pods: &place.pods }).collect(),
-        remove: [],
+        launch: plan.launch.iter().chain(moves.iter().flat_map(|each| &each.launch)).map(launch).collect(),
+        place: placements(outlook),
+        remove: moves.iter().flat_map(removals).collect(),
+        moves: moves.iter().map(|each| summary(outlook, each)).collect(),
         unschedulable: plan.unschedulable.iter().map(unschedulable).collect(),
-        cost: CostJson {
-            before: tidy(plan.cost.before),
-            after: tidy(plan.cost.after),
-            lower_bound: tidy(plan.cost.lower_bound),
-        },
+        cost: CostJson { before: tidy(cost.before), after: tidy(cost.after), lower_bound: tidy(cost.lower_bound) },
     };
     json.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, TerminalSafe))?;
     writeln!(out)
@@ -111,4 +126,33 @@ fn launch(Launch { name, claim, pods }: &Launch) -> LaunchJson<'_> {
 
 fn unschedulable(Unschedulable { pod, reason }: &Unschedulable) -> UnschedulableJson<'_> {
     UnschedulableJson { pod: Shown(pod), reason: reason.code(), message: Shown(reason) }
+}
+
+/// One entry for each node, whether its pods are pending or come from several moves.
+fn placements<'a>(Outlook { plan, disruption, .. }: &'a Outlook) -> Vec<PlacementJson<'a>> {
+    let mut by_node = BTreeMap::<_, Vec<_>>::new();
+    for placement in plan.place.iter().chain(disruption.moves.iter().flat_map(|each| &each.place)) {
+        by_node.entry(&placement.node).or_default().extend(placement.pods.iter().map(Shown));
+    }
+    by_node.values_mut().for_each(|pods| pods.sort_by_key(|pod| pod.0));
+    by_node.into_iter().map(|(node, pods)| PlacementJson { node, pods }).collect()
+}
+
+fn removals(chosen: &Move) -> impl Iterator<Item = RemovalJson<'_>> {
+    chosen.nodes.iter().map(|node| RemovalJson { node, reason: chosen.cause.as_str() })
+}
+
+fn summary<'a>(outlook: &Outlook, chosen: &'a Move) -> MoveJson<'a> {
+    MoveJson {
+        reason: chosen.cause.as_str(),
+        nodes: &chosen.nodes,
+        launches: chosen.launch.iter().map(|launch| launch.name.as_str()).collect(),
+        evictions: outlook.evictions(chosen),
+        saving: tidy(chosen.saving),
+    }
+}
+
+/// Sums of prices end in noise such as 0.30000000000000004, and an empty sum is -0.
+fn tidy(cost: f64) -> f64 {
+    (cost * 1e12).round() / 1e12 + 0.0
 }

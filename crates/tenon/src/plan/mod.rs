@@ -1,8 +1,11 @@
 //! `tenon plan`: the planner on files or on a cluster.
 
 mod json;
+mod moves;
+mod outlook;
 mod table;
 
+pub use self::outlook::Outlook;
 use crate::{input::InputArgs, terminal};
 
 #[derive(clap::Args)]
@@ -21,9 +24,10 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let plan = tenon_planner::plan(&args.input.load()?.into_snapshot());
+    let (snapshot, review) = args.input.load()?.into_views();
+    let outlook = Outlook::of(&snapshot, &review);
     Ok(terminal::print(|out| match args.output {
-        Format::Table => table::write(&plan, out),
-        Format::Json => json::write(&plan, out),
+        Format::Table => table::write(&outlook, out),
+        Format::Json => json::write(&outlook, out),
     })?)
 }

@@ -5,8 +5,9 @@ use std::{
     io::{self, Write},
 };
 
-use tenon_model::{Launch, ObjectName, Plan, Reason, keys};
+use tenon_model::{Cost, Launch, ObjectName, Plan, Reason, keys};
 
+use super::{Outlook, moves};
 use crate::{
     figures::{HOURS_PER_MONTH, columns, price},
     terminal::{count, printable, some_of},
@@ -19,18 +20,26 @@ const REASONS_SHOWN: usize = 10;
 const HEADER: [&str; 10] = ["NODES", "POOL", "TYPE", "CAPACITY", "ZONE", "PODS", "CPU", "MEMORY", "$/HOUR", "$/MONTH"];
 const TEXT_COLUMNS: std::ops::Range<usize> = 1..5;
 
-pub fn write(plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
+    let plan = &outlook.plan;
     let placed: usize = plan.place.iter().map(|place| place.pods.len()).sum();
     if plan.launch.is_empty() {
-        let cause = if placed + plan.unschedulable.len() == 0 { ": no pod needs a node" } else { "" };
-        writeln!(out, "No nodes to launch{cause}.")?;
+        let line = match (placed + plan.unschedulable.len(), outlook.disruption.moves.len()) {
+            (0, 0) => "No nodes to launch: no pod needs a node.",
+            (_, 0) => "No nodes to launch.",
+            (0, _) => "No pod is pending.",
+            _ => "No nodes to launch for pending pods.",
+        };
+        writeln!(out, "{line}")?;
     } else {
         write_launches(&plan.launch, out)?;
     }
     if placed > 0 {
         writeln!(out, "Place {} on {}.", count(placed, "pod"), count(plan.place.len(), "existing node"))?;
     }
-    write_cost(plan, out)?;
+    moves::write(outlook, out)?;
+    write_cost(outlook.cost(), out)?;
+    moves::write_backlog(outlook, out)?;
     write_unschedulable(plan, out)
 }
 
@@ -93,11 +102,11 @@ fn write_launches(launches: &[Launch], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}\n", columns(&HEADER, TEXT_COLUMNS, rows))
 }
 
-fn write_cost(Plan { cost, .. }: &Plan, out: &mut dyn Write) -> io::Result<()> {
+fn write_cost(cost: Cost, out: &mut dyn Write) -> io::Result<()> {
     if cost.before > 0.0 {
         writeln!(out, "Cost before: {}.", price(cost.before))?;
     }
-    if cost.after > 0.0 {
+    if cost.before > 0.0 || cost.after > 0.0 {
         writeln!(out, "Cost{}: {}.", if cost.before > 0.0 { " after" } else { "" }, price(cost.after))?;
     }
     if cost.lower_bound > 0.0 {

@@ -122,6 +122,7 @@ fn the_json_has_the_promised_fields() {
                     "capacityType": "on-demand", "pricePerHour": 0.5, "pods": ["default/web-0"]}],
         "place": [],
         "remove": [],
+        "moves": [],
         "unschedulable": [{"pod": "default/big-0", "reason": "TooLarge", "message": null}],
         "cost": {"before": 0.0, "after": 0.5, "lowerBound": null},
     });

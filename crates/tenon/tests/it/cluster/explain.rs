@@ -66,7 +66,10 @@ fn a_wrong_name_gets_the_likely_one() {
         ("pod/zzzzzz", "tenon explain pending"),
         ("pod/twin-0", "in each of a, b; choose one with -n"),
         ("pod/shop/huge -n tools", "give only one"),
-        ("node/system-1", "does not explain nodes"),
+        ("node/sytsem-1", "did you mean node/system-1?"),
+        ("node/default", "did you mean node/default-x7k2p?"),
+        ("node/zzzzzz", "the input has default-x7k2p, system-1"),
+        ("node/", "node/NAME"),
         ("huge", "write pod/NAME"),
     ] {
         assert_says(&desk.exits(2, &format!("explain {what} -f cluster.json --with twins.json")), &[advice]);

@@ -35,15 +35,23 @@ async fn wait_for_unschedulable(lab: &Lab, count: usize) -> Result<()> {
     lab.wait_until("kube-scheduler to give up", probe).await
 }
 
-/// Runs the controller until a node has registered, then stops it, so that the cluster holds still.
-async fn launch_a_node(lab: &Lab) -> Result<()> {
+/// Runs the controller until a claim has reached this step, then stops it, so that the cluster holds still.
+async fn launch_a_node(lab: &Lab, step: &str) -> Result<()> {
     let mut command = tenon();
     command.args(["run", "--provider=kwok", "--disable-leader-election", "--bind-address=127.0.0.1"]);
+    command.env("PAUSE_DISRUPTION", "true");
     command.env("METRICS_PORT", free_port()?.to_string()).env("HEALTH_PROBE_PORT", free_port()?.to_string());
     let controller = lab.spawn("tenon", &mut command)?;
-    let has_node = |claim: &Value| claim["status"]["nodeName"].is_string();
-    let probe = async || Ok(lab.list("karpenter.sh/v1", "NodeClaim").await?.iter().any(has_node));
-    controller.wait_until("a node to register", probe).await?;
+    let has_reached = |claim: &Value| {
+        let mut conditions = claim["status"]["conditions"].as_array().into_iter().flatten();
+        conditions.any(|condition| condition["type"] == step && condition["status"] == "True")
+    };
+    let probe = async || Ok(lab.list("karpenter.sh/v1", "NodeClaim").await?.iter().any(has_reached));
+    controller.wait_until(&format!("a claim to be {step}"), probe).await?;
+    if step == "Initialized" {
+        let probe = async || Ok(lab.list("v1", "Pod").await?.iter().all(|pod| pod["status"]["phase"] == "Running"));
+        controller.wait_until("the pods to run", probe).await?;
+    }
     controller.kill()
 }
 
@@ -82,7 +90,7 @@ async fn a_cluster_and_its_snapshot_give_the_same_answers() -> Result<()> {
 
     lab.apply_all(tenon_api::crds()).await?;
     lab.apply_all([pool, class]).await?;
-    launch_a_node(&lab).await?;
+    launch_a_node(&lab, "Registered").await?;
     lab.apply_all([pod("late", "1500m"), pod("huge", "12")]).await?;
     let priority_class = |index| {
         let metadata = json!({"name": format!("rank-{index}")});
@@ -115,5 +123,39 @@ async fn a_cluster_and_its_snapshot_give_the_same_answers() -> Result<()> {
     assert_says(&desk.exits(1, "plan --context closed"), &["cannot list nodepools at https://127.0.0.1"]);
     assert_says(&desk.exits(2, "plan --context other"), &["--context other", "get-contexts"]);
     assert_eq!(desk.read("cluster.json"), saved);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_snapshot_keeps_what_disruption_reads() -> Result<()> {
+    let lab = Lab::start(Options::default()).await?;
+    let mut desk = Desk::new();
+    desk.kubeconfig = lab.kubeconfig().into();
+    let [mut web, pool, class] = objects_with_secrets();
+    let annotations = &mut web["spec"]["template"]["metadata"]["annotations"];
+    annotations["karpenter.sh/do-not-disrupt"] = json!("1h");
+    annotations["controller.kubernetes.io/pod-deletion-cost"] = json!("4321");
+    annotations["tenon.sh/surge"] = json!("true");
+    let spec = json!({"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}});
+    let metadata = json!({"name": "web"});
+    let budget = json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec});
+    lab.apply_all(tenon_api::crds()).await?;
+    lab.apply_all([pool, class, web, budget]).await?;
+    launch_a_node(&lab, "Initialized").await?;
+    let allows = |budget: &Value| budget["status"]["disruptionsAllowed"] == 1;
+    let probe = async || Ok(lab.list("policy/v1", "PodDisruptionBudget").await?.iter().any(allows));
+    lab.wait_until("the budget to allow an eviction", probe).await?;
+
+    desk.exits(0, "snapshot -o cluster.json");
+    assert_says(&desk.read("cluster.json"), &["4321", "tenon.sh/surge", "karpenter.sh/nodepool-hash"]);
+    let node = lab.list("v1", "Node").await?[0]["metadata"]["name"].as_str().unwrap().to_owned();
+    for (minutes, verdict) in [(30, "stays (DoNotDisrupt)"), (90, "stays (NotCheaper)")] {
+        let now = jiff::Timestamp::now() + jiff::SignedDuration::from_mins(minutes);
+        let live = desk.exits(0, &format!("explain node/{node} --now {now}"));
+        assert_says(&live, &[verdict]);
+        // The template's annotations are part of its hash, and do not leave the cluster.
+        assert!(!live.contains("Drift"), "{live}");
+        assert_eq!(desk.exits(0, &format!("explain node/{node} --now {now} -f cluster.json")), live);
+    }
     Ok(())
 }

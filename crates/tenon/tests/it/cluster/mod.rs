@@ -1,7 +1,10 @@
 //! The commands that read a cluster, live or from a snapshot.
 
 mod explain;
+mod fleet;
 mod live;
+mod nodes;
+mod removals;
 mod snapshot;
 
 use std::{fs, path::PathBuf};

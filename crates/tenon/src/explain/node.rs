@@ -1,0 +1,98 @@
+//! One node: what it is, and why it stays or goes.
+
+use kube::ResourceExt;
+use tenon_api::NodeClaim;
+use tenon_model::{Launch, Node, NodeStage, Verdict, keys};
+
+use super::{Report, leader, leaving, target, verdict};
+use crate::{
+    figures::{moment, price},
+    input::Input,
+    plan::Outlook,
+    terminal::some_of,
+};
+
+pub fn explain(input: &Input, name: &str) -> Result<Report, String> {
+    let Input { snapshot, review, .. } = input;
+    let mut report = Report::default();
+    let by_claim = || snapshot.nodes.iter().find(|node| node.claim.as_deref() == Some(name));
+    let Some(node) = snapshot.nodes.iter().find(|node| node.name == name).or_else(by_claim) else {
+        let Outlook { plan, disruption, .. } = Outlook::of(snapshot, review);
+        let mut launches = plan.launch.iter().chain(disruption.moves.iter().flat_map(|each| &each.launch));
+        let launch = launches.find(|launch| launch.name == name).ok_or_else(|| target::no_such_node(input, name))?;
+        describe_launch(launch, &mut report);
+        return Ok(report);
+    };
+    let claim = node.claim.as_ref().and_then(|claim| input.inventory.claim(claim)).map(|claim| &**claim);
+    match (node.stage, claim) {
+        _ if node.claim.is_none() => {
+            report.heading(format!("Node {} stays (Unmanaged).", node.name));
+            report.fact("Why", "it has no NodeClaim, so Tenon never taints, drains or removes it");
+        }
+        (NodeStage::Leaving, _) => leaving::explain(input, node, claim, &mut report),
+        (NodeStage::Booting, Some(claim)) => {
+            report.heading(format!("Node {} is starting.", node.name));
+            report.fact("Why", "a node is neither consolidated nor replaced until it is initialized");
+            leader::describe_claim(claim, snapshot.now, &mut report);
+        }
+        _ => {
+            let outlook = Outlook::of(snapshot, review);
+            match tenon_planner::verdict(snapshot, &outlook.plan, review, &outlook.disruption, node) {
+                Verdict::NoCandidate => no_candidate(input, node, &mut report),
+                verdict => verdict::explain(&outlook, node, verdict, &mut report),
+            }
+        }
+    }
+    if let Some(drift) = review.nodes.get(&node.name).and_then(|standing| standing.drift.as_ref()) {
+        report.fact("Drift", format!("{}: {}", drift.reason, drift.detail));
+    }
+    if let Some(claim) = claim.filter(|_| node.stage != NodeStage::Leaving) {
+        describe_expiry(input, claim, &mut report);
+    }
+    report.facts("NodeClaim", claim.map(ResourceExt::name_any).filter(|claim| *claim != node.name));
+    describe(node, &mut report);
+    leader::describe_pools(
+        input,
+        |pool| node.stage == NodeStage::Booting && node.pool.as_deref() == Some(pool),
+        &mut report,
+    );
+    Ok(report)
+}
+
+pub fn describe(node: &Node, report: &mut Report) {
+    report.fact("Pool", node.pool.as_deref().unwrap_or("none; Tenon does not manage this node"));
+    let labels = [keys::INSTANCE_TYPE, keys::CAPACITY_TYPE, keys::ZONE].map(|key| node.labels.get(key));
+    let offering: Vec<_> = labels.into_iter().flatten().map(|value| value.as_str()).collect();
+    report.facts("Type", (!offering.is_empty()).then(|| offering.join(", ")));
+    report.facts("Price", (node.price > 0.0).then(|| price(node.price)));
+}
+
+fn describe_launch(Launch { name, claim, pods }: &Launch, report: &mut Report) {
+    report.heading(format!("Node {name} does not exist yet: the plan launches it."));
+    report.fact("Pods", some_of(pods.iter()));
+    report.fact("Pool", &claim.pool);
+    report.fact("Type", format!("{}, {}, {}", claim.instance_type, claim.capacity_type, claim.zone));
+    report.fact("Price", price(claim.price));
+}
+
+fn no_candidate(input: &Input, node: &Node, report: &mut Report) {
+    report.heading(format!("Node {} stays (NoCandidate).", node.name));
+    match node.pool.as_deref() {
+        None => report.fact("Why", "its NodeClaim belongs to no NodePool, so only expiry or a deletion removes it"),
+        Some(pool) if input.inventory.pool(pool).is_none() => {
+            report.fact("Why", format!("its NodePool, {pool}, is not in the input"));
+            report.fact("Fix", "add the NodePool, whose policy and budgets decide");
+        }
+        Some(pool) => report.fact("Why", format!("its Node or NodePool {pool} cannot be read, or is not ready yet")),
+    }
+}
+
+fn describe_expiry(input: &Input, claim: &NodeClaim, report: &mut Report) {
+    let (now, lifetime) = (input.snapshot.now, &claim.spec.node.expire_after);
+    let Some(end) = tenon_inventory::expires_at(claim) else {
+        return report.facts("Expires", lifetime.is_never().then(|| "never".into()));
+    };
+    let when = moment(end, now);
+    let label = if end > now { "Expires" } else { "Expired" };
+    report.fact(label, format!("{when}, by expireAfter: {}; no budget delays its drain", lifetime.as_str()));
+}

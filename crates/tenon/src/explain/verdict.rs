@@ -1,0 +1,247 @@
+//! The planner's verdict on a node, in words.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tenon_api::keys::DO_NOT_DISRUPT;
+use tenon_model::{Allowance, Alternative, Blocker, Cause, ClaimSpec, Move, Node, Objection, Policy, Step, Verdict};
+
+use super::Report;
+use crate::{
+    figures::{allowance, moment, offerings, price},
+    plan::Outlook,
+    terminal::{count, some_of},
+};
+
+/// More would bury the rest of the answer.
+const LINES_SHOWN: usize = 8;
+
+/// Why a node stays: in one word, in a sentence, and what would change that.
+struct Stay(&'static str, String, String);
+
+pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Report) {
+    let (now, pool) = (outlook.snapshot.now, node.pool.as_deref().unwrap_or_default());
+    let mut declined = None;
+    let placements = outlook.disruption.moves.iter().flat_map(|each| &each.place);
+    let arriving: Vec<_> = placements.filter(|each| each.node == node.name).flat_map(|each| &each.pods).collect();
+    let Stay(code, why, fix) = match verdict {
+        // These judge the node without the pods that are coming.
+        Verdict::Budget { .. } | Verdict::Declined { .. } if !arriving.is_empty() => Stay(
+            "Receiving",
+            format!("it takes pods from nodes that go: {}", some_of(arriving.iter())),
+            "wait; the node is looked at again after those moves".into(),
+        ),
+        Verdict::Goes(at) => return goes(outlook, node, &outlook.disruption.moves[at], report),
+        Verdict::Budget { cause, allowance } => return waits(node, pool, cause, &allowance, now, report),
+        Verdict::Declined { alternative, objection } => {
+            // A node that is not worth moving alone may be so with others.
+            let held = outlook.backlog().nodes.into_iter().find(|(_, names)| names.contains(&node.name));
+            if let Some(((pool, cause), _)) = held
+                && let Some(allowance) = outlook.allowance(pool, cause)
+            {
+                return waits(node, pool, cause, allowance, now, report);
+            }
+            let stay = objected(objection, pool, outlook);
+            declined = Some(alternative);
+            stay
+        }
+        Verdict::NoCandidate => return,
+        Verdict::Paused => {
+            Stay("Paused", "voluntary disruption is paused".into(), "turn --pause-disruption off".into())
+        }
+        Verdict::Blocked(blocker) => blocked(blocker, now),
+        Verdict::Awaited(pod) => Stay(
+            "Awaited",
+            format!("the pending pod {pod} is planned for it"),
+            "wait; the node is looked at again once that pod runs".into(),
+        ),
+        Verdict::HoldsBuffer(unit) => Stay(
+            "HoldsBuffer",
+            format!("it keeps room for {unit}, a unit of a CapacityBuffer"),
+            "shrink or delete the CapacityBuffer".into(),
+        ),
+        Verdict::Restless { until } => Stay(
+            "ConsolidateAfter",
+            format!("it or its pods changed recently, so consolidateAfter holds it until {}", moment(until, now)),
+            format!("wait, or shorten spec.disruption.consolidateAfter in NodePool {pool}"),
+        ),
+        Verdict::Policy(policy) => by_policy(policy, pool),
+        Verdict::Unpriced => Stay(
+            "Unpriced",
+            "the catalog has no price for its type, zone and capacity type, so no saving can be shown".into(),
+            "pass a --catalog that lists it; it can still go once it is empty or has drifted".into(),
+        ),
+        Verdict::NoRoom { pod, reason } => {
+            Stay("NoRoom", format!("pod {pod} fits on no other node, old or new: {reason}"), reason.fix())
+        }
+    };
+    report.heading(format!("Node {} stays ({code}).", node.name));
+    report.fact("Why", why);
+    declined.inspect(|alternative| describe_alternative(alternative, report));
+    report.fact("Fix", fix);
+    if let Some(standing) = outlook.review.nodes.get(&node.name)
+        && standing.drift.is_some()
+        && standing.blocker_of(Cause::Drifted).is_some_and(Blocker::yields_to_deadline)
+    {
+        report.fact("", "drift overrules this on nodes that were launched with a terminationGracePeriod");
+    }
+}
+
+fn goes(outlook: &Outlook, node: &Node, chosen: &Move, report: &mut Report) {
+    report.heading(format!("Node {} goes ({}).", node.name, chosen.cause.as_str()));
+    let why = match chosen.cause {
+        Cause::Empty => "no pod needs it",
+        Cause::Drifted => "a drifted node is replaced whatever that costs",
+        Cause::Underutilized if chosen.launch.is_empty() => "its pods fit on other nodes",
+        Cause::Underutilized => "its pods can run for less",
+    };
+    report.fact("Why", why);
+    let others: Vec<_> = chosen.nodes.iter().filter(|other| **other != node.name).collect();
+    report.facts("Goes with", (!others.is_empty()).then(|| some_of(others.iter())));
+    let launches = chosen.launch.iter().map(|launch| {
+        let ClaimSpec { instance_type, capacity_type, zone, price, .. } = &*launch.claim;
+        format!("{}: {instance_type}, {capacity_type}, {zone}, at ${price:.4} an hour", launch.name)
+    });
+    let renewal = chosen.is_renewal.then(|| "a node from its static pool's template".to_owned());
+    report.facts("Replaced by", cut_short(launches.chain(renewal).collect(), "more node"));
+    let mut by_target = BTreeMap::<_, Vec<_>>::new();
+    for step in &chosen.steps {
+        if let Step::Evict { pod, node: target } = step
+            && node.pods.iter().any(|own| own.name == *pod)
+        {
+            by_target.entry(target).or_default().push(pod);
+        }
+    }
+    by_target.values_mut().for_each(|pods| pods.sort_unstable());
+    let targets = by_target.iter().map(|(target, pods)| format!("to {target}: {}", some_of(pods.iter())));
+    report.facts("Its pods go", cut_short(targets.collect(), "more node"));
+    report.fact("The move", outcome(outlook.evictions(chosen), chosen.saving));
+}
+
+fn cut_short(mut lines: Vec<String>, noun: &str) -> Vec<String> {
+    if lines.len() > LINES_SHOWN {
+        let more = lines.drain(LINES_SHOWN - 1..).count();
+        lines.push(format!("and {}", count(more, noun)));
+    }
+    lines
+}
+
+fn outcome(evictions: usize, saving: f64) -> String {
+    let effect = match () {
+        () if saving.abs() < 1e-9 => "costs the same".into(),
+        () if saving > 0.0 => format!("saves {}", price(saving)),
+        () => format!("adds {}", price(-saving)),
+    };
+    format!("evicts {} and {effect}", count(evictions, "pod"))
+}
+
+fn waits(node: &Node, pool: &str, cause: Cause, allowed: &Allowance, now: Timestamp, report: &mut Report) {
+    report.heading(format!("Node {} waits for a budget ({}).", node.name, cause.as_str()));
+    report.fact("Why", allowance(pool, allowed, now));
+    report.facts("", (allowed.nodes > 0).then(|| "other nodes come first, or its move needs more at once".into()));
+    let passes = allowed.nodes > 0 || allowed.until.is_some();
+    report.fact("Fix", format!("{}change that in NodePool {pool}", if passes { "wait, or " } else { "" }));
+}
+
+fn blocked(blocker: Blocker, now: Timestamp) -> Stay {
+    let ending = |until: Option<Timestamp>| until.map(|time| format!(" until {}", moment(time, now)));
+    match blocker {
+        Blocker::NodeProtected => {
+            Stay("DoNotDisrupt", format!("the Node has {DO_NOT_DISRUPT}"), "remove that annotation".into())
+        }
+        Blocker::Nominated { until } => Stay(
+            "Nominated",
+            format!("pods are on their way to it, or a move has just chosen it{}", ending(until).unwrap_or_default()),
+            "wait; the node is looked at again once that is over".into(),
+        ),
+        Blocker::Unplannable { pod, why } => Stay(
+            "Unplannable",
+            format!("no other node could be planned for pod {pod}: {why}"),
+            "change that pod, or move it by hand".into(),
+        ),
+        Blocker::CannotSurge { pod, why } => Stay(
+            "CannotSurge",
+            format!("pod {pod} cannot surge: {why}"),
+            format!("mend that, or annotate the pod with {}: \"false\" to have it evicted", tenon_inventory::SURGE),
+        ),
+        Blocker::PodProtected { pod, until } => Stay(
+            "DoNotDisrupt",
+            format!("pod {pod} has {DO_NOT_DISRUPT}{}", ending(until).unwrap_or_else(|| " while it runs".into())),
+            "wait, or remove that annotation".into(),
+        ),
+        Blocker::PodBudgets { pod, budgets } => match &*budgets {
+            [budget] => Stay(
+                "PodDisruptionBudget",
+                format!("PodDisruptionBudget {budget} allows no eviction of pod {pod} now"),
+                "get more of its pods Ready, or loosen its minAvailable or maxUnavailable".into(),
+            ),
+            _ => Stay(
+                "PodDisruptionBudget",
+                format!("pod {pod} cannot be evicted, as several budgets select it: {}", some_of(budgets.iter())),
+                "narrow their selectors until only one matches".into(),
+            ),
+        },
+    }
+}
+
+fn by_policy(policy: Policy, pool: &str) -> Stay {
+    let (why, fix) = match policy {
+        Policy::Static => ("is static, so its nodes are not consolidated", "lower spec.replicas"),
+        Policy::Never => ("has consolidateAfter: Never", "set spec.disruption.consolidateAfter to a time, such as 5m"),
+        _ => (
+            "has consolidationPolicy: WhenEmpty, and the node has pods",
+            "set spec.disruption.consolidationPolicy to WhenEmptyOrUnderutilized",
+        ),
+    };
+    Stay("Policy", format!("NodePool {pool} {why}"), fix.into())
+}
+
+fn objected(objection: Objection, pool: &str, outlook: &Outlook) -> Stay {
+    match objection {
+        Objection::NotCheaper => Stay(
+            "NotCheaper",
+            "no cheaper way to run its pods was found".into(),
+            format!("lower its pods' requests, or allow cheaper types in NodePool {pool}"),
+        ),
+        Objection::SavesTooLittle { needed } => {
+            let is_balanced = outlook.review.pools.get(pool).is_some_and(|rules| rules.policy == Policy::Balanced);
+            let policy = if is_balanced { "set consolidationPolicy to WhenEmptyOrUnderutilized, or " } else { "" };
+            Stay(
+                "SavesTooLittle",
+                format!("evicting its pods is worth it only for a saving of ${needed:.4} an hour"),
+                format!("{policy}lower --consolidation-threshold, which is {}", outlook.review.settings.threshold),
+            )
+        }
+        Objection::SpotToSpot => Stay(
+            "SpotToSpot",
+            "a spot node gives way to other spot nodes only under a feature gate".into(),
+            "pass --feature-gates SpotToSpotConsolidation=true".into(),
+        ),
+        Objection::TooFewSpotTypes { found, needed } => Stay(
+            "TooFewSpotTypes",
+            format!("a spot node's spot replacement needs a choice of {needed} cheaper types, and has {found}"),
+            format!("allow more instance types in NodePool {pool}"),
+        ),
+        Objection::MinValues => Stay(
+            "MinValues",
+            "the types that could replace it do not meet the pool's minValues".into(),
+            "lower minValues, or pass --min-values-policy BestEffort".into(),
+        ),
+        Objection::Outbid => Stay(
+            "Outbid",
+            "other moves need its room, or the room that its pods would take".into(),
+            "wait; the node is looked at again after those moves".into(),
+        ),
+    }
+}
+
+fn describe_alternative(Alternative { launch, saving, evictions }: &Alternative, report: &mut Report) {
+    let nodes = offerings(launch.iter().map(|claim| &**claim));
+    let nodes = some_of(nodes.iter().map(|(number, offering)| format!("{number} {offering}")));
+    let hourly: f64 = launch.iter().map(|claim| claim.price).sum();
+    let what = match launch.is_empty() {
+        true => "move its pods to other nodes".into(),
+        false => format!("launch {nodes}, at ${hourly:.4} an hour"),
+    };
+    report.facts("Alternative", [what, format!("that {}", outcome(*evictions, *saving))]);
+}

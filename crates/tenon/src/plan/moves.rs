@@ -1,0 +1,115 @@
+//! The part of the table that shows voluntary disruption.
+
+use std::io::{self, Write};
+
+use tenon_model::{Cause, Move, keys};
+
+use super::outlook::{Backlog, Outlook};
+use crate::{
+    figures::{HOURS_PER_MONTH, allowance, columns, offerings, price},
+    terminal::{count, printable, some_of},
+};
+
+/// With these, the largest plan still fits on about one screen.
+const ROWS_PER_CAUSE: usize = 4;
+const LINES_PER_ROW: usize = 4;
+const BUDGETS_SHOWN: usize = 5;
+
+const HEADER: [&str; 6] = ["REASON", "REMOVE", "LAUNCH", "EVICTIONS", "SAVES $/HOUR", "$/MONTH"];
+const TEXT_COLUMNS: std::ops::Range<usize> = 0..3;
+
+pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
+    let all: Vec<_> = outlook.disruption.moves.iter().collect();
+    if outlook.review.nodes.is_empty() {
+        return Ok(());
+    } else if outlook.review.settings.paused {
+        return writeln!(out, "No nodes to remove: voluntary disruption is paused.");
+    } else if all.is_empty() {
+        return writeln!(out, "No nodes to remove now; `tenon explain node/NAME` says why one stays.");
+    }
+    let mut rows = Vec::new();
+    for cause in Cause::ALL {
+        let mut moves: Vec<_> = all.iter().copied().filter(|each| each.cause == cause).collect();
+        moves.sort_by(|a, b| b.saving.total_cmp(&a.saving));
+        // Each empty node is a move of its own.
+        let groups = moves.chunks(if cause == Cause::Empty { usize::MAX } else { 1 });
+        let shown = if groups.len() > ROWS_PER_CAUSE { ROWS_PER_CAUSE - 1 } else { moves.len() };
+        rows.extend(groups.take(shown).map(|group| in_detail(outlook, cause, group)));
+        if shown < moves.len() {
+            rows.push(in_sum(outlook, &count(moves.len() - shown, "more move"), &moves[shown..]));
+        }
+    }
+    if rows.len() > 1 {
+        rows.push(in_sum(outlook, "in all", &all));
+    }
+    let (nodes, replacements) = sizes(&all);
+    let launched = if replacements > 0 { format!(" and launch {replacements} instead") } else { String::new() };
+    writeln!(out, "Remove {}{launched}:\n", count(nodes, "node"))?;
+    writeln!(out, "{}\n", columns(&HEADER, TEXT_COLUMNS, rows))
+}
+
+/// The nodes that go, and their replacements.
+fn sizes(moves: &[&Move]) -> (usize, usize) {
+    let replacements = moves.iter().map(|each| each.launch.len() + usize::from(each.is_renewal));
+    (moves.iter().map(|each| each.nodes.len()).sum(), replacements.sum())
+}
+
+fn in_detail(outlook: &Outlook, cause: Cause, moves: &[&Move]) -> Vec<String> {
+    let nodes = moves.iter().flat_map(|each| outlook.nodes_of(each));
+    let nodes = nodes.map(|node| match node.labels.get(keys::INSTANCE_TYPE) {
+        Some(instance_type) => (1, format!("{} ({instance_type})", node.name)),
+        None => (1, node.name.to_string()),
+    });
+    let launches = offerings(moves.iter().flat_map(|each| &each.launch).map(|launch| &*launch.claim));
+    let launches = launches.into_iter().map(|(number, offering)| (number, format!("{number} {offering}")));
+    let renewals = moves.iter().filter(|each| each.is_renewal).map(|_| (1, "1 from the template".to_owned()));
+    row(outlook, [cause.as_str().into(), cell(nodes.collect()), cell(launches.chain(renewals).collect())], moves)
+}
+
+fn in_sum(outlook: &Outlook, label: &str, moves: &[&Move]) -> Vec<String> {
+    let (nodes, replacements) = sizes(moves);
+    let launched = if replacements == 0 { "none".into() } else { count(replacements, "node") };
+    row(outlook, [label.into(), count(nodes, "node"), launched], moves)
+}
+
+fn row(outlook: &Outlook, texts: [String; 3], moves: &[&Move]) -> Vec<String> {
+    let evictions: usize = moves.iter().map(|each| outlook.evictions(each)).sum();
+    let saving: f64 = moves.iter().map(|each| each.saving).sum();
+    // A swap for the same type may leave a hair below zero, which would print as -0.0000.
+    let saving = if saving.abs() < 1e-9 { 0.0 } else { saving };
+    let figures = [evictions.to_string(), format!("{saving:.4}"), format!("{:.2}", saving * HOURS_PER_MONTH)];
+    [texts, figures].concat()
+}
+
+/// Each line comes with the number of nodes that it stands for.
+fn cell(mut lines: Vec<(usize, String)>) -> String {
+    if lines.len() > LINES_PER_ROW {
+        let more = lines.drain(LINES_PER_ROW - 1..).map(|(nodes, _)| nodes).sum();
+        lines.push((more, format!("and {more} more")));
+    }
+    let lines: Vec<_> = lines.iter().map(|(_, line)| printable(line)).collect();
+    if lines.is_empty() { "none".into() } else { lines.join("\n") }
+}
+
+pub fn write_backlog(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
+    let Backlog { nodes, saving } = outlook.backlog();
+    if nodes.is_empty() {
+        return Ok(());
+    }
+    let total = count(nodes.values().map(|names| names.len()).sum(), "node");
+    let gain = if saving > 1e-9 { format!(", which would save {}", price(saving)) } else { String::new() };
+    writeln!(out, "\nBudgets hold back {total}{gain}:")?;
+    let mut largest_first: Vec<_> = nodes.iter().collect();
+    largest_first.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
+    for ((pool, cause), names) in largest_first.iter().take(BUDGETS_SHOWN) {
+        writeln!(out, "\n  {}: {}", cause.as_str(), some_of(names.iter()))?;
+        if let Some(allowed) = outlook.allowance(pool, *cause) {
+            writeln!(out, "    Why: {}", printable(allowance(pool, allowed, outlook.snapshot.now)))?;
+        }
+    }
+    let hidden: usize = largest_first.iter().skip(BUDGETS_SHOWN).map(|(_, names)| names.len()).sum();
+    if hidden > 0 {
+        writeln!(out, "\n  Other budgets hold back {}.", count(hidden, "more node"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! The whole next step for a snapshot: nodes for pending pods first, then the moves that are allowed now.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenon_model::{Allowance, Cause, Cost, Disruption, Move, Node, Plan, Review, Role, Snapshot, Text};
+
+pub struct Outlook<'a> {
+    pub snapshot: &'a Snapshot,
+    pub review: &'a Review,
+    pub plan: Plan,
+    pub disruption: Disruption,
+    nodes: BTreeMap<&'a Text, &'a Node>,
+}
+
+/// What would also go if there were no budgets.
+#[derive(Default)]
+pub struct Backlog<'a> {
+    /// By the pool whose budget holds them, and their cause.
+    pub nodes: BTreeMap<(&'a Text, Cause), BTreeSet<&'a Text>>,
+    /// Per hour, beyond what the allowed moves save.
+    pub saving: f64,
+}
+
+impl<'a> Outlook<'a> {
+    pub fn of(snapshot: &'a Snapshot, review: &'a Review) -> Self {
+        let plan = tenon_planner::plan(snapshot);
+        let disruption = match review.nodes.is_empty() {
+            true => Disruption::default(),
+            false => tenon_planner::disrupt(snapshot, &plan, review),
+        };
+        let nodes = snapshot.nodes.iter().map(|node| (&node.name, node)).collect();
+        Self { snapshot, review, plan, disruption, nodes }
+    }
+
+    pub fn cost(&self) -> Cost {
+        let Cost { before, after, lower_bound } = self.plan.cost;
+        let after = after - saving(&self.disruption.moves);
+        // What rounding leaves of a fleet that is removed whole.
+        let after = if after > 1e-9 * before { after } else { 0.0 };
+        // The bound counts pods that an empty node's removal does not place.
+        Cost { before, after, lower_bound: lower_bound.min(after) }
+    }
+
+    pub fn nodes_of(&self, chosen: &Move) -> impl Iterator<Item = &'a Node> {
+        chosen.nodes.iter().map(|name| self.nodes[name])
+    }
+
+    /// Daemons and static pods end with their node, and do not count.
+    pub fn evictions(&self, chosen: &Move) -> usize {
+        let pods = self.nodes_of(chosen).flat_map(|node| &node.pods);
+        pods.filter(|pod| pod.role == Role::Workload && pod.spec.daemon_set.is_none() && !pod.terminating).count()
+    }
+
+    pub fn allowance(&self, pool: &str, cause: Cause) -> Option<&'a Allowance> {
+        Some(&self.review.pools.get(pool)?.allowances[cause as usize])
+    }
+
+    /// Searches a second time, if any budget could matter.
+    pub fn backlog(&self) -> Backlog<'a> {
+        let candidates = by_pool(self.review.nodes.keys().filter_map(|name| self.nodes.get(name).copied()));
+        if !candidates.iter().any(|(pool, size)| Cause::ALL.iter().any(|cause| self.exceeds(pool, *cause, *size))) {
+            return Backlog::default();
+        }
+        let mut unbounded = self.review.clone();
+        unbounded.pools.values_mut().for_each(|rules| rules.allowances = Default::default());
+        let moves = tenon_planner::disrupt(self.snapshot, &self.plan, &unbounded).moves;
+        let wanted = by_pool(moves.iter().flat_map(|each| self.nodes_of(each)));
+        let going: BTreeSet<_> = self.disruption.moves.iter().flat_map(|each| &each.nodes).collect();
+        let mut backlog = Backlog { saving: saving(&moves) - saving(&self.disruption.moves), ..Backlog::default() };
+        for each in &moves {
+            let is_short = |pool: &&Text| self.exceeds(pool, each.cause, wanted[pool]);
+            let shared = self.nodes_of(each).filter_map(|node| node.pool.as_ref()).find(is_short);
+            for node in self.nodes_of(each).filter(|node| !going.contains(&node.name)) {
+                if let Some(pool) = node.pool.as_ref().filter(is_short).or(shared) {
+                    backlog.nodes.entry((pool, each.cause)).or_default().insert(&node.name);
+                }
+            }
+        }
+        backlog
+    }
+
+    fn exceeds(&self, pool: &str, cause: Cause, nodes: usize) -> bool {
+        self.allowance(pool, cause).is_some_and(|allowance| nodes > allowance.nodes as usize)
+    }
+}
+
+fn saving(moves: &[Move]) -> f64 {
+    moves.iter().map(|each| each.saving).sum()
+}
+
+fn by_pool<'a>(nodes: impl Iterator<Item = &'a Node>) -> BTreeMap<&'a Text, usize> {
+    let mut sizes = BTreeMap::new();
+    nodes.filter_map(|node| node.pool.as_ref()).for_each(|pool| *sizes.entry(pool).or_default() += 1);
+    sizes
+}

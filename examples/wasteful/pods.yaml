@@ -1,0 +1,41 @@
+# What still runs on the nodes.
+apiVersion: v1
+kind: List
+items:
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: web-0, labels: {app: web}}
+    spec: {nodeName: web-a, containers: [{name: main, resources: {requests: {cpu: 2500m, memory: 2Gi}}}]}
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: web-1, labels: {app: web}}
+    spec: {nodeName: web-a, containers: [{name: main, resources: {requests: {cpu: 2500m, memory: 2Gi}}}]}
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: web-2, labels: {app: web}}
+    spec: {nodeName: web-b, containers: [{name: main, resources: {requests: {cpu: 2500m, memory: 2Gi}}}]}
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: mail-0, labels: {app: mail}}
+    spec: {nodeName: legacy, nodeSelector: {topology.kubernetes.io/zone: test-zone-b},
+           containers: [{name: main, resources: {requests: {cpu: 200m, memory: 256Mi}}}]}
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: db-0, labels: {app: db}}
+    spec: {nodeName: db, containers: [{name: main, resources: {requests: {cpu: 3, memory: 8Gi}}}]}
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: report-0, labels: {app: report}, annotations: {karpenter.sh/do-not-disrupt: "true"}}
+    spec: {nodeName: batch, containers: [{name: main, resources: {requests: {cpu: 3, memory: 2Gi}}}]}
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: api-0, labels: {app: api}}
+    spec: {nodeName: api, containers: [{name: main, resources: {requests: {cpu: 3500m, memory: 2Gi}}}]}
+  - apiVersion: v1
+    kind: Pod
+    metadata: {name: cache-0, labels: {app: cache}}
+    spec: {nodeName: cache, containers: [{name: main, resources: {requests: {cpu: 1800m, memory: 3Gi}}}]}
+  - apiVersion: policy/v1
+    kind: PodDisruptionBudget
+    metadata: {name: db}
+    spec: {minAvailable: 1, selector: {matchLabels: {app: db}}}
