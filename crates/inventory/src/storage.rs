@@ -29,6 +29,8 @@ pub(crate) struct ClaimRecord {
     volume: Text,
     bind_completed: bool,
     lost: bool,
+    /// Pods on several nodes can use it at once.
+    pub is_shared: bool,
     deleting: bool,
 }
 
@@ -66,6 +68,7 @@ impl ClaimRecord {
             bind_completed: claim.metadata.annotations.bind_completed.is_some()
                 || (source == Source::Files && claim.status.phase != "Pending"),
             lost: claim.status.phase == "Lost",
+            is_shared: claim.spec.access_modes.iter().any(|mode| mode.ends_with("Many")),
             deleting: claim.metadata.deletion_timestamp.is_some(),
         }
     }

@@ -15,6 +15,7 @@ wire! {
         /// Unset asks for the default class; empty asks for none.
         storage_class_name: Option<Text>,
         volume_name: Text,
+        access_modes: Vec<Text>,
     }
 
     struct ClaimStatus {

@@ -1,5 +1,7 @@
 //! `tenon run` against a real control plane.
 
+mod capacity;
+mod disruption;
 mod kills;
 mod leadership;
 mod removal;

@@ -1,0 +1,58 @@
+//! Lone replicas that get a successor before they go.
+
+use jiff::Timestamp;
+use tenon_api::keys;
+use tenon_model::{ObjectName, Text};
+
+use crate::{Inventory, PodRecord};
+
+/// On a pod or a NodePool.
+pub const SURGE: &str = "tenon.sh/surge";
+/// On a pod: when its surge may be tried again, a space, and why the last one failed.
+pub const SURGE_FAILED: &str = "internal.tenon.sh/surge-failed";
+
+/// What the Deployment controller labels its pods with.
+const TEMPLATE_HASH: &str = "pod-template-hash";
+/// A generated name keeps this much of its prefix.
+const PREFIX_LENGTH: usize = 58;
+
+impl Inventory {
+    /// The pod asks for a surge, and looks like a Deployment's only replica. Only the Deployment can tell for sure.
+    pub fn wants_surge(&self, pod: &PodRecord) -> bool {
+        let pool_asks = || {
+            let pool = self.pool(self.node(pod.node.as_ref()?)?.label(keys::NODE_POOL)?)?;
+            Some(pool.metadata.annotations.as_ref()?.get(SURGE)? == "true")
+        };
+        pod.is_owned_by("ReplicaSet")
+            && pod.shape.surge.or_else(pool_asks) == Some(true)
+            && pod.labels.contains_key(TEMPLATE_HASH)
+            && pod.is_active()
+            && !self.has_sibling(pod)
+    }
+
+    fn has_sibling(&self, pod: &PodRecord) -> bool {
+        let Some(owner) = pod.owner() else { return false };
+        let prefix: Text = owner.name.chars().chain(['-']).take(PREFIX_LENGTH).collect();
+        let first = ObjectName::new(pod.name.namespace.clone(), prefix);
+        let is_near = |other: &&PodRecord| {
+            other.name.namespace == first.namespace && other.name.name.starts_with(first.name.as_str())
+        };
+        let mut near = self.pods.starting_at(&first).take_while(is_near);
+        near.any(|other| other.name != pod.name && other.is_active() && other.owner() == Some(owner))
+    }
+
+    /// Why a pod that wants a surge cannot have one, as far as is known without its Deployment.
+    pub fn surge_obstacle(&self, pod: &PodRecord, now: Timestamp) -> Option<Text> {
+        let is_exclusive = |name: &&Text| {
+            let claim = self.storage.claims.get(&ObjectName::new(pod.name.namespace.clone(), (*name).clone()));
+            !claim.is_some_and(|claim| claim.is_shared)
+        };
+        // The successor gets ephemeral volumes of its own.
+        let mut lasting = pod.claims().iter().filter(|claim| claim.template.is_none()).map(|claim| &claim.name);
+        if let Some(claim) = lasting.find(is_exclusive) {
+            return Some(format!("PersistentVolumeClaim {claim} attaches to one node at a time").into());
+        }
+        let (until, why) = pod.uncommon.as_ref()?.surge_failure.as_ref()?.split_once(' ')?;
+        (now < until.parse().ok()?).then(|| format!("{why} (it is tried again at {until})").into())
+    }
+}
