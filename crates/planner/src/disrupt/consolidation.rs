@@ -6,7 +6,7 @@ use super::{
     candidates::pool_of,
     search::WORK,
     stage::Stage,
-    survey::{Prospect, survey},
+    survey::{Prospect, Prospects, Survey, survey},
     trial::is_spot,
 };
 use crate::{OrderedMap, place::fleet::HostId};
@@ -14,13 +14,12 @@ use crate::{OrderedMap, place::fleet::HostId};
 const CAUSE: Cause = Cause::Underutilized;
 /// Nodes that look sound, which a move may still take along to use up the last of the room.
 const EXTRAS: usize = 24;
-
-type Prospects = Vec<(Prospect, HostId)>;
+const CUTS: usize = 3;
 
 /// Returns the hosts that would go too if the budgets allowed.
 pub fn consolidate(stage: &mut Stage) -> Vec<HostId> {
     let hosts: Vec<_> = (0..stage.cast.movers.len()).filter(|host| stage.may_go(*host, CAUSE)).collect();
-    let prospects = survey(stage.cast, &stage.fleet, &stage.candidates, &hosts);
+    let Survey { prospects, merits } = survey(stage.cast, &stage.fleet, &stage.candidates, &hosts);
     let absorbed = prospects.iter().filter(|(prospect, _)| *prospect == Prospect::Absorbed);
     let mut by_pool = OrderedMap::<_, Vec<_>>::default();
     absorbed.for_each(|(_, host)| by_pool.entry(pool_of(stage.node(*host))).or_default().push(*host));
@@ -32,7 +31,7 @@ pub fn consolidate(stage: &mut Stage) -> Vec<HostId> {
         later.extend(hosts.into_iter().skip(allowance).filter(|_| allowance > 0));
     }
     let moves_before = stage.moves.all.len();
-    let mut repacker = Repacker { stage, later };
+    let mut repacker = Repacker { stage, later, merits };
     match &repacker.stage.candidates.review.proposed {
         Some(proposed) => repacker.confirm(proposed),
         None => repacker.explore(&prospects),
@@ -43,6 +42,7 @@ pub fn consolidate(stage: &mut Stage) -> Vec<HostId> {
 struct Repacker<'r, 's, 'p> {
     stage: &'r mut Stage<'s, 'p>,
     later: Vec<HostId>,
+    merits: Vec<usize>,
 }
 
 impl Repacker<'_, '_, '_> {
@@ -123,6 +123,15 @@ impl Repacker<'_, '_, '_> {
             search.start_from(&hosts[..end], seed);
         }
         hosts.extend(extras);
+        // The survey packs crudely, so the best cut of its order may lie a little to either side of its own.
+        let absorbed = window.iter().filter(|(prospect, _)| *prospect == Prospect::Absorbed).count();
+        let mut by_merit = hosts.clone();
+        by_merit.sort_by_key(|host| std::cmp::Reverse(self.merits[*host]));
+        for cut in absorbed.saturating_sub(1)..=(absorbed + CUTS).min(hosts.len()) {
+            if search.work < allowance / 2 {
+                search.start_from(&by_merit[..cut], seed);
+            }
+        }
         search.climb(&hosts, seed);
         if let Some(found) = search.best {
             self.stage.commit(CAUSE, found);

@@ -20,7 +20,7 @@ use crate::{
 /// What a review may spend on improving its moves, in units of some twenty nanoseconds.
 pub const WORK: u64 = 20_000_000;
 /// Trials in a row without a gain, after which there is probably nothing to find.
-const PATIENCE: usize = 32;
+const PATIENCE: usize = 64;
 /// Nodes are picked by tournament, so the likelier ones are tried more often.
 const TOURNAMENT: usize = 3;
 /// What a thorough packing may cost for each unit that a hasty one does.

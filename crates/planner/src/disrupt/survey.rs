@@ -24,8 +24,16 @@ pub enum Prospect {
     Sound,
 }
 
-/// The candidates, best first.
-pub fn survey(cast: &Cast, fleet: &Fleet, candidates: &Candidates, hosts: &[HostId]) -> Vec<(Prospect, HostId)> {
+pub type Prospects = Vec<(Prospect, HostId)>;
+
+pub struct Survey {
+    /// The candidates, best first.
+    pub prospects: Prospects,
+    /// By host; the higher, the more its removal saves for the room that it takes.
+    pub merits: Vec<usize>,
+}
+
+pub fn survey(cast: &Cast, fleet: &Fleet, candidates: &Candidates, hosts: &[HostId]) -> Survey {
     let mut appraiser = Appraiser::new(cast);
     let appraise = |host: &HostId| {
         let node = cast.problem.nodes[*host].node;
@@ -49,7 +57,10 @@ pub fn survey(cast: &Cast, fleet: &Fleet, candidates: &Candidates, hosts: &[Host
         });
     }
     prospects.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    prospects.into_iter().map(|(prospect, _, host)| (prospect, host)).collect()
+    Survey {
+        prospects: prospects.into_iter().map(|(prospect, _, host)| (prospect, host)).collect(),
+        merits: room.turns,
+    }
 }
 
 /// Fills the nodes that are least worth removing first.
