@@ -178,6 +178,7 @@ impl World {
                 let machine = machine.filter(|machine| machine.exists_at(now));
                 Reply::Located(machine.map(|machine| machine.instance.clone().into()).ok_or(Error::NotFound))
             }
+            ProviderCall::Drift(..) => Reply::Drift(Ok(None)),
             ProviderCall::List => Reply::Listed(self.list_instances()),
         }
     }

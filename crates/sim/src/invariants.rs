@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_engine::{ProviderCall, Request, Target, Write};
-use tenon_inventory::Kind;
+use tenon_inventory::{Kind, OUTGOING};
 
 use crate::{
     clock::seconds,
@@ -27,10 +27,20 @@ pub enum Rule {
     OneInstance,
     /// Budgets and `do-not-disrupt` hold until a deadline overrules them.
     Disruption,
+    /// No move takes a node that was known to be protected when it was planned.
+    Blockers,
+    /// Moves stay within their pools' budgets.
+    Budgets,
+    /// A move disturbs nothing before its replacements are initialized.
+    ReplaceFirst,
+    /// The checker accepts the planner's moves.
+    ValidMoves,
     /// Writes carry a version or a UID, and others' taints survive.
     GuardedWrites,
     OneLeader,
     Settles,
+    /// No drifted, expired or empty node is left that could go, and static pools have their size.
+    Converges,
     NoPanic,
 }
 
@@ -66,7 +76,7 @@ impl World {
         self.cloud.machines.iter().find(|machine| matches!(&machine.origin, Origin::Claim(uid) if uid == claim.uid()))
     }
 
-    fn machine_named(&self, node: &str) -> Option<&Machine> {
+    pub fn machine_named(&self, node: &str) -> Option<&Machine> {
         self.cloud.machines.iter().find(|machine| machine.name == node)
     }
 
@@ -115,7 +125,7 @@ impl World {
         let starts_deletion = !before.is_deleting() && after.is_none_or(Record::is_deleting);
         match (change.target.kind, after, cause) {
             (Kind::NodeClaim, None, _) => self.check_claim_removal(before),
-            (Kind::NodeClaim, Some(claim), Some(_)) => self.check_claim(claim, starts_deletion),
+            (Kind::NodeClaim, Some(claim), Some(cause)) => self.check_claim(claim, starts_deletion, cause),
             (Kind::Node, _, Some(_)) => self.check_node(before, after),
             (Kind::Pod, _, Some(cause)) if starts_deletion => self.check_disruption(before, cause),
             _ => Ok(()),
@@ -133,14 +143,16 @@ impl World {
         })
     }
 
-    fn check_claim(&self, claim: &Record, starts_deletion: bool) -> Result<(), Violation> {
+    fn check_claim(&mut self, claim: &Record, starts_deletion: bool, cause: &Envelope) -> Result<(), Violation> {
         let Some(provider_id) = claim.status("providerID").as_str() else { return Ok(()) };
         let machine = self.machine_of(claim).filter(|machine| machine.instance.provider_id == provider_id);
         require(machine.is_some(), Rule::Ownership, || format!("{} adopted {provider_id}", claim.target))?;
         let node = machine.and_then(|machine| self.server.get(Kind::Node, &machine.name));
         let is_running = machine.is_some_and(|machine| machine.stopped.is_none());
-        let is_in_order = is_running && node.is_some_and(|node| node.has_finalizers() && !node.is_deleting());
-        require(!(starts_deletion && is_in_order), Rule::Ownership, || format!("{} was healthy", claim.target))
+        match node.filter(|node| starts_deletion && is_running && node.has_finalizers() && !node.is_deleting()) {
+            Some(node) => self.check_removal(claim, node.clone().name(), cause),
+            None => Ok(()),
+        }
     }
 
     fn check_own(&self, node: &str, touched: &Target) -> Result<(), Violation> {
@@ -154,7 +166,8 @@ impl World {
             let keys = node.taints().iter().map(|taint| text(&taint["key"]).to_owned());
             // The startup taint may be put back while the node registers; the cordon's goes with the hold.
             let is_shared = |key: &str| key == crate::scenario::STARTUP_TAINT || key.ends_with("/unschedulable");
-            keys.filter(|key| !key.starts_with("karpenter.sh/") && !is_shared(key)).collect::<Vec<_>>()
+            keys.filter(|key| !key.starts_with("karpenter.sh/") && key != OUTGOING && !is_shared(key))
+                .collect::<Vec<_>>()
         };
         let Some(after) = after else { return Ok(()) };
         let message =
@@ -167,10 +180,13 @@ impl World {
         let Some(machine) = self.machine_named(pod.node()).filter(|machine| machine.stopped.is_none()) else {
             return Ok(());
         };
-        let is_leaving = self.claim_of(machine).is_some_and(|claim| claim.is_deleting());
-        require(is_leaving, Rule::Disruption, || format!("{} was taken from a node that stays", pod.target))?;
+        let (claim, deadline) = (self.claim_of(machine).cloned(), self.deadline(machine));
+        require(claim.is_some(), Rule::Disruption, || format!("{} was taken from a node without a claim", pod.target))?;
+        if let Some(claim) = claim.filter(|claim| !claim.is_deleting()) {
+            self.check_voluntary(&claim, pod.node(), cause)?;
+        }
         let is_deletion = matches!(cause.request, Request::Api(Write::Delete { .. }));
-        if is_deletion && self.deadline(machine).is_some_and(|end| end - seconds(pod.grace_seconds()) <= self.now) {
+        if is_deletion && deadline.is_some_and(|end| end - seconds(pod.grace_seconds()) <= self.now) {
             self.cluster.uncounted_deletions.push(pod.app().to_owned());
             return Ok(());
         }

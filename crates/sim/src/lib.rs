@@ -2,6 +2,7 @@
 //!
 //! The invariants are checked at every write. Once the faults stop, the cluster must settle.
 
+mod audit;
 mod clock;
 mod cloud;
 mod cluster;
@@ -9,8 +10,10 @@ mod dice;
 mod faults;
 mod invariants;
 mod lease;
+mod pools;
 mod process;
 mod requests;
+mod reviews;
 mod sabotage;
 mod scenario;
 mod server;
@@ -29,6 +32,7 @@ pub use invariants::{Rule, Violation};
 pub use sabotage::Sabotage;
 pub use server::{Server, target};
 
+use tenon_model::Cause;
 use world::World;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,6 +46,8 @@ pub struct Report {
     pub violation: Option<Violation>,
     /// How often each fault took effect.
     pub faults: BTreeMap<Fault, u64>,
+    /// How many claims moves have deleted.
+    pub removals: BTreeMap<Cause, u64>,
     /// Empty unless [`Options::trace`] is set.
     pub trace: Vec<String>,
 }
@@ -57,6 +63,7 @@ pub fn simulate(seed: u64, options: Options) -> Report {
 #[derive(Debug, Default)]
 pub struct Totals {
     pub passed: u64,
+    pub removals: BTreeMap<Cause, u64>,
     pub faults: BTreeMap<Fault, u64>,
 }
 
@@ -70,6 +77,7 @@ impl Totals {
         }
         self.passed += 1;
         report.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
+        report.removals.into_iter().for_each(|(cause, count)| *self.removals.entry(cause).or_default() += count);
         Ok(())
     }
 }

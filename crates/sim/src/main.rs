@@ -18,6 +18,9 @@ fn main() -> ExitCode {
             eprintln!("{} passed so far", totals.passed);
         }
     }
-    eprintln!("{} passed, {failed} failed\nfaults: {:?}", totals.passed, totals.faults);
+    eprintln!(
+        "{} passed, {failed} failed\nfaults: {:?}\nremovals: {:?}",
+        totals.passed, totals.faults, totals.removals
+    );
     ExitCode::from(u8::from(failed > 0))
 }

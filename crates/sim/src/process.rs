@@ -50,7 +50,7 @@ impl World {
             node_overlay: false,
             ignore_reservations: false,
             disruption: Default::default(),
-            static_capacity: false,
+            static_capacity: true,
             capacity_buffer: false,
             batch_idle: seconds(1),
             batch_max: seconds(10),
@@ -114,6 +114,11 @@ impl World {
                 Output::Plan(snapshot) => {
                     let (delay, plan) = (self.dice.milliseconds(1..400), tenon_planner::plan(&snapshot));
                     self.after(delay, Event::Planned(id, plan.into()));
+                }
+                Output::Review(snapshot, review) => self.review(id, &snapshot, &review)?,
+                Output::Conduct(snapshot, courses) => {
+                    let (delay, courses) = (self.dice.milliseconds(1..50), tenon_planner::conduct(*snapshot, &courses));
+                    self.after(delay, Event::Conducted(id, courses));
                 }
                 Output::Fact(Fact::Problem { about, message }) => {
                     self.note(|| format!("#{id} logs {about}: {message}"))

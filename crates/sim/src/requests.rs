@@ -1,5 +1,6 @@
 //! A request's way to the API server or the cloud, and its reply's way back.
 
+use jiff::Timestamp;
 use serde_json::json;
 use tenon_api::keys;
 use tenon_engine::{ClaimIdentity, ProviderCall, Read, Reply, Request, Target, Write};
@@ -16,7 +17,8 @@ use crate::{
 };
 
 pub struct Envelope {
-    sender: Id,
+    pub sender: Id,
+    pub sent: Timestamp,
     pub target: Target,
     pub request: Request,
     /// For a launch, the claim's UID.
@@ -28,12 +30,13 @@ pub struct Envelope {
 fn failure(request: &Request, status: Option<u16>, message: &str) -> Reply {
     let (message, error) = (message.to_owned(), Error::Other(message.to_owned()));
     match request {
-        Request::Api(_) | Request::Read(_) => Reply::Failed { status, message },
+        Request::Api(_) | Request::Read(_) | Request::PatchDeployment(..) => Reply::Failed { status, message },
         Request::Provider(ProviderCall::Catalog(_)) => Reply::Catalog(Err(error)),
         Request::Provider(ProviderCall::Create(..)) => Reply::Created(Err(error)),
         Request::Provider(ProviderCall::Delete(_)) => Reply::Deleted(Err(error)),
         Request::Provider(ProviderCall::Get(_)) => Reply::Found(Err(error)),
         Request::Provider(ProviderCall::Find(_)) => Reply::Located(Err(error)),
+        Request::Provider(ProviderCall::Drift(..)) => Reply::Drift(Err(error)),
         Request::Provider(ProviderCall::List) => Reply::Listed(Err(error)),
     }
 }
@@ -70,7 +73,10 @@ impl World {
             }
             delay += self.dice.seconds(1..30);
         }
-        self.after(delay, Event::Arrive(Envelope { sender, target, request, owner, has_timed_out }.into()));
+        self.after(
+            delay,
+            Event::Arrive(Envelope { sender, sent: self.now, target, request, owner, has_timed_out }.into()),
+        );
         Ok(())
     }
 
@@ -85,6 +91,7 @@ impl World {
         let mut reply = match request {
             Request::Api(write) => self.write(target, write),
             Request::Read(read) => self.read(read),
+            Request::PatchDeployment(..) => failure(request, Some(404), "the simulated cluster has no Deployments"),
             Request::Provider(call) => self.call_cloud(call, &envelope.owner),
         };
         self.note(|| format!("#{sender} {target}: {} -> {}", describe_request(request), describe_reply(&reply)));
@@ -142,6 +149,7 @@ impl World {
                 let nodes = nodes.filter(|node| node.metadata("labels")[keys::REGISTERED].is_null());
                 Reply::Nodes(nodes.map(|node| text(node.spec("providerID")).into()).collect())
             }
+            Read::DeploymentOf(_) => Reply::Deployment(json!(null)),
             Read::Claims => Reply::Claims(self.server.all(Kind::NodeClaim).map(|claim| identity(claim)).collect()),
         }
     }
@@ -154,10 +162,12 @@ fn describe_request(request: &Request) -> String {
         Request::Api(Write::PatchStatus(patch)) => format!("patch status {patch}"),
         Request::Api(write) => format!("{write:?}"),
         Request::Read(read) => format!("read {read:?}"),
+        Request::PatchDeployment(name, patch) => format!("patch Deployment {name} {patch}"),
         Request::Provider(ProviderCall::Catalog(_)) => "get the catalog".to_owned(),
         Request::Provider(ProviderCall::Create(claim, _)) => format!("launch for {}", claim.uid),
         Request::Provider(ProviderCall::Delete(claim)) => format!("terminate {:?} of {}", claim.provider_id, claim.uid),
         Request::Provider(ProviderCall::Find(claim)) => format!("find the instance of {}", claim.uid),
+        Request::Provider(ProviderCall::Drift(claim, _)) => format!("ask whether {} has drifted", claim.uid),
         Request::Provider(call) => format!("{call:?}"),
     }
 }

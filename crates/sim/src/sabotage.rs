@@ -1,8 +1,12 @@
 //! Guards broken on purpose, to show that the checks can fail.
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use tenon_api::keys;
 use tenon_engine::{ProviderCall, Request, Target, Write};
-use tenon_inventory::Kind;
+use tenon_inventory::{Kind, Object};
+use tenon_model::{Move, Review};
+
+use crate::server::Record;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sabotage {
@@ -15,6 +19,18 @@ pub enum Sabotage {
     StripNodeVersions,
     /// A Node's finalizer is never removed.
     KeepNodeFinalizers,
+    /// The engine is not told of a Node's `do-not-disrupt`.
+    HideProtection,
+    /// The planner is told of no drift.
+    HideDrift,
+    /// The engine is told that every budget allows everything.
+    InflateBudgets,
+    /// The engine is not told of the disrupted taint, so it never lifts it.
+    HideDisruptedTaint,
+    /// A move arrives without its replacements.
+    DropReplacements,
+    /// The planner is told that no node is within its `consolidateAfter`, and the checker is told the truth.
+    HideRestlessness,
 }
 
 impl Sabotage {
@@ -41,6 +57,39 @@ impl Sabotage {
             }
             _ => {}
         }
+    }
+
+    pub(crate) fn tamper_with_review(self, review: &mut Review) {
+        for standing in review.nodes.values_mut() {
+            standing.drift.take_if(|_| self == Self::HideDrift);
+            standing.restless_until.take_if(|_| self == Self::HideRestlessness);
+        }
+    }
+
+    pub(crate) fn tamper_with_move(self, each: &mut Move) {
+        if self == Self::DropReplacements {
+            each.is_renewal = false;
+            each.launch.clear();
+        }
+    }
+
+    /// Changes what a watch shows of an object.
+    pub(crate) fn disguise(self, record: &Record) -> Object {
+        let mut json = record.json.clone();
+        match (self, record.target.kind) {
+            (Self::InflateBudgets, Kind::NodePool) => {
+                json["spec"]["disruption"]["budgets"] = json!([{"nodes": "100%"}])
+            }
+            (Self::HideProtection, Kind::Node) if record.is_protected() => {
+                json["metadata"]["annotations"][keys::DO_NOT_DISRUPT] = "false".into();
+            }
+            (Self::HideDisruptedTaint, Kind::Node) => {
+                let others = record.taints().iter().filter(|taint| taint["key"] != keys::DISRUPTED_TAINT);
+                json["spec"]["taints"] = others.cloned().collect();
+            }
+            _ => return record.object(),
+        }
+        Record::new(record.target.clone(), json).object()
     }
 }
 

@@ -1,7 +1,7 @@
 //! What users, other controllers and the cloud do to the cluster.
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 use tenon_api::keys;
 use tenon_inventory::Kind;
 use tenon_provider::NodeClassKind;
@@ -10,6 +10,7 @@ use crate::{
     clock::{START_SECOND, seconds},
     cloud::Origin,
     cluster::{DAEMON, Workload, daemon_set},
+    pools::STATIC_POOL,
     server::Record,
     world::{Event, World},
 };
@@ -33,6 +34,9 @@ pub enum Action {
     ToggleTaint,
     KillInstance,
     LeaveOrphan,
+    EditTemplates,
+    ResizeStaticPool,
+    ProtectNode,
 }
 
 impl World {
@@ -41,8 +45,11 @@ impl World {
         self.server.create(Kind::NodeClass, "class", &json!({"spec": {}}), self.now);
         self.server.edit(Kind::NodeClass, "class", &ready);
         self.server.create(Kind::Namespace, "default", &json!({}), self.now);
-        self.create_pool("main", 1);
-        self.create_pool("preferred", 10);
+        self.create_pool("main");
+        self.create_pool("preferred");
+        if self.script.chance(0.25) {
+            self.create_pool(STATIC_POOL);
+        }
         if self.script.chance(0.4) {
             self.server.create(Kind::DaemonSet, DAEMON, &daemon_set(), self.now);
         }
@@ -61,25 +68,14 @@ impl World {
             let delay = self.script.seconds(1..last);
             self.after(delay, Event::Act(action));
         }
+        for _ in 0..self.script.number(0..5) {
+            use Action::*;
+            let action = self.script.one_of([Scale, EditTemplates, EditTemplates, ResizeStaticPool, ProtectNode]);
+            let delay = self.script.seconds(30..200);
+            self.after(delay, Event::Act(action));
+        }
         self.after(CALM.duration_since(self.now), Event::Calm);
         self.after(seconds(0), Event::RunCluster);
-    }
-
-    fn node_spec(&mut self) -> Value {
-        let class = json!({"group": NODE_CLASS.group, "kind": NODE_CLASS.kind, "name": "class"});
-        let mut spec = json!({"nodeClassRef": class, "requirements": [], "expireAfter": "Never"});
-        if self.script.chance(0.4) {
-            spec["startupTaints"] = json!([{"key": STARTUP_TAINT, "effect": "NoSchedule"}]);
-        }
-        if self.script.chance(0.4) {
-            spec["terminationGracePeriod"] = self.script.one_of(["20s", "90s"]).into();
-        }
-        spec
-    }
-
-    fn create_pool(&mut self, name: &str, weight: u32) {
-        let pool = json!({"spec": {"weight": weight, "template": {"spec": self.node_spec()}}});
-        self.server.create(Kind::NodePool, name, &pool, self.now);
     }
 
     fn create_workload(&mut self, name: &str) {
@@ -112,7 +108,7 @@ impl World {
             Action::DeleteNode => self.delete_one(Kind::Node),
             Action::TogglePool => match self.server.get(Kind::NodePool, "preferred").cloned() {
                 Some(pool) => self.server.delete(&pool, None, now),
-                None => self.create_pool("preferred", 10),
+                None => self.create_pool("preferred"),
             },
             Action::CreateClaim => {
                 let claim = json!({"spec": self.node_spec()});
@@ -130,6 +126,13 @@ impl World {
                 }
             }
             Action::LeaveOrphan => self.cloud.add_unclaimed(Origin::Orphan, self.script.chance(0.5), now),
+            Action::EditTemplates => self.edit_templates(),
+            Action::ResizeStaticPool => self.resize_static_pool(),
+            Action::ProtectNode => {
+                let patch = json!({"metadata": {"annotations": {keys::DO_NOT_DISRUPT: "true"}}});
+                let node = self.script.pick(self.server.list(Kind::Node));
+                node.inspect(|node| self.server.edit(Kind::Node, node.name(), &patch));
+            }
         }
     }
 
@@ -149,7 +152,7 @@ impl World {
         self.server.edit(Kind::Node, node.name(), &json!({"spec": {"taints": taints}}));
     }
 
-    /// Lifts what would rightly block a drain for ever.
+    /// Lifts what would rightly block a drain or a move for ever.
     pub fn calm_down(&mut self) {
         self.note(|| "CALM".to_owned());
         for workload in &mut self.cluster.workloads {
@@ -158,8 +161,9 @@ impl World {
             self.server.edit(Kind::PodDisruptionBudget, &workload.name, &spec);
         }
         let unprotected = json!({"metadata": {"annotations": {keys::DO_NOT_DISRUPT: null}}});
-        for pod in self.server.list(Kind::Pod) {
-            self.server.edit(Kind::Pod, pod.name(), &unprotected);
+        self.calm_pools();
+        for object in [Kind::Pod, Kind::Node].map(|kind| self.server.list(kind)).concat() {
+            self.server.edit(object.target.kind, object.name(), &unprotected);
         }
     }
 }

@@ -1,13 +1,15 @@
 //! What must hold long after the last fault.
 
 use jiff::SignedDuration;
+use serde_json::Value;
 use tenon_api::keys;
-use tenon_inventory::{HELD, Kind};
+use tenon_inventory::{HELD, Kind, OUTGOING};
 
 use crate::{
     Rule, Violation,
     cloud::Origin,
     invariants::require,
+    pools::IMAGE,
     server::{Record, text},
     world::World,
 };
@@ -29,18 +31,40 @@ impl World {
             let machine = self.cloud.machine(text(claim.status("providerID")));
             expect(machine.is_some_and(|machine| machine.stopped.is_none()), claim, "has no instance")?;
             expect(self.server.get(Kind::Node, text(claim.status("nodeName"))).is_some(), claim, "has no Node")?;
+            expect(claim.condition("DisruptionReason").is_empty(), claim, "still has a DisruptionReason")?;
         }
         // Every pod runs, so none can have a nomination that still counts.
         for node in self.server.all(Kind::Node) {
             let is_held = !node.metadata("annotations")[HELD].is_null() || node.spec("unschedulable") == true;
             expect(!is_held, node, "is still held")?;
-            expect(node.taints().iter().all(|taint| taint["key"] != keys::DISRUPTED_TAINT), node, "is still tainted")?;
+            let is_mark = |taint: &Value| taint["key"] == keys::DISRUPTED_TAINT || taint["key"] == OUTGOING;
+            expect(!node.taints().iter().any(is_mark), node, "is still tainted")?;
         }
         for machine in self.cloud.machines.iter().filter(|machine| machine.exists_at(self.now)) {
             let is_owned = machine.origin == Origin::Foreign || self.claim_of(machine).is_some();
             require(is_owned, Rule::Settles, || format!("the instance {} has leaked", machine.name))?;
         }
+        self.server.all(Kind::NodePool).try_for_each(|pool| self.check_converged(pool))?;
         let Some((time, target)) = &self.last_write else { return Ok(()) };
         require(*time + QUIET <= self.now, Rule::Settles, || format!("the engine still writes to {target}"))
+    }
+
+    fn check_converged(&self, pool: &Record) -> Result<(), Violation> {
+        let (replicas, count) = (pool.spec("replicas").as_u64(), self.claims_of(pool.name()).count() as u64);
+        require(replicas.is_none_or(|it| it == count), Rule::Converges, || {
+            format!("{} has {count} claims", pool.target)
+        })?;
+        let consolidates = replicas.is_none() && pool.spec("disruption")["consolidateAfter"] != "Never";
+        for claim in self.claims_of(pool.name()) {
+            let flaws = [
+                (claim.metadata("labels")[IMAGE] != pool.spec("template")["metadata"]["labels"][IMAGE], "drifted"),
+                (claim.expiry().is_some_and(|expiry| expiry <= self.now), "expired"),
+                (consolidates && self.is_empty(text(claim.status("nodeName"))), "empty"),
+            ];
+            for (applies, flaw) in flaws {
+                require(!applies, Rule::Converges, || format!("{} is still {flaw}", claim.target))?;
+            }
+        }
+        Ok(())
     }
 }

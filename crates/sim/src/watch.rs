@@ -94,6 +94,8 @@ impl World {
     /// The engine may run between any two items, even in the middle of a list.
     pub fn deliver(&mut self, id: Id, kind: Kind) {
         let (now, most) = (self.now, self.dice.number(1..8));
+        let sabotage = self.options.sabotage;
+        let show = |record: &Record| sabotage.map_or_else(|| record.object(), |sabotage| sabotage.disguise(record));
         let Some(process) = self.processes.get_mut(&id) else { return };
         let Some(watch) = process.watches.get_mut(&kind) else { return };
         watch.is_scheduled = false;
@@ -105,9 +107,9 @@ impl World {
         for item in watch.queue.drain(..most.min(watch.queue.len())) {
             let (observation, position) = match item {
                 Item::ListStarted(version) => (Observation::ListStarted(kind, version), watch.position),
-                Item::Listed(record) => (Observation::Applied(record.object()), watch.position),
+                Item::Listed(record) => (Observation::Applied(show(&record)), watch.position),
                 Item::ListFinished(version) => (Observation::ListFinished(kind), version),
-                Item::Applied(record, version) => (Observation::Applied(record.object()), version),
+                Item::Applied(record, version) => (Observation::Applied(show(&record)), version),
                 Item::Deleted(target, version) => (Observation::Deleted(target, version), version),
             };
             watch.position = position;

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use tenon_engine::{Reply, Target};
 use tenon_inventory::Kind;
-use tenon_model::Plan;
+use tenon_model::{Course, Disruption, Plan};
 
 use crate::{
     Fault, Options, Report, Rule, Violation,
+    audit::Audit,
     clock::{START, since_start},
     cloud::Cloud,
     cluster::Cluster,
@@ -37,6 +38,8 @@ pub enum Event {
     Arrive(Box<Envelope>),
     Answer(Id, Target, Reply),
     Planned(Id, Box<Plan>),
+    Reviewed(Id, Disruption),
+    Conducted(Id, Vec<Course>),
 }
 
 pub struct World {
@@ -51,6 +54,7 @@ pub struct World {
     pub lease: LeaseStore,
     pub cloud: Cloud,
     pub cluster: Cluster,
+    pub audit: Audit,
     pub processes: BTreeMap<Id, Process>,
     pub has_standby: bool,
     /// The engine's latest request to change anything.
@@ -76,6 +80,7 @@ impl World {
             lease: LeaseStore::default(),
             cloud: Cloud::new(),
             cluster: Cluster::default(),
+            audit: Audit::default(),
             processes: BTreeMap::new(),
             last_write: None,
             report: Report::default(),
@@ -122,6 +127,8 @@ impl World {
             Event::Deliver(id, kind) => self.deliver(id, kind),
             Event::Arrive(envelope) => self.arrive(*envelope)?,
             Event::Answer(id, target, reply) => self.with_engine(id, |engine| engine.reply(&target, reply, now)),
+            Event::Reviewed(id, answer) => self.with_engine(id, |engine| engine.reviewed(Some(answer), now)),
+            Event::Conducted(id, courses) => self.with_engine(id, |engine| engine.conducted(Some(courses), now)),
             Event::Planned(id, plan) => self.with_engine(id, |engine| engine.execute(Some(*plan), now)),
         }
         Ok(())
@@ -159,6 +166,7 @@ impl World {
             if cause.is_none() {
                 self.note(|| format!("cluster: {}", change.describe()));
             }
+            self.note_change(change, cause);
             self.check_change(change, cause)?;
             self.feed_watches(change);
         }

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tenon_api::keys;
 use tenon_engine::Target;
@@ -25,7 +25,7 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 impl Record {
-    pub(super) fn new(target: Target, json: Value) -> Self {
+    pub(crate) fn new(target: Target, json: Value) -> Self {
         Self { target, json, parsed: OnceCell::new() }
     }
 
@@ -89,6 +89,17 @@ impl Record {
     /// A pod's workload.
     pub(crate) fn app(&self) -> &str {
         text(&self.metadata("labels")["app"])
+    }
+
+    /// A claim's pool, or nothing.
+    pub(crate) fn pool(&self) -> &str {
+        text(&self.metadata("labels")[keys::NODE_POOL])
+    }
+
+    /// A claim's.
+    pub(crate) fn expiry(&self) -> Option<Timestamp> {
+        let created: Timestamp = text(self.metadata("creationTimestamp")).parse().ok()?;
+        Some(created + text(self.spec("expireAfter")).parse::<SignedDuration>().ok()?)
     }
 
     pub(crate) fn is_protected(&self) -> bool {

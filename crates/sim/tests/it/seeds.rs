@@ -1,5 +1,6 @@
 //! The engine survives every fault, and the simulator would notice if it did not.
 
+use tenon_model::Cause;
 use tenon_sim::{Fault, Options, Rule, Sabotage, Totals, simulate};
 
 const DEFAULT_SEEDS: u64 = 60;
@@ -18,11 +19,7 @@ fn the_invariants_hold_under_every_fault() {
     for (fault, _) in Fault::RATES {
         assert!(totals.passed < DEFAULT_SEEDS || totals.faults.contains_key(&fault), "{fault:?} never occurred");
     }
-}
-
-#[test]
-fn an_eviction_may_follow_a_deadline_before_the_budget_is_counted_again() {
-    passes([2457, 3896, 6428]);
+    assert!(totals.passed < DEFAULT_SEEDS || totals.removals.len() == Cause::ALL.len(), "{:?}", totals.removals);
 }
 
 #[test]
@@ -70,4 +67,34 @@ fn notices_taints_written_without_a_version() {
 #[test]
 fn notices_a_stuck_finalizer() {
     is_caught(Sabotage::KeepNodeFinalizers, Rule::Settles);
+}
+
+#[test]
+fn notices_a_protected_node_being_disrupted() {
+    is_caught(Sabotage::HideProtection, Rule::Blockers);
+}
+
+#[test]
+fn notices_an_exceeded_budget() {
+    is_caught(Sabotage::InflateBudgets, Rule::Budgets);
+}
+
+#[test]
+fn notices_a_drain_before_its_replacements() {
+    is_caught(Sabotage::DropReplacements, Rule::ReplaceFirst);
+}
+
+#[test]
+fn notices_an_invalid_move() {
+    is_caught(Sabotage::HideRestlessness, Rule::ValidMoves);
+}
+
+#[test]
+fn notices_drift_that_is_left() {
+    is_caught(Sabotage::HideDrift, Rule::Converges);
+}
+
+#[test]
+fn notices_a_taint_that_is_left() {
+    is_caught(Sabotage::HideDisruptedTaint, Rule::Settles);
 }

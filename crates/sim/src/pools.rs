@@ -1,0 +1,84 @@
+//! Pools, their rules for disruption, and users' edits to them.
+
+use serde_json::{Value, json};
+use tenon_inventory::Kind;
+
+use crate::{
+    scenario::{NODE_CLASS, STARTUP_TAINT},
+    world::World,
+};
+
+/// A template label that users change, which makes the pool's nodes drift.
+pub const IMAGE: &str = "example.com/image";
+pub const STATIC_POOL: &str = "fixed";
+/// A static pool never has fewer replicas.
+pub const LEAST_REPLICAS: usize = 1;
+
+impl World {
+    pub fn node_spec(&mut self) -> Value {
+        let class = json!({"group": NODE_CLASS.group, "kind": NODE_CLASS.kind, "name": "class"});
+        let expire_after = if self.script.chance(0.15) { "3m" } else { "Never" };
+        let mut spec = json!({"nodeClassRef": class, "requirements": [], "expireAfter": expire_after});
+        if self.script.chance(0.4) {
+            spec["startupTaints"] = json!([{"key": STARTUP_TAINT, "effect": "NoSchedule"}]);
+        }
+        if self.script.chance(0.4) {
+            spec["terminationGracePeriod"] = self.script.one_of(["20s", "90s"]).into();
+        }
+        spec
+    }
+
+    /// A pool that comes back has the budgets that it had, so a stale view of them is no excuse.
+    pub fn create_pool(&mut self, name: &str) {
+        let drawn = self.draw_budgets();
+        let budgets = self.audit.budgets.entry(name.to_owned()).or_insert(drawn).clone();
+        let policy =
+            self.script.one_of(["WhenEmpty", "Balanced", "WhenEmptyOrUnderutilized", "WhenEmptyOrUnderutilized"]);
+        let after = self.script.one_of(["0s", "0s", "30s", "Never"]);
+        let mut spec = json!({
+            "template": {"metadata": {"labels": {IMAGE: "first"}}, "spec": self.node_spec()},
+            "disruption": {"consolidationPolicy": policy, "consolidateAfter": after, "budgets": budgets},
+        });
+        match name {
+            STATIC_POOL => spec["replicas"] = self.draw_replicas().into(),
+            "preferred" => spec["weight"] = 10.into(),
+            _ => spec["weight"] = 1.into(),
+        }
+        self.server.create(Kind::NodePool, name, &json!({"spec": spec}), self.now);
+    }
+
+    fn draw_budgets(&mut self) -> Vec<Value> {
+        let mut budgets = vec![json!({"nodes": self.script.one_of(["1", "10%", "2", "100%"])})];
+        if self.script.chance(0.25) {
+            budgets.push(json!({"nodes": "0", "reasons": [self.script.one_of(["Empty", "Drifted", "Underutilized"])]}));
+        }
+        budgets
+    }
+
+    fn draw_replicas(&mut self) -> usize {
+        self.script.number(LEAST_REPLICAS..LEAST_REPLICAS + 2)
+    }
+
+    pub fn edit_templates(&mut self) {
+        let patch = json!({"spec": {"template": {"metadata": {"labels": {IMAGE: self.serial.to_string()}}}}});
+        for pool in self.server.list(Kind::NodePool) {
+            if self.script.chance(0.8) {
+                self.server.edit(Kind::NodePool, pool.name(), &patch);
+            }
+        }
+    }
+
+    pub fn resize_static_pool(&mut self) {
+        let patch = json!({"spec": {"replicas": self.draw_replicas()}});
+        self.server.edit(Kind::NodePool, STATIC_POOL, &patch);
+    }
+
+    /// Lifts the budgets that allow nothing, and the expiry that would never let the fleet rest.
+    pub fn calm_pools(&mut self) {
+        for (name, budgets) in &mut self.audit.budgets {
+            budgets.truncate(1);
+            let spec = json!({"disruption": {"budgets": budgets}, "template": {"spec": {"expireAfter": "Never"}}});
+            self.server.edit(Kind::NodePool, name, &json!({"spec": spec}));
+        }
+    }
+}
