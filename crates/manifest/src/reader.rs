@@ -40,6 +40,7 @@ pub struct Reader {
     has_admission_policy: bool,
     file: String,
     overlaying: bool,
+    ignores_templates: bool,
     pool_check: Box<PoolCheck>,
 }
 
@@ -60,6 +61,7 @@ impl Default for Reader {
             has_admission_policy: false,
             file: String::new(),
             overlaying: false,
+            ignores_templates: false,
             pool_check: Box::new(|_| Ok(())),
         }
     }
@@ -69,6 +71,12 @@ impl Reader {
     /// Also refuses the pools that fail `check`, while their file and line are still known.
     pub fn check_pools(&mut self, check: impl FnMut(&NodePool) -> Result<(), Invalid> + 'static) {
         self.pool_check = Box::new(check);
+    }
+
+    /// Saves the time and memory of workloads' templates, where no CapacityBuffer will be read.
+    pub fn ignore_templates(&mut self) {
+        self.ignores_templates = true;
+        self.inventory().ignore_templates();
     }
 
     /// For objects that come from elsewhere than files.
@@ -143,10 +151,12 @@ impl Reader {
         if let Some(Value::Array(items)) = fields.get("items") {
             return items.iter().try_for_each(|item| self.add(item.clone(), fields));
         }
-        let Some(meaning) = kinds::meaning(&api_version, &kind)? else {
+        let Some(mut meaning) = kinds::meaning(&api_version, &kind)? else {
             *self.manifests.skipped.entry(kinds::display_name(&api_version, &kind)).or_default() += 1;
             return Ok(());
         };
+        // The inventory keeps nothing else of a Deployment.
+        meaning.kind.take_if(|kind| self.ignores_templates && *kind == Kind::Deployment);
         let name = self.name(meaning, &mut object);
         let title = || match &name {
             ObjectName { name, .. } if name.is_empty() => kind.to_string(),

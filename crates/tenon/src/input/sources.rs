@@ -21,6 +21,9 @@ pub fn read(args: &InputArgs) -> anyhow::Result<(Inventory, Option<Timestamp>)> 
     if args.catalog.is_none() {
         reader.check_pools(check_provider_keys);
     }
+    if !args.settings.inputs().capacity_buffer {
+        reader.ignore_templates();
+    }
     if args.paths.is_empty() {
         mix.taken_at = Some(Timestamp::now());
         args.cluster.read(|object| {

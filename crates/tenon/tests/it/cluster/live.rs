@@ -130,7 +130,7 @@ async fn a_cluster_and_its_snapshot_give_the_same_answers() -> Result<()> {
 async fn a_snapshot_keeps_what_disruption_reads() -> Result<()> {
     let lab = Lab::start(Options::default()).await?;
     let mut desk = Desk::new();
-    desk.kubeconfig = lab.kubeconfig().into();
+    desk.kubeconfig = lab.kubeconfig();
     let [mut web, pool, class] = objects_with_secrets();
     let annotations = &mut web["spec"]["template"]["metadata"]["annotations"];
     annotations["karpenter.sh/do-not-disrupt"] = json!("1h");
