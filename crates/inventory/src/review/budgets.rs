@@ -104,6 +104,11 @@ fn policy(pool: &NodePool) -> Policy {
 }
 
 impl Inventory {
+    /// The pool of this name has the annotation that pauses its voluntary disruption.
+    pub fn is_paused(&self, pool: &str) -> bool {
+        self.pool(pool).is_some_and(|pool| options::is_paused(pool) == Ok(true))
+    }
+
     pub(super) fn pool_rules(&self, name: &Text, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> PoolRules {
         let active = match self.why_frozen(name, pool, inputs) {
             Some(why) => Err(why),
@@ -127,7 +132,7 @@ impl Inventory {
         } else if self.invalid_pools.contains(name) || validation.is_some_and(|it| it.status == ConditionStatus::False)
         {
             Some("the pool's invalid spec".into())
-        } else if options::is_paused(pool) == Ok(true) {
+        } else if self.is_paused(name) {
             Some(format!("the annotation {}", options::PAUSE))
         } else {
             // The pool may be another provider's.
