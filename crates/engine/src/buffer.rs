@@ -90,6 +90,8 @@ impl Buffers {
             _ if self.known.is_empty() => (false, false),
             Kind::PodTemplate | Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet => (true, false),
             Kind::NodeClaim => (self.homes.contains(name), false),
+            // A healthy node's heartbeats change no plan.
+            Kind::Node if inventory.node(name).is_some_and(|node| node.spec.taints.is_empty()) => (false, false),
             Kind::Node => (false, holds_units(name)),
             _ => (false, workplace.is_some_and(holds_units)),
         };

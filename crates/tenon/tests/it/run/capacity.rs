@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use tenon_lab::{Lab, Options, free_port};
 
-use super::{Cluster, KARPENTER, condition, is_ready, pod, pool, workload};
+use super::{Cluster, KARPENTER, condition, is_ready, pod, pool, spawn, workload};
 use crate::tenon;
 
 const BUFFERS: &str = "autoscaling.x-k8s.io/v1beta1";
@@ -42,7 +43,11 @@ async fn a_static_pool_follows_its_replicas_and_keeps_the_node_in_use() -> Resul
 
 #[tokio::test]
 async fn a_buffer_is_filled_eaten_and_filled_again() -> Result<()> {
-    let cluster = Cluster::bare(Default::default(), &["--feature-gates=CapacityBuffer=true"]).await?;
+    // An optional CRD that comes after the controller would be noticed only a minute later.
+    let (lab, metrics_port, probe_port) = (Lab::start(Options::default()).await?, free_port()?, free_port()?);
+    lab.apply_all(tenon_api::crds()).await?;
+    let controller = spawn(&lab, "tenon", &["--feature-gates=CapacityBuffer=true"], metrics_port, probe_port)?;
+    let cluster = Cluster { controller, lab, metrics_port, probe_port };
     cluster.install().await?;
     let mut web = workload("Deployment", "web", "1500m");
     web["spec"]["replicas"] = 0.into();
@@ -60,7 +65,7 @@ async fn a_buffer_is_filled_eaten_and_filled_again() -> Result<()> {
     assert_eq!(cluster.all(BUFFERS, "CapacityBuffer", is_full).await?[0]["status"]["replicas"], 2);
 
     let mut plan = tenon();
-    plan.args(["plan", "--provider=kwok", "--feature-gates=CapacityBuffer=true", "-o", "json"]);
+    plan.args(["plan", "--feature-gates=CapacityBuffer=true", "-o", "json"]);
     let plan = plan.env("KUBECONFIG", cluster.lab.kubeconfig()).output()?;
     assert!(String::from_utf8_lossy(&plan.stdout).contains("spare#1"), "{plan:?}");
     Ok(())
