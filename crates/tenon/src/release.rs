@@ -1,4 +1,4 @@
-//! `tenon release`: clears holds and nominations after a crash, since Karpenter would not.
+//! `tenon release`: clears holds, nominations and the taints of moves after a crash, since Karpenter would not.
 
 use std::io::{self, Write};
 

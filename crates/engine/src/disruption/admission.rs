@@ -108,7 +108,7 @@ fn prepare(step: &Step, question: &Question, review: &mut Review, planned: Move)
         opening: None,
         unplaced: Vec::new(),
         has_evicted: false,
-        last_progress: step.now,
+        stalled_since: None,
         next_check: step.now,
         doomed: Vec::new(),
     })

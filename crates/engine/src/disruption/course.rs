@@ -10,7 +10,7 @@ use super::{
     evictions::Floor,
     marks,
     replacements::{self, SCHEDULER_LAG},
-    underway::{Stage, Underway},
+    underway::{Stage, Underway, node_of},
 };
 use crate::{Output, agenda::Job, provision, step::Step};
 
@@ -119,10 +119,9 @@ fn prepare(step: &Step, snapshot: &mut Snapshot) {
 }
 
 fn course_of(step: &Step, underway: &Underway) -> Course {
-    let is_shut = |node: &&tenon_inventory::NodeRecord| node.is_held();
     let kept = underway.replacements.iter().filter(|claim| step.memory.disruption.keeps_shut(claim));
-    let kept = kept.filter_map(|claim| super::underway::node_of(step.inventory, claim));
-    let shut: Vec<&Text> = kept.filter(is_shut).map(|node| node.name()).collect();
+    let kept = kept.filter_map(|claim| node_of(step.inventory, claim));
+    let shut: Vec<&Text> = kept.filter(|node| node.is_held()).map(|node| node.name()).collect();
     let is_to_come = |action: &&Action| !matches!(action, Action::Open(node) if !shut.contains(&node));
     Course {
         nodes: underway.source_nodes(),

@@ -7,7 +7,7 @@ use tenon_model::{Cause, Text};
 use super::{
     back_off, marks, progress, replacements, report,
     review::{LONGEST_REST, has_planned_pods},
-    underway::{Source, Stage, Underway, live_claim, node_of},
+    underway::{Source, Stage, Underway, claim_name_of, claim_of, live_claim, node_of},
 };
 use crate::{
     Fact,
@@ -106,7 +106,7 @@ pub fn finish(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
 fn hand_over_pods(step: &mut Step, underway: &Underway, source: &Source) {
     for pod in step.inventory.pods_on(&source.node).filter(|pod| pod.is_reschedulable() && !source.is_left_out) {
         if let Some(home) = underway.homes.get(&pod.name) {
-            let claim = super::underway::claim_of(step.inventory, home).map(|claim| crate::step::name_of(claim).into());
+            let claim = claim_name_of(step.inventory, home);
             step.memory.assignments.assign(&pod.name, claim.as_ref().unwrap_or(home));
             step.memory.disruption.last_eviction = Some(step.now);
         }
@@ -121,9 +121,8 @@ pub fn roll_back(step: &mut Step, underway: &mut Underway, setback: Setback) {
     }
     back_off::cancel_probation(step, underway);
     // Pods of a node that someone else is removing still need the replacements.
-    let is_gone = |node: &Text| {
-        super::underway::claim_of(step.inventory, node).is_none_or(|it| it.metadata.deletion_timestamp.is_some())
-    };
+    let is_gone =
+        |node: &Text| claim_of(step.inventory, node).is_none_or(|it| it.metadata.deletion_timestamp.is_some());
     let are_needed = underway.summary.nodes.iter().all(is_gone);
     for source in std::mem::take(&mut underway.sources) {
         release(step, underway.cause(), &source);

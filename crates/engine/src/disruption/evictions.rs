@@ -10,12 +10,12 @@ use super::{
     back_off, course,
     ending::{self, Setback},
     progress, replacements, report, surge,
-    underway::{Underway, claim_of},
+    underway::{Underway, claim_name_of},
 };
 use crate::{
     Fact, Request, Target, Write,
     agenda::Job,
-    step::{Step, Subject, name_of},
+    step::{Step, Subject},
 };
 
 /// A ReplicaSet's new pod is bound within some tens of milliseconds.
@@ -28,6 +28,7 @@ const LONGEST_STALL: SignedDuration = SignedDuration::from_mins(2);
 /// An eviction whose outcome is awaited.
 pub struct Flight {
     pod: ObjectName,
+    uid: Text,
     expected: Text,
     /// `None` if no successor is due soon.
     owner: Option<Owner>,
@@ -35,6 +36,17 @@ pub struct Flight {
     accepted: Option<Timestamp>,
     /// The owner's pods that have appeared since.
     successors: BTreeSet<ObjectName>,
+}
+
+/// The pod may be gone before its eviction is answered.
+impl Subject for Flight {
+    fn target(&self) -> Target {
+        Target::pod(&self.pod)
+    }
+
+    fn uid_text(&self) -> Text {
+        self.uid.clone()
+    }
 }
 
 impl Flight {
@@ -77,8 +89,6 @@ pub fn step(step: &mut Step, underway: &mut Underway, floor: &mut Floor) -> Resu
     }
     floor.holder.take_if(|(holder, _)| *holder == underway.id);
     if floor.holder.is_some_and(|(_, until)| !step.has_come(until)) || course::is_awaited(step) {
-        // Waiting for a turn is no stall.
-        underway.last_progress = step.now;
         return Ok(());
     }
     if !underway.has_evicted && !may_begin(step, underway)? {
@@ -97,7 +107,6 @@ fn may_begin(step: &mut Step, underway: &mut Underway) -> Result<bool, Setback> 
     progress::check_sources(step, underway)?;
     if underway.sources.iter().any(|source| progress::blocker_of(step, source).is_some()) {
         step.memory.disruption.last_eviction.inspect(|time| _ = step.has_come(*time + LONGEST_STALL));
-        underway.last_progress = step.now;
         return Ok(false);
     }
     if underway.cause() == Cause::Underutilized {
@@ -109,7 +118,7 @@ fn may_begin(step: &mut Step, underway: &mut Underway) -> Result<bool, Setback> 
 /// Whether the last eviction has had its effect, or has been refused.
 fn has_landed(step: &mut Step, underway: &mut Underway) -> bool {
     let Some(flight) = &mut underway.flight else { return true };
-    let target = Target::pod(&flight.pod);
+    let target = flight.target();
     if flight.accepted.is_none() {
         if step.memory.outbox.in_flight_for(&target).is_some() {
             return false;
@@ -119,9 +128,8 @@ fn has_landed(step: &mut Step, underway: &mut Underway) -> bool {
             underway.flight = None;
             return true;
         }
-        (underway.has_evicted, underway.last_progress) = (true, step.now);
-        step.memory.disruption.last_eviction = Some(step.now);
-        step.inventory.pod(&flight.pod).inspect(|pod| report::evicted(step, pod, underway.summary.cause));
+        (underway.has_evicted, underway.stalled_since) = (true, None);
+        report::evicted(step, &*flight, underway.summary.cause);
     }
     let accepted = *flight.accepted.get_or_insert(step.now);
     let mut successors = flight.successors.iter().filter_map(|name| step.inventory.pod(name));
@@ -141,7 +149,7 @@ fn has_landed(step: &mut Step, underway: &mut Underway) -> bool {
 }
 
 fn take_next(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
-    let (inventory, mut held) = (step.inventory, 0);
+    let (inventory, now, mut held) = (step.inventory, step.now, 0);
     while let Some(Action::Evict { pod, node }) = underway.steps.get(held) {
         let Some(pod) = inventory.pod(pod).filter(|pod| is_ours_to_evict(step, underway, pod)) else {
             underway.steps.remove(held);
@@ -158,10 +166,11 @@ fn take_next(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
             return progress::check_sources(step, underway);
         }
         step.send(pod.target(), Request::Api(Write::Evict { uid: pod.uid.clone() }), None);
+        step.memory.disruption.last_eviction = Some(step.now);
         // A Job waits for seconds before it replaces a pod.
         let owner = pod.owner().filter(|owner| owner.kind != "Job").cloned();
-        let (pod, expected, successors) = (pod.name.clone(), node.clone(), BTreeSet::new());
-        underway.flight = Some(Flight { pod, expected, owner, sent: step.now, accepted: None, successors });
+        let (pod, uid, expected, successors) = (pod.name.clone(), pod.uid.clone(), node.clone(), BTreeSet::new());
+        underway.flight = Some(Flight { pod, uid, expected, owner, sent: step.now, accepted: None, successors });
         underway.steps.remove(held);
         return Ok(());
     }
@@ -169,11 +178,11 @@ fn take_next(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
     underway.unplaced.retain(|(_, pod)| inventory.pod(pod).is_some_and(PodRecord::is_provisionable));
     let must_open = held == 0 || !underway.unplaced.is_empty();
     if let Some(Action::Open(node)) = underway.steps.get(held).filter(|_| must_open) {
-        let claim = claim_of(inventory, node).map(|claim| name_of(claim).into());
+        let claim = claim_name_of(inventory, node);
         underway.steps.remove(held);
         replacements::open(step, underway, Vec::from_iter(claim));
         step.memory.agenda.wake(Job::Moves);
-    } else if held == 0 || step.has_come(underway.last_progress + LONGEST_STALL) {
+    } else if held == 0 || step.has_come(*underway.stalled_since.get_or_insert(now) + LONGEST_STALL) {
         if !underway.has_evicted && held > 0 && !underway.sources.iter().all(|source| source.has_deadline) {
             return Err(Setback::Refused);
         }

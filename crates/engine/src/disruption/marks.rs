@@ -7,7 +7,7 @@ use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
 use tenon_inventory::{Inventory, NodeRecord, OUTGOING};
 use tenon_model::{Effect, Text};
 
-use super::underway::{Source, claim_of, live_claim, node_of};
+use super::underway::{Source, claim_name_of, live_claim, node_of};
 use crate::{
     agenda::Job,
     step::{Step, Subject, condition_of, has_reached, name_of},
@@ -80,7 +80,7 @@ pub fn are_outgoing_tainted(step: &Step) -> bool {
 /// Earlier moves that are still under way count on their own outgoing nodes.
 pub fn set_outgoing(step: &mut Step, nodes: &[Text], keeps_earlier: bool) {
     let state = &mut step.memory.disruption;
-    let claim = |node: &Text| claim_of(step.inventory, node).map(|claim| Text::from(name_of(claim)));
+    let claim = |node: &Text| claim_name_of(step.inventory, node);
     let mut outgoing: BTreeSet<_> = nodes.iter().filter_map(claim).collect();
     outgoing.extend(state.outgoing.iter().filter(|_| keeps_earlier).cloned());
     let destinations: BTreeSet<_> = state.moves.iter().flat_map(|each| each.homes.values()).collect();

@@ -56,7 +56,7 @@ pub fn step(step: &mut Step, random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
 
 /// Whether the move may go on, and with which nodes.
 fn check(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
-    if step.config.disruption.paused {
+    if step.config.disruption.paused || underway.sources.iter().any(|source| step.inventory.is_paused(&source.pool)) {
         return Err(Setback::Paused);
     }
     if replacements::has_lost_one(step, underway) {
@@ -171,7 +171,8 @@ fn advance(
             }
         }
         Stage::Evicting => evictions::step(step, underway, floor)?,
-        Stage::AwaitingCourse | Stage::Deleting | Stage::RollingBack => {}
+        Stage::AwaitingCourse => _ = replacements::have_opened(step, underway),
+        Stage::Deleting | Stage::RollingBack => {}
     }
     Ok(())
 }

@@ -1,13 +1,12 @@
 //! Tells users about moves, with Karpenter's event reasons.
 
 use tenon_api::Condition;
-use tenon_inventory::PodRecord;
 use tenon_model::{Blocker, Cause, Policy, Review, Snapshot, Text};
 
 use super::underway::{Source, Underway, claim_of, live_claim};
 use crate::{
     Fact,
-    step::{Step, has_reached},
+    step::{Step, Subject, has_reached},
 };
 
 /// A move as it was planned, for logs and metrics.
@@ -54,7 +53,7 @@ pub fn waiting(step: &mut Step, underway: &Underway) {
     }
 }
 
-pub fn evicted(step: &mut Step, pod: &PodRecord, cause: Cause) {
+pub fn evicted(step: &mut Step, pod: &impl Subject, cause: Cause) {
     step.inform(pod, "Evicted", || format!("Evicted, because its node is {}", cause.as_str()));
 }
 

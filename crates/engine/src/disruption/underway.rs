@@ -11,7 +11,7 @@ use tenon_inventory::{Inventory, NodeRecord};
 use tenon_model::{Cause, Launch, ObjectName, Step as Action, Text};
 
 use super::{Summary, evictions::Flight, surge};
-use crate::Fact;
+use crate::{Fact, step::name_of};
 
 pub struct Underway {
     pub id: u64,
@@ -36,7 +36,8 @@ pub struct Underway {
     /// Evicted pods and their successors, where kube-scheduler found no node at first.
     pub unplaced: Vec<(ObjectName, ObjectName)>,
     pub has_evicted: bool,
-    pub last_progress: Timestamp,
+    /// Since when budgets have held every pod whose turn it is.
+    pub stalled_since: Option<Timestamp>,
     pub next_check: Timestamp,
     /// The claims to delete at the end, each with what to report then.
     pub doomed: Vec<(Text, Option<Fact>)>,
@@ -86,7 +87,7 @@ impl Underway {
     }
 
     pub fn enter(&mut self, stage: Stage, now: Timestamp) {
-        (self.stage, self.since, self.last_progress) = (stage, now, now);
+        (self.stage, self.since) = (stage, now);
     }
 
     pub fn is_ending(&self) -> bool {
@@ -119,6 +120,10 @@ pub fn live_claim<'a>(inventory: &'a Inventory, name: &str) -> Option<&'a NodeCl
 
 pub fn node_of<'a>(inventory: &'a Inventory, claim: &str) -> Option<&'a NodeRecord> {
     inventory.node_of(inventory.claim(claim)?)
+}
+
+pub fn claim_name_of(inventory: &Inventory, node: &str) -> Option<Text> {
+    claim_of(inventory, node).map(|claim| name_of(claim).into())
 }
 
 pub fn claim_of<'a>(inventory: &'a Inventory, node: &str) -> Option<&'a NodeClaim> {

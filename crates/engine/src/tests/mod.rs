@@ -1,6 +1,8 @@
 //! The engine against an API server held in memory.
 
+mod buffers;
 mod collection;
+mod disruption;
 mod election;
 mod health;
 mod lifecycle;
@@ -8,7 +10,9 @@ mod provisioning;
 mod registration;
 mod removal;
 mod setbacks;
+mod standing;
+mod static_pools;
 mod steering;
 mod stragglers;
 mod takeover;
-mod world;
+pub mod world;

@@ -1,0 +1,110 @@
+use tenon_model::{Catalog, Course, InstanceType, Offering};
+
+use super::*;
+
+fn assert_rolled_back(world: &World, fleet: &Fleet, new: &str, why: &str) {
+    assert!(world.rollbacks().len() == 1 && world.rollbacks()[0].contains(why), "{:?}", world.rollbacks());
+    assert!(world.is_in_service(&fleet.old) && world.is_removed(new) && world.evictions().is_empty());
+}
+
+#[test]
+fn a_blocker_before_the_first_eviction_rolls_back() {
+    type Change = fn(&mut World, &str);
+    let changes: [Change; 3] = [
+        |world, node| world.edit(Kind::Node, node, protection()),
+        |world, _| world.edit(Kind::Pod, "c", protection()),
+        |world, _| world.set_pod_budget("c", 0),
+    ];
+    for change in changes {
+        let mut world = World::new();
+        let fleet = world.three_nodes();
+        let new = world.consolidate(&fleet);
+        world.wait(1);
+        change(&mut world, &fleet.old);
+        world.boot(&new);
+        world.wait(20);
+        assert_rolled_back(&world, &fleet, &new, "may no longer be disrupted");
+        assert!(world.is_in_service(&fleet.other));
+        assert!(world.events.iter().any(|event| event.reason == "DisruptionBlocked"));
+    }
+}
+
+#[test]
+fn a_replacement_that_never_initializes_times_out() {
+    let mut world = World::new();
+    let fleet = world.three_nodes();
+    let new = world.consolidate(&fleet);
+    world.join(&new, json!({}));
+    world.wait(599);
+    assert!(world.rollbacks().is_empty());
+    world.wait(2);
+    assert_rolled_back(&world, &fleet, &new, "in time");
+}
+
+#[test]
+fn a_replacement_that_saves_nothing_is_deleted() {
+    let mut world = World::new();
+    let offerings = vec![Offering { price: 1.0, available: true, ..Offering::default() }];
+    let types = vec![InstanceType { name: "small".into(), offerings, ..InstanceType::default() }];
+    world.catalog = Catalog { types, ..Catalog::default() }.into();
+    world.wait(65);
+    let fleet = world.three_nodes();
+    world.edit(Kind::NodeClaim, &fleet.old, json!({"metadata": {"labels": {keys::INSTANCE_TYPE: "small"}}}));
+    let mut planned = replacement(Cause::Underutilized, &[&fleet.old], &fleet.kept);
+    let labels = &mut std::sync::Arc::make_mut(&mut planned.launch[0].claim).labels;
+    std::sync::Arc::make_mut(labels).insert(keys::INSTANCE_TYPE.into(), "small".into());
+    world.dictate(planned, &[]);
+    world.allow_consolidation("100%");
+    world.wait(30);
+    assert_eq!(world.rollbacks(), ["its replacements cost no less than the nodes they replace"]);
+    assert!(world.is_in_service(&fleet.old) && world.newcomer(&fleet).is_none());
+}
+
+#[test]
+fn failed_replacements_stop_a_roll_for_ever_longer_until_one_works() {
+    let mut world = World::new();
+    let fleet = world.three_nodes();
+    world.dictate(replacement(Cause::Drifted, &[&fleet.old], &fleet.kept), &[]);
+    world.drift_pool();
+    world.wait(10);
+    for rest in [60, 120] {
+        world.delete(Kind::NodeClaim, &world.newcomer(&fleet).unwrap());
+        world.wait(rest - 1);
+        assert!(world.is_in_service(&fleet.old) && world.newcomer(&fleet).is_none());
+        assert_eq!(world.last_allowance(Cause::Drifted), 0);
+        world.wait(1);
+        assert_eq!(world.last_allowance(Cause::Drifted), 1);
+    }
+    world.boot(&world.newcomer(&fleet).unwrap());
+    world.wait(30);
+    assert!(world.is_removed(&fleet.old) && world.last_allowance(Cause::Drifted) > 1);
+}
+
+#[test]
+fn a_drifted_node_without_room_is_released_once() {
+    let mut world = World::new();
+    let fleet = world.three_nodes();
+    world.dictate(replacement(Cause::Drifted, &[&fleet.old], &fleet.kept), &[]);
+    world.conductor = Box::new(|_, _| vec![Course::default()]);
+    world.drift_pool();
+    world.wait(10);
+    let new = world.newcomer(&fleet).unwrap();
+    world.boot(&new);
+    world.wait(1);
+    assert_rolled_back(&world, &fleet, &new, "room");
+    world.wait(60);
+    world.boot(&world.newcomer(&fleet).unwrap());
+    world.wait(1);
+    assert!(world.is_removed(&fleet.old));
+}
+
+#[test]
+fn pausing_a_pool_rolls_back_its_move() {
+    let mut world = World::new();
+    let fleet = world.three_nodes();
+    let new = world.consolidate(&fleet);
+    world.edit(Kind::NodePool, "pool", json!({"metadata": {"annotations": {"tenon.sh/pause-disruption": "true"}}}));
+    world.boot(&new);
+    world.wait(20);
+    assert_rolled_back(&world, &fleet, &new, "paused");
+}
