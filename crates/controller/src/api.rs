@@ -49,6 +49,14 @@ impl Api {
         }
     }
 
+    pub async fn patch_deployment(&self, ObjectName { namespace, name }: ObjectName, patch: Value) -> Reply {
+        let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}");
+        match send(&self.client, build(Method::PATCH, path, MERGE_PATCH, patch)).await {
+            Ok(_) => Reply::Accepted,
+            Err((status, message)) => Reply::Failed { status, message },
+        }
+    }
+
     pub async fn publish(&self, event: Event, now: Timestamp) {
         let (resource, name) = (self.resource(event.about.kind), &event.about.name);
         let namespace = if name.namespace.is_empty() { "default" } else { &name.namespace };

@@ -18,6 +18,7 @@ impl Courier {
         let reply = match request {
             Request::Api(write) => self.limiter.in_turn(self.api.write(&target, write)).await,
             Request::Read(read) => self.limiter.in_turn(read::answer(&self.api.client, read)).await,
+            Request::PatchDeployment(name, patch) => self.limiter.in_turn(self.api.patch_deployment(name, patch)).await,
             Request::Provider(call) => self.cloud.call(call).await,
         };
         match reply {

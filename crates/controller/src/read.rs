@@ -9,9 +9,13 @@ use kube::{
 };
 use serde_json::{Value, json};
 use tenon_engine::{ClaimIdentity, Read, Reply};
+use tenon_model::ObjectName;
 use tokio::time::timeout;
 
-use crate::list::{Failure, other};
+use crate::{
+    api::send,
+    list::{Failure, other},
+};
 
 /// Small, because each page is read whole.
 const PAGE: u32 = 100;
@@ -25,6 +29,7 @@ pub async fn answer(client: &Client, read: Read) -> Reply {
         Read::Claims => claims(client).await,
         Read::PodsOn(node) => pods_on(client, &node).await,
         Read::UnregisteredNodes => unregistered_nodes(client).await,
+        Read::DeploymentOf(replica_set) => Ok(deployment_of(client, &replica_set).await),
     };
     reply.unwrap_or_else(|failure| Reply::Failed { status: None, message: failure.to_string() })
 }
@@ -80,6 +85,27 @@ async fn unregistered_nodes(client: &Client) -> Result<Reply, Failure> {
     let params = ListParams::default().labels("!karpenter.sh/registered");
     let provider_id = |node: &Value| node["spec"]["providerID"].as_str().unwrap_or_default().into();
     list(client, "/api/v1/nodes", params, provider_id).await.map(Reply::Nodes)
+}
+
+async fn deployment_of(client: &Client, ObjectName { namespace, name }: &ObjectName) -> Reply {
+    let get = async |plural: &str, name: &str| {
+        let request = http::Request::get(format!("/apis/apps/v1/namespaces/{namespace}/{plural}/{name}"));
+        match send(client, request.body(Vec::new())).await {
+            Ok(text) => serde_json::from_str(&text).map_err(|error| (None, error.to_string())),
+            Err((Some(404), _)) => Ok(Value::Null),
+            Err(failure) => Err(failure),
+        }
+    };
+    let deployment = async {
+        let replica_set = get("replicasets", name).await?;
+        let mut owners = replica_set["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        let owner = owners.find(|owner| owner["controller"] == true && owner["kind"] == "Deployment");
+        match owner.and_then(|owner| owner["name"].as_str()) {
+            Some(name) => get("deployments", name).await,
+            None => Ok(Value::Null),
+        }
+    };
+    deployment.await.map_or_else(|(status, message)| Reply::Failed { status, message }, Reply::Deployment)
 }
 
 async fn list<T>(client: &Client, path: &str, params: ListParams, pick: fn(&Value) -> T) -> Result<Vec<T>, Failure> {

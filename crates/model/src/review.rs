@@ -119,6 +119,11 @@ pub enum Blocker {
         pod: ObjectName,
         why: Text,
     },
+    /// The pod asks for a surge, and cannot have one.
+    CannotSurge {
+        pod: ObjectName,
+        why: Text,
+    },
     PodProtected {
         pod: ObjectName,
         until: Option<Timestamp>,

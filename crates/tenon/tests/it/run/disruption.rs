@@ -11,11 +11,13 @@ use serde_json::{Value, json};
 
 use super::{Cluster, KARPENTER, is_ready, name, pool, workload};
 
+/// A new node is left alone for two of these.
+const FLAGS: &[&str] = &["--batch-max-duration=5s"];
 const POOL: &str = "karpenter.sh/nodepool";
 
 #[tokio::test]
 async fn consolidation_removes_what_it_may_and_comes_to_rest() -> Result<()> {
-    let cluster = Cluster::start(&[]).await?;
+    let cluster = Cluster::start(FLAGS).await?;
     tokio::try_join!(
         consolidation::an_empty_node_goes(Story::new(&cluster, "empty")),
         consolidation::many_nodes_give_way_to_fewer(Story::new(&cluster, "sparse")),
@@ -26,7 +28,7 @@ async fn consolidation_removes_what_it_may_and_comes_to_rest() -> Result<()> {
 
 #[tokio::test]
 async fn drift_replaces_nodes_without_harm() -> Result<()> {
-    let cluster = Cluster::start(&[]).await?;
+    let cluster = Cluster::start(FLAGS).await?;
     tokio::try_join!(
         drift::each_pod_moves_once_within_the_budget(Story::new(&cluster, "edited")),
         drift::a_failed_replacement_evicts_nothing(Story::new(&cluster, "broken")),

@@ -44,6 +44,7 @@ pub async fn a_failed_replacement_evicts_nothing(story: Story<'_>) -> Result<()>
     nodes.until("the taint to go", |nodes| are_up(1)(nodes) && !is_disrupted(&nodes[0])).await?;
     let is_unmarked = |claims: &[Value]| are_up(1)(claims) && condition(&claims[0], "DisruptionReason").is_null();
     assert_eq!(name(&claims.until("the condition to go", is_unmarked).await?[0]), name(&old));
+    assert_eq!(claims.count(), 2);
     assert!(pods.moments().iter().all(|pods| are_up(2)(pods)));
     Ok(())
 }
