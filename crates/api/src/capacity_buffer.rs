@@ -1,4 +1,4 @@
-//! CapacityBuffer.
+//! CapacityBuffer. Its counts are read as 64 bits, because an API server stores more than their format allows.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -36,12 +36,12 @@ pub struct CapacityBufferSpec {
     pub scalable_ref: Option<ScalableRef>,
     /// A number of units. Beside a percentage, the larger counts.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0))]
-    pub replicas: Option<i32>,
+    #[schemars(with = "Option<i32>", range(min = 0))]
+    pub replicas: Option<i64>,
     /// Units for each hundred replicas of the workload, rounded up.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 0))]
-    pub percentage: Option<i32>,
+    #[schemars(with = "Option<i32>", range(min = 0))]
+    pub percentage: Option<i64>,
     /// Caps on the units' summed requests. Without another size, the buffer fills them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limits: Option<ResourceList>,
@@ -74,7 +74,8 @@ pub struct ScalableRef {
 pub struct CapacityBufferStatus {
     /// How many units the spec comes to.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub replicas: Option<i32>,
+    #[schemars(with = "Option<i32>")]
+    pub replicas: Option<i64>,
     /// The PodTemplate in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_template_ref: Option<PodTemplateRef>,

@@ -173,7 +173,7 @@ fn write_status(
     }
     let units = units.as_ref().ok();
     let new = CapacityBufferStatus {
-        replicas: units.map(|units| units.count as i32),
+        replicas: units.map(|units| units.count.into()),
         pod_template_ref: units.and(buffer.spec.pod_template_ref.clone()),
         pod_template_generation: units.and_then(|units| units.generation),
         provisioning_strategy: Some(buffer.spec.provisioning_strategy.clone()),

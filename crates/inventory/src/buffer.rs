@@ -75,12 +75,12 @@ pub fn template_of(spec: &CapacityBufferSpec) -> Result<(Kind, &str), Unresolved
 }
 
 fn size(spec: &CapacityBufferSpec, template: &Template, requests: &Resources) -> Result<i64, Unresolved> {
-    if spec.replicas.into_iter().chain(spec.percentage).any(i32::is_negative) {
+    if spec.replicas.into_iter().chain(spec.percentage).any(i64::is_negative) {
         return Err(failed("spec: replicas and percentage must be zero or more"));
     }
-    let share = |(percentage, replicas)| (i64::from(percentage) * i64::from(replicas) + 99) / 100;
+    let share = |(percentage, replicas)| i64::from(replicas).saturating_mul(percentage).saturating_add(99) / 100;
     let share = spec.percentage.zip(template.replicas.filter(|replicas| *replicas > 0)).map(share);
-    let wanted = share.max(spec.replicas.map(i64::from));
+    let wanted = share.max(spec.replicas);
     let limits = spec.limits.as_ref().map(|limits| limits.to_model()).transpose();
     let limits = limits.map_err(|error| failed(format!("spec.limits: {error}")))?.unwrap_or_default();
     let cap = limits.iter().filter_map(|(name, limit)| limit.max(0).checked_div(requests.get(name))).min();
