@@ -29,10 +29,12 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
     if let Some(error) = step.calls(claim).unnoted.take() {
         notes::record_failure(step, claim, &error);
     }
-    // A claim that ran out of time while no controller ran gets one attempt, which finds an instance already bought.
+    // A claim that ran out of time while no controller ran gets one attempt.
     let calls = step.calls(claim);
     let reprieve = calls.launch_lands_by.filter(|_| calls.launch_failures == 0).unwrap_or_default();
-    let deadline = reprieve.max(waiting_since(claim, Condition::LAUNCHED) + TIMEOUT);
+    let (is_sought, next_lookup) = (calls.sought_in_vain, calls.next_lookup);
+    let due = waiting_since(claim, Condition::LAUNCHED) + TIMEOUT;
+    let deadline = reprieve.max(due);
     // An instance that the API server will not record would otherwise be paid for, and waited for, for ever.
     let is_unrecordable = deadline <= step.now && step.memory.outbox.has_failed(&claim.target());
     match step.calls(claim).launched.clone() {
@@ -49,6 +51,10 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
             explain(step, claim, reason, &error.to_string());
             step.calls(claim).launched = None;
             attempt(step, claim);
+        }
+        // After so long the cloud may have forgotten the launch's token, and would sell a second instance.
+        None if due <= step.now && !is_sought => {
+            step.call(claim, next_lookup, || ProviderCall::Find(for_provider(claim)))
         }
         _ => attempt(step, claim),
     }

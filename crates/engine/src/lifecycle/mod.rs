@@ -46,6 +46,8 @@ pub struct Calls {
     launch_failures: u32,
     /// A launch went unanswered, and may take effect until then.
     launch_lands_by: Option<Timestamp>,
+    /// A search by the claim's UID found no instance.
+    sought_in_vain: bool,
     /// How long a deleted claim's instance waits for its provider ID to be recorded.
     records_until: Option<Timestamp>,
     /// While stopping: how long the engine stays to record a launch that is under way.
@@ -118,7 +120,8 @@ impl Calls {
             }
             Reply::Located(result) => {
                 self.next_lookup = Some(now + POLL);
-                self.launch_lands_by.take_if(|_| matches!(result, Err(Error::NotFound)));
+                self.sought_in_vain = matches!(result, Err(Error::NotFound));
+                self.launch_lands_by.take_if(|time| self.sought_in_vain && *time <= now);
                 result.map(|instance| self.launched = Some(Ok(instance)))
             }
             Reply::Pods(pods) => {
