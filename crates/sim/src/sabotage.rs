@@ -19,7 +19,7 @@ pub enum Sabotage {
     StripNodeVersions,
     /// A Node's finalizer is never removed.
     KeepNodeFinalizers,
-    /// The engine is not told of a Node's `do-not-disrupt`.
+    /// The engine is not told of any `do-not-disrupt`.
     HideProtection,
     /// The planner is told of no drift.
     HideDrift,
@@ -80,7 +80,7 @@ impl Sabotage {
             (Self::InflateBudgets, Kind::NodePool) => {
                 json["spec"]["disruption"]["budgets"] = json!([{"nodes": "100%"}])
             }
-            (Self::HideProtection, Kind::Node) if record.is_protected() => {
+            (Self::HideProtection, Kind::Node | Kind::Pod) if record.is_protected() => {
                 json["metadata"]["annotations"][keys::DO_NOT_DISRUPT] = "false".into();
             }
             (Self::HideDisruptedTaint, Kind::Node) => {

@@ -26,6 +26,8 @@ const OTHERS_TAINT: &str = "example.com/busy";
 #[derive(Clone, Copy, Debug)]
 pub enum Action {
     Scale,
+    /// Halves every workload.
+    ScaleIn,
     DeleteClaim,
     DeleteNode,
     /// Deletes the preferred pool, or brings it back.
@@ -74,6 +76,11 @@ impl World {
             let delay = self.script.seconds(30..200);
             self.after(delay, Event::Act(action));
         }
+        if self.script.chance(0.5) {
+            self.cluster.workloads.iter_mut().for_each(|workload| workload.replicas += 2);
+            let delay = self.script.seconds(50..120);
+            self.after(delay, Event::Act(Action::ScaleIn));
+        }
         self.after(CALM.duration_since(self.now), Event::Calm);
         self.after(seconds(0), Event::RunCluster);
     }
@@ -104,6 +111,7 @@ impl World {
                 let workload = self.script.number(0..self.cluster.workloads.len());
                 self.cluster.workloads[workload].replicas = self.script.number(0..6);
             }
+            Action::ScaleIn => self.cluster.workloads.iter_mut().for_each(|workload| workload.replicas /= 2),
             Action::DeleteClaim => self.delete_one(Kind::NodeClaim),
             Action::DeleteNode => self.delete_one(Kind::Node),
             Action::TogglePool => match self.server.get(Kind::NodePool, "preferred").cloned() {
