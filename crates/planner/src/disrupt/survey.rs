@@ -29,7 +29,7 @@ pub type Prospects = Vec<(Prospect, HostId)>;
 pub struct Survey {
     /// The candidates, best first.
     pub prospects: Prospects,
-    /// By host; the higher, the more its removal saves for the room that it takes.
+    /// By host; the higher, the more its removal saves for each eviction.
     pub merits: Vec<usize>,
 }
 
@@ -40,15 +40,14 @@ pub fn survey(cast: &Cast, fleet: &Fleet, candidates: &Candidates, hosts: &[Host
         (*host, node.price - candidates.toll(node), appraiser.appraise(fleet, *host))
     };
     let mut nodes: Vec<_> = hosts.iter().map(appraise).collect();
-    // Removing a node uses up as much room elsewhere as it had itself, whatever its load.
-    nodes.sort_by(|a, b| (b.1 / b.2.whole).total_cmp(&(a.1 / a.2.whole)));
-
+    let per_eviction = |(host, gain, _): &(HostId, f64, _)| gain / (1 + cast.movers[*host].len()) as f64;
+    nodes.sort_by(|a, b| per_eviction(b).total_cmp(&per_eviction(a)));
     let mut room = Room::new(cast, fleet.clone(), nodes.iter().map(|(host, ..)| *host));
     let absorbed: Vec<_> = nodes.iter().map(|(host, gain, _)| *gain > 0.0 && room.absorb(*host)).collect();
     let mut prospects = Vec::with_capacity(nodes.len());
     for ((host, gain, worth), absorbed) in nodes.into_iter().zip(absorbed) {
         let (load, successor) =
-            if room.is_host[host] { (worth.whole, f64::INFINITY) } else { (worth.pods, worth.successor) };
+            if !room.guests[host].is_empty() { (worth.whole, f64::INFINITY) } else { (worth.pods, worth.successor) };
         prospects.push(match () {
             () if absorbed => (Prospect::Absorbed, 0.0, host),
             () if gain > successor => (Prospect::Shrinks, successor / gain, host),
@@ -72,8 +71,8 @@ struct Room<'c, 'p> {
     turns: Vec<usize>,
     /// By class and locus, how many of its hosts are too full.
     passed: FxHashMap<(ClassId, LocusId), usize>,
-    /// By host, whether it has taken a pod.
-    is_host: Vec<bool>,
+    /// By host, the pods that it has taken.
+    guests: Vec<Vec<ClassId>>,
 }
 
 impl<'c, 'p> Room<'c, 'p> {
@@ -84,16 +83,14 @@ impl<'c, 'p> Room<'c, 'p> {
         hosts.sort_by_key(|host| turns[*host]);
         let mut by_locus = OrderedMap::<_, Vec<_>>::default();
         hosts.into_iter().for_each(|host| by_locus.entry(fleet.hosts[host].locus).or_default().push(host));
-        Self { cast, fleet, by_locus, is_host: vec![false; turns.len()], turns, passed: FxHashMap::default() }
+        Self { cast, fleet, by_locus, guests: vec![Vec::new(); turns.len()], turns, passed: FxHashMap::default() }
     }
 
     /// Moves all the host's pods to other nodes, or none.
     fn absorb(&mut self, source: HostId) -> bool {
-        if self.is_host[source] {
-            return false;
-        }
         let (cast, was_shut) = (self.cast, self.fleet.is_shut(source));
         let mut classes: Vec<_> = cast.movers[source].iter().map(|mover| mover.class).collect();
+        classes.extend(&self.guests[source]);
         classes.sort_by_key(|class| {
             let footprint = &cast.level(*class).footprint;
             (footprint.needs_company(), Reverse(footprint.requests.bulk()))
@@ -108,7 +105,7 @@ impl<'c, 'p> Room<'c, 'p> {
             self.fleet.seat(host, class);
         }
         if seated.len() == classes.len() {
-            seated.iter().for_each(|(host, ..)| self.is_host[*host] = true);
+            seated.iter().for_each(|(host, class, _)| self.guests[*host].push(*class));
             return true;
         }
         for (host, class, occupancy) in seated.iter().rev() {
