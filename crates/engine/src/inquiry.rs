@@ -5,7 +5,9 @@
 use tenon_inventory::Kind;
 use tenon_model::ObjectName;
 
-use crate::{Reply, Target, collection, definition, disruption::surge::mailbox, lifecycle::verdicts, roll_call, step::Memory};
+use crate::{
+    Reply, Target, collection, definition, disruption::surge::mailbox, lifecycle::verdicts, roll_call, step::Memory,
+};
 
 pub fn target(topic: &str, name: &str) -> Target {
     Target { kind: Kind::NodeClaim, name: ObjectName::new(topic, name) }

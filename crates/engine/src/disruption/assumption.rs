@@ -22,7 +22,7 @@ pub fn assume_moved(step: &Step, snapshot: &mut Snapshot) {
         for source in &underway.sources {
             let Some(&place) = places.get(&source.node) else { continue };
             own.insert(&source.node);
-            if ending::stays(step, underway, source) {
+            if ending::stays(underway, source) {
                 // It takes pods again once the move ends.
                 snapshot.nodes[place].stage = NodeStage::Booting;
                 snapshot.nodes[place].taints.retain(|taint| taint.key != keys::DISRUPTED_TAINT);

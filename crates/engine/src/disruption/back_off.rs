@@ -17,6 +17,8 @@ const PROBATION: SignedDuration = SignedDuration::from_secs(30);
 #[derive(Default)]
 pub struct BackOffs {
     by_pool: BTreeMap<(Text, Cause), BackOff>,
+    /// When a move of each node last failed.
+    by_node: BTreeMap<Text, Timestamp>,
     /// By the move's ID.
     probations: BTreeMap<u64, Probation>,
 }
@@ -55,6 +57,7 @@ impl Probation {
 /// The moves of one batch that fail together count once.
 pub fn fail(step: &mut Step, summary: &Summary, why: &'static str) {
     step.memory.disruption.reviews.outdate(&mut step.memory.agenda);
+    step.memory.disruption.back_offs.by_node.extend(summary.nodes.iter().map(|node| (node.clone(), step.now)));
     for pool in &summary.pools {
         let entry = step.memory.disruption.back_offs.by_pool.entry((pool.clone(), summary.cause)).or_default();
         if entry.until <= step.now {
@@ -118,12 +121,18 @@ pub fn note_purchases(step: &mut Step, plan: &Plan) {
 pub fn tidy(step: &mut Step) {
     let state = &mut step.memory.disruption;
     state.back_offs.by_pool.retain(|(pool, _), _| step.inventory.pool(pool).is_some());
-    state.stranded.retain(|claim| step.inventory.claim(claim).is_some());
+    state.back_offs.by_node.retain(|node, _| step.inventory.node(node).is_some());
     state.outgoing.retain(|claim| step.inventory.claim(claim).is_some());
 }
 
 pub fn restrict(step: &Step, review: &mut Review) {
     let state = &step.memory.disruption;
+    // The node that drifted first goes first, so one that cannot be replaced must go to the back.
+    for (node, failed) in &state.back_offs.by_node {
+        if let Some(drift) = review.nodes.get_mut(node).and_then(|standing| standing.drift.as_mut()) {
+            drift.since = drift.since.max(*failed);
+        }
+    }
     for ((pool, cause), BackOff { until, why, .. }) in &state.back_offs.by_pool {
         let Some(rules) = review.pools.get_mut(pool) else { continue };
         let is_alike = |other: &Underway| other.cause() == *cause && other.summary.pools.contains(pool);

@@ -150,7 +150,7 @@ pub fn follow(step: &mut Step, courses: Option<Vec<Course>>) {
 fn adopt(step: &mut Step, underway: &mut Underway, course: Course) -> Result<(), Setback> {
     underway.sources.iter_mut().for_each(|source| source.is_left_out = !course.nodes.contains(&source.node));
     if !underway.has_evicted {
-        if underway.sources.iter().all(|source| ending::stays(step, underway, source)) {
+        if underway.sources.iter().all(|source| ending::stays(underway, source)) {
             return Err(Setback::NoRoom);
         }
         let is_smaller = underway.sources.iter().any(|source| source.is_left_out);

@@ -64,26 +64,17 @@ impl Setback {
     }
 }
 
-/// A node without room for its pods stays, unless it has drifted and planning it again cannot help or has not.
-pub fn stays(step: &Step, underway: &Underway, source: &Source) -> bool {
-    source.is_left_out
-        && !underway.is_renewal
-        && !(underway.cause() == Cause::Drifted && step.memory.disruption.stranded.contains(&source.claim))
-}
-
-fn release(step: &mut Step, cause: Cause, source: &Source) {
-    marks::release(step, source);
-    if source.is_left_out && cause == Cause::Drifted {
-        step.memory.disruption.stranded.insert(source.claim.clone());
-    }
+/// A node without room for its pods stays. A static node's pods are not planned.
+pub fn stays(underway: &Underway, source: &Source) -> bool {
+    source.is_left_out && !underway.is_renewal
 }
 
 pub fn finish(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
     progress::check_sources(step, underway)?;
     let cause = underway.cause();
     for source in std::mem::take(&mut underway.sources) {
-        let Some(claim) = live_claim(step.inventory, &source.claim).filter(|_| !stays(step, underway, &source)) else {
-            release(step, cause, &source);
+        let Some(claim) = live_claim(step.inventory, &source.claim).filter(|_| !stays(underway, &source)) else {
+            marks::release(step, &source);
             continue;
         };
         let (pool, capacity_type) = (source.pool.clone(), label_of(claim, keys::CAPACITY_TYPE));
@@ -125,7 +116,7 @@ pub fn roll_back(step: &mut Step, underway: &mut Underway, setback: Setback) {
         |node: &Text| claim_of(step.inventory, node).is_none_or(|it| it.metadata.deletion_timestamp.is_some());
     let are_needed = underway.summary.nodes.iter().all(is_gone);
     for source in std::mem::take(&mut underway.sources) {
-        release(step, underway.cause(), &source);
+        marks::release(step, &source);
     }
     let (idle, used): (Vec<_>, _) =
         underway.replacements.iter().cloned().partition(|claim| !are_needed && is_idle(step, claim));

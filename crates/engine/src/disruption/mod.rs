@@ -64,8 +64,6 @@ pub struct Disruptions {
     outgoing: BTreeSet<Text>,
     /// The claims that moves have deleted, and when, for as long as they use up a budget.
     draining: BTreeMap<Text, Timestamp>,
-    /// Drifted claims that a move has had to release for lack of room.
-    stranded: BTreeSet<Text>,
     back_offs: BackOffs,
     conducting: Conducting,
     /// When a move last evicted a pod or deleted a claim.

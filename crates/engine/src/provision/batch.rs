@@ -122,6 +122,7 @@ fn snapshot(step: &Step) -> Snapshot {
 pub fn with_inputs<T>(step: &Step, work: impl FnOnce(&Inputs<'_>) -> T) -> T {
     work(&Inputs {
         now: step.now,
+        has_partial_catalogs: false,
         seed: step.config.seed,
         settings: step.config.settings.clone(),
         node_overlay: step.config.node_overlay,

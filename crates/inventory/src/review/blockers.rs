@@ -57,6 +57,9 @@ impl<'a> Blockers<'a> {
         {
             return Some(Blocker::Unplannable { pod: pod(), why: reason.to_string().into() });
         }
+        if record.is_reschedulable() && !record.is_active() && record.is_drainable(self.now) {
+            return Some(Blocker::Unplannable { pod: pod(), why: "its StatefulSet is about to replace it".into() });
+        }
         if record.is_protected(self.now) {
             return Some(Blocker::PodProtected { pod: pod(), until: record.protection_end() });
         }

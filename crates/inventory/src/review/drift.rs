@@ -11,7 +11,7 @@ use crate::{Inventory, NodeRecord};
 
 const TEMPLATE: &str = "NodePoolDrifted";
 const REQUIREMENTS: &str = "RequirementsDrifted";
-const INSTANCE_TYPE: &str = "InstanceTypeNotFound";
+pub(super) const INSTANCE_TYPE: &str = "InstanceTypeNotFound";
 const EXPIRING: &str = "Expiring";
 const DAEMON_SET: &str = "DaemonSetDoesNotFit";
 
@@ -70,7 +70,10 @@ impl Inventory {
         let label = |key: &str| {
             let respelled = || claim.metadata.labels.iter().flatten().find(|(old, _)| keys::stable_label(old) == key);
             let own = entry(&claim.metadata.labels, key).or_else(|| Some(respelled()?.1.as_str()));
-            own.or_else(|| self.node_of(claim)?.label(key))
+            // Anyone may label a Node, and would label its replacement too. So that can only meet a requirement.
+            let stated = pool.spec.template.spec.requirements.iter().map(|stated| stated.to_model().requirement);
+            let is_welcome = |value: &&str| stated.filter(|it| it.key == key).all(|it| it.allows(Some(value)));
+            own.or_else(|| self.node_of(claim)?.label(key).filter(is_welcome))
         };
         // A label that the claim asked for and did not get would be missing from its replacement too.
         let was_asked_for = |key: &str| {

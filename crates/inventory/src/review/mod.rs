@@ -91,7 +91,12 @@ impl Inventory {
         let (pool, now) = (self.pool(member.pool)?, inputs.now);
         let catalog = inputs.catalogs.get(member.pool).map(|catalog| &**catalog);
         let drift = match member.claim {
-            Some(claim) => self.drift(claim, catalog, recorded_verdict(claim), now),
+            Some(claim) => match self.drift(claim, catalog, recorded_verdict(claim), now) {
+                Some(found) if inputs.has_partial_catalogs && found.reason == drift::INSTANCE_TYPE => {
+                    self.drift(claim, None, recorded_verdict(claim), now)
+                }
+                found => found,
+            },
             None => drift::of_bare_node(record, pool, now),
         };
         let spec = member.claim.map_or(&pool.spec.template.spec, |claim| &claim.spec.node);

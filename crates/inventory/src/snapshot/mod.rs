@@ -40,6 +40,8 @@ pub struct Inputs<'a> {
     pub default_spread: DefaultSpread,
     /// A pool without a catalog launches nothing, and its nodes have no price.
     pub catalogs: Catalogs,
+    /// They are not the provider's own, so a type or a zone that they lack may still be on offer.
+    pub has_partial_catalogs: bool,
     /// The claim or node that an earlier plan chose for a pending pod.
     pub planned_node: Option<&'a PlannedNode<'a>>,
 }

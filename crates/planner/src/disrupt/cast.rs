@@ -7,7 +7,7 @@ use crate::{
     OrderedSet,
     amounts::PODS,
     demand::Level,
-    place::fleet::{ClassId, Fleet, HostId},
+    place::fleet::{ClassId, Fleet, HostId, Tenant},
     problem::Problem,
 };
 
@@ -35,6 +35,8 @@ pub struct Cast<'p> {
     pub sizes: Vec<[i64; 2]>,
     pub zone_names: OrderedSet<&'p str>,
     classes: FxHashMap<*const Pod, ClassId>,
+    /// By class, the first level that some node could meet.
+    levels: Vec<usize>,
 }
 
 pub fn is_movable(pod: &Pod) -> bool {
@@ -53,6 +55,15 @@ pub fn compile(snapshot: &Snapshot) -> Problem<'_> {
     Problem::compile(snapshot, snapshot.pending.iter().chain(running))
 }
 
+fn attainable_level(problem: &Problem, levels: &[Level]) -> usize {
+    let (bare, preferring) = (levels.len() - 1, &levels[..levels.len() - 1]);
+    let position = match problem.market.lanes.iter().any(|lane| lane.admits(&levels[bare])) {
+        true => preferring.iter().position(|level| problem.market.lanes.iter().any(|lane| lane.admits(level))),
+        false => preferring.iter().position(|level| !problem.passing(level.existing_nodes).is_clear()),
+    };
+    position.unwrap_or(bare)
+}
+
 impl<'p> Cast<'p> {
     pub fn new(problem: &'p Problem<'p>) -> Self {
         let by_class = problem.demand.classes.iter().enumerate();
@@ -67,6 +78,7 @@ impl<'p> Cast<'p> {
             sizes: Vec::new(),
             zone_names: OrderedSet::default(),
             classes,
+            levels: problem.demand.classes.iter().map(|class| attainable_level(problem, &class.levels)).collect(),
         };
         for (host, existing) in problem.nodes.iter().enumerate() {
             let movable = existing.node.pods.iter().filter(|pod| is_movable(pod));
@@ -91,9 +103,13 @@ impl<'p> Cast<'p> {
         self.classes[&&raw const *pod]
     }
 
-    /// kube-scheduler honours a preference where it can, so a move keeps them all.
+    /// kube-scheduler honours a preference where it can, so a move keeps all those that can be met.
+    pub fn tenant(&self, class: ClassId) -> Tenant {
+        Tenant { class, level: self.levels[class] }
+    }
+
     pub fn level(&self, class: ClassId) -> &'p Level {
-        &self.problem.demand.classes[class].levels[0]
+        &self.problem.demand.classes[class].levels[self.levels[class]]
     }
 
     /// The fleet as it runs, with no pod waiting.

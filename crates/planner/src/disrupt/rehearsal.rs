@@ -16,7 +16,7 @@ use crate::{
     amounts::{CPU, MEMORY},
     pack::Effort,
     place,
-    place::fleet::{ClassId, Fleet, HostId, Tenant},
+    place::fleet::{ClassId, Fleet, HostId},
     supply::ShapeId,
 };
 
@@ -234,7 +234,7 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
         self.fleet.tally.rely_on(level, &self.fleet.tally.floors(level, &[]));
         if self.fleet.hosts[destination].shape.is_some() {
             // A claim is made from its host's tenants.
-            self.fleet.hosts[destination].tenants.push((Tenant { class: mover.class, level: 0 }, 1));
+            self.fleet.hosts[destination].tenants.push((self.cast.tenant(mover.class), 1));
         }
         self.fleet.seat(destination, mover.class);
         if let Some(home) = self.homes[queue.homes].iter_mut().find(|home| **home == mover.host) {

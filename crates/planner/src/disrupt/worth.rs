@@ -29,9 +29,9 @@ pub struct Appraiser<'c, 'p> {
 impl<'c, 'p> Appraiser<'c, 'p> {
     pub fn new(cast: &'c Cast<'p>) -> Self {
         let (demand, mut demands) = (&cast.problem.demand, FxHashMap::default());
-        for class in &demand.classes {
-            let total = demands.entry(class.levels[0].new_nodes).or_insert_with(|| demand.dimensions.zero());
-            total.add(&class.levels[0].footprint.requests, class.pods.len() as i64);
+        for (id, class) in demand.classes.iter().enumerate() {
+            let total = demands.entry(cast.level(id).new_nodes).or_insert_with(|| demand.dimensions.zero());
+            total.add(&cast.level(id).footprint.requests, class.pods.len() as i64);
         }
         Self { cast, demands, prices: FxHashMap::default() }
     }

@@ -62,6 +62,7 @@ impl InputArgs {
         let inputs = Inputs {
             now: self.now.or(taken_at).unwrap_or_else(Timestamp::now),
             catalogs: catalogs::by_pool(&inventory, chosen.as_ref())?,
+            has_partial_catalogs: true,
             planned_node: Some(&planned_node),
             ..self.settings.inputs()
         };

@@ -81,7 +81,7 @@ fn failed_replacements_stop_a_roll_for_ever_longer_until_one_works() {
 }
 
 #[test]
-fn a_drifted_node_without_room_is_released_once() {
+fn a_drifted_node_without_room_is_never_drained() {
     let mut world = World::new();
     let fleet = world.three_nodes();
     world.dictate(replacement(Cause::Drifted, &[&fleet.old], &fleet.kept), &[]);
@@ -95,7 +95,7 @@ fn a_drifted_node_without_room_is_released_once() {
     world.wait(60);
     world.boot(&world.newcomer(&fleet).unwrap());
     world.wait(1);
-    assert!(world.is_removed(&fleet.old));
+    assert!(!world.is_removed(&fleet.old));
 }
 
 #[test]

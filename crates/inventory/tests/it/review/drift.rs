@@ -131,3 +131,22 @@ fn a_node_without_room_for_a_daemon_drifts_only_if_a_new_one_would_have_room() {
     let unforeseen = json!({"containers": [cpu("1")], "nodeSelector": {"added-after-boot": "yes"}});
     assert_eq!(crowded("true", unforeseen, created, LATER), None, "no plan would leave room for it");
 }
+
+#[test]
+fn a_label_that_someone_puts_on_the_node_is_no_drift() {
+    let requirements = json!([{"key": "example.com/gpu", "operator": "DoesNotExist"}]);
+    let pool = ready_pool(template(json!({"spec": {"requirements": requirements}})));
+    let labelled = member("n", json!({"metadata": {"labels": {"example.com/gpu": "none"}}}), json!({}));
+    assert_eq!(review(labelled.into_iter().chain([pool]), START).nodes["n"].drift, None);
+}
+
+#[test]
+fn a_stateful_pod_that_is_restarting_keeps_its_node() {
+    let owners =
+        json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "1", "controller": true}]);
+    let metadata = json!({"namespace": "shop", "name": "db-0", "ownerReferences": owners, "deletionTimestamp": START});
+    let pod = (Kind::Pod, json!({"metadata": metadata, "spec": {"nodeName": "n", "containers": []}}));
+    let objects = || member("n", json!({}), json!({})).into_iter().chain([ready_pool(json!({})), pod.clone()]);
+    assert!(review(objects(), START).nodes["n"].blocker.is_some());
+    assert_eq!(review(objects(), LATER).nodes["n"].blocker, None, "a pod that is stuck does not");
+}
