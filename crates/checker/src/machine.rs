@@ -13,7 +13,7 @@ use crate::{Rule, Violation};
 pub(crate) struct Machine<'a> {
     pub name: Text,
     pub labels: Labels,
-    taints: &'a [Taint],
+    taints: Vec<Taint>,
     allocatable: &'a Resources,
     volume_limits: &'a BTreeMap<Text, u32>,
     is_new: bool,
@@ -39,7 +39,7 @@ impl<'a> Machine<'a> {
         Self {
             name: node.name.clone(),
             labels,
-            taints: &node.taints,
+            taints: node.taints.clone(),
             allocatable: &node.allocatable,
             volume_limits: &node.volume_limits,
             is_new: false,
@@ -60,7 +60,7 @@ impl<'a> Machine<'a> {
         Self {
             name: name.into(),
             labels,
-            taints,
+            taints: shape.taints_with(taints),
             allocatable: &shape.allocatable,
             volume_limits: &shape.volume_limits,
             is_new: true,

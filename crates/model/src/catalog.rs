@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Labels, Resources, Text, keys};
+use crate::{Labels, Resources, Taint, Text, keys};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
@@ -26,6 +26,10 @@ pub struct InstanceType {
     pub allocatable: Resources,
     /// Attachable volumes by CSI driver, where the provider knows.
     pub volume_limits: BTreeMap<Text, u32>,
+    /// What its nodes have beside their pool's taints, which win a clash of key and effect.
+    pub taints: Vec<Taint>,
+    /// Its nodes start with these, and something removes them. Pods need not tolerate them.
+    pub startup_taints: Vec<Taint>,
     pub offerings: Vec<Offering>,
     /// A NodeOverlay added to `capacity`.
     pub capacity_overlaid: bool,
@@ -65,6 +69,12 @@ impl Offering {
 }
 
 impl InstanceType {
+    /// The lasting taints of a node of this type in a pool with these.
+    pub fn taints_with(&self, of_pool: &[Taint]) -> Vec<Taint> {
+        let is_own = |own: &&Taint| of_pool.iter().all(|other| other.key != own.key || other.effect != own.effect);
+        of_pool.iter().chain(self.taints.iter().filter(is_own)).cloned().collect()
+    }
+
     /// A label of a node launched from this offering.
     pub fn label<'a>(&'a self, offering: &'a Offering, key: &str) -> Option<&'a Text> {
         offering.labels.get(key).or_else(|| self.labels.get(key))

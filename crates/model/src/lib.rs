@@ -9,6 +9,7 @@ mod node;
 mod plan;
 mod pod;
 mod pool;
+pub mod propagation;
 mod quantity;
 mod reason;
 mod requirement;

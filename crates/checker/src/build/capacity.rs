@@ -45,6 +45,11 @@ impl TypeBuilder {
         self
     }
 
+    pub fn taint(mut self, key: &str, value: &str, effect: Effect) -> Self {
+        self.0.taints.push(Taint { key: key.into(), value: value.into(), effect });
+        self
+    }
+
     pub fn attaches(mut self, volumes: u32) -> Self {
         self.0.volume_limits.insert(DRIVER.into(), volumes);
         self
@@ -141,7 +146,7 @@ pub(crate) fn launched_node(name: &str, pool: &Pool, own: &Labels, shape: &Insta
         pool: Some(pool.name.clone()),
         stage: NodeStage::Running,
         labels: Arc::new(launched_labels(name, own, shape, offering)),
-        taints: pool.taints.clone(),
+        taints: shape.taints_with(&pool.taints),
         capacity: shape.capacity.clone(),
         allocatable: shape.allocatable.clone(),
         volume_limits: shape.volume_limits.clone(),

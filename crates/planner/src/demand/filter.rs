@@ -36,7 +36,9 @@ pub struct Filters<'a> {
 impl<'a> Filters<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let of_nodes = snapshot.nodes.iter().flat_map(|node| &node.taints);
-        let mut taints: Vec<_> = snapshot.pools.iter().flat_map(|pool| &pool.taints).chain(of_nodes).collect();
+        let of_types = snapshot.pools.iter().flat_map(|pool| &pool.catalog.types).flat_map(|each| &each.taints);
+        let mut taints: Vec<_> =
+            snapshot.pools.iter().flat_map(|pool| &pool.taints).chain(of_types).chain(of_nodes).collect();
         taints.sort_unstable();
         taints.dedup();
         Self { all: OrderedSet::default(), taints }

@@ -42,7 +42,14 @@ impl<'p> PoolSurvey<'p> {
                 },
                 Err(reason) => Some(Reason::clone(reason)),
             };
-            let taint = template.taints.difference(&filter.tolerated).next().map(|id| problem.demand.filters.taint(id));
+            let would_do = |id: usize| {
+                finding.as_ref().is_ok_and(|(offerings, _)| offerings.contains(id))
+                    && template.room(id).is_some_and(|room| alone.fits_in(&room))
+            };
+            let of_types = template.tainted.iter().filter(|(_, offerings)| offerings.ones().any(would_do));
+            let taints = [&template.taints].into_iter().chain(of_types.map(|(taints, _)| taints));
+            let taint = taints.flat_map(|taints| taints.difference(&filter.tolerated)).next();
+            let taint = taint.map(|id| problem.demand.filters.taint(id));
             let pool = template.pool.name.clone();
             match (obstacle, taint) {
                 (None, Some(taint)) => (Reason::Untolerated { pool, taint: taint.clone() }, true),

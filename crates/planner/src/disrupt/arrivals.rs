@@ -54,7 +54,7 @@ fn site(problem: &mut Problem, claim: &ClaimSpec) -> Option<(LocusId, Charges)> 
     let labels = claim.labels.iter().chain(&expected.labels).chain(&*offering.labels);
     let labels = labels.map(|(key, value)| (key.clone(), value.clone())).collect();
     let (demand, meters) = (&problem.demand, &problem.market.meters);
-    let taints = demand.filters.taints(&pool.taints);
+    let taints = demand.filters.taints(&expected.taints_with(&pool.taints));
     let passes = |scope| demand.filters[scope].passes(&labels, &taints);
     let locus = problem.loci.intern(&demand.counters, |key| tenon_model::Labels::get(&labels, key), passes);
     let mut charges = meters.limit_charges(pool, &largest(pool, claim));

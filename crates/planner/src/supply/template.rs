@@ -7,6 +7,7 @@ use tenon_model::{Labels, NodeTerm, Pool, Requirement, Text, keys};
 
 use super::offerings::{OfferingId, Offerings, split};
 use crate::{
+    OrderedMap,
     amounts::Amounts,
     demand::{Demand, filter::Filter},
 };
@@ -23,6 +24,8 @@ pub struct Template<'a> {
     pub offerings: Rc<Offerings<'a>>,
     pub labels: Arc<Labels>,
     pub taints: FixedBitSet,
+    /// Each set of taints that some types have of their own, with those types' offerings.
+    pub tainted: OrderedMap<FixedBitSet, FixedBitSet>,
     /// The pool's conditions on labels that the provider decides.
     pub requirements: Vec<Requirement>,
     /// The offerings that meet them, sold out or not.
@@ -40,7 +43,13 @@ impl<'a> Template<'a> {
         let requirements: Vec<_> = stated.chain(of_labels).filter(|each| offerings.decides(&each.key)).collect();
         let mut allowed = offerings.all();
         requirements.iter().for_each(|requirement| allowed.intersect_with(&offerings.matching(requirement)));
+        let mut tainted = OrderedMap::default();
+        for id in allowed.ones().filter(|id| !offerings.entries[*id].instance_type.taints.is_empty()) {
+            let taints = demand.filters.taints(&offerings.entries[id].instance_type.taints_with(&pool.taints));
+            tainted.entry(taints).or_insert_with(|| offerings.none()).insert(id);
+        }
         let mut template = Self {
+            tainted,
             pool,
             offerings,
             labels: Arc::new(labels),
@@ -64,6 +73,9 @@ impl<'a> Template<'a> {
             return self.offerings.none();
         }
         let mut passing = self.allowed.clone();
+        for (_, offerings) in self.tainted.iter().filter(|(taints, _)| !taints.is_subset(&filter.tolerated)) {
+            passing.difference_with(offerings);
+        }
         for clause in &filter.clauses {
             passing = self.narrow(&passing, clause);
         }

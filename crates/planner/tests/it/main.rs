@@ -14,4 +14,5 @@ mod properties;
 mod reasons;
 mod spread;
 mod support;
+mod type_taints;
 mod volumes;

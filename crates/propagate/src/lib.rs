@@ -1,0 +1,1 @@
+//! Keeps Nodes' taints in step with a Cluster API hierarchy.
