@@ -1,6 +1,7 @@
 //! Tests that run the `tenon` binary.
 
 mod cluster;
+mod cluster_api;
 mod crds;
 mod differential;
 mod lab;

@@ -1,0 +1,4 @@
+//! Tenon and Cluster API. One lab is both the management cluster and every workload cluster.
+
+mod crds;
+mod fixtures;
