@@ -10,12 +10,18 @@ use kube::{
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-use crate::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool, kwok};
+use crate::{CapacityBuffer, NodeClaim, NodeOverlay, NodePool, cluster_api::ClusterAPINodeClass, kwok};
 
 /// NodePool, NodeClaim, NodeOverlay, CapacityBuffer and KWOKNodeClass.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let kwok = define::<kwok::Definition>("Settings for simulated nodes, which cost nothing.", &[], Vec::new());
     core_crds().into_iter().chain([kwok]).collect()
+}
+
+/// The core definitions, and ClusterAPINodeClass.
+pub fn cluster_api_crds() -> Vec<CustomResourceDefinition> {
+    let description = "A choice of MachineDeployments to make nodes from.";
+    core_crds().into_iter().chain([define::<ClusterAPINodeClass>(description, &[], vec![condition("Ready")])]).collect()
 }
 
 /// The definitions that every provider needs: NodePool, NodeClaim, NodeOverlay and CapacityBuffer.

@@ -4,6 +4,8 @@ use std::sync::OnceLock;
 
 use regex::Regex;
 
+use crate::schema::{MAX_NAME_LENGTH, MAX_PREFIX_LENGTH};
+
 pub struct Syntax {
     /// Means the same to Go's regular expressions and to Rust's.
     pub pattern: &'static str,
@@ -54,4 +56,11 @@ pub static PRICE_ADJUSTMENT: Syntax = Syntax::new(
 /// Whether the text has the form of a label's key.
 pub fn is_label_key(key: &str) -> bool {
     QUALIFIED_NAME.matches(key)
+}
+
+/// Whether an API server would accept this label, or a taint with this key and value.
+pub fn is_valid_label(key: &str, value: &str) -> bool {
+    let (prefix, name) = key.split_once('/').unwrap_or(("", key));
+    let is_short = prefix.len() <= MAX_PREFIX_LENGTH && name.len().max(value.len()) <= MAX_NAME_LENGTH;
+    is_short && is_label_key(key) && LABEL_VALUE.matches(value)
 }

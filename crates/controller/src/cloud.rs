@@ -23,6 +23,12 @@ impl Cloud {
         Self { provider, launches: Semaphore::new(CONCURRENT_CALLS), removals: Semaphore::new(CONCURRENT_CALLS) }
     }
 
+    pub async fn maintain(self: Arc<Self>) {
+        if let Err(error) = self.provider.maintain().await {
+            tracing::error!(%error, "the provider has stopped its own work");
+        }
+    }
+
     /// Turns away the calls that wait. A launch begun now might not be recorded, and Karpenter would buy it again.
     pub fn close(&self) {
         self.launches.close();

@@ -102,6 +102,7 @@ impl Shell {
     /// Never returns.
     pub async fn lead(&mut self) {
         self.metrics.set_leading();
+        self.spawn_fenced(self.courier.cloud.clone().maintain());
         self.serve_until(|_| false).await;
     }
 

@@ -27,6 +27,10 @@ pub enum Error {
         reason: String,
         message: String,
     },
+    /// The launch is under way, but the instance has no provider ID yet. Tenon counts no failure, asks again every
+    /// two seconds, and allows the launch 30 minutes instead of five.
+    #[error("{0}")]
+    Pending(String),
     /// Tenon retries.
     #[error("{0}")]
     Other(String),

@@ -69,6 +69,12 @@ pub trait Provider: Send + Sync {
         Box::pin(async { Ok(None) })
     }
 
+    /// The provider's own work, such as writing its NodeClasses' status. Tenon calls it once, on taking the lead, and
+    /// stops it when the lead is lost.
+    fn maintain(&self) -> Call<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
     /// The Node conditions that mean an instance is broken.
     fn repair_policies(&self) -> Vec<RepairPolicy> {
         Vec::new()

@@ -15,12 +15,14 @@ pub struct Args {
 #[derive(Clone, Copy, ValueEnum)]
 enum Provider {
     Kwok,
+    ClusterApi,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let definitions = match args.provider {
         None => tenon_api::core_crds(),
         Some(Provider::Kwok) => tenon_api::crds(),
+        Some(Provider::ClusterApi) => tenon_api::cluster_api_crds(),
     };
     let documents = definitions.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
     Ok(terminal::print(|out| documents.iter().try_for_each(|document| write!(out, "---\n{document}")))?)

@@ -39,7 +39,8 @@ pub fn catalog() -> Catalog {
         shape.instance_type(places.iter().map(offer).collect())
     });
     let unknown = UNKNOWN_LABELS.into_iter().flat_map(shape::label_keys);
-    Catalog { types: types.collect(), provider_keys: unknown.chain(["topology.k8s.aws/zone-id".into()]).collect() }
+    let provider_keys = unknown.chain(["topology.k8s.aws/zone-id".into()]).collect();
+    Catalog { types: types.collect(), provider_keys, ..Catalog::default() }
 }
 
 fn place(zone: &str, capacity_type: &str) -> Arc<Labels> {

@@ -34,7 +34,7 @@ pub fn catalog() -> Catalog {
         };
         size.instance_type(places.iter().map(offer).collect())
     });
-    Catalog { types: types.collect(), provider_keys: UNKNOWN_LABELS.map(Into::into).into() }
+    Catalog { types: types.collect(), provider_keys: UNKNOWN_LABELS.map(Into::into).into(), ..Catalog::default() }
 }
 
 fn place(zone: &str, capacity_type: &str) -> Arc<Labels> {

@@ -1,1 +1,23 @@
-//! Machines made from Cluster API's MachineDeployments.
+//! Nodes as standalone Cluster API Machines, with MachineDeployments as their templates.
+//!
+//! Objects are plain JSON, read in whichever of v1beta2 and v1beta1 the management cluster serves. Only `server` and
+//! `provider` do I/O.
+
+mod catalog;
+mod clones;
+mod cluster;
+mod failure;
+mod fingerprint;
+mod in_place;
+mod keys;
+mod legacy;
+mod machine;
+mod object;
+mod provider;
+mod server;
+mod template;
+#[cfg(test)]
+mod tests;
+
+pub use cluster::ClusterName;
+pub use provider::{ClusterApi, NODE_CLASS};

@@ -11,12 +11,17 @@ use tenon_provider::{Error, Instance};
 use super::{abandon, for_provider, provider_id, registration, time_out, waiting_since};
 use crate::{
     Fact, ProviderCall, node_class, notes,
-    step::{Step, Subject, has_reached, label_of, name_of},
+    step::{Step, Subject, condition_of, has_reached, label_of, name_of},
 };
 
 /// Karpenter's limits.
 const TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 const LONGEST_MESSAGE: usize = 300;
+/// For a launch that the provider says is under way. Bare metal takes the longest.
+const PENDING_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);
+pub const PENDING_POLL: SignedDuration = SignedDuration::from_secs(2);
+/// The Launched condition's reason meanwhile, which is how a successor knows.
+const PENDING: &str = "LaunchPending";
 /// A claim that was applied together with its NodeClass may be seen first.
 const CLASS_GRACE: SignedDuration = SignedDuration::from_secs(5);
 /// Most launches take a few seconds, and a pod has 30 s to stop.
@@ -33,7 +38,8 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
     let calls = step.calls(claim);
     let reprieve = calls.launch_lands_by.filter(|_| calls.launch_failures == 0).unwrap_or_default();
     let (is_sought, next_lookup) = (calls.sought_in_vain, calls.next_lookup);
-    let due = waiting_since(claim, Condition::LAUNCHED) + TIMEOUT;
+    let is_pending = matches!(calls.launched, Some(Err(Error::Pending(_)))) || was_pending(claim);
+    let due = waiting_since(claim, Condition::LAUNCHED) + if is_pending { PENDING_TIMEOUT } else { TIMEOUT };
     let deadline = reprieve.max(due);
     // An instance that the API server will not record would otherwise be paid for, and waited for, for ever.
     let is_unrecordable = deadline <= step.now && step.memory.outbox.has_failed(&claim.target());
@@ -47,7 +53,11 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
         Some(Err(Error::NodeClassNotReady(_))) => abandon(step, claim, "nodeclass_not_ready"),
         _ if step.has_come(deadline) => time_out(step, claim, "launch_timeout"),
         Some(Err(error)) => {
-            let reason = if let Error::Launch { reason, .. } = &error { reason } else { "LaunchFailed" };
+            let reason = match &error {
+                Error::Launch { reason, .. } => reason,
+                _ if is_pending => PENDING,
+                _ => "LaunchFailed",
+            };
             explain(step, claim, reason, &error.to_string());
             step.calls(claim).launched = None;
             attempt(step, claim);
@@ -79,9 +89,16 @@ pub fn finish(step: &mut Step, claim: &NodeClaim) {
     }
 }
 
+fn was_pending(claim: &NodeClaim) -> bool {
+    condition_of(claim, Condition::LAUNCHED).is_some_and(|launch| launch.reason == PENDING)
+}
+
 fn attempt(step: &mut Step, claim: &NodeClaim) {
     let reference = &claim.spec.node.node_class_ref;
-    match node_class::readiness(&reference.kind, &reference.name, step.inventory.class(&reference.name)) {
+    let class = step.inventory.class(&reference.name);
+    // A class that stops being Ready holds back new launches, not those under way.
+    let under_way = class.filter(|_| was_pending(claim));
+    match under_way.map_or_else(|| node_class::readiness(&reference.kind, &reference.name, class), Ok) {
         Ok(class) => {
             let not_before = step.calls(claim).next_launch;
             let call = || ProviderCall::Create(for_provider(claim), node_class::for_provider(&reference.name, class));

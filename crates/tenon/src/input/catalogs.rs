@@ -65,16 +65,23 @@ pub fn check_provider_keys(pool: &NodePool) -> Result<(), Invalid> {
     BuiltIn::of(pool).map_or(Ok(()), |built_in| pool.validate_provider_keys(&built_in.catalog))
 }
 
-pub fn by_pool(inventory: &Inventory, chosen: Option<&Arc<Catalog>>) -> anyhow::Result<Catalogs> {
+pub fn by_pool(inventory: &Inventory, chosen: Option<&Arc<Catalog>>, live: &Catalogs) -> anyhow::Result<Catalogs> {
     let mut announced = BTreeMap::new();
     let mut by_node_class = |pool: &NodePool| -> Result<Arc<Catalog>, String> {
         let kind = pool.spec.template.spec.node_class_ref.kind.as_str();
         let Some(built_in) = BuiltIn::of(pool) else {
-            return Err(format!("spec.template.spec.nodeClassRef.kind: {kind} has no built-in prices; pass --catalog"));
+            let or =
+                if kind == tenon_cluster_api::NODE_CLASS.kind { ", or read the live cluster without -f" } else { "" };
+            let problem = format!("{kind} has no built-in prices; pass --catalog{or}");
+            return Err(format!("spec.template.spec.nodeClassRef.kind: {problem}"));
         };
         Ok(announced.entry(built_in.name).or_insert_with(|| built_in.with_caveat()).clone())
     };
-    let entry = |pool: &Arc<NodePool>| match chosen.cloned().map_or_else(|| by_node_class(pool), Ok) {
+    let entry = |pool: &Arc<NodePool>| match chosen
+        .or(live.get(pool_name(pool)))
+        .cloned()
+        .map_or_else(|| by_node_class(pool), Ok)
+    {
         Ok(catalog) => Ok((pool_name(pool).into(), catalog)),
         Err(problem) => Err(bad_input(format!("NodePool {}: {problem}", pool_name(pool)))),
     };

@@ -57,7 +57,7 @@ pub fn built_in() -> Catalog {
 
 fn catalog(types: Vec<InstanceType>) -> Catalog {
     let provider_keys: BTreeSet<_> = [CPU_LABEL, MEMORY_LABEL, FAMILY_LABEL, SIZE_LABEL].map(Text::from).into();
-    Catalog { types, provider_keys }
+    Catalog { types, provider_keys, ..Catalog::default() }
 }
 
 fn labels<const N: usize>(pairs: [(&str, &str); N]) -> Labels {

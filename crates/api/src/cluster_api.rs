@@ -1,0 +1,29 @@
+//! ClusterAPINodeClass.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Condition, Conditions};
+
+/// Which MachineDeployments serve as templates for nodes.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "karpenter.cluster.x-k8s.io", version = "v1alpha1", kind = "ClusterAPINodeClass", status = "Status")]
+#[kube(plural = "clusterapinodeclasses", shortname = "capinc", shortname = "capincs", category = "karpenter")]
+#[kube(schema = "disabled")]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    /// Narrows the choice among those with the label node.cluster.x-k8s.io/karpenter-member. Without it, all are used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scalable_resource_selector: Option<LabelSelector>,
+}
+
+/// What Tenon found in the management cluster.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
+    /// Pools launch from the class only while Ready is True.
+    #[serde(default, skip_serializing_if = "Conditions::is_empty")]
+    #[schemars(with = "Vec<Condition>")]
+    pub conditions: Conditions,
+}

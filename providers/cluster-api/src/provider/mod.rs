@@ -1,0 +1,228 @@
+//! The provider.
+
+mod launch;
+mod readiness;
+mod removal;
+mod survey;
+mod upkeep;
+mod watch;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use kube::Client;
+use serde_json::Value;
+use tenon_model::{Catalog, Text};
+use tenon_provider::{Call, Claim, Error, Instance, NodeClass, NodeClassKind, Provider, RepairPolicy};
+use tokio::sync::OnceCell;
+
+use self::{survey::Surveys, watch::Watched};
+use crate::{
+    catalog,
+    cluster::{self, ClusterName},
+    failure::Failure,
+    fingerprint::Fingerprint,
+    keys, machine,
+    object::Object,
+    server::{Objects, Server, lock},
+};
+
+pub const NODE_CLASS: NodeClassKind = NodeClassKind {
+    group: "karpenter.cluster.x-k8s.io",
+    version: "v1alpha1",
+    kind: "ClusterAPINodeClass",
+    plural: "clusterapinodeclasses",
+};
+
+/// Gives each claim a Machine of its own.
+pub struct ClusterApi {
+    workload: Server,
+    management: Server,
+    stated_cluster: Option<ClusterName>,
+    identity: OnceCell<Identity>,
+    watched: Watched,
+    surveys: Surveys,
+    /// The last answer for each NodeClass.
+    catalogs: Mutex<BTreeMap<Text, Arc<Catalog>>>,
+    /// Held from counting a MachineDeployment's Machines until their number has changed.
+    counting: tokio::sync::Mutex<()>,
+}
+
+struct Identity {
+    cluster: ClusterName,
+    /// See [`keys::WORKLOAD`].
+    workload: String,
+}
+
+impl Identity {
+    fn selector(&self) -> String {
+        format!("{}={}", keys::CLUSTER_NAME, self.cluster.name)
+    }
+}
+
+impl ClusterApi {
+    /// Without a `cluster`, it is the only one that has member MachineDeployments.
+    pub fn new(workload: Client, management: Client, cluster: Option<ClusterName>) -> Self {
+        Self {
+            workload: Server::new(workload),
+            management: Server::new(management),
+            stated_cluster: cluster,
+            identity: OnceCell::new(),
+            watched: Watched::default(),
+            surveys: Surveys::default(),
+            catalogs: Mutex::default(),
+            counting: tokio::sync::Mutex::default(),
+        }
+    }
+
+    /// The catalog of the cluster's NodeClass of this name. It only reads.
+    pub async fn catalog_of(&self, name: &str) -> Result<Arc<Catalog>, Error> {
+        let missing = || Failure::passing(format_args!("{} {name} does not exist", NODE_CLASS.kind));
+        let class = self.classes().get(name).await?.ok_or_else(missing)?;
+        self.catalog(&NodeClass { name: name.into(), spec: class["spec"].clone(), ..NodeClass::default() }).await
+    }
+
+    fn classes(&self) -> Objects {
+        self.workload.known(NODE_CLASS.group, NODE_CLASS.version, NODE_CLASS.kind, NODE_CLASS.plural)
+    }
+
+    async fn identity(&self) -> Result<&Identity, Failure> {
+        self.identity.get_or_try_init(|| self.identify()).await
+    }
+
+    async fn identify(&self) -> Result<Identity, Failure> {
+        let system = self.workload.known("", "v1", "Namespace", "namespaces").get("kube-system").await?;
+        let system = system.ok_or_else(|| Failure::passing("the namespace kube-system does not exist yet"))?;
+        let workload = system.text("/metadata/uid").to_owned();
+        if let Some(cluster) = self.stated_cluster.clone() {
+            return Ok(Identity { cluster, workload });
+        }
+        let own = self.management.core("Machine", "").await?.list(&format!("{}={workload}", keys::WORKLOAD)).await?;
+        let evidence = match own.is_empty() {
+            true => self.management.core("MachineDeployment", "").await?.list(keys::MEMBER).await?,
+            false => own,
+        };
+        Ok(Identity { cluster: cluster::identify(&evidence)?, workload })
+    }
+
+    async fn objects(&self, kind: &str) -> Result<Objects, Failure> {
+        self.management.core(kind, &self.identity().await?.cluster.namespace).await
+    }
+
+    async fn active_cluster(&self) -> Result<Value, Failure> {
+        let name = &self.identity().await?.cluster;
+        cluster::require_active(name, self.objects("Cluster").await?.get(&name.name).await?)
+    }
+
+    /// All of the Cluster's, by a consistent read.
+    async fn machines(&self) -> Result<Vec<Value>, Failure> {
+        self.objects("Machine").await?.list(&self.identity().await?.selector()).await
+    }
+
+    async fn machine_of(&self, claim: &Claim) -> Result<Option<Value>, Failure> {
+        self.objects("Machine").await?.get(&machine::name(&claim.uid)).await
+    }
+
+    async fn machine_with_id(&self, id: &str) -> Result<Option<Value>, Failure> {
+        let has_id = |machine: &Value| machine::listed_id(machine) == id;
+        if let Some(seen) = self.watched.find(has_id)
+            && let Some(machine) = self.objects("Machine").await?.get(seen.name()).await?.filter(has_id)
+        {
+            return Ok(Some(machine));
+        }
+        Ok(self.machines().await?.into_iter().find(has_id))
+    }
+
+    /// The Cluster is read after its Machines: a move pauses it before it takes any away.
+    async fn confirmed<T>(&self, found: T) -> Result<T, Error> {
+        self.active_cluster().await?;
+        Ok(found)
+    }
+}
+
+impl Provider for ClusterApi {
+    fn node_class_kind(&self) -> NodeClassKind {
+        NODE_CLASS
+    }
+
+    fn catalog<'a>(&'a self, class: &'a NodeClass) -> Call<'a, Arc<Catalog>> {
+        Box::pin(async {
+            let survey = self.recent_survey().await?;
+            let catalog = catalog::catalog(&catalog::selected(&survey.members, &class.spec)?);
+            let mut catalogs = lock(&self.catalogs);
+            let known = catalogs.entry(class.name.clone()).or_default();
+            if **known != catalog {
+                *known = catalog.into();
+            }
+            Ok(known.clone())
+        })
+    }
+
+    fn create<'a>(&'a self, claim: &'a Claim, class: &'a NodeClass) -> Call<'a, Instance> {
+        Box::pin(self.launch(claim, class))
+    }
+
+    fn delete<'a>(&'a self, claim: &'a Claim) -> Call<'a, ()> {
+        Box::pin(self.remove(claim))
+    }
+
+    fn find<'a>(&'a self, claim: &'a Claim) -> Call<'a, Instance> {
+        Box::pin(async {
+            let found = self.confirmed(self.machine_of(claim).await?).await?;
+            found
+                .filter(|it| machine::provider_id(it).is_some())
+                .map(|it| machine::instance(&it))
+                .ok_or(Error::NotFound)
+        })
+    }
+
+    fn get<'a>(&'a self, provider_id: &'a str) -> Call<'a, Instance> {
+        Box::pin(async {
+            let found = self.confirmed(self.machine_with_id(provider_id).await?).await?;
+            found.map(|machine| machine::instance(&machine)).ok_or(Error::NotFound)
+        })
+    }
+
+    fn list(&self) -> Call<'_, Vec<Instance>> {
+        Box::pin(async {
+            let (machines, identity) = (self.confirmed(self.machines().await?).await?, self.identity().await?);
+            Ok(machines.iter().filter(|it| machine::is_own(it, &identity.workload)).map(machine::instance).collect())
+        })
+    }
+
+    fn drift<'a>(&'a self, claim: &'a Claim, _: &'a NodeClass) -> Call<'a, Option<Text>> {
+        Box::pin(async {
+            let survey = self.recent_survey().await?;
+            let machine = match self.watched.get(&machine::name(&claim.uid)) {
+                None if !claim.annotations.contains_key(keys::BOUND_MACHINE) => {
+                    self.machine_of(claim).await?.map(Arc::new)
+                }
+                seen => seen,
+            };
+            let Some(machine) = machine else { return Ok(None) };
+            // `NotFound` leaves the last verdict standing. The engine itself notices a type that has gone.
+            let offer = survey.offer_for(&machine).ok_or(Error::NotFound)?;
+            let is_rolling_out = offer.template.deployment["spec"]["paused"] != true;
+            let recorded = Fingerprint::recorded(&machine).filter(|_| is_rolling_out);
+            Ok(recorded.and_then(|recorded| recorded.drift(&Fingerprint::of(&offer.template))).map(Text::from))
+        })
+    }
+
+    fn maintain(&self) -> Call<'_, ()> {
+        Box::pin(async {
+            tokio::join!(self.watch(), self.keep_up());
+            Ok(())
+        })
+    }
+
+    fn repair_policies(&self) -> Vec<RepairPolicy> {
+        // Longer than a MachineHealthCheck usually waits, as that knows the cluster better.
+        let toleration = Duration::from_mins(30);
+        ["False", "Unknown"]
+            .map(|status| RepairPolicy { condition: "Ready".into(), status: status.into(), toleration })
+            .into()
+    }
+}

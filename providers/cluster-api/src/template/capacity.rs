@@ -1,0 +1,69 @@
+//! How large a template's nodes are.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use tenon_api::is_valid_label;
+use tenon_model::{Quantity, Resources, Text, keys};
+
+use super::{Problem, Template, entries, hint, read, whole_number};
+use crate::object::Object;
+
+/// The kubelet's default.
+const PODS: i64 = 110;
+
+/// The infrastructure template's status, overruled by the annotations.
+pub fn resources(Template { deployment, infrastructure, .. }: &Template) -> Result<Resources, Problem> {
+    let source = format!("{} {}", infrastructure.text("/kind"), infrastructure.name());
+    let mut amounts = BTreeMap::from([(keys::PODS.to_owned(), Quantity::from_units(PODS))]);
+    for (name, amount) in infrastructure["status"]["capacity"].as_object().into_iter().flatten() {
+        let text = amount.as_str().map_or_else(|| amount.to_string(), str::to_owned);
+        let amount = quantity(&text).map_err(|problem| format!("{source}: status.capacity[{name}]: {problem}"))?;
+        amounts.insert(name.clone(), amount);
+    }
+    for (name, suffix) in [(keys::CPU, "cpu"), (keys::MEMORY, "memory"), (keys::EPHEMERAL_STORAGE, "ephemeral-disk")] {
+        amounts.extend(read(deployment, &hint(suffix), quantity)?.map(|amount| (name.to_owned(), amount)));
+    }
+    let count = |suffix| read(deployment, &hint(suffix), |text| whole_number(text).map(Quantity::from_units));
+    amounts.extend(count("maxPods")?.map(|pods| (keys::PODS.to_owned(), pods)));
+    amounts.extend(read(deployment, &hint("gpu-type"), device)?.zip(count("gpu-count")?));
+    let resources = Resources::from_quantities(amounts);
+    match [keys::CPU, keys::MEMORY].into_iter().find(|name| resources.get(name) == 0) {
+        Some(name) => {
+            Err(format!("metadata.annotations[{}]: set it above 0, as {source} does not supply it", hint(name)))
+        }
+        None => Ok(resources),
+    }
+}
+
+fn quantity(text: &str) -> Result<Quantity, String> {
+    let amount = text.parse::<Quantity>().map_err(|error| error.to_string())?;
+    if amount.is_negative() { Err(format!("{text:?} is negative; write 0 or more")) } else { Ok(amount) }
+}
+
+fn device(name: &str) -> Result<String, String> {
+    let is_extended = name.contains('/') && is_valid_label(name, "");
+    is_extended.then(|| name.to_owned()).ok_or_else(|| format!("write a resource such as nvidia.com/gpu, not {name:?}"))
+}
+
+pub fn volume_limits(deployment: &Value) -> Result<BTreeMap<Text, u32>, Problem> {
+    let limit = |entry: &str| {
+        let (driver, limit) = entry.split_once('=').ok_or_else(|| format!("write DRIVER=LIMIT, not {entry:?}"))?;
+        Ok((driver.trim().into(), whole_number(limit.trim())?))
+    };
+    Ok(read(deployment, &hint("csi-driver"), |list| entries(list).map(limit).collect())?.unwrap_or_default())
+}
+
+/// Near the clouds' list prices. It need only make a smaller node cheaper, and keep plain pods off GPUs.
+pub fn nominal_price(capacity: &Resources) -> f64 {
+    const PER_CPU: f64 = 0.03;
+    const PER_GIB: f64 = 0.004;
+    const PER_GPU: f64 = 1.0;
+    let price = |(name, amount): (&Text, i64)| match name.as_str() {
+        keys::CPU => PER_CPU * amount as f64 / 1000.0,
+        keys::MEMORY => PER_GIB * amount as f64 / f64::from(1 << 30),
+        name if name.ends_with("/gpu") => PER_GPU * amount as f64,
+        _ => 0.0,
+    };
+    capacity.iter().map(price).sum::<f64>().min(tenon_model::Offering::MAX_PRICE)
+}
