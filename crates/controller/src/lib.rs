@@ -9,6 +9,7 @@ mod courier;
 mod election;
 mod events;
 mod fence;
+mod lead;
 mod limiter;
 mod list;
 mod log;
@@ -25,11 +26,13 @@ use std::{io, net::IpAddr};
 
 pub use controller::Controller;
 use http::{HeaderValue, header::USER_AGENT};
+pub use lead::lead;
 pub use list::{Failure as ListFailure, Pages};
 pub use release::{live_leader, release};
 use tenon_engine::{Observation, Reply, Target};
 use tenon_model::{Course, Disruption, Plan};
 use tokio::sync::oneshot;
+pub use wire::describe;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -83,7 +86,11 @@ enum Input {
 
 /// A client for the cluster that `KUBECONFIG` names, or else the one that this process runs in.
 pub async fn connect() -> Result<kube::Client, Error> {
-    let mut config = kube::Config::infer().await.map_err(|error| Error::NoCluster(error.into()))?;
+    client(kube::Config::infer().await.map_err(|error| Error::NoCluster(error.into()))?)
+}
+
+/// A client that names Tenon as its user agent, and retries nothing.
+pub fn client(mut config: kube::Config) -> Result<kube::Client, Error> {
     // The engine decides what to retry: a hidden retry would, for one, repeat an eviction that a budget refused.
     config.default_retry = false;
     config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("tenon/", env!("CARGO_PKG_VERSION")))));

@@ -1,11 +1,13 @@
 //! The health probes and the metrics endpoint.
 
 use std::{
+    future::ready,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
 };
 
 use axum::{Router, routing::get};
+use futures::FutureExt;
 use http::{StatusCode, header::CONTENT_TYPE};
 use prometheus_client::encoding::prometheus_text;
 use tokio::{
@@ -23,12 +25,29 @@ pub async fn start(
     inputs: &mpsc::Sender<Input>,
     tasks: &mut JoinSet<()>,
 ) -> Result<(), Error> {
+    let (metrics, inputs) = (metrics.clone(), inputs.clone());
+    listen(options, move || metrics.is_synced(), move || ask_engine(inputs.clone()), tasks).await
+}
+
+/// Gauges are read from the engine on each scrape, so they cost nothing in between.
+async fn ask_engine(inputs: mpsc::Sender<Input>) -> Option<String> {
+    let (reply, text) = oneshot::channel();
+    inputs.send(Input::Scrape(reply)).await.ok()?;
+    text.await.ok()
+}
+
+pub async fn listen<F: Future<Output = Option<String>> + Send + 'static>(
+    options: &Options,
+    is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static,
+    metrics: impl Fn() -> F + Clone + Send + Sync + 'static,
+    tasks: &mut JoinSet<()>,
+) -> Result<(), Error> {
     // The first address that can be bound is used, and IPv6's wildcard takes IPv4 connections too.
     let everywhere = vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
     let hosts = options.bind_address.map_or(everywhere, |host| vec![host]);
     for (flag, port, routes) in [
-        ("--health-probe-port", options.health_probe_port, probes(metrics.clone())),
-        ("--metrics-port", options.metrics_port, scrapes(inputs.clone())),
+        ("--health-probe-port", options.health_probe_port, probes(is_ready)),
+        ("--metrics-port", options.metrics_port, scrapes(metrics)),
     ] {
         let addresses: Vec<_> = hosts.iter().map(|host| SocketAddr::new(*host, port)).collect();
         let listener = TcpListener::bind(&*addresses).await.map_err(|source| Error::Listen { port, flag, source })?;
@@ -41,21 +60,24 @@ pub async fn start(
     Ok(())
 }
 
-fn probes(metrics: Arc<Metrics>) -> Router {
-    let ready = async move || match metrics.is_synced() {
-        true => (StatusCode::OK, "ok"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "still listing the cluster's objects; the log says what is missing"),
+fn probes(is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static) -> Router {
+    let readiness = move || {
+        ready(match is_ready() {
+            true => (StatusCode::OK, "ok"),
+            false => {
+                (StatusCode::SERVICE_UNAVAILABLE, "still listing the cluster's objects; the log says what is missing")
+            }
+        })
     };
-    Router::new().route("/healthz", get(async || "ok")).route("/readyz", get(ready))
+    Router::new().route("/healthz", get(async || "ok")).route("/readyz", get(readiness))
 }
 
-/// Gauges are read from the engine on each scrape, so they cost nothing in between.
-fn scrapes(inputs: mpsc::Sender<Input>) -> Router {
-    let scrape = async move || {
-        let (reply, text) = oneshot::channel();
-        inputs.send(Input::Scrape(reply)).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
-        let text = text.await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
-        Ok::<_, StatusCode>(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
+fn scrapes<F: Future<Output = Option<String>> + Send + 'static>(
+    metrics: impl Fn() -> F + Clone + Send + Sync + 'static,
+) -> Router {
+    let reply = |text: Option<String>| {
+        text.map(|text| ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text)).ok_or(StatusCode::SERVICE_UNAVAILABLE)
     };
+    let scrape = move || metrics().map(reply);
     Router::new().route("/metrics", get(scrape))
 }

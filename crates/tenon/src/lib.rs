@@ -9,7 +9,9 @@ mod failure;
 mod figures;
 mod input;
 mod lab;
+mod management;
 mod plan;
+mod propagate;
 mod release;
 mod run;
 mod settings;
@@ -32,6 +34,8 @@ struct Cli {
 enum Command {
     /// Run the controller: launch nodes for pending pods, and see them through to removal
     Run(run::Args),
+    /// Keep the taints of Cluster API's nodes in step with their ClusterClass, Cluster and other owners
+    Propagate(propagate::Args),
     /// Show the nodes that Tenon would launch and remove for a cluster or for some files, and their price
     Plan(plan::Args),
     /// Say where a pod goes and why, or why a node stays or goes
@@ -50,6 +54,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::run(args),
+        Command::Propagate(args) => propagate::run(args),
         Command::Release(args) => release::run(args),
         Command::Crds(args) => crds::run(args),
         Command::Plan(args) => plan::run(args),

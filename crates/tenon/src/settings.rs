@@ -77,7 +77,7 @@ fn min_values_policy(text: &str) -> Result<MinValuesPolicy, &'static str> {
 pub struct FeatureGates(BTreeMap<String, bool>);
 
 impl FeatureGates {
-    fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, String> {
         let gate = |entry: &str| match entry.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
             Some((name, "true" | "True" | "TRUE" | "t" | "T" | "1")) => Ok((name.to_owned(), true)),
             Some((name, "false" | "False" | "FALSE" | "f" | "F" | "0")) => Ok((name.to_owned(), false)),
@@ -87,6 +87,6 @@ impl FeatureGates {
     }
 
     pub fn is_on(&self, name: &str) -> bool {
-        self.0.get(name).copied().unwrap_or(name == "ReservedCapacity")
+        self.0.get(name).copied().unwrap_or(matches!(name, "ReservedCapacity" | "TaintPropagation"))
     }
 }

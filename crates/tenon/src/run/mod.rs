@@ -2,10 +2,10 @@
 
 mod compatibility;
 mod logging;
+mod process;
 
 use std::{
     hash::{BuildHasher, RandomState},
-    net::IpAddr,
     path::PathBuf,
     sync::Arc,
 };
@@ -22,8 +22,9 @@ use tenon_engine::Config;
 use tenon_kwok::{Kwok, catalog};
 use tenon_provider::Provider;
 
-use self::{compatibility::IgnoredArgs, logging::LogLevel};
-use crate::{failure::bad_input, settings::SettingsArgs};
+use self::compatibility::IgnoredArgs;
+pub use self::process::ProcessArgs;
+use crate::{failure::bad_input, management::ManagementArgs, settings::SettingsArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,46 +38,28 @@ pub struct Args {
     #[arg(long, env, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
     steering: bool,
-    /// Run without taking a lease; only one controller may then be running
-    #[arg(long, env, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
-    disable_leader_election: bool,
     #[command(flatten)]
     lease: LeaseName,
-    /// The namespace of the Lease [default: the pod's own, or the kubeconfig's]
-    #[arg(long, env, value_name = "NAMESPACE", value_parser = object_name)]
-    leader_election_namespace: Option<String>,
+    #[command(flatten)]
+    process: ProcessArgs,
     /// Plan once no new pod has been pending for this long
     #[arg(long, env, value_name = "DURATION", default_value = "1s", value_parser = duration)]
     batch_idle_duration: SignedDuration,
     /// Plan at the latest this long after a pod became pending
     #[arg(long, env, value_name = "DURATION", default_value = "10s", value_parser = duration)]
     batch_max_duration: SignedDuration,
-    /// The address that the probes and the metrics are served on [default: every interface]
-    #[arg(long, env, value_name = "IP")]
-    bind_address: Option<IpAddr>,
-    /// The port of /metrics
-    #[arg(long, env, value_name = "PORT", default_value_t = 8080)]
-    metrics_port: u16,
-    /// The port of /healthz and /readyz
-    #[arg(long, env, value_name = "PORT", default_value_t = 8081)]
-    health_probe_port: u16,
     /// Writes to the API server per second
     #[arg(long, env, value_name = "N", default_value_t = 200, value_parser = value_parser!(u32).range(1..))]
     kube_client_qps: u32,
     /// Writes that may go out at once before that rate applies
     #[arg(long, env, value_name = "N", default_value_t = 300, value_parser = value_parser!(u32).range(1..))]
     kube_client_burst: u32,
-    /// How much to log
-    #[arg(long, env, value_enum, default_value = "info")]
-    log_level: LogLevel,
-    /// Where logs go: stdout, stderr or files to append to
-    #[arg(long, env, value_name = "PATHS", default_value = "stdout", value_delimiter = ',')]
-    log_output_paths: Vec<String>,
     #[command(flatten)]
     ignored: IgnoredArgs,
     #[command(flatten)]
     scheduling: SettingsArgs,
+    #[command(flatten)]
+    management: ManagementArgs,
 }
 
 #[derive(clap::Args)]
@@ -88,7 +71,7 @@ pub struct LeaseName {
 }
 
 /// These names go into paths and selectors. The API server judges the rest of their form.
-fn object_name(text: &str) -> Result<String, &'static str> {
+pub fn object_name(text: &str) -> Result<String, &'static str> {
     let is_plain = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'));
     is_plain.then(|| text.to_owned()).ok_or("use only lower-case letters, digits, '-' and '.'")
 }
@@ -97,6 +80,8 @@ fn object_name(text: &str) -> Result<String, &'static str> {
 enum ProviderName {
     /// Simulated nodes
     Kwok,
+    /// Machines made from Cluster API's MachineDeployments
+    ClusterApi,
 }
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
@@ -119,20 +104,16 @@ async fn serve(args: Args) -> Result<()> {
         Some(path) => catalog::from_file(path).map_err(bad_input)?,
         None => catalog::built_in(),
     };
-    logging::start(args.log_level, &args.log_output_paths)?;
+    args.process.start_logging()?;
     let options = Options {
-        bind_address: args.bind_address,
-        metrics_port: args.metrics_port,
-        health_probe_port: args.health_probe_port,
         writes_per_second: args.kube_client_qps,
         burst: args.kube_client_burst,
-        disable_leader_election: args.disable_leader_election,
-        lease_name: args.lease.leader_election_name,
-        lease_namespace: args.leader_election_namespace.filter(|namespace| !namespace.is_empty()),
+        ..args.process.options(args.lease.leader_election_name)
     };
     let controller = Controller::new(tenon_controller::connect().await?, options);
     let provider: Arc<dyn Provider> = match args.provider {
         ProviderName::Kwok => Arc::new(Kwok::new(controller.provider_client(), catalog)),
+        ProviderName::ClusterApi => Arc::new(args.management.provider(controller.provider_client()).await?),
     };
     let config = Config {
         node_class: provider.node_class_kind(),
@@ -143,6 +124,7 @@ async fn serve(args: Args) -> Result<()> {
         disruption: inputs.disruption,
         static_capacity: inputs.static_capacity,
         capacity_buffer: inputs.capacity_buffer,
+        taint_propagation: args.scheduling.feature_gates.is_on("TaintPropagation"),
         batch_idle: args.batch_idle_duration,
         batch_max: args.batch_max_duration,
         steering: args.steering,
