@@ -5,9 +5,11 @@
 //! Doc comments on fields are also the descriptions in [`crds`].
 
 mod capacity_buffer;
+mod cluster_api;
 mod condition;
 mod crd;
 mod duration;
+mod effective;
 mod hash;
 pub mod keys;
 mod kwok;
@@ -23,8 +25,9 @@ mod validate;
 
 pub use capacity_buffer::{CapacityBuffer, CapacityBufferSpec, CapacityBufferStatus, PodTemplateRef, ScalableRef};
 pub use condition::{Condition, ConditionStatus, Conditions};
-pub use crd::{core_crds, crds};
+pub use crd::{cluster_api_crds, core_crds, crds};
 pub use duration::{Duration, DurationError, parse_duration};
+pub use effective::{Effective, Layer};
 pub use hash::HASH_VERSION;
 pub use kwok::{KWOKNodeClass, KWOKNodeClassSpec, KWOKNodeClassStatus};
 pub use node_claim::{ClaimResources, NodeClaim, NodeClaimSpec, NodeClaimStatus};
@@ -36,5 +39,5 @@ pub use node_pool::{
 pub use node_spec::{NodeClassRef, NodeRequirement, NodeSpec, NodeTaint};
 pub use notes::{CloudError, PoolNotes, SoldOut};
 pub use quantity::{RawQuantity, ResourceList};
-pub use syntax::is_label_key;
+pub use syntax::{is_label_key, is_valid_label};
 pub use validate::{FieldError, Invalid};

@@ -156,6 +156,11 @@ pub struct NodeTaint {
 }
 
 impl NodeTaint {
+    /// A Node can have only one of the two, whatever their values.
+    pub fn is(&self, other: &Self) -> bool {
+        self.key == other.key && self.effect == other.effect
+    }
+
     pub fn to_model(&self) -> Taint {
         Taint { key: self.key.as_str().into(), value: self.value.as_deref().unwrap_or("").into(), effect: self.effect }
     }

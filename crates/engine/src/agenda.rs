@@ -17,6 +17,8 @@ pub enum Job {
     Claim(Text),
     /// A Node that has no claim.
     Node(Text),
+    /// New NoExecute taints that wait for their pools' budgets.
+    Rollout,
     StaticPools,
     Buffers,
     Verdicts,

@@ -135,7 +135,8 @@ impl Before {
                 inventory.node(&node).inspect(|node| memory.agenda.wake(Job::of_node(inventory, node)));
             }
             Self::Pod { node: Some(node), .. } => {
-                if let Some(node) = inventory.node(&node).filter(|node| node.is_held() || node.is_leaving()) {
+                let awaits_pods = |node: &&NodeRecord| node.is_held() || node.is_leaving() || node.is_evicting();
+                if let Some(node) = inventory.node(&node).filter(awaits_pods) {
                     memory.agenda.wake(Job::of_node(inventory, node));
                 }
             }

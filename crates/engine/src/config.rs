@@ -20,6 +20,8 @@ pub struct Config {
     pub static_capacity: bool,
     /// The `CapacityBuffer` feature gate.
     pub capacity_buffer: bool,
+    /// The `TaintPropagation` feature gate.
+    pub taint_propagation: bool,
     /// A batch of pending pods closes this long after its latest pod, or `batch_max` after its first.
     pub batch_idle: SignedDuration,
     pub batch_max: SignedDuration,

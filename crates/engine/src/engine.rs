@@ -12,7 +12,7 @@ use crate::{
     agenda::Job,
     buffer,
     changes::Before,
-    collection, definition, disruption, inquiry, lifecycle,
+    collection, definition, disruption, in_place, inquiry, lifecycle,
     mirror::{Mirror, stored_version, version_of},
     node_class,
     outbox::{Outcome, Sent},
@@ -34,7 +34,10 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(config: Config) -> Self {
-        let (mirror, random) = (Mirror::new(config.watched_kinds()), ChaCha8Rng::seed_from_u64(config.seed));
+        let (mut mirror, random) = (Mirror::new(config.watched_kinds()), ChaCha8Rng::seed_from_u64(config.seed));
+        if !config.taint_propagation {
+            mirror.inventory.change_nothing_in_place();
+        }
         Self { config, mirror, memory: Memory::default(), random, started: false, standing_by: false }
     }
 
@@ -83,6 +86,7 @@ impl Engine {
                 self.memory.agenda.wake(Job::Collection);
                 self.memory.agenda.wake(Job::Moves);
                 self.memory.agenda.wake(Job::Review);
+                self.memory.agenda.wake(Job::Rollout);
                 self.memory.agenda.wake(Job::StaticPools);
                 self.memory.agenda.wake(Job::Buffers);
             }
@@ -300,7 +304,8 @@ impl Engine {
                 self.add_requested(claims);
             }
             Job::Review if synced => disruption::review(step),
-            Job::Moves | Job::Review => {}
+            Job::Rollout if synced => in_place::rollout::step(step),
+            Job::Moves | Job::Review | Job::Rollout => {}
             Job::Definition => definition::step(step),
             Job::Provision | Job::Collection => {}
         }

@@ -13,6 +13,7 @@ mod definition;
 mod disruption;
 mod engine;
 mod events;
+mod in_place;
 mod inquiry;
 mod lease;
 mod lifecycle;

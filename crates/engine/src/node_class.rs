@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use tenon_api::NodePool;
+use tenon_api::{NodeClaim, NodePool};
 use tenon_inventory::{Catalogs, Kind};
-use tenon_model::{Catalog, Text};
+use tenon_model::{Catalog, InstanceType, Text};
 use tenon_provider::{Error, NodeClass};
 
 use crate::{
     ProviderCall, Request, Target, Version,
     agenda::Job,
     mirror::stored_version,
-    step::{Memory, Step, name_of},
+    step::{Memory, Step, label_of, name_of},
 };
 
 /// Prices and reservations change over minutes, and providers answer from a cache.
@@ -26,11 +26,37 @@ pub struct CatalogState {
     /// Planning waits for this answer. After a failure it goes on with what is known.
     pub awaited: bool,
     pub catalog: Option<Arc<Catalog>>,
+    /// The last answer was the first, or changed what a type gives its nodes.
+    concerns_claims: bool,
+}
+
+pub fn catalog_of<'a>(step: &'a Step, claim: &NodeClaim) -> Option<&'a Catalog> {
+    step.memory.catalogs.get(claim.spec.node.node_class_ref.name.as_str())?.catalog.as_deref()
+}
+
+/// The provider has yet to say anything about the types of the claim's NodeClass.
+pub fn is_awaited(step: &Step, claim: &NodeClaim) -> bool {
+    let state = step.memory.catalogs.get(claim.spec.node.node_class_ref.name.as_str());
+    state.is_some_and(|state| state.awaited && state.catalog.is_none())
+}
+
+/// The provider cannot say now what the claim's type gives its nodes.
+pub fn is_withheld(step: &Step, claim: &NodeClaim) -> bool {
+    catalog_of(step, claim).is_some_and(|it| it.withheld.contains(&label_of(claim, tenon_api::keys::INSTANCE_TYPE)))
+}
+
+fn dress_nodes_alike(old: &Catalog, new: &Catalog) -> bool {
+    fn values(it: &InstanceType) -> impl PartialEq {
+        (&it.name, &it.taints, &it.startup_taints, &it.template_labels, &it.template_annotations)
+    }
+    old.types.iter().map(values).eq(new.types.iter().map(values))
 }
 
 pub fn step(step: &mut Step, name: &Text) {
     let Some(class) = step.inventory.class(name) else {
-        step.memory.catalogs.remove(name);
+        if step.memory.catalogs.remove(name).is_some_and(|state| state.awaited) {
+            wake_claims(step, name);
+        }
         step.memory.agenda.wake(Job::Provision);
         return;
     };
@@ -38,10 +64,20 @@ pub fn step(step: &mut Step, name: &Text) {
     let version = stored_version(step.inventory, &target);
     let state =
         step.memory.catalogs.entry(name.clone()).or_insert(CatalogState { awaited: true, ..CatalogState::default() });
-    let due = state.asked.is_none_or(|(time, asked_about)| asked_about != version || step.has_come(time + REFRESH));
+    let (asked, concerns_claims) = (state.asked, std::mem::take(&mut state.concerns_claims));
+    if concerns_claims {
+        wake_claims(step, name);
+    }
+    let due = asked.is_none_or(|(time, asked_about)| asked_about != version || step.has_come(time + REFRESH));
     if due && step.can_send(&target) {
         step.memory.catalogs.entry(name.clone()).or_default().asked = Some((step.now, version));
         step.send(target, Request::Provider(ProviderCall::Catalog(for_provider(name, class))), None);
+    }
+}
+
+fn wake_claims(step: &mut Step, class: &str) {
+    for claim in step.inventory.claims().filter(|claim| claim.spec.node.node_class_ref.name == class) {
+        step.memory.agenda.wake(Job::Claim(name_of(&**claim).into()));
     }
 }
 
@@ -61,6 +97,11 @@ pub fn record(
 ) -> Result<(), Error> {
     memory.agenda.wake(Job::Provision);
     let Some(state) = memory.catalogs.get_mut(name) else { return Ok(()) };
+    state.concerns_claims |= match (&state.catalog, &answer) {
+        (Some(old), Ok(new)) => !dress_nodes_alike(old, new),
+        (None, _) => state.awaited || answer.is_ok(),
+        (Some(_), Err(_)) => false,
+    };
     // A refresh that was wanted while the provider was answering is still to come.
     state.awaited &= state.asked.is_none() && answer.is_ok();
     let catalog = answer.inspect_err(|_| state.asked = None)?;

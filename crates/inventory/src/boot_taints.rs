@@ -5,7 +5,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_api::{Condition, NodeClaim, NodeTaint, keys};
+use tenon_api::{Condition, Effective, NodeClaim, NodeTaint, keys};
 use tenon_model::{Effect, Taint};
 
 use crate::{Inventory, NodeRecord, node::CORDON};
@@ -18,10 +18,11 @@ const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 impl NodeRecord {
     /// The value for [`BOOT_TAINTS`], if the node has any undeclared taint now.
     pub fn undeclared_taints(&self, claim: &NodeClaim) -> Option<String> {
-        let declared = claim.spec.node.model_taints();
+        let (declared, tracked) = (Effective::of(claim).model_taints(), self.tracked_taints(claim));
         let is_undeclared = |taint: &Taint| {
             taint.effect != Effect::PreferNoSchedule
                 && ![CORDON, keys::DISRUPTED_TAINT].contains(&taint.key.as_str())
+                && !tracked.contains(taint)
                 && declared.iter().all(|known| known.key != taint.key)
         };
         let taints = self.spec.taints.iter().map(NodeTaint::to_model).filter(is_undeclared);

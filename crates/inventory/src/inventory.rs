@@ -39,6 +39,7 @@ pub enum Source {
 #[derive(Debug, Default)]
 pub struct Inventory {
     pub(crate) source: Source,
+    pub(crate) is_in_place_off: bool,
     pub(crate) pools: BTreeMap<Text, Arc<NodePool>>,
     pub(crate) invalid_pools: BTreeSet<Text>,
     pub(crate) claims: BTreeMap<Text, Arc<NodeClaim>>,

@@ -13,6 +13,8 @@ pub struct Catalog {
     /// Label keys that the provider decides even though no listed type carries them.
     /// A pool's requirement on any other unlisted key becomes a label of its nodes.
     pub provider_keys: BTreeSet<Text>,
+    /// Types that still exist, but that the provider cannot describe now. Their nodes stay as they are.
+    pub withheld: BTreeSet<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +22,9 @@ pub struct InstanceType {
     pub name: Text,
     /// Labels common to all offerings, `node.kubernetes.io/instance-type` included.
     pub labels: Labels,
+    /// What the type's nodes get beside their pool's. When these change, running nodes follow.
+    pub template_labels: Labels,
+    pub template_annotations: Labels,
     /// What pool limits are charged.
     pub capacity: Resources,
     /// What pods can use, `pods` included.

@@ -165,7 +165,10 @@ impl World {
         let others = |node: &Record| {
             let keys = node.taints().iter().map(|taint| text(&taint["key"]).to_owned());
             // The startup taint may be put back while the node registers; the cordon's goes with the hold.
-            let is_shared = |key: &str| key == crate::scenario::STARTUP_TAINT || key.ends_with("/unschedulable");
+            let is_shared = |key: &str| {
+                [crate::scenario::STARTUP_TAINT, crate::pools::EDITION_TAINT].contains(&key)
+                    || key.ends_with("/unschedulable")
+            };
             keys.filter(|key| !key.starts_with("karpenter.sh/") && key != OUTGOING && !is_shared(key))
                 .collect::<Vec<_>>()
         };

@@ -8,8 +8,11 @@ use crate::{
     world::World,
 };
 
-/// A template label that users change, which makes the pool's nodes drift.
+/// A template label that users change. The pool's nodes drift, or follow in place.
 pub const IMAGE: &str = "example.com/image";
+/// A template taint that has the same value as [`IMAGE`], in the pools that change nodes in place.
+pub const EDITION_TAINT: &str = "example.com/edition";
+pub const IN_PLACE: &str = "tenon.sh/in-place";
 pub const STATIC_POOL: &str = "fixed";
 /// A static pool never has fewer replicas.
 pub const LEAST_REPLICAS: usize = 1;
@@ -44,7 +47,9 @@ impl World {
             "preferred" => spec["weight"] = 10.into(),
             _ => spec["weight"] = 1.into(),
         }
-        self.server.create(Kind::NodePool, name, &json!({"spec": spec}), self.now);
+        let annotations = json!({IN_PLACE: self.script.chance(0.3).to_string()});
+        let pool = json!({"metadata": {"annotations": annotations}, "spec": spec});
+        self.server.create(Kind::NodePool, name, &pool, self.now);
     }
 
     fn draw_budgets(&mut self) -> Vec<Value> {
@@ -60,10 +65,15 @@ impl World {
     }
 
     pub fn edit_templates(&mut self) {
-        let patch = json!({"spec": {"template": {"metadata": {"labels": {IMAGE: self.serial.to_string()}}}}});
+        let edition = self.serial.to_string();
         for pool in self.server.list(Kind::NodePool) {
+            let mut template = json!({"metadata": {"labels": {IMAGE: edition}}});
+            if pool.metadata("annotations")[IN_PLACE] == "true" {
+                let taint = json!({"key": EDITION_TAINT, "value": edition, "effect": "PreferNoSchedule"});
+                template["spec"] = json!({"taints": Vec::from_iter(self.script.chance(0.7).then_some(taint))});
+            }
             if self.script.chance(0.8) {
-                self.server.edit(Kind::NodePool, pool.name(), &patch);
+                self.server.edit(Kind::NodePool, pool.name(), &json!({"spec": {"template": template}}));
             }
         }
     }

@@ -52,6 +52,7 @@ impl World {
             disruption: Default::default(),
             static_capacity: true,
             capacity_buffer: false,
+            taint_propagation: true,
             batch_idle: seconds(1),
             batch_max: seconds(10),
             steering: self.dice.chance(0.7),

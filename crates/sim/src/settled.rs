@@ -9,7 +9,7 @@ use crate::{
     Rule, Violation,
     cloud::Origin,
     invariants::require,
-    pools::IMAGE,
+    pools::{EDITION_TAINT, IMAGE},
     server::{Record, text},
     world::World,
 };
@@ -56,7 +56,11 @@ impl World {
         })?;
         let consolidates = replicas.is_none() && pool.spec("disruption")["consolidateAfter"] != "Never";
         for claim in self.claims_of(pool.name()) {
+            let node = self.server.get(Kind::Node, text(claim.status("nodeName")));
+            let edition = node.and_then(|node| node.taints().iter().find(|taint| taint["key"] == EDITION_TAINT));
+            let has_image = node.is_some_and(|node| node.metadata("labels")[IMAGE] == claim.metadata("labels")[IMAGE]);
             let flaws = [
+                (!has_image || edition != pool.spec("template")["spec"]["taints"].get(0), "unlike its pool's template"),
                 (claim.metadata("labels")[IMAGE] != pool.spec("template")["metadata"]["labels"][IMAGE], "drifted"),
                 (claim.expiry().is_some_and(|expiry| expiry <= self.now), "expired"),
                 (consolidates && self.is_empty(text(claim.status("nodeName"))), "empty"),

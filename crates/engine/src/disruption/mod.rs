@@ -81,7 +81,7 @@ impl Disruptions {
         self.reviews.is_asking() || self.moves.iter().any(|each| !each.orders.is_empty())
     }
 
-    fn is_marking(&self) -> bool {
+    pub fn is_marking(&self) -> bool {
         self.moves.iter().any(|each| each.stage == Stage::Marking)
     }
 

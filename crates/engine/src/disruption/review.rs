@@ -14,6 +14,7 @@ use super::{assume_moved, back_off, marks, report, underway::live_claim};
 use crate::{
     Output, Target,
     agenda::{Agenda, Job},
+    in_place::rollout,
     provision,
     step::{Step, has_reached, label_of},
 };
@@ -194,6 +195,7 @@ pub fn look(step: &Step) -> (Snapshot, Review) {
         }
     }
     back_off::restrict(step, &mut review);
+    rollout::charge(step, &mut review);
     (snapshot, review)
 }
 

@@ -2,15 +2,12 @@
 
 use jiff::SignedDuration;
 use serde_json::json;
-use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
+use tenon_api::{Condition, ConditionStatus, Effective, NodeClaim, NodeTaint, keys};
 use tenon_inventory::{BOOT_TAINTS, NodeRecord};
 
-use super::{
-    registration::{is_same_taint, node_not_found},
-    upkeep, waiting_since,
-};
+use super::{registration::node_not_found, upkeep, waiting_since};
 use crate::{
-    Fact,
+    Fact, in_place,
     step::{Step, Subject, name_of},
 };
 
@@ -22,8 +19,8 @@ pub fn obstacle(claim: &NodeClaim, node: &NodeRecord) -> Option<(&'static str, S
     if !node.is_ready() {
         return Some(("NodeNotReady", "the Node is not Ready".to_owned()));
     }
-    let mut startup = claim.spec.node.startup_taints.iter().flatten();
-    if let Some(taint) = startup.find(|wanted| node.spec.taints.iter().any(|taint| is_same_taint(taint, wanted))) {
+    let effective = Effective::of(claim);
+    if let Some(taint) = effective.startup_taints().find(|wanted| node.spec.taints.iter().any(|it| it.is(wanted))) {
         return Some(("StartupTaintsExist", format!("the Node still has the startup taint {}", taint.to_model())));
     }
     if let Some(taint) = node.spec.taints.iter().map(NodeTaint::to_model).find(keys::is_transient_taint) {
@@ -53,7 +50,9 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
         if step.has_come(waiting_since(claim, Condition::REGISTERED) + QUIET) {
             step.ensure_conditions(claim, [condition], json!({}), None);
         }
-    } else if !node.is_held() || step.memory.disruption.keeps_shut(name_of(claim)) {
+    } else if (!node.is_held() || step.memory.disruption.keeps_shut(name_of(claim)))
+        && !in_place::is_unrecorded(step, claim)
+    {
         let mut metadata = json!({"labels": {keys::INITIALIZED: "true"}});
         if let Some(taints) = node.undeclared_taints(claim) {
             metadata["annotations"] = json!({BOOT_TAINTS: taints});

@@ -14,10 +14,12 @@ mod upkeep;
 pub mod verdicts;
 mod volumes;
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::json;
-use tenon_api::{Condition, ConditionStatus, NodeClaim, keys};
+use tenon_api::{Condition, ConditionStatus, Effective, NodeClaim, NodeTaint, keys};
 use tenon_inventory::NodeRecord;
 use tenon_model::Text;
 use tenon_provider::{Claim, Error, Instance};
@@ -32,7 +34,7 @@ pub use upkeep::note_pod_event;
 use crate::{
     Fact, ProviderCall, Reply, Request,
     definition::Ticket,
-    disruption, notes,
+    disruption, in_place, notes,
     outbox::back_off,
     pool, provision, roll_call, steering,
     step::{Memory, Step, Subject, condition_of, has_reached, label_of, name_of},
@@ -97,6 +99,13 @@ impl Calls {
     /// Returns the error to log, if any.
     pub fn record(&mut self, reply: Reply, now: Timestamp) -> Option<Error> {
         let outcome = match reply {
+            Reply::Created(Err(pending @ Error::Pending(_))) => {
+                self.next_launch = Some(now + launch::PENDING_POLL);
+                // It may get its provider ID at any time, so a deletion must look for it first.
+                self.launch_lands_by = self.launch_lands_by.max(Some(now));
+                self.launched = Some(Err(pending));
+                Ok(())
+            }
             Reply::Created(result) => {
                 self.launch_failures += u32::from(result.is_err());
                 let wait = back_off(self.launch_failures, SignedDuration::from_secs(1), SignedDuration::from_mins(1));
@@ -193,6 +202,7 @@ pub fn step(step: &mut Step, name: &Text) {
     provision::keep_annotation(step, claim, has_reached(claim, Condition::INITIALIZED));
     if has_reached(claim, Condition::LAUNCHED) {
         standing::step(step, claim);
+        in_place::step(step, claim, node);
     }
 }
 
@@ -245,21 +255,22 @@ pub fn provider_id(claim: &NodeClaim) -> Option<&str> {
 }
 
 /// The claim's annotations without Tenon's bookkeeping, which means nothing on an instance or a Node.
-fn public_annotations(claim: &NodeClaim) -> impl Iterator<Item = (&String, &String)> {
-    claim.annotations().iter().filter(|(key, _)| !key.starts_with("internal.tenon.sh/"))
+fn public_annotations(all: &BTreeMap<String, String>) -> impl Iterator<Item = (&String, &String)> {
+    all.iter().filter(|(key, _)| !key.starts_with("internal.tenon.sh/"))
 }
 
 fn for_provider(claim: &NodeClaim) -> Box<Claim> {
     let text = |(key, value): (&String, &String)| (key.into(), value.into());
+    let effective = Effective::of(claim).pool;
     Box::new(Claim {
         name: name_of(claim).into(),
         uid: claim.uid_text(),
         labels: claim.labels().iter().map(text).collect(),
-        annotations: public_annotations(claim).map(text).collect(),
+        annotations: public_annotations(claim.annotations()).map(text).collect(),
         requirements: claim.spec.node.model_requirements(),
         requests: claim.spec.resources.requests.to_model().unwrap_or_default(),
-        taints: claim.spec.node.model_taints(),
-        startup_taints: claim.spec.node.model_startup_taints(),
+        taints: effective.taints.iter().map(NodeTaint::to_model).collect(),
+        startup_taints: effective.startup_taints.iter().map(NodeTaint::to_model).collect(),
         provider_id: provider_id(claim).map(Text::from),
     })
 }

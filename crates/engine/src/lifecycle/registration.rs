@@ -1,16 +1,14 @@
 //! Makes a new Node its claim's.
 
-use std::collections::BTreeMap;
-
 use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
-use tenon_inventory::{NodeRecord, object::OwnerReference};
+use tenon_inventory::{NodeRecord, Outfit, object::OwnerReference};
 
 use super::{initialization, nodes_of, public_annotations, time_out, waiting_since};
 use crate::{
-    Fact, notes, pool, steering,
+    Fact, in_place, node_class, notes, pool, steering,
     step::{Step, Subject, has_reached, label_of, name_of},
 };
 
@@ -30,6 +28,11 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
     // The launch is on record, so the provider's answer is no longer needed.
     step.calls(claim).launched = None;
     let namesakes = nodes_of(step, claim).count();
+    // The node must not open without its type's taints.
+    if node.is_some_and(|node| !is_registered(claim, node)) && node_class::is_awaited(step, claim) {
+        return;
+    }
+    let node = node.filter(|node| is_registered(claim, node) || !node_class::is_withheld(step, claim));
     let (node, now) = (node.filter(|_| namesakes == 1), step.now);
     let deadline = waiting_since(claim, Condition::REGISTERED) + TIMEOUT;
     let last_chance = node.map(|_| *step.calls(claim).node_seen.get_or_insert(now) + LAST_CHANCE);
@@ -85,10 +88,20 @@ fn register(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
         };
         step.warn(claim, "UnregisteredTaintMissing", message);
     }
-    let mut labels = claim.labels().clone();
-    labels.insert(keys::REGISTERED.to_owned(), "true".to_owned());
+    let followed = in_place::outfit(step, claim, &[]);
+    let (is_tracked, outfit) = (followed.is_some(), followed.unwrap_or_else(|| Outfit::of(claim)));
+    let (mut taints, tracked) = outfit.first_taints(claim, node, |taint| is_due(claim, node, &outfit, taint));
+    taints.retain(|taint| taint.key != keys::UNREGISTERED_TAINT);
+    let set = |(key, value): (&String, &String)| (key.clone(), Some(value.clone()));
+    let (mut labels, mut annotations) = (outfit.label_changes(node), outfit.annotation_changes(node));
+    annotations.extend(public_annotations(&outfit.annotations).map(set));
+    if is_tracked {
+        annotations.extend(outfit.ownership_changes(node, &tracked));
+    }
+    labels.extend(outfit.labels.iter().map(set));
+    labels.insert(keys::REGISTERED.to_owned(), Some("true".to_owned()));
     if has_reached(claim, Condition::INITIALIZED) {
-        labels.insert(keys::INITIALIZED.to_owned(), "true".to_owned());
+        labels.insert(keys::INITIALIZED.to_owned(), Some("true".to_owned()));
     }
     let mut finalizers = node.metadata.finalizers.clone();
     finalizers.retain(|finalizer| finalizer != keys::TERMINATION_FINALIZER);
@@ -96,11 +109,11 @@ fn register(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
     let mut patch = json!({
         "metadata": {
             "labels": labels,
-            "annotations": public_annotations(claim).collect::<BTreeMap<_, _>>(),
+            "annotations": annotations,
             "finalizers": finalizers,
             "ownerReferences": owners(claim, node),
         },
-        "spec": {"taints": taints(claim, node)},
+        "spec": {"taints": taints},
     });
     steering::hold_if_wanted(step, claim, node, &mut patch);
     step.patch(node.target(), patch, None);
@@ -119,26 +132,13 @@ fn owners(claim: &NodeClaim, node: &NodeRecord) -> Value {
     json!(others.chain([&claim]).collect::<Vec<_>>())
 }
 
-pub fn is_same_taint(on_node: &NodeTaint, wanted: &NodeTaint) -> bool {
-    on_node.key == wanted.key && on_node.effect == wanted.effect
-}
-
-fn taints(claim: &NodeClaim, node: &NodeRecord) -> Vec<NodeTaint> {
-    let mut taints = node.spec.taints.clone();
-    taints.retain(|taint| taint.key != keys::UNREGISTERED_TAINT);
-    let opted_out = |value: Option<&str>| value == Some("true");
-    if opted_out(node.label(keys::DO_NOT_SYNC_TAINTS))
-        || opted_out(claim.labels().get(keys::DO_NOT_SYNC_TAINTS).map(String::as_str))
-    {
-        return taints;
-    }
-    let is_missing = |wanted: &&NodeTaint| !node.spec.taints.iter().any(|taint| is_same_taint(taint, wanted));
-    let startup = claim.spec.node.startup_taints.as_deref().unwrap_or_default();
-    // If the node booted with its startup taints, a missing one has been cleared, and nothing would clear it again.
-    let had_them = claim.annotations().contains_key(BOOTS_TAINTED)
-        || has_reached(claim, Condition::REGISTERED)
-        || !startup.iter().all(|taint| is_missing(&taint));
-    let startup = if had_them { &[] } else { startup };
-    taints.extend(claim.spec.node.taints.iter().flatten().chain(startup).filter(is_missing).cloned());
-    taints
+/// Whether to set a startup taint that the Node lacks. If the node has had it, it has been cleared, and nothing would
+/// clear it again.
+fn is_due(claim: &NodeClaim, node: &NodeRecord, outfit: &Outfit, taint: &NodeTaint) -> bool {
+    let is_stated = |taint: &NodeTaint| claim.spec.node.startup_taints.iter().flatten().any(|it| it.is(taint));
+    let booted_with_it = match claim.annotations().contains_key(BOOTS_TAINTED) {
+        true => is_stated(taint) || outfit.effective.instance_type.startup_taints.contains(taint),
+        false => is_stated(taint) && node.spec.taints.iter().any(is_stated),
+    };
+    !booted_with_it && !has_reached(claim, Condition::REGISTERED)
 }

@@ -12,6 +12,7 @@ use tenon_model::Text;
 use crate::{
     Event, Fact, Output, Target,
     agenda::Job,
+    node_class,
     pool::claims_of,
     step::{Step, Subject, has_reached, label_of, name_of},
 };
@@ -42,8 +43,7 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
 }
 
 fn drifted(step: &mut Step, claim: &NodeClaim) -> Option<Condition> {
-    let class = step.memory.catalogs.get(claim.spec.node.node_class_ref.name.as_str());
-    let catalog = class.and_then(|class| class.catalog.as_deref());
+    let catalog = node_class::catalog_of(step, claim);
     let answer = step.memory.calls.get(name_of(claim)).and_then(|calls| calls.verdict.as_ref());
     let verdict = answer.map_or_else(|| recorded_verdict(claim), Option::as_deref);
     let drift = step.inventory.drift(claim, catalog, verdict, step.now).filter(|drift| step.has_come(drift.since))?;

@@ -84,7 +84,7 @@ fn deadline(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) -> Op
             || format!("write the annotation {} as an RFC 3339 time, not {written:?}", keys::TERMINATION_TIMESTAMP);
         return written.parse().inspect_err(|_| step.warn(claim, "FailedDraining", problem)).ok();
     }
-    let grace = claim.spec.node.termination_grace_period.as_ref()?.length()?;
+    let grace = step.inventory.drain_limit(claim, crate::node_class::catalog_of(step, claim))?.length()?;
     let deadline = claim.metadata.deletion_timestamp.as_ref()?.0.checked_add(grace).ok()?;
     write_deadline(step, claim, deadline);
     step.warn(claim, "TerminationGracePeriodExpiring", || format!("Every pod will be gone by {deadline}"));

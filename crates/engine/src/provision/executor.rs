@@ -7,7 +7,7 @@ use kube::{Resource, ResourceExt, api::ObjectMeta};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
-use tenon_api::{ClaimResources, HASH_VERSION, NodeClaim, NodeClaimSpec, NodePool, keys};
+use tenon_api::{ClaimResources, Effective, HASH_VERSION, NodeClaim, NodeClaimSpec, NodePool, keys};
 use tenon_inventory::buffer_of;
 use tenon_model::{Labels, Launch, ObjectName, Plan, Text, Unschedulable};
 
@@ -124,6 +124,7 @@ pub fn claim_from_template(pool: &NodePool, name: &str, own_labels: &Labels) -> 
     let mut annotations: BTreeMap<_, _> = template.metadata.annotations.clone().unwrap_or_default();
     annotations.insert(keys::NODE_POOL_HASH.to_owned(), pool.hash());
     annotations.insert(keys::NODE_POOL_HASH_VERSION.to_owned(), HASH_VERSION.to_owned());
+    annotations.insert(Effective::ANNOTATION.to_owned(), Effective::default().with_template(template).to_annotation());
     let mut owners = Vec::from_iter(pool.owner_ref(&()));
     owners.iter_mut().for_each(|owner| owner.block_owner_deletion = Some(true));
     NodeClaim {

@@ -5,6 +5,7 @@ mod collection;
 mod disruption;
 mod election;
 mod health;
+mod in_place;
 mod lifecycle;
 mod provisioning;
 mod registration;

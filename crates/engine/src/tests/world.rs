@@ -74,6 +74,7 @@ pub fn config(steering: bool, seed: u64) -> Config {
         disruption: Default::default(),
         static_capacity: true,
         capacity_buffer: true,
+        taint_propagation: true,
         batch_idle: SignedDuration::from_secs(1),
         batch_max: SignedDuration::from_secs(10),
         steering,

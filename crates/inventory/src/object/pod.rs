@@ -68,6 +68,7 @@ wire! {
         operator: Text,
         value: Text,
         effect: Text,
+        toleration_seconds: Option<i64>,
     }
 
     struct Affinity {

@@ -30,6 +30,7 @@ pub(crate) fn shape_of(
         ignored: why_unplannable(pod, &spec),
         spec: Arc::new(spec),
         namespace_selectors: constraints.namespace_selectors,
+        lapsing_tolerations: pod.tolerations.iter().map(|it| it.toleration_seconds.is_some()).collect(),
         uses_devices: !pod.resource_claims.is_empty(),
         ..Shape::default()
     })

@@ -3,7 +3,7 @@
 use std::{borrow::Borrow, cmp::Ordering, sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Labels, ObjectName, PodSpec, Reason, Requirement, Text};
+use tenon_model::{Labels, ObjectName, PodSpec, Reason, Requirement, Taint, Text};
 
 /// The annotation that marks a pod's nomination as Tenon's.
 pub const NOMINATED: &str = "internal.tenon.sh/nominated";
@@ -32,6 +32,8 @@ pub(crate) struct Shape {
     pub namespace_selectors: Vec<(usize, Vec<Requirement>)>,
     /// Why no node can be planned for the pod, as far as its own spec tells.
     pub ignored: Option<Arc<Reason>>,
+    /// For each toleration, whether it has `tolerationSeconds`.
+    pub lapsing_tolerations: Vec<bool>,
     pub uses_devices: bool,
     pub owner: Option<Owner>,
     pub critical: bool,
@@ -196,9 +198,20 @@ impl PodRecord {
     /// A drain waits for it.
     pub fn is_drainable(&self, now: Timestamp) -> bool {
         let disrupted = crate::node::disrupted_taint();
-        !self.spec().tolerations.iter().any(|toleration| toleration.tolerates(&disrupted))
-            && !self.is_owned_by("Node")
+        !self.spec().tolerations.iter().any(|toleration| toleration.tolerates(&disrupted)) && self.can_leave(now)
+    }
+
+    fn can_leave(&self, now: Timestamp) -> bool {
+        !self.is_owned_by("Node")
             && self.deletion_timestamp().is_none_or(|deadline| now.duration_since(deadline) <= STUCK_AFTER)
+    }
+
+    /// This NoExecute taint makes it leave, at once or after a while. Kubernetes heeds the first toleration that matches.
+    pub(crate) fn is_evicted_by(&self, taint: &Taint, now: Timestamp) -> bool {
+        let first = self.spec().tolerations.iter().position(|toleration| toleration.tolerates(taint));
+        first.is_none_or(|index| self.shape.lapsing_tolerations.get(index) == Some(&true))
+            && !self.is_finished()
+            && self.can_leave(now)
     }
 
     pub fn is_evictable(&self, now: Timestamp) -> bool {

@@ -37,6 +37,7 @@ fn schedules(pool: &NodePool) -> impl Iterator<Item = Result<Option<Schedule>, F
 fn faults(pool: &NodePool) -> impl Iterator<Item = FieldError> {
     let annotations = [
         options::is_paused(pool).err(),
+        options::is_in_place(pool).err(),
         options::time_zone(pool).err(),
         options::expiry_window(pool).err(),
         options::replaces_for_daemon_sets(pool).err(),
@@ -109,15 +110,25 @@ impl Inventory {
         self.pool(pool).is_some_and(|pool| options::is_paused(pool) == Ok(true))
     }
 
-    pub(super) fn pool_rules(&self, name: &Text, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> PoolRules {
+    pub(super) fn allowances(
+        &self,
+        name: &Text,
+        pool: &NodePool,
+        census: Census,
+        inputs: &Inputs<'_>,
+    ) -> [Allowance; 3] {
         let active = match self.why_frozen(name, pool, inputs) {
             Some(why) => Err(why),
             None => active_budgets(pool, inputs.now).map_err(|fault| format!("a bad setting ({fault})")),
         };
-        let mut allowances = Cause::ALL.map(|cause| match &active {
+        Cause::ALL.map(|cause| match &active {
             Ok(active) => allowance(active, cause, census),
             Err(why) => nothing(why),
-        });
+        })
+    }
+
+    pub(super) fn pool_rules(&self, name: &Text, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> PoolRules {
+        let mut allowances = self.allowances(name, pool, census, inputs);
         let drifted = &mut allowances[Cause::Drifted as usize];
         if let Some(room) = self.static_room(pool, census, inputs).filter(|room| room.nodes < drifted.nodes) {
             *drifted = room;

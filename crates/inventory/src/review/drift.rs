@@ -51,9 +51,11 @@ impl Inventory {
         let class = &claim.spec.node.node_class_ref;
         let by_provider =
             |reason| format!("the provider finds that it differs from {} {}: {reason}", class.kind, class.name);
+        // A claim that will follow an edit in place is judged as if it had.
+        let followed = self.edited_outfit(claim, catalog).map(|outfit| outfit.labels);
         let found = [
-            of_template(claim, pool, now),
-            self.of_requirements(claim, pool, now),
+            followed.is_none().then(|| of_template(claim, pool, now)).flatten(),
+            self.of_requirements(claim, followed.as_ref().or(claim.metadata.labels.as_ref()), pool, now),
             of_instance_type(claim, catalog, now),
             verdict.map(|reason| drift(reason, by_provider(reason), now)),
             of_age(claim, pool),
@@ -66,10 +68,16 @@ impl Inventory {
         Some(first)
     }
 
-    fn of_requirements(&self, claim: &NodeClaim, pool: &NodePool, now: Timestamp) -> Option<Drift> {
+    fn of_requirements(
+        &self,
+        claim: &NodeClaim,
+        labels: Option<&BTreeMap<String, String>>,
+        pool: &NodePool,
+        now: Timestamp,
+    ) -> Option<Drift> {
         let label = |key: &str| {
-            let respelled = || claim.metadata.labels.iter().flatten().find(|(old, _)| keys::stable_label(old) == key);
-            let own = entry(&claim.metadata.labels, key).or_else(|| Some(respelled()?.1.as_str()));
+            let respelled = || labels?.iter().find(|(old, _)| keys::stable_label(old) == key);
+            let own = labels.and_then(|all| all.get(key)).or_else(|| Some(respelled()?.1)).map(String::as_str);
             // Anyone may label a Node, and would label its replacement too. So that can only meet a requirement.
             let stated = pool.spec.template.spec.requirements.iter().map(|stated| stated.to_model().requirement);
             let is_welcome = |value: &&str| stated.filter(|it| it.key == key).all(|it| it.allows(Some(value)));
@@ -85,11 +93,16 @@ impl Inventory {
 }
 
 /// A Node in a file may be a sketch, so only the labels that it has are judged.
-pub(super) fn of_bare_node(node: &NodeRecord, pool: &NodePool, now: Timestamp) -> Option<Drift> {
+pub(super) fn of_bare_node(
+    node: &NodeRecord,
+    pool: &NodePool,
+    follows: impl Fn() -> bool,
+    now: Timestamp,
+) -> Option<Drift> {
     let annotation = |key| node.metadata.annotations.get(key);
     let is_comparable = annotation(keys::NODE_POOL_HASH_VERSION).is_some_and(|version| version == HASH_VERSION);
     let differs = is_comparable && annotation(keys::NODE_POOL_HASH).is_some_and(|hash| *hash != pool.hash());
-    let by_hash = differs.then(|| drift(TEMPLATE, template::UNTOLD.into(), now));
+    let by_hash = (differs && !follows()).then(|| drift(TEMPLATE, template::UNTOLD.into(), now));
     by_hash.or_else(|| unmet_requirement(pool, |key| node.label(key), |_| true, now))
 }
 
@@ -139,6 +152,7 @@ fn of_instance_type(claim: &NodeClaim, catalog: Option<&Catalog>, now: Timestamp
             capacity_type.unwrap_or("anything"),
             zone.unwrap_or("any zone")
         ),
+        None if catalog.withheld.contains(name) => return recorded(claim, INSTANCE_TYPE, now),
         None => format!("the provider no longer lists {name}"),
     };
     Some(drift(INSTANCE_TYPE, detail, lifetime::created_at(claim)?.checked_add(TYPE_CHECKED_AFTER).ok()?))

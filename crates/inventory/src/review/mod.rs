@@ -10,10 +10,13 @@ mod pod_budgets;
 mod schedule;
 mod template;
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_api::{Condition, NodeClaim, keys};
-use tenon_model::{Node, NodeStage, Review, Snapshot, Standing, Text};
+use tenon_model::{Cause, Node, NodeStage, Review, Snapshot, Standing, Text};
 
+pub(crate) use self::options::is_in_place;
 use self::{blockers::Blockers, budgets::Census};
 pub use self::{
     budgets::disruption_problems,
@@ -50,7 +53,9 @@ impl Member<'_> {
         if is_initialized && !self.has(Condition::INSTANCE_TERMINATING) {
             let is_ready = record.is_ready() || (source == Source::Files && record.condition("Ready").is_none());
             census.base += 1;
-            census.unavailable += u32::from(is_going || !is_ready);
+            census.unavailable += u32::from(is_going || !is_ready || record.is_evicting());
+        } else {
+            census.unavailable += u32::from(record.is_evicting() && !is_going);
         }
     }
 }
@@ -75,6 +80,19 @@ impl Inventory {
         review
     }
 
+    /// By pool, how many more nodes may begin to lose pods to a taint. Nothing replaces them, so no limit applies.
+    pub fn eviction_allowances(&self, inputs: &Inputs<'_>) -> BTreeMap<Text, u32> {
+        let (nodes, mut censuses) = (self.model_nodes(&inputs.catalogs, inputs.now), FxHashMap::<_, Census>::default());
+        for member in nodes.iter().filter_map(|node| self.member(node)) {
+            member.count(censuses.entry(member.pool).or_default(), self.source);
+        }
+        let allowance = |(name, census): (&Text, Census)| {
+            let allowances = self.allowances(name, self.pool(name)?, census, inputs);
+            Some((name.clone(), allowances[Cause::Drifted as usize].nodes))
+        };
+        censuses.into_iter().filter_map(allowance).collect()
+    }
+
     fn member<'a>(&'a self, node: &'a Node) -> Option<Member<'a>> {
         let claim = self.claim(node.claim.as_ref()?).map(|claim| &**claim);
         Some(Member { node, pool: node.pool.as_ref()?, claim, record: self.node(&node.name) })
@@ -97,13 +115,14 @@ impl Inventory {
                 }
                 found => found,
             },
-            None => drift::of_bare_node(record, pool, now),
+            None => drift::of_bare_node(record, pool, || self.bare_node_follows(record), now),
         };
-        let spec = member.claim.map_or(&pool.spec.template.spec, |claim| &claim.spec.node);
+        let stated = pool.spec.template.spec.termination_grace_period.is_some();
+        let has_deadline = member.claim.map_or(stated, |claim| self.drain_limit(claim, catalog).is_some());
         let is_nominated = is_awaited || record.is_held() || member.has(Condition::DISRUPTION_REASON);
         Some(Standing {
             blocker: blockers.of_node(record, is_nominated),
-            has_deadline: spec.termination_grace_period.is_some(),
+            has_deadline,
             drift: drift.filter(|drift| drift.since <= now),
             restless_until: member.claim.and_then(|claim| consolidatable_at(claim, pool)).filter(|time| *time > now),
         })

@@ -5,6 +5,7 @@ use tenon_api::NodePool;
 
 use crate::error::FieldError;
 
+const IN_PLACE: &str = "tenon.sh/in-place";
 const TIME_ZONE: &str = "tenon.sh/budget-time-zone";
 pub(super) const PAUSE: &str = "tenon.sh/pause-disruption";
 pub(super) const EXPIRE_EARLY: &str = "tenon.sh/expire-early";
@@ -18,6 +19,10 @@ fn read<T>(pool: &NodePool, key: &str, fix: &str, parse: impl Fn(&str) -> Option
 
 fn switch(pool: &NodePool, key: &str) -> Result<bool, FieldError> {
     Ok(read(pool, key, "\"true\" or \"false\"", |text| text.parse().ok())?.unwrap_or(false))
+}
+
+pub(crate) fn is_in_place(pool: &NodePool) -> Result<bool, FieldError> {
+    switch(pool, IN_PLACE)
 }
 
 pub(super) fn is_paused(pool: &NodePool) -> Result<bool, FieldError> {

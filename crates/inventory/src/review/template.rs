@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tenon_api::{Duration, NodeClaim, NodePool, NodeSpec};
+use tenon_api::{Duration, Effective, NodeClaim, NodePool, NodeSpec};
 use tenon_model::Taint;
 
 pub(super) const UNTOLD: &str = "spec.template has changed";
@@ -21,9 +21,9 @@ fn fields(spec: &NodeSpec) -> [(&'static str, String, String); 5] {
     };
     [
         plain("nodeClassRef", format!("{} {}", spec.node_class_ref.kind, spec.node_class_ref.name)),
+        duration("expireAfter", Some(&spec.expire_after)),
         plain("taints", listed(&spec.model_taints())),
         plain("startupTaints", listed(&spec.model_startup_taints())),
-        duration("expireAfter", Some(&spec.expire_after)),
         duration("terminationGracePeriod", spec.termination_grace_period.as_ref()),
     ]
 }
@@ -41,7 +41,16 @@ fn entry_change(field: &str, wanted: &Entries, found: &Entries) -> Option<String
 /// For a claim whose hash differs. It has labels and annotations of its own, so one that was removed cannot be named.
 pub(super) fn change(claim: &NodeClaim, pool: &NodePool) -> String {
     let template = &pool.spec.template;
-    let changed = fields(&template.spec).into_iter().zip(fields(&claim.spec.node)).find(|(new, old)| new.1 != old.1);
+    let Effective { pool: layer, termination_grace_period, .. } = Effective::of(claim);
+    let effective = NodeSpec {
+        node_class_ref: claim.spec.node.node_class_ref.clone(),
+        requirements: Vec::new(),
+        taints: Some(layer.taints),
+        startup_taints: Some(layer.startup_taints),
+        expire_after: claim.spec.node.expire_after.clone(),
+        termination_grace_period,
+    };
+    let changed = fields(&template.spec).into_iter().zip(fields(&effective)).find(|(new, old)| new.1 != old.1);
     changed
         .map(|((name, _, new), (_, _, old))| format!("spec.template.spec.{name} is {new}, and was {old}"))
         .or_else(|| entry_change("labels", &template.metadata.labels, &claim.metadata.labels))

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
-use tenon_api::{Condition, NodeClaim, NodeTaint};
+use tenon_api::{Condition, Effective, NodeClaim, NodeTaint};
 use tenon_model::{Catalog, Labels, Node, NodeStage, Resources, Taint, Text, keys};
 
-use super::unlaunched::expect_launch;
+use super::unlaunched::{add_type_values, expect_launch};
 use crate::{
-    Catalogs, Inventory, NodeRecord, Source, boot_taints,
+    Catalogs, Inventory, NodeRecord, Outfit, Source, boot_taints,
     node::{CORDON, OUTGOING, no_schedule},
 };
 
 impl Inventory {
     /// Every node, without its pods.
-    pub(super) fn model_nodes(&self, catalogs: &Catalogs, now: Timestamp) -> Vec<Node> {
+    pub(crate) fn model_nodes(&self, catalogs: &Catalogs, now: Timestamp) -> Vec<Node> {
         let mut nodes = Vec::with_capacity(self.nodes.len().max(self.claims.len()));
         let mut claimed = FxHashSet::default();
         for (name, claim) in &self.claims {
@@ -54,10 +54,20 @@ impl Inventory {
             |record: &&NodeRecord| reached(Condition::INITIALIZED) || record.label(keys::INITIALIZED) == Some("true");
         let mut node = record.filter(initialized).map_or_else(|| booting_node(name, claim, record), running_node);
         (node.claim, node.pool) = (Some(name.clone()), pool.map(Text::from));
-        if status.is_some_and(|status| status.provider_id.as_ref().is_some_and(|id| !id.is_empty())) {
+        let is_booting = record.filter(initialized).is_none();
+        let is_launched = status.is_some_and(|status| status.provider_id.as_ref().is_some_and(|id| !id.is_empty()));
+        if is_launched {
             describe_from(catalog, &mut node);
         } else {
             expect_launch(&mut node, claim, catalog);
+        }
+        if (is_booting || self.is_behind(claim))
+            && let Some(outfit) = self.outfit(claim, catalog, &[])
+        {
+            anticipate(&mut node, claim, record.filter(initialized), &outfit);
+        }
+        if !is_launched {
+            add_type_values(&mut node, claim, catalog);
         }
         // Pods that waited for a Node that has come and gone would wait for ever.
         let lost_its_node = self.source == Source::Cluster && record.is_none() && reached(Condition::REGISTERED);
@@ -69,13 +79,11 @@ impl Inventory {
 }
 
 fn running_node(record: &NodeRecord) -> Node {
-    let taints = record.spec.taints.iter().filter(|taint| taint.key != CORDON && taint.key != OUTGOING);
-    let taints = taints.map(NodeTaint::to_model);
     Node {
         name: record.name().clone(),
         stage: if record.is_leaving() { NodeStage::Leaving } else { NodeStage::Running },
         labels: with_stable_keys(record.metadata.labels.clone()),
-        taints: taints.chain(foreign_cordon(record)).collect(),
+        taints: lasting(&record.spec.taints).chain(foreign_cordon(record)).collect(),
         capacity: record.capacity.clone(),
         allocatable: record.allocatable.clone(),
         ..Node::default()
@@ -86,7 +94,7 @@ fn running_node(record: &NodeRecord) -> Node {
 fn booting_node(name: &Text, claim: &NodeClaim, record: Option<&NodeRecord>) -> Node {
     let mut labels = record.map(|record| Labels::clone(&record.metadata.labels)).unwrap_or_default();
     labels.extend(claim.metadata.labels.iter().flatten().map(|(key, value)| (key.into(), value.into())));
-    let mut taints = claim.spec.node.model_taints();
+    let mut taints = Effective::of(claim).model_taints();
     taints.extend(record.and_then(foreign_cordon));
     let sizes = claim.status.as_ref().map(|status| [&status.capacity, &status.allocatable]);
     let [capacity, allocatable] =
@@ -100,6 +108,22 @@ fn booting_node(name: &Text, claim: &NodeClaim, record: Option<&NodeRecord>) -> 
         allocatable,
         ..Node::default()
     }
+}
+
+/// Shows what is about to change in place. While a NoExecute taint waits, so does the one that it replaces.
+fn anticipate(node: &mut Node, claim: &NodeClaim, running: Option<&NodeRecord>, outfit: &Outfit) {
+    let labels = Arc::make_mut(&mut node.labels);
+    labels.retain(|key, _| !outfit.effective.dropped.labels.contains(key.as_str()));
+    let given = outfit.effective.pool.labels.union(&outfit.effective.instance_type.labels);
+    labels.extend(given.filter_map(|key| Some((key.into(), outfit.labels.get(key)?.into()))));
+    node.taints.retain(|taint| taint.key == CORDON);
+    let Some(record) = running else { return node.taints.extend(outfit.effective.model_taints()) };
+    let evictors = outfit.evictors(claim, record);
+    node.taints.extend(lasting(&outfit.taints(claim, record, &evictors).0).chain(evictors));
+}
+
+fn lasting(taints: &[NodeTaint]) -> impl Iterator<Item = Taint> {
+    taints.iter().filter(|taint| taint.key != CORDON && taint.key != OUTGOING).map(NodeTaint::to_model)
 }
 
 /// The taint follows the cordon only after a delay, so either one counts.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use tenon_api::NodeClaim;
+use tenon_api::{Effective, Layer, NodeClaim};
 use tenon_model::{Catalog, InstanceType, Labels, Node, Offering, Operator, Requirement, Text, keys};
 
 /// What a claim's requirements allow.
@@ -44,6 +44,20 @@ pub fn offerings_for<'a>(claim: &NodeClaim, catalog: &'a Catalog) -> Vec<(&'a In
     let allowed = Allowed::new(claim, &labels, catalog);
     let types = catalog.types.iter().filter(|known| allowed.lists(known) && requests.fits_in(&known.allocatable));
     types.map(|known| (known, known.offerings.iter().filter(|offer| allowed.allows(known, offer)).collect())).collect()
+}
+
+/// Adds the taints and labels of the type that [`expect_launch`] chose, where the pool has none of its own.
+pub(super) fn add_type_values(node: &mut Node, claim: &NodeClaim, catalog: Option<&Catalog>) {
+    let Some((expected, _)) = catalog.and_then(|catalog| catalog.offering_of(&node.labels)) else { return };
+    for taint in (Effective { instance_type: Layer::of_type(expected), ..Effective::of(claim) }).model_taints() {
+        let is_types = expected.taints.contains(&taint);
+        if is_types && !node.taints.iter().any(|known| known.key == taint.key && known.effect == taint.effect) {
+            node.taints.push(taint);
+        }
+    }
+    for (key, value) in &expected.template_labels {
+        Arc::make_mut(&mut node.labels).entry(key.clone()).or_insert_with(|| value.clone());
+    }
 }
 
 /// Takes labels, room and price from the cheapest offering, and capacity from the largest of all that may be launched.

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use kube::{ResourceExt, api::ObjectMeta};
-use tenon_api::keys;
-use tenon_inventory::Object;
+use tenon_api::{Effective, keys};
+use tenon_inventory::{Object, POOL_ANNOTATIONS};
+use tenon_propagate::keys::UPSTREAM_TRACKED;
 
 /// Anyone else's annotations may hold anything: kubectl's, for one, repeats a whole manifest.
 fn is_ours(annotation: &str) -> bool {
@@ -15,7 +16,11 @@ fn is_ours(annotation: &str) -> bool {
 
 pub fn object(mut object: Object) -> Object {
     match &mut object {
-        Object::Node(node) => node.metadata.annotations.retain(|key, _| is_ours(key)),
+        Object::Node(node) => {
+            node.metadata
+                .annotations
+                .retain(|key, _| (is_ours(key) && key != POOL_ANNOTATIONS) || key == UPSTREAM_TRACKED);
+        }
         Object::NodeOverlay(overlay) => metadata(&mut overlay.metadata),
         Object::CapacityBuffer(buffer) => {
             let namespace = buffer.metadata.namespace.take();
@@ -33,6 +38,12 @@ pub fn object(mut object: Object) -> Object {
         }
         Object::NodeClaim(claim) => {
             metadata(&mut claim.metadata);
+            let mut effective = Effective::of(claim);
+            for layer in [&mut effective.pool, &mut effective.instance_type, &mut effective.dropped] {
+                layer.annotations.retain(|key| is_ours(key));
+            }
+            let record = claim.metadata.annotations.as_mut().and_then(|all| all.get_mut(Effective::ANNOTATION));
+            record.into_iter().for_each(|text| *text = effective.to_annotation());
             claim.status.iter_mut().for_each(|status| status.image_id = None);
         }
         _ => {}

@@ -55,7 +55,7 @@ pub fn explain(input: &Input, node: &Node, claim: Option<&NodeClaim>, report: &m
 fn deadline(claim: &NodeClaim, deleted: Option<Timestamp>) -> Option<Timestamp> {
     match claim.annotations().get(keys::TERMINATION_TIMESTAMP) {
         Some(written) => written.parse().ok(),
-        None => deleted?.checked_add(claim.spec.node.termination_grace_period.as_ref()?.length()?).ok(),
+        None => deleted?.checked_add(tenon_api::Effective::of(claim).termination_grace_period?.length()?).ok(),
     }
 }
 

@@ -5,10 +5,29 @@
 use std::collections::BTreeMap;
 
 use kube::ResourceExt;
-use tenon_api::{NodeClaim, NodePool, keys};
+use tenon_api::{Effective, NodeClaim, NodePool, keys};
 use tenon_inventory::{Inventory, Object, ObjectError};
 
 use super::pool_name;
+
+/// Before a pool is replaced, notes its template on the claims that match it, as the controller would have. What is
+/// left of a claim's annotations might not tell which they were.
+pub fn record_template(inventory: &mut Inventory, name: &str) -> Result<(), ObjectError> {
+    let Some(pool) = inventory.pool(name) else { return Ok(()) };
+    let whole = pool.spec.template.metadata.annotations.as_ref().and(pool.annotations().get(keys::NODE_POOL_HASH));
+    let hash = whole.cloned().unwrap_or_else(|| pool.hash());
+    let recorded = |claim: &NodeClaim| {
+        claim.labels().get(keys::NODE_POOL).filter(|own| *own == name)?;
+        claim.annotations().get(keys::NODE_POOL_HASH).filter(|own| **own == hash)?;
+        let known = Some(Effective::of(claim)).filter(|known| known.hash != hash)?;
+        let effective = Effective { hash: hash.clone(), ..known.with_template(&pool.spec.template) };
+        let mut claim = claim.clone();
+        claim.annotations_mut().insert(Effective::ANNOTATION.into(), effective.to_annotation());
+        Some(claim)
+    };
+    let claims: Vec<_> = inventory.claims().filter_map(|claim| recorded(claim)).collect();
+    claims.into_iter().try_for_each(|claim| inventory.apply(Object::NodeClaim(claim.into())))
+}
 
 /// Gives the claims that match a pool's whole template the hash of what is left of it.
 pub fn follow_redaction(inventory: &mut Inventory, is_stored: impl Fn(&str) -> bool) -> Result<(), ObjectError> {

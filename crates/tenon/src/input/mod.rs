@@ -2,6 +2,7 @@
 
 mod catalogs;
 mod hashes;
+mod live_catalogs;
 mod notes;
 mod sources;
 
@@ -10,11 +11,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use tenon_api::NodePool;
 use tenon_engine::{Assignments, restore_assignments};
-use tenon_inventory::{Inputs, Inventory, PodRecord};
+use tenon_inventory::{Inputs, Inventory, PodRecord, TaintEviction};
 use tenon_model::{Review, Snapshot};
 
 pub use self::notes::say_some;
-use crate::{cluster::ClusterArgs, settings::SettingsArgs};
+use crate::{cluster::ClusterArgs, management::ManagementArgs, settings::SettingsArgs};
 
 #[derive(clap::Args)]
 pub struct InputArgs {
@@ -34,6 +35,8 @@ pub struct InputArgs {
     now: Option<Timestamp>,
     #[command(flatten)]
     settings: SettingsArgs,
+    #[command(flatten)]
+    management: ManagementArgs,
 }
 
 /// The objects, and the planner's view of them.
@@ -43,12 +46,13 @@ pub struct Input {
     pub assignments: Assignments,
     pub snapshot: Snapshot,
     pub review: Review,
+    pub evictions: Vec<TaintEviction>,
 }
 
 impl Input {
     /// Frees the rest, so that planning can use its memory.
-    pub fn into_views(self) -> (Snapshot, Review) {
-        (self.snapshot, self.review)
+    pub fn into_views(self) -> (Snapshot, Review, Vec<TaintEviction>) {
+        (self.snapshot, self.review, self.evictions)
     }
 }
 
@@ -61,7 +65,7 @@ impl InputArgs {
         let planned_node = |pod: &PodRecord| assignments.home_of(&pod.name).cloned();
         let inputs = Inputs {
             now: self.now.or(taken_at).unwrap_or_else(Timestamp::now),
-            catalogs: catalogs::by_pool(&inventory, chosen.as_ref())?,
+            catalogs: catalogs::by_pool(&inventory, chosen.as_ref(), &live_catalogs::read(self, &inventory)?)?,
             has_partial_catalogs: true,
             planned_node: Some(&planned_node),
             ..self.settings.inputs()
@@ -69,7 +73,8 @@ impl InputArgs {
         let snapshot = inventory.snapshot(&inputs);
         notes::on_snapshot(&inventory, &inputs, &snapshot);
         let review = inventory.review(&snapshot, &inputs);
-        Ok(Input { inventory, assignments, snapshot, review })
+        let evictions = inventory.taint_evictions(&snapshot, &inputs);
+        Ok(Input { inventory, assignments, snapshot, review, evictions })
     }
 }
 

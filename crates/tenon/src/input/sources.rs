@@ -37,6 +37,9 @@ pub fn read(args: &InputArgs) -> anyhow::Result<(Inventory, Option<Timestamp>)> 
     notes::on_files(&manifests);
     notes::say_some(mix.unusable.into_iter());
     let mut inventory = manifests.inventory;
+    if !args.settings.feature_gates.is_on("TaintPropagation") {
+        inventory.change_nothing_in_place();
+    }
     if let Some(taken_at) = mix.taken_at {
         inventory.set_source(Source::Cluster);
         hashes::follow_redaction(&mut inventory, |pool| !mix.stated_pools.contains_key(pool)).map_err(bad_input)?;
@@ -119,6 +122,7 @@ impl Mix {
             (None, Some(Kind::NodePool)) => {
                 let name = text("/metadata/name");
                 let notes = inventory.pool(name).and_then(|pool| PoolNotes::of(pool).to_annotation());
+                hashes::record_template(inventory, name).map_err(|error| error.to_string())?;
                 self.stated_pools.entry(name.to_owned()).or_insert(notes);
                 return Ok(Some(object));
             }

@@ -6,7 +6,8 @@ use std::{
 };
 
 use serde::{Serialize, Serializer};
-use tenon_model::{Launch, Move, ObjectName, Text, Unschedulable};
+use tenon_inventory::TaintEviction;
+use tenon_model::{Launch, Move, ObjectName, Taint, Text, Unschedulable};
 
 use super::Outlook;
 use crate::terminal;
@@ -17,6 +18,7 @@ struct PlanJson<'a> {
     place: Vec<PlacementJson<'a>>,
     remove: Vec<RemovalJson<'a>>,
     moves: Vec<MoveJson<'a>>,
+    evict: Vec<EvictionJson<'a>>,
     unschedulable: Vec<UnschedulableJson<'a>>,
     cost: CostJson,
 }
@@ -53,6 +55,15 @@ struct MoveJson<'a> {
     launches: Vec<&'a str>,
     evictions: usize,
     saving: f64,
+}
+
+#[derive(Serialize)]
+struct EvictionJson<'a> {
+    node: &'a str,
+    taints: Vec<Shown<&'a Taint>>,
+    #[serde(serialize_with = "pod_names")]
+    pods: &'a [ObjectName],
+    protected: bool,
 }
 
 #[derive(Serialize)]
@@ -98,13 +109,14 @@ impl serde_json::ser::Formatter for TerminalSafe {
     }
 }
 
-pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(outlook: &Outlook, evictions: &[TaintEviction], out: &mut dyn Write) -> io::Result<()> {
     let (plan, moves, cost) = (&outlook.plan, &outlook.disruption.moves, outlook.cost());
     let json = PlanJson {
         launch: plan.launch.iter().chain(moves.iter().flat_map(|each| &each.launch)).map(launch).collect(),
         place: placements(outlook),
         remove: moves.iter().flat_map(removals).collect(),
         moves: moves.iter().map(|each| summary(outlook, each)).collect(),
+        evict: evictions.iter().map(eviction).collect(),
         unschedulable: plan.unschedulable.iter().map(unschedulable).collect(),
         cost: CostJson { before: tidy(cost.before), after: tidy(cost.after), lower_bound: tidy(cost.lower_bound) },
     };
@@ -122,6 +134,10 @@ fn launch(Launch { name, claim, pods }: &Launch) -> LaunchJson<'_> {
         price_per_hour: claim.price,
         pods,
     }
+}
+
+fn eviction(TaintEviction { node, taints, pods, is_protected }: &TaintEviction) -> EvictionJson<'_> {
+    EvictionJson { node, taints: taints.iter().map(Shown).collect(), pods, protected: *is_protected }
 }
 
 fn unschedulable(Unschedulable { pod, reason }: &Unschedulable) -> UnschedulableJson<'_> {

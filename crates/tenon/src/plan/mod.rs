@@ -1,5 +1,6 @@
 //! `tenon plan`: the planner on files or on a cluster.
 
+mod evictions;
 mod json;
 mod moves;
 mod outlook;
@@ -24,10 +25,10 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let (snapshot, review) = args.input.load()?.into_views();
+    let (snapshot, review, evictions) = args.input.load()?.into_views();
     let outlook = Outlook::of(&snapshot, &review);
     Ok(terminal::print(|out| match args.output {
-        Format::Table => table::write(&outlook, out),
-        Format::Json => json::write(&outlook, out),
+        Format::Table => table::write(&outlook, out).and_then(|()| evictions::write(&evictions, out)),
+        Format::Json => json::write(&outlook, &evictions, out),
     })?)
 }

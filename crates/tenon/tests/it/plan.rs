@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod files;
+mod in_place;
 mod shared;
 mod workloads;
 
@@ -123,6 +124,7 @@ fn the_json_has_the_promised_fields() {
         "place": [],
         "remove": [],
         "moves": [],
+        "evict": [],
         "unschedulable": [{"pod": "default/big-0", "reason": "TooLarge", "message": null}],
         "cost": {"before": 0.0, "after": 0.5, "lowerBound": null},
     });

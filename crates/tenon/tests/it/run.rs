@@ -2,6 +2,7 @@
 
 mod capacity;
 mod disruption;
+mod in_place;
 mod kills;
 mod leadership;
 mod removal;

@@ -1,0 +1,92 @@
+//! Taints, labels and annotations that follow a pool's template and an instance type onto running nodes.
+//!
+//! ```text
+//! edit       whether a claim can follow its pool's template, or has drifted from it
+//! recovery   the template that a claim without a record was made from
+//! outfit     the claim's metadata once it has followed
+//! node       the same for its Node
+//! evictions  the pods that a new NoExecute taint costs
+//! ```
+
+mod edit;
+mod evictions;
+mod node;
+mod outfit;
+mod recovery;
+
+use std::collections::BTreeMap;
+
+use tenon_api::{Condition, Effective, Layer, NodeClaim, NodePool, keys};
+use tenon_model::{Catalog, InstanceType, Taint};
+
+use self::edit::Edit;
+pub use self::{
+    evictions::{EVICTING, TaintEviction},
+    node::{POOL_ANNOTATIONS, POOL_TAINTS},
+    outfit::Outfit,
+};
+use crate::{Inventory, review::is_in_place};
+
+type Entries = BTreeMap<String, String>;
+
+fn entry<'a>(map: &'a Option<Entries>, key: &str) -> Option<&'a str> {
+    map.as_ref()?.get(key).map(String::as_str)
+}
+
+fn type_of<'a>(claim: &NodeClaim, catalog: Option<&'a Catalog>) -> Option<&'a InstanceType> {
+    let name = entry(&claim.metadata.labels, keys::INSTANCE_TYPE)?;
+    catalog?.types.iter().find(|known| known.name == name)
+}
+
+impl Inventory {
+    /// For the `TaintPropagation` feature gate, when it is off.
+    pub fn change_nothing_in_place(&mut self) {
+        self.is_in_place_off = true;
+    }
+
+    fn in_place_pool(&self, name: Option<&str>) -> Option<&NodePool> {
+        self.pool(name?).map(|pool| &**pool).filter(|pool| !self.is_in_place_off && is_in_place(pool) == Ok(true))
+    }
+
+    fn in_place_pool_of(&self, claim: &NodeClaim) -> Option<&NodePool> {
+        self.in_place_pool(entry(&claim.metadata.labels, keys::NODE_POOL))
+    }
+
+    /// The claim's pool changes nodes in place, and has another hash.
+    pub(crate) fn is_behind(&self, claim: &NodeClaim) -> bool {
+        let hash = entry(&claim.metadata.annotations, keys::NODE_POOL_HASH);
+        self.in_place_pool_of(claim).is_some_and(|pool| hash != Some(&pool.hash()))
+    }
+
+    /// What the claim is to have, apart from the `postponed` taints. `None` if nothing about it changes in place.
+    pub fn outfit(&self, claim: &NodeClaim, catalog: Option<&Catalog>, postponed: &[Taint]) -> Option<Outfit> {
+        let is_initialized = claim.status.as_ref().is_some_and(|it| it.conditions.is_true(Condition::INITIALIZED));
+        if self.is_in_place_off && is_initialized {
+            return None;
+        }
+        let (pool, instance_type) = (self.in_place_pool_of(claim), type_of(claim, catalog));
+        let has_type_values = || {
+            instance_type.is_some_and(|known| !Layer::of_type(known).is_empty())
+                || !Effective::of(claim).instance_type.is_empty()
+        };
+        if pool.is_none() && !has_type_values() {
+            return None;
+        }
+        let is_valid = |pool: &&NodePool| !self.invalid_pools.contains(pool.metadata.name.as_deref().unwrap_or(""));
+        let edit = pool.filter(is_valid).and_then(|pool| Edit::of(claim, self.node_of(claim), pool, catalog));
+        Some(Outfit::after(claim, edit, instance_type, postponed))
+    }
+
+    /// For a claim whose hash differs from its pool's: what it will have, if it can follow instead of drifting.
+    pub(crate) fn edited_outfit(&self, claim: &NodeClaim, catalog: Option<&Catalog>) -> Option<Outfit> {
+        let pool = self.in_place_pool_of(claim).filter(|_| self.is_behind(claim))?;
+        let edit = Edit::of(claim, self.node_of(claim), pool, catalog)?;
+        Some(Outfit::after(claim, Some(edit), type_of(claim, catalog), &[]))
+    }
+
+    /// The claim's `terminationGracePeriod`. It follows even while the claim is being deleted.
+    pub fn drain_limit(&self, claim: &NodeClaim, catalog: Option<&Catalog>) -> Option<tenon_api::Duration> {
+        let outfit = self.is_behind(claim).then(|| self.outfit(claim, catalog, &[])).flatten();
+        outfit.map_or_else(|| Effective::of(claim), |outfit| outfit.effective).termination_grace_period
+    }
+}
