@@ -49,7 +49,7 @@ impl ClusterArgs {
         })
     }
 
-    async fn config(&self) -> Result<Config> {
+    pub async fn config(&self) -> Result<Config> {
         let Some(context) = &self.context else {
             // The error's own text already holds its causes.
             let advice = "cannot find a cluster; set KUBECONFIG, or give plan and explain files with -f";
