@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use tenon_api::NodeClaim;
 use tenon_model::{Launch, Node, NodeStage, Verdict, keys};
 
-use super::{Report, leader, leaving, target, verdict};
+use super::{Report, leader, leaving, taints, target, verdict};
 use crate::{
     figures::{moment, price},
     input::Input,
@@ -51,6 +51,7 @@ pub fn explain(input: &Input, name: &str) -> Result<Report, String> {
     }
     report.facts("NodeClaim", claim.map(ResourceExt::name_any).filter(|claim| *claim != node.name));
     describe(node, &mut report);
+    taints::describe(input, node, claim, &mut report);
     leader::describe_pools(
         input,
         |pool| node.stage == NodeStage::Booting && node.pool.as_deref() == Some(pool),

@@ -6,6 +6,7 @@ mod live;
 mod nodes;
 mod removals;
 mod snapshot;
+mod taints;
 
 use std::{fs, path::PathBuf};
 
