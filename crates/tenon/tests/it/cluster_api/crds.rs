@@ -100,6 +100,6 @@ fn contract(version: Version) -> Value {
     json!({format!("{CORE}/{}", version.as_str()): version.as_str()})
 }
 
-fn plural(kind: &str) -> String {
+pub fn plural(kind: &str) -> String {
     format!("{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" })
 }

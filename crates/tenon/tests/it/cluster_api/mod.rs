@@ -2,3 +2,7 @@
 
 mod crds;
 mod fixtures;
+mod infrastructure;
+mod peer;
+mod propagate;
+mod provider;
