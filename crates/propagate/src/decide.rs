@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_api::NodeTaint;
 use tenon_model::{
-    Effect, Taint,
+    Effect, Taint, Text,
     propagation::{Propagation, Tracked, Wanted, new_evictors, propagate},
 };
 
@@ -18,7 +18,7 @@ use crate::{
     keys,
     list::{identity, is_same},
     node::Node,
-    object::{Kind, Object, Slot},
+    object::Object,
     resolve::{Resolved, Sourced},
 };
 
@@ -86,11 +86,9 @@ impl Case<'_> {
         Decision { patch, evicts: !evictors.is_empty(), takes_over, upstream_lags }
     }
 
-    /// What Cluster API's Machine controller goes by, be it a stale copy or not.
     fn machine_field(&self) -> Vec<Sourced<'_>> {
         let object = self.owner;
-        let level = object.levels.get(&Slot::Own).filter(|_| object.kind == Kind::Machine);
-        let Some(list) = level.and_then(|level| level.field.as_ref()) else { return Vec::new() };
+        let Some(list) = object.machine_field() else { return Vec::new() };
         list.taints.iter().flatten().map(|wanted| Sourced { wanted, object, list, is_field: true }).collect()
     }
 
@@ -131,7 +129,7 @@ impl Case<'_> {
     }
 }
 
-fn pair(taint: &Taint) -> (tenon_model::Text, Effect) {
+fn pair(taint: &Taint) -> (Text, Effect) {
     (taint.key.clone(), taint.effect)
 }
 

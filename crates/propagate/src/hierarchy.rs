@@ -6,7 +6,8 @@ use tenon_model::{ObjectName, Text};
 
 use crate::{
     level::Level,
-    object::{Kind, Object, Parent, Slot},
+    object::{Kind, Object, Slot},
+    parent::Parent,
 };
 
 /// Namespace, Cluster and name, so that a Cluster's objects lie together.

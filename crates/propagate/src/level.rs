@@ -45,6 +45,10 @@ pub fn text(value: &Value) -> Text {
     value.as_str().unwrap_or_default().into()
 }
 
+pub fn given(value: &Value) -> Option<Text> {
+    Some(text(value)).filter(|text| !text.is_empty())
+}
+
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }

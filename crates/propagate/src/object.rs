@@ -8,8 +8,9 @@ use tenon_model::{ObjectName, Text};
 use crate::{
     autoscaler::Hint,
     keys,
-    level::{Level, Place, at, items, text},
+    level::{Level, List, Place, at, given, items, text},
     list::Role,
+    parent::{Parent, group_of, parent},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,14 +52,6 @@ pub enum Slot {
     ControlPlane,
     Deployment(Text),
     Pool(Text),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Parent {
-    Object(Kind, Text),
-    /// The one that the Cluster names.
-    ControlPlane,
-    Topology(Slot),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -118,6 +111,11 @@ impl Object {
         }
     }
 
+    /// What Cluster API's Machine controller goes by, be it a stale copy or not.
+    pub fn machine_field(&self) -> Option<&List> {
+        self.levels.get(&Slot::Own).filter(|_| self.kind == Kind::Machine)?.field.as_ref()
+    }
+
     /// Each warning's reason and text. A copy gets none, since its original does.
     pub fn warnings(&self) -> Vec<(&'static str, String)> {
         let mut warnings = Vec::new();
@@ -138,15 +136,6 @@ impl Object {
     }
 }
 
-fn given(value: &Value) -> Option<Text> {
-    Some(text(value)).filter(|text| !text.is_empty())
-}
-
-fn group_of(reference: &Value) -> Text {
-    let from_version = || reference["apiVersion"].as_str()?.split_once('/').map(|(group, _)| group.into());
-    given(&reference["apiGroup"]).or_else(from_version).unwrap_or_default()
-}
-
 fn class(topology: &Value, own_namespace: &Text) -> Option<ObjectName> {
     let either = |new, old| given(&topology["classRef"][new]).or_else(|| given(&topology[old]));
     let namespace = either("namespace", "classNamespace").unwrap_or_else(|| own_namespace.clone());
@@ -156,38 +145,6 @@ fn class(topology: &Value, own_namespace: &Text) -> Option<ObjectName> {
 fn control_plane(reference: &Value) -> Option<(Kind, Text)> {
     let kind = Kind::ControlPlane { group: group_of(reference), kind: given(&reference["kind"])? };
     Some((kind, given(&reference["name"])?))
-}
-
-/// Labels stand in for owner references, which a move or a restore sets only later.
-fn parent(kind: &Kind, metadata: &Value) -> Option<Parent> {
-    let owners = || items(&metadata["ownerReferences"]);
-    let label = |key| given(&metadata["labels"][key]);
-    let owner = |kind: Kind| {
-        let owner = owners().find(|owner| owner["kind"] == kind.to_string() && group_of(owner) == keys::GROUP)?;
-        Some(Parent::Object(kind, text(&owner["name"])))
-    };
-    let labelled = |kind, key| label(key).map(|name| Parent::Object(kind, name));
-    let control_plane = || {
-        let has_role = metadata["labels"][keys::CONTROL_PLANE].is_string();
-        let is_control_plane = |owner: &Value| {
-            group_of(owner).starts_with("controlplane.") || (has_role && group_of(owner) != keys::GROUP)
-        };
-        (owners().any(is_control_plane) || label(keys::CONTROL_PLANE_NAME).is_some()).then_some(Parent::ControlPlane)
-    };
-    match kind {
-        Kind::ClusterClass | Kind::Cluster => None,
-        Kind::ControlPlane { .. } => Some(Parent::Topology(Slot::ControlPlane)),
-        Kind::MachineDeployment => label(keys::TOPOLOGY_DEPLOYMENT).map(Slot::Deployment).map(Parent::Topology),
-        Kind::MachinePool => label(keys::TOPOLOGY_POOL).map(Slot::Pool).map(Parent::Topology),
-        Kind::MachineSet => {
-            owner(Kind::MachineDeployment).or_else(|| labelled(Kind::MachineDeployment, keys::DEPLOYMENT_NAME))
-        }
-        Kind::Machine => owner(Kind::MachineSet)
-            .or_else(|| owner(Kind::MachinePool))
-            .or_else(control_plane)
-            .or_else(|| labelled(Kind::MachineSet, keys::SET_NAME))
-            .or_else(|| labelled(Kind::MachinePool, keys::POOL_NAME)),
-    }
 }
 
 fn levels(kind: &Kind, object: &Value) -> BTreeMap<Slot, Level> {

@@ -9,12 +9,11 @@ use tenon_model::{ObjectName, Text};
 
 use crate::{
     decide::Case,
-    hierarchy::{Chain, Hierarchy},
-    keys,
+    hierarchy::Hierarchy,
+    members::{Member, groups},
     node::Node,
-    object::{Kind, Object},
+    object::Kind,
     pacing::{Budget, recent_evictors},
-    resolve::resolve,
 };
 
 /// With its gate on, Cluster API answers a change to a Node within a second or two.
@@ -54,12 +53,6 @@ pub struct Round {
     pub holds: BTreeSet<String>,
     /// The next round may differ even if no object changes.
     pub depends_on_time: bool,
-}
-
-struct Member<'a> {
-    node: &'a Node,
-    owner: &'a Object,
-    chain: Chain<'a>,
 }
 
 impl Fleet {
@@ -105,8 +98,8 @@ impl Fleet {
             let busy: BTreeSet<_> = evicting.iter().map(|entry| entry.node.clone()).collect();
             let allowed = budget.of(members.len());
             let (mut free, waiting_before) = (allowed.saturating_sub(busy.len()), round.waiting);
-            for Member { node, owner, chain } in &members {
-                let resolved = match resolve(chain, node.annotation(keys::COPIES).unwrap_or_default()) {
+            for member @ Member { node, owner, chain } in &members {
+                let resolved = match member.resolve() {
                     Ok(resolved) => resolved,
                     Err(hold) => {
                         round.holds.insert(hold);
@@ -133,65 +126,5 @@ impl Fleet {
         }
         round.depends_on_time = !round.evicting.is_empty() || !self.lagging.is_empty();
         round
-    }
-}
-
-/// The Nodes that belong to this Cluster, by the owner whose budget they share.
-fn groups<'a>(
-    nodes: &'a BTreeMap<Text, Node>,
-    hierarchy: &'a Hierarchy,
-    name: &'a ObjectName,
-    holds: &mut BTreeSet<String>,
-) -> Result<Vec<Vec<Member<'a>>>, String> {
-    let cluster = hierarchy.cluster(name)?;
-    if cluster.is_paused {
-        return Err(format!("{cluster} is paused"));
-    }
-    // Otherwise a pool's Node would seem to have no Machine.
-    if !hierarchy.is_complete(&Kind::Machine) {
-        return Err("Machine objects are not listed yet".into());
-    }
-    let claims = [Kind::Machine, Kind::MachinePool].map(|kind| Claims::of(hierarchy.members(&kind, name)));
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for node in nodes.values() {
-        let chain = match claims.iter().find_map(|claims| claims.on(node)) {
-            Some(&[owner]) => hierarchy.chain(cluster, owner).map(|chain| (owner, chain)),
-            Some([one, other, ..]) => Err(format!("both {one} and {other} claim Node {}", node.name)),
-            _ => continue,
-        };
-        match chain {
-            Ok((owner, chain)) => {
-                groups.entry((&chain.group.kind, &chain.group.name)).or_default().push(Member { node, owner, chain });
-            }
-            Err(hold) => drop(holds.insert(hold)),
-        }
-    }
-    Ok(groups.into_values().collect())
-}
-
-/// The objects of one kind, by the Nodes that they name.
-#[derive(Default)]
-struct Claims<'a> {
-    by_provider_id: HashMap<&'a str, Vec<&'a Object>>,
-    by_name: HashMap<&'a str, Vec<&'a Object>>,
-}
-
-impl<'a> Claims<'a> {
-    fn of(owners: impl Iterator<Item = &'a Object>) -> Self {
-        let mut claims = Self::default();
-        for owner in owners {
-            for (index, keys) in
-                [(&mut claims.by_provider_id, &owner.provider_ids), (&mut claims.by_name, &owner.node_names)]
-            {
-                for key in BTreeSet::from_iter(keys) {
-                    index.entry(key.as_str()).or_default().push(owner);
-                }
-            }
-        }
-        claims
-    }
-
-    fn on(&self, node: &Node) -> Option<&[&'a Object]> {
-        self.by_provider_id.get(node.provider_id.as_str()).or(self.by_name.get(node.name.as_str())).map(Vec::as_slice)
     }
 }

@@ -52,6 +52,11 @@ pub async fn follow<T>(
             Some(Ok(Event::Apply(object))) => report(Update::Applied(read(&json(object)))),
             Some(Ok(Event::Delete(object))) => report(Update::Deleted(read(&json(object)))),
             Some(Err(watcher::Error::WatchError(status))) if status.code == 410 => return Ok(()),
+            Some(Err(
+                watcher::Error::InitialListFailed(kube::Error::Api(status))
+                | watcher::Error::WatchStartFailed(kube::Error::Api(status))
+                | watcher::Error::WatchError(status),
+            )) => return Err(status.message),
             Some(Err(error)) => return Err(describe(&error)),
             None => return Ok(()),
         }

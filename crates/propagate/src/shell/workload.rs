@@ -40,6 +40,8 @@ const POLL: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(5);
 /// No more writes go out on one look at the hierarchy, so that a pause takes effect soon.
 const BATCH: usize = 128;
+/// How many Nodes have their pods listed in each [`POLL`].
+const LOOKS: usize = 32;
 const CONCURRENCY: usize = 16;
 
 pub struct Workload<'a> {
@@ -112,7 +114,7 @@ impl<'a> Workload<'a> {
     }
 
     async fn work(&self, mut changes: watch::Receiver<()>) {
-        let mut reported = BTreeSet::new();
+        let (mut reported, mut last_look, mut looks) = (BTreeSet::new(), Instant::now(), 0);
         loop {
             sleep(GATHERING).await;
             changes.mark_unchanged();
@@ -125,7 +127,13 @@ impl<'a> Workload<'a> {
             let is_due = |write: &&Write| !self.retries.borrow().contains_key(&write.node);
             let writes: Vec<_> = round.writes.iter().filter(is_due).take(BATCH).collect();
             stream::iter(&writes).for_each_concurrent(CONCURRENCY, |write| self.send(write)).await;
-            stream::iter(&round.evicting).for_each_concurrent(CONCURRENCY, |node| self.look_for_pods(node)).await;
+            // A few at a time and in turn, so that a large rollout delays no new Node's first write.
+            if last_look.elapsed() >= POLL {
+                let evicting = round.evicting.iter().cycle().skip(looks % round.evicting.len().max(1));
+                let evicting = evicting.take(LOOKS.min(round.evicting.len()));
+                stream::iter(evicting).for_each_concurrent(CONCURRENCY, |node| self.look_for_pods(node)).await;
+                (last_look, looks) = (Instant::now(), looks + LOOKS);
+            }
             if writes.is_empty() {
                 tokio::select! {
                     Ok(()) = changes.changed() => {}

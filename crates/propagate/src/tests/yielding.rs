@@ -19,6 +19,16 @@ impl World {
     }
 }
 
+/// As few objects as will do, since a thousand cases read them in every round.
+fn one_worker() -> World {
+    let mut world = World::new();
+    world.objects.retain(|name, _| ["set", "worker"].contains(&name.as_str()));
+    world.nodes.retain(|name, _| name == "worker");
+    world.add(Kind::Cluster, "cluster", json!({}));
+    world.add(Kind::MachineDeployment, "deployment", json!({}));
+    world
+}
+
 /// Upstream has applied the list, and `once` has been cleared.
 fn under_upstream() -> World {
     let mut world = World::new();
@@ -39,7 +49,7 @@ fn every_three_edits_end_as_upstream_alone_would_end_them_whoever_is_first_and_w
         field(&["?a=1:NoSchedule"]),
     ];
     for case in 0..lists.len().pow(3) * 8 {
-        let (mut both, mut alone) = (World::new(), World::new());
+        let (mut both, mut alone) = (one_worker(), one_worker());
         alone.run_upstream();
         both.run_upstream();
         for step in 0..3 {
@@ -108,4 +118,12 @@ fn upstreams_annotation_initializes_the_field_but_not_ours() {
     world.set("deployment", TEMPLATE_ANNOTATION, annotation(&["?ours:NoSchedule"]));
     world.set_taints("worker", &["a=1:NoSchedule", "tenon.sh/uninitialized:NoSchedule"]);
     assert_eq!(world.taints("worker"), ["a=1:NoSchedule", "ours:NoSchedule"]);
+}
+
+#[test]
+fn nothing_is_taken_from_a_machine_whose_field_only_upstream_accepts() {
+    let mut world = under_upstream();
+    world.set("worker", "/spec/taints", field(&["a=1:NoSchedule", "tenon.sh/uninitialized:NoSchedule"]));
+    world.settle();
+    assert_eq!(world.annotation("worker", keys::UPSTREAM_TRACKED), Some("a:NoSchedule"));
 }
