@@ -57,6 +57,31 @@ fn a_failing_launch_backs_off_explains_itself_and_times_out_without_stalling_oth
 }
 
 #[test]
+fn a_pending_launch_is_no_failure_and_may_take_half_an_hour() {
+    let mut world = World::new();
+    world.fail_launches(|_| true, Error::Pending("booting".into()));
+    let [slow, stuck] = world.claims_for(["slow", "stuck"]);
+    world.wait(600);
+    assert!(world.get(Kind::NodePool, "pool")["metadata"]["annotations"][tenon_api::PoolNotes::ANNOTATION].is_null());
+    world.fail_launches(|_| true, Error::Other("no answer".into()));
+    world.wait(10);
+    assert_eq!(world.reason(Kind::NodeClaim, &slow, "Launched"), Some("LaunchPending"));
+
+    let name = stuck.clone();
+    world.fail_launches(move |claim| claim == name, Error::Pending("booting".into()));
+    world.wait(1100);
+    assert_eq!(world.reason(Kind::NodeClaim, &stuck, "Launched"), Some("LaunchPending"));
+    assert!(
+        world.calls(
+            |call| matches!(call, ProviderCall::Delete(claim) if claim.name == slow && claim.provider_id.is_some())
+        ) > 0,
+        "it was launched, and then never joined"
+    );
+    world.wait(100);
+    assert!(world.get(Kind::NodeClaim, &stuck).is_null());
+}
+
+#[test]
 fn insufficient_capacity_deletes_the_claim_and_its_pod_gets_another() {
     let mut world = World::new();
     world.fail_launches(|_| true, Error::InsufficientCapacity { message: "sold out".into(), sold_out: Vec::new() });

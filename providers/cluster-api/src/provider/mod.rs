@@ -1,6 +1,7 @@
 //! The provider.
 
 mod launch;
+mod lookup;
 mod readiness;
 mod removal;
 mod survey;
@@ -14,20 +15,18 @@ use std::{
 };
 
 use kube::Client;
-use serde_json::Value;
 use tenon_model::{Catalog, Text};
 use tenon_provider::{Call, Claim, Error, Instance, NodeClass, NodeClassKind, Provider, RepairPolicy};
 use tokio::sync::OnceCell;
 
-use self::{survey::Surveys, watch::Watched};
+use self::{lookup::Identity, survey::Surveys, watch::Watched};
 use crate::{
     catalog,
-    cluster::{self, ClusterName},
+    cluster::ClusterName,
     failure::Failure,
     fingerprint::Fingerprint,
     keys, machine,
-    object::Object,
-    server::{Objects, Server, lock},
+    server::{Server, lock},
 };
 
 pub const NODE_CLASS: NodeClassKind = NodeClassKind {
@@ -51,18 +50,6 @@ pub struct ClusterApi {
     counting: tokio::sync::Mutex<()>,
 }
 
-struct Identity {
-    cluster: ClusterName,
-    /// See [`keys::WORKLOAD`].
-    workload: String,
-}
-
-impl Identity {
-    fn selector(&self) -> String {
-        format!("{}={}", keys::CLUSTER_NAME, self.cluster.name)
-    }
-}
-
 impl ClusterApi {
     /// Without a `cluster`, it is the only one that has member MachineDeployments.
     pub fn new(workload: Client, management: Client, cluster: Option<ClusterName>) -> Self {
@@ -83,63 +70,6 @@ impl ClusterApi {
         let missing = || Failure::passing(format_args!("{} {name} does not exist", NODE_CLASS.kind));
         let class = self.classes().get(name).await?.ok_or_else(missing)?;
         self.catalog(&NodeClass { name: name.into(), spec: class["spec"].clone(), ..NodeClass::default() }).await
-    }
-
-    fn classes(&self) -> Objects {
-        self.workload.known(NODE_CLASS.group, NODE_CLASS.version, NODE_CLASS.kind, NODE_CLASS.plural)
-    }
-
-    async fn identity(&self) -> Result<&Identity, Failure> {
-        self.identity.get_or_try_init(|| self.identify()).await
-    }
-
-    async fn identify(&self) -> Result<Identity, Failure> {
-        let system = self.workload.known("", "v1", "Namespace", "namespaces").get("kube-system").await?;
-        let system = system.ok_or_else(|| Failure::passing("the namespace kube-system does not exist yet"))?;
-        let workload = system.text("/metadata/uid").to_owned();
-        if let Some(cluster) = self.stated_cluster.clone() {
-            return Ok(Identity { cluster, workload });
-        }
-        let own = self.management.core("Machine", "").await?.list(&format!("{}={workload}", keys::WORKLOAD)).await?;
-        let evidence = match own.is_empty() {
-            true => self.management.core("MachineDeployment", "").await?.list(keys::MEMBER).await?,
-            false => own,
-        };
-        Ok(Identity { cluster: cluster::identify(&evidence)?, workload })
-    }
-
-    async fn objects(&self, kind: &str) -> Result<Objects, Failure> {
-        self.management.core(kind, &self.identity().await?.cluster.namespace).await
-    }
-
-    async fn active_cluster(&self) -> Result<Value, Failure> {
-        let name = &self.identity().await?.cluster;
-        cluster::require_active(name, self.objects("Cluster").await?.get(&name.name).await?)
-    }
-
-    /// All of the Cluster's, by a consistent read.
-    async fn machines(&self) -> Result<Vec<Value>, Failure> {
-        self.objects("Machine").await?.list(&self.identity().await?.selector()).await
-    }
-
-    async fn machine_of(&self, claim: &Claim) -> Result<Option<Value>, Failure> {
-        self.objects("Machine").await?.get(&machine::name(&claim.uid)).await
-    }
-
-    async fn machine_with_id(&self, id: &str) -> Result<Option<Value>, Failure> {
-        let has_id = |machine: &Value| machine::listed_id(machine) == id;
-        if let Some(seen) = self.watched.find(has_id)
-            && let Some(machine) = self.objects("Machine").await?.get(seen.name()).await?.filter(has_id)
-        {
-            return Ok(Some(machine));
-        }
-        Ok(self.machines().await?.into_iter().find(has_id))
-    }
-
-    /// The Cluster is read after its Machines: a move pauses it before it takes any away.
-    async fn confirmed<T>(&self, found: T) -> Result<T, Error> {
-        self.active_cluster().await?;
-        Ok(found)
     }
 }
 
