@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::runtime::events::{Event, EventType, Recorder};
+use kube::{
+    Client,
+    runtime::events::{Event, EventType, Recorder},
+};
 use tenon_model::Text;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -22,7 +25,6 @@ type Warning = (Text, &'static str, String);
 
 impl Shared {
     pub(super) async fn warn(&self) {
-        let recorder = Recorder::new(self.client.clone(), "tenon-propagate".into());
         let mut next_due = BTreeMap::<Warning, Instant>::new();
         loop {
             let _quiet = timeout(RETRY, self.warnings_changed.notified()).await;
@@ -30,10 +32,11 @@ impl Shared {
             let warnings = self.warnings();
             next_due.retain(|warning, due| warnings.contains_key(warning) && *due > Instant::now());
             for (warning, object) in warnings {
-                if !next_due.contains_key(&warning) {
-                    let wait = if publish(&recorder, &warning, &object).await { REPEAT } else { RETRY };
-                    next_due.insert(warning, Instant::now() + wait);
+                if next_due.contains_key(&warning) {
+                    continue;
                 }
+                let wait = if publish(&self.client, &warning, &object).await { REPEAT } else { RETRY };
+                next_due.insert(warning, Instant::now() + wait);
             }
         }
     }
@@ -59,7 +62,7 @@ impl Shared {
     }
 }
 
-async fn publish(recorder: &Recorder, (_, reason, note): &Warning, object: &ObjectReference) -> bool {
+async fn publish(client: &Client, (_, reason, note): &Warning, object: &ObjectReference) -> bool {
     let note = &note[..note.floor_char_boundary(MAX_NOTE)];
     let [kind, namespace, name] = [&object.kind, &object.namespace, &object.name].map(Option::as_deref);
     tracing::warn!(kind, namespace, name, reason, "{note}");
@@ -70,6 +73,8 @@ async fn publish(recorder: &Recorder, (_, reason, note): &Warning, object: &Obje
         action: "PropagateTaints".into(),
         secondary: None,
     };
+    // A lasting recorder would count a different note as a repeat of the first, and drop its text.
+    let recorder = Recorder::new(client.clone(), "tenon-propagate".into());
     let published = call(recorder.publish(&event, object)).await;
     published.inspect_err(|error| tracing::error!(kind, namespace, name, %error, "cannot record an event")).is_ok()
 }
