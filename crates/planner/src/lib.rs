@@ -9,6 +9,7 @@
 //! place   classes   -> existing nodes, or a topology domain
 //! pack    the rest  -> new nodes, by price
 //! claim   new nodes -> NodeClaims that leave the provider a choice
+//! disrupt running   -> moves that remove or replace nodes
 //! ```
 
 mod amounts;

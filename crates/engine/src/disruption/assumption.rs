@@ -1,5 +1,6 @@
 //! Shows the planner the cluster as the moves under way will leave it.
 
+use jiff::SignedDuration;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_api::keys;
 use tenon_inventory::NodeRecord;
@@ -7,6 +8,20 @@ use tenon_model::{NodeStage, ObjectName, Snapshot, Text};
 
 use super::{ending, is_marked, underway::Stage};
 use crate::step::Step;
+
+/// A review often follows a scale-down at once. If the pods that are going kept their room in it, it would propose
+/// to replace nodes that only need filling. Validation sees them as they are.
+pub fn assume_terminated(step: &Step, snapshot: &mut Snapshot) {
+    /// Kubernetes' default grace period.
+    const SOON: SignedDuration = SignedDuration::from_secs(30);
+    let is_nearly_gone = |name: &ObjectName| {
+        let deadline = step.inventory.pod(name).and_then(|pod| pod.deletion_timestamp());
+        deadline.is_some_and(|deadline| deadline.duration_since(step.now).abs() <= SOON)
+    };
+    for node in &mut snapshot.nodes {
+        node.pods.retain(|pod| !pod.terminating || !is_nearly_gone(&pod.name));
+    }
+}
 
 /// The moves' pods count as bound where they are going, so they neither get new nodes nor lose their room.
 pub fn assume_moved(step: &Step, snapshot: &mut Snapshot) {

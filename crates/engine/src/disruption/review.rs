@@ -10,7 +10,7 @@ use tenon_api::{Condition, NodeClaim, NodePool, keys};
 use tenon_inventory::{Inventory, Kind, NodeRecord, PodRecord};
 use tenon_model::{Blocker, Move, Review, Snapshot, Text};
 
-use super::{assume_moved, back_off, marks, report, underway::live_claim};
+use super::{assume_moved, assumption::assume_terminated, back_off, marks, report, underway::live_claim};
 use crate::{
     Output, Target,
     agenda::{Agenda, Job},
@@ -148,6 +148,9 @@ pub fn step(step: &mut Step) {
     step.memory.settling.assume_bound(&mut snapshot);
     step.memory.steering.daemon_sets = snapshot.daemon_sets.clone();
     let (pools, is_validation) = (step.inventory.pools().cloned().collect(), proposed.is_some());
+    if !is_validation {
+        assume_terminated(step, &mut snapshot);
+    }
     review.proposed = proposed;
     let reviews = &mut step.memory.disruption.reviews;
     reviews.expires = Some(timers(&review).filter(|time| *time > now).fold(now + LONGEST_REST, Timestamp::min));

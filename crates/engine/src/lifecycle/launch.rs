@@ -34,13 +34,13 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
     if let Some(error) = step.calls(claim).unnoted.take() {
         notes::record_failure(step, claim, &error);
     }
-    // A claim that ran out of time while no controller ran gets one attempt.
+    // A claim that ran out of time while no controller ran gets the time to look for its instance.
     let calls = step.calls(claim);
     let reprieve = calls.launch_lands_by.filter(|_| calls.launch_failures == 0).unwrap_or_default();
     let (is_sought, next_lookup) = (calls.sought_in_vain, calls.next_lookup);
     let is_pending = matches!(calls.launched, Some(Err(Error::Pending(_)))) || was_pending(claim);
     let due = waiting_since(claim, Condition::LAUNCHED) + if is_pending { PENDING_TIMEOUT } else { TIMEOUT };
-    let deadline = reprieve.max(due);
+    let (deadline, is_stale) = (reprieve.max(due), due <= step.now && !step.calls(claim).came_without_finalizer);
     // An instance that the API server will not record would otherwise be paid for, and waited for, for ever.
     let is_unrecordable = deadline <= step.now && step.memory.outbox.has_failed(&claim.target());
     match step.calls(claim).launched.clone() {
@@ -63,9 +63,8 @@ pub fn step(step: &mut Step, claim: &NodeClaim) {
             attempt(step, claim);
         }
         // After so long the cloud may have forgotten the launch's token, and would sell a second instance.
-        None if due <= step.now && !is_sought => {
-            step.call(claim, next_lookup, || ProviderCall::Find(for_provider(claim)))
-        }
+        None if is_stale && is_sought => abandon(step, claim, "launch_timeout"),
+        None if is_stale => step.call(claim, next_lookup, || ProviderCall::Find(for_provider(claim))),
         _ => attempt(step, claim),
     }
 }

@@ -50,6 +50,8 @@ pub struct Calls {
     launch_lands_by: Option<Timestamp>,
     /// A search by the claim's UID found no instance.
     sought_in_vain: bool,
+    /// The finalizer comes before any launch, so no earlier process has bought it an instance.
+    came_without_finalizer: bool,
     /// How long a deleted claim's instance waits for its provider ID to be recorded.
     records_until: Option<Timestamp>,
     /// While stopping: how long the engine stays to record a launch that is under way.
@@ -188,6 +190,7 @@ pub fn step(step: &mut Step, name: &Text) {
     if !claim.finalizers().iter().any(|finalizer| finalizer == keys::TERMINATION_FINALIZER) {
         let finalizers: Vec<_> =
             claim.finalizers().iter().map(String::as_str).chain([keys::TERMINATION_FINALIZER]).collect();
+        step.calls(claim).came_without_finalizer = true;
         step.patch(claim.target(), json!({"metadata": {"finalizers": finalizers}}), None);
     } else if node.is_some_and(|node| node.metadata.deletion_timestamp.is_some()) {
         step.delete(claim, None);

@@ -34,8 +34,8 @@ fn a_late_node_that_refuses_its_registration_still_times_out() {
     assert!(world.get(Kind::NodeClaim, &claim)["metadata"]["deletionTimestamp"].is_string());
 }
 
-#[test]
-fn a_launch_that_an_outage_cut_short_is_attempted_again() {
+/// A claim whose instance was bought, but not recorded, before an outage that outlasted the launch timeout.
+fn after_an_unrecorded_launch() -> (World, String) {
     let mut world = World::new();
     world.sabotage = Box::new(|_, request| {
         let is_record = matches!(request, crate::Request::Api(crate::Write::PatchStatus(_)));
@@ -46,6 +46,25 @@ fn a_launch_that_an_outage_cut_short_is_attempted_again() {
     world.sabotage = Box::new(|_, _| None);
     world.now += SignedDuration::from_mins(20);
     world.restart(true);
+    (world, claim)
+}
+
+#[test]
+fn an_instance_bought_before_an_outage_is_found() {
+    let (mut world, claim) = after_an_unrecorded_launch();
+    let claim_uid = world.get(Kind::NodeClaim, &claim)["metadata"]["uid"].as_str().map(Into::into);
+    world.instances.push(tenon_provider::Instance {
+        provider_id: "test://found".into(),
+        claim_uid,
+        ..Default::default()
+    });
     world.wait(1);
     assert_eq!(world.reason(Kind::NodeClaim, &claim, "Launched"), Some("Launched"));
+}
+
+#[test]
+fn a_claim_whose_instance_died_in_an_outage_buys_no_second() {
+    let (mut world, claim) = after_an_unrecorded_launch();
+    world.wait(10);
+    assert!(world.get(Kind::NodeClaim, &claim)["metadata"]["deletionTimestamp"].is_string());
 }

@@ -7,7 +7,8 @@ use super::{
     cast::{self, Cast, Mover},
     moves::steps,
     order::Order,
-    rehearsal::{Packing, Rehearsal},
+    rehearsal::Rehearsal,
+    rest::Packing,
     seating::Seating,
 };
 use crate::{

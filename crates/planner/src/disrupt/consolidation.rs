@@ -6,20 +6,19 @@ use super::{
     candidates::pool_of,
     search::WORK,
     stage::Stage,
-    survey::{Prospect, Prospects, Survey, survey},
+    survey::{Prospect, Prospects, survey},
     trial::is_spot,
 };
 use crate::{OrderedMap, place::fleet::HostId};
 
 const CAUSE: Cause = Cause::Underutilized;
 /// Nodes that look sound, which a move may still take along to use up the last of the room.
-const EXTRAS: usize = 24;
-const CUTS: usize = 3;
+const EXTRAS: usize = 64;
 
 /// Returns the hosts that would go too if the budgets allowed.
 pub fn consolidate(stage: &mut Stage) -> Vec<HostId> {
     let hosts: Vec<_> = (0..stage.cast.movers.len()).filter(|host| stage.may_go(*host, CAUSE)).collect();
-    let Survey { prospects, merits } = survey(stage.cast, &stage.fleet, &stage.candidates, &hosts);
+    let prospects = survey(stage.cast, &stage.fleet, &stage.candidates, &hosts);
     let absorbed = prospects.iter().filter(|(prospect, _)| *prospect == Prospect::Absorbed);
     let mut by_pool = OrderedMap::<_, Vec<_>>::default();
     absorbed.for_each(|(_, host)| by_pool.entry(pool_of(stage.node(*host))).or_default().push(*host));
@@ -31,7 +30,7 @@ pub fn consolidate(stage: &mut Stage) -> Vec<HostId> {
         later.extend(hosts.into_iter().skip(allowance).filter(|_| allowance > 0));
     }
     let moves_before = stage.moves.all.len();
-    let mut repacker = Repacker { stage, later, merits };
+    let mut repacker = Repacker { stage, later };
     match &repacker.stage.candidates.review.proposed {
         Some(proposed) => repacker.confirm(proposed),
         None => repacker.explore(&prospects),
@@ -42,7 +41,6 @@ pub fn consolidate(stage: &mut Stage) -> Vec<HostId> {
 struct Repacker<'r, 's, 'p> {
     stage: &'r mut Stage<'s, 'p>,
     later: Vec<HostId>,
-    merits: Vec<usize>,
 }
 
 impl Repacker<'_, '_, '_> {
@@ -54,7 +52,8 @@ impl Repacker<'_, '_, '_> {
             self.open_all_but(proposed, earlier);
             let mut search = self.stage.search(CAUSE, WORK / consolidations);
             search.start_from(&hosts, earlier.style);
-            if search.best.as_ref().is_none_or(|found| found.trial.saving < 0.999 * earlier.saving) {
+            if search.best.as_ref().is_none_or(|found| (found.trial.saving / earlier.saving - 1.0).abs() > 1e-3) {
+                search.explore(&hosts, earlier.style);
                 search.climb(&hosts, earlier.style);
             }
             if let Some(found) = search.best {
@@ -123,15 +122,7 @@ impl Repacker<'_, '_, '_> {
             search.start_from(&hosts[..end], seed);
         }
         hosts.extend(extras);
-        // The survey packs crudely, so the best cut of its order may lie a little to either side of its own.
-        let absorbed = window.iter().filter(|(prospect, _)| *prospect == Prospect::Absorbed).count();
-        let mut by_merit = hosts.clone();
-        by_merit.sort_by_key(|host| std::cmp::Reverse(self.merits[*host]));
-        for cut in absorbed.saturating_sub(1)..=(absorbed + CUTS).min(hosts.len()) {
-            if search.work < allowance / 2 {
-                search.start_from(&by_merit[..cut], seed);
-            }
-        }
+        search.explore(&hosts, seed);
         search.climb(&hosts, seed);
         if let Some(found) = search.best {
             self.stage.commit(CAUSE, found);

@@ -5,8 +5,6 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
-
 use super::{
     cast::{Cast, KinId, Mover, size_of},
     scoring::{self, Contender},
@@ -14,8 +12,6 @@ use super::{
 use crate::{
     OrderedMap, OrderedSet,
     amounts::{CPU, MEMORY},
-    pack::Effort,
-    place,
     place::fleet::{ClassId, Fleet, HostId},
     supply::ShapeId,
 };
@@ -46,13 +42,6 @@ pub enum Confidence {
     /// Another node scores the same, and the scheduler draws lots.
     Tied,
     Guess,
-}
-
-pub struct Packing<'p> {
-    pub fleet: Fleet<'p>,
-    /// In order of host.
-    pub seated: Vec<(Mover<'p>, HostId)>,
-    pub homeless: Vec<Mover<'p>>,
 }
 
 pub struct Rehearsal<'r, 'p> {
@@ -246,34 +235,5 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
     /// The free CPU and memory of a host.
     pub fn hole(&self, host: HostId) -> [i64; 2] {
         [CPU, MEMORY].map(|at| self.fleet.hosts[host].occupancy.free[at])
-    }
-
-    /// Plans the remaining pods on paper, as if they were all evicted together.
-    pub fn pack_the_rest(&self, effort: Effort) -> Packing<'p> {
-        let mut fleet = Fleet { effort, ..self.fleet.clone() };
-        let settled: Vec<_> = fleet.hosts.iter_mut().map(|host| std::mem::take(&mut host.tenants)).collect();
-        for mover in self.remaining() {
-            fleet.recount(mover.host, mover.class, -1);
-            fleet.waiting[mover.class] += 1;
-        }
-        if self.remaining().next().is_some() {
-            fleet = place::solve_waiting(&fleet);
-        }
-        let mut seats = FxHashMap::<_, Vec<_>>::default();
-        for (id, host) in fleet.hosts.iter().enumerate().rev() {
-            for (tenant, count) in &host.tenants {
-                seats.entry(tenant.class).or_default().extend(std::iter::repeat_n(id, *count as usize));
-            }
-        }
-        fleet.hosts.iter_mut().zip(settled).for_each(|(host, tenants)| host.tenants.extend(tenants));
-        let mut packing = Packing { fleet, seated: Vec::new(), homeless: Vec::new() };
-        for mover in self.remaining() {
-            match seats.get_mut(&mover.class).and_then(Vec::pop) {
-                Some(host) => packing.seated.push((*mover, host)),
-                None => packing.homeless.push(*mover),
-            }
-        }
-        packing.seated.sort_by_key(|(_, host)| *host);
-        packing
     }
 }

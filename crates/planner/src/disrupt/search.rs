@@ -9,6 +9,7 @@ use tenon_model::{Cause, ClaimSpec};
 use super::{
     candidates::{Candidates, pool_of},
     cast::Cast,
+    estimate::Estimate,
     sketch::Sketch,
     trial::Trial,
 };
@@ -54,6 +55,26 @@ impl<'p> Search<'_, 'p> {
                 return;
             }
             sources.retain(|host| !dropped.contains(host));
+        }
+    }
+
+    /// Tries sets of `pool`'s nodes that a rough model finds good, for half of the work.
+    pub fn explore(&mut self, pool: &[HostId], seed: u64) {
+        let has_work = |search: &Self| search.work < search.allowance / 2;
+        let estimate = has_work(self).then(|| Estimate::new(self.cast, self.fleet, self.candidates, pool));
+        let Some(estimate) = estimate.flatten() else { return };
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let mut tried = Vec::new();
+        for _ in 0..PATIENCE {
+            let sources = estimate.propose(&mut random);
+            self.work += estimate.work();
+            if !has_work(self) {
+                break;
+            }
+            if !tried.contains(&sources) {
+                self.start_from(&sources, random.random());
+                tried.push(sources);
+            }
         }
     }
 

@@ -4,7 +4,8 @@ use super::{
     candidates::pool_of,
     cast::{Cast, Mover},
     order::Order,
-    rehearsal::{Packing, Rehearsal},
+    rehearsal::Rehearsal,
+    rest::Packing,
     seating::Seating,
     trial::Trial,
 };

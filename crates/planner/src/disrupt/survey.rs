@@ -26,14 +26,8 @@ pub enum Prospect {
 
 pub type Prospects = Vec<(Prospect, HostId)>;
 
-pub struct Survey {
-    /// The candidates, best first.
-    pub prospects: Prospects,
-    /// By host; the higher, the more its removal saves for each eviction.
-    pub merits: Vec<usize>,
-}
-
-pub fn survey(cast: &Cast, fleet: &Fleet, candidates: &Candidates, hosts: &[HostId]) -> Survey {
+/// The candidates, best first.
+pub fn survey(cast: &Cast, fleet: &Fleet, candidates: &Candidates, hosts: &[HostId]) -> Prospects {
     let mut appraiser = Appraiser::new(cast);
     let appraise = |host: &HostId| {
         let node = cast.problem.nodes[*host].node;
@@ -56,10 +50,7 @@ pub fn survey(cast: &Cast, fleet: &Fleet, candidates: &Candidates, hosts: &[Host
         });
     }
     prospects.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    Survey {
-        prospects: prospects.into_iter().map(|(prospect, _, host)| (prospect, host)).collect(),
-        merits: room.turns,
-    }
+    prospects.into_iter().map(|(prospect, _, host)| (prospect, host)).collect()
 }
 
 /// Fills the nodes that are least worth removing first.

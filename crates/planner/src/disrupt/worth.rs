@@ -8,6 +8,7 @@ use crate::{
     cover::resource_prices,
     demand::filter::FilterId,
     place::fleet::{Fleet, HostId},
+    supply::Market,
 };
 
 /// Each is per hour.
@@ -62,15 +63,16 @@ impl<'c, 'p> Appraiser<'c, 'p> {
     }
 
     fn prices(&mut self, filter: FilterId) -> Option<&Vec<f64>> {
-        let market = &self.cast.problem.market;
-        let solve = || {
-            let lanes = market.lanes.iter().filter(|lane| lane.traits.admits.contains(filter));
-            // Reservations are few, so they do not set the price of the rest.
-            let rank = lanes.clone().map(|lane| lane.traits.rank).find(|rank| !rank.reserved)?;
-            let shapes =
-                lanes.filter(|lane| lane.traits.rank == rank).flat_map(|lane| &market.shapes[lane.shapes.clone()]);
-            Some(resource_prices(&self.demands[&filter], shapes.map(|shape| (shape.price, &shape.room))))
-        };
+        let solve = || prices_for(&self.cast.problem.market, filter, &self.demands[&filter]);
         self.prices.entry(filter).or_insert_with(solve).as_ref()
     }
+}
+
+/// What each resource costs on the new nodes that pods with this filter would get.
+pub fn prices_for(market: &Market, filter: FilterId, demand: &Amounts) -> Option<Vec<f64>> {
+    let lanes = market.lanes.iter().filter(|lane| lane.traits.admits.contains(filter));
+    // Reservations are few, so they do not set the price of the rest.
+    let rank = lanes.clone().map(|lane| lane.traits.rank).find(|rank| !rank.reserved)?;
+    let shapes = lanes.filter(|lane| lane.traits.rank == rank).flat_map(|lane| &market.shapes[lane.shapes.clone()]);
+    Some(resource_prices(demand, shapes.map(|shape| (shape.price, &shape.room))))
 }

@@ -141,3 +141,20 @@ fn marks_end_with_the_process() {
         assert_eq!(world.engine.has_stopped(), is_graceful);
     }
 }
+
+#[test]
+fn a_pod_that_is_nearly_gone_keeps_its_room_only_in_validation() {
+    let mut world = World::new();
+    let fleet = world.three_nodes();
+    world.edit(Kind::Pod, "d", json!({"metadata": {"finalizers": ["example.com/slow"]}}));
+    world.delete(Kind::Pod, "d");
+    let (planned, sightings) =
+        (replacement(Cause::Underutilized, &[&fleet.old], &fleet.kept), std::sync::mpsc::channel());
+    world.reviewer = Box::new(move |snapshot, _| {
+        sightings.0.send(snapshot.nodes.iter().flat_map(|node| &node.pods).any(|pod| pod.terminating)).unwrap();
+        Disruption { moves: vec![planned.clone()], outgoing: Vec::new() }
+    });
+    world.allow_consolidation("100%");
+    world.wait(15);
+    assert_eq!(sightings.1.try_iter().take(2).collect::<Vec<_>>(), [false, true]);
+}
