@@ -78,20 +78,33 @@ pub async fn start(lab: &Lab, gate: Gate) -> Result<Process> {
 }
 
 /// Waits for a pause in the writing.
-pub async fn settle(lab: &Lab) -> Result<Vec<String>> {
+pub async fn settle(lab: &Lab) -> Result<()> {
+    pause(lab, writes).await.map(drop)
+}
+
+pub async fn assert_no_more_writes(lab: &Lab) -> Result<()> {
+    assert_steady(lab, writes).await
+}
+
+/// Allows patches that change nothing.
+pub async fn assert_no_more_changes(lab: &Lab) -> Result<()> {
+    assert_steady(lab, versions).await
+}
+
+async fn pause(lab: &Lab, read: impl AsyncFn(&Lab) -> Result<Vec<String>>) -> Result<Vec<String>> {
     let paused = async || {
-        let before = writes(lab).await?;
+        let before = read(lab).await?;
         sleep(Duration::from_secs(5)).await;
-        Ok((writes(lab).await? == before).then_some(before))
+        Ok((read(lab).await? == before).then_some(before))
     };
     lab.wait_for("a pause in the writing", paused).await
 }
 
 /// Fails if the writing resumes within three of the manager's resyncs.
-pub async fn assert_no_more_writes(lab: &Lab) -> Result<()> {
-    let settled = settle(lab).await?;
+async fn assert_steady(lab: &Lab, read: impl AsyncFn(&Lab) -> Result<Vec<String>>) -> Result<()> {
+    let settled = pause(lab, &read).await?;
     sleep(Duration::from_secs(15)).await;
-    assert_eq!(writes(lab).await?, settled);
+    assert_eq!(read(lab).await?, settled);
     Ok(())
 }
 
@@ -105,11 +118,16 @@ async fn writes(lab: &Lab) -> Result<Vec<String>> {
     };
     let mut writes: Vec<_> = metrics.lines().filter(is_node_write).map(str::to_owned).collect();
     assert!(!writes.is_empty(), "the API server has counted no write to a Node");
-    for kind in ["Node", "Machine", "MachineSet", "MachineDeployment", "MachinePool", "LabMachine", "KubeadmConfig"] {
-        let objects = Objects(lab.client()).list(kind).await?;
-        writes.extend(
-            objects.iter().map(|each| format!("{kind} {} {}", name(each), each["metadata"]["resourceVersion"])),
-        );
-    }
+    writes.extend(versions(lab).await?);
     Ok(writes)
+}
+
+async fn versions(lab: &Lab) -> Result<Vec<String>> {
+    let mut versions = Vec::new();
+    for kind in ["Node", "Machine", "MachineSet", "MachineDeployment", "MachinePool", "LabMachine", "KubeadmConfig"] {
+        for object in Objects(lab.client()).list(kind).await? {
+            versions.push(format!("{kind} {} {}", name(&object), object["metadata"]["resourceVersion"]));
+        }
+    }
+    Ok(versions)
 }

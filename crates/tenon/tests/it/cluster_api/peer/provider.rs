@@ -16,9 +16,12 @@ async fn provide(gate: Gate, form: Form) -> Result<()> {
     let manager = manager::start(&lab, gate).await?;
     let mut site = Site::start(&lab, Core::Real, form).await?;
     tell_all(&mut site).await?;
+    // At each sync of a Machine without a controller, upstream sends its Node an empty patch.
+    manager::assert_no_more_changes(&lab).await?;
+    manager.ensure_running()?;
+    manager.kill()?;
     manager::assert_no_more_writes(&lab).await?;
-    site.tenon.ensure_running()?;
-    manager.ensure_running()
+    site.tenon.ensure_running()
 }
 
 #[tokio::test]
