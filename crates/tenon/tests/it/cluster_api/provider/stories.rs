@@ -50,7 +50,9 @@ async fn scaling_from_zero_respects_taints(site: &Site<'_>) -> Result<()> {
     site.deploy("zero", "tolerant", 1, &["gpu"]).await?;
     let booting = async || {
         let nodes = site.of_story("Node", "zero").await?;
-        let node = nodes.iter().find(|node| taints(node) == ["boot:NoSchedule", "gpu=yes:NoSchedule"]);
+        // It may be cordoned too, since steering holds it until it is initialized.
+        let both = ["boot:NoSchedule", "gpu=yes:NoSchedule"].map(String::from);
+        let node = nodes.iter().find(|node| both.iter().all(|taint| taints(node).contains(taint)));
         let node = name(node.with_context(|| format!("the Nodes are {}", json!(nodes)))?);
         site.objects.untaint(node, "boot").await.map(|()| node.to_owned())
     };
