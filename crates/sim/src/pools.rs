@@ -47,7 +47,8 @@ impl World {
             "preferred" => spec["weight"] = 10.into(),
             _ => spec["weight"] = 1.into(),
         }
-        let annotations = json!({IN_PLACE: self.script.chance(0.3).to_string()});
+        // These pools keep their nodes long enough to see several edits.
+        let annotations = json!({IN_PLACE: (after == "Never").to_string()});
         let pool = json!({"metadata": {"annotations": annotations}, "spec": spec});
         self.server.create(Kind::NodePool, name, &pool, self.now);
     }
@@ -70,7 +71,7 @@ impl World {
             let mut template = json!({"metadata": {"labels": {IMAGE: edition}}});
             if pool.metadata("annotations")[IN_PLACE] == "true" {
                 let taint = json!({"key": EDITION_TAINT, "value": edition, "effect": "PreferNoSchedule"});
-                template["spec"] = json!({"taints": Vec::from_iter(self.script.chance(0.7).then_some(taint))});
+                template["spec"] = json!({"taints": Vec::from_iter((!self.serial.is_multiple_of(3)).then_some(taint))});
             }
             if self.script.chance(0.8) {
                 self.server.edit(Kind::NodePool, pool.name(), &json!({"spec": {"template": template}}));

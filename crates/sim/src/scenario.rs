@@ -38,6 +38,7 @@ pub enum Action {
     LeaveOrphan,
     EditTemplates,
     ResizeStaticPool,
+    /// All the nodes of one pool, so that a move is likely to meet one.
     ProtectNode,
 }
 
@@ -138,8 +139,11 @@ impl World {
             Action::ResizeStaticPool => self.resize_static_pool(),
             Action::ProtectNode => {
                 let patch = json!({"metadata": {"annotations": {keys::DO_NOT_DISRUPT: "true"}}});
-                let node = self.script.pick(self.server.list(Kind::Node));
-                node.inspect(|node| self.server.edit(Kind::Node, node.name(), &patch));
+                let pool = |node: &Record| node.metadata("labels")[keys::NODE_POOL].clone();
+                let chosen = self.script.pick(self.server.list(Kind::Node)).map(|node| pool(&node));
+                for node in self.server.list(Kind::Node).iter().filter(|node| Some(pool(node)) == chosen) {
+                    self.server.edit(Kind::Node, node.name(), &patch);
+                }
             }
         }
     }

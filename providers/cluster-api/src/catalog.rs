@@ -76,7 +76,9 @@ fn type_names(deployments: &[(&Value, BTreeSet<Text>)]) -> Vec<Text> {
     let mut names: Vec<Text> = deployments.iter().map(|(deployment, _)| deployment.name().into()).collect();
     let mut taken: BTreeSet<Text> = names.iter().cloned().collect();
     let wish = |(index, (deployment, in_use)): (usize, &(&Value, BTreeSet<Text>))| {
-        let name = stated_type_name(deployment)?;
+        // A new name would drift the nodes that bear the old one.
+        let name =
+            stated_type_name(deployment).filter(|it| in_use.contains(it) || !in_use.contains(deployment.name()))?;
         Some((!in_use.contains(&name), in_use.contains(deployment.name()), index, name))
     };
     for (.., index, name) in deployments.iter().enumerate().filter_map(wish).collect::<BTreeSet<_>>() {

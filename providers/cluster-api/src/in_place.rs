@@ -47,6 +47,11 @@ impl Metadata {
                 || OWNING_LABELS.contains(&key.as_str())
                 || key == keys::CLUSTER_NAME)
         });
+        // The Node gets the hint's value, and Cluster API would keep putting the Machine's back.
+        let hint = deployment.annotation("capacity.cluster-autoscaler.kubernetes.io/labels").unwrap_or_default();
+        for (key, value) in hint.split(',').filter_map(|entry| entry.trim().split_once('=')) {
+            labels.retain(|known, own| known.as_str() != key || own.as_str() == value);
+        }
         annotations.retain(|key, _| !is_reserved(key) && key != keys::TAINTS);
         Self { labels, annotations }
     }
@@ -73,6 +78,8 @@ pub fn patch(machine: &Value, deployment: &Value, current: &Fingerprint) -> Opti
     let labels = changes(&machine["metadata"]["labels"], &wanted.labels, tracked(keys::TEMPLATE_LABELS));
     let annotations =
         changes(&machine["metadata"]["annotations"], &wanted.annotations, tracked(keys::TEMPLATE_ANNOTATIONS));
+    // A deletion hook that its owner has removed must stay removed.
+    let (labels, annotations) = if machine.is_deleting() { Default::default() } else { (labels, annotations) };
     let (actual, stated) = (&machine["spec"], &deployment["spec"]["template"]["spec"]);
     let mut spec = differences(actual, stated, &FIELDS);
     let deletion = differences(&actual["deletion"], &stated["deletion"], &DELETION_FIELDS);

@@ -10,7 +10,7 @@ pub const MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-m
 /// Offers a MachineDeployment as a template.
 pub const MEMBER: &str = "node.cluster.x-k8s.io/karpenter-member";
 /// On a NodeClaim that upstream's provider launched.
-pub const BOUND_MACHINE: &str = "cluster.x-k8s.io/machine";
+pub use tenon_api::keys::BOUND_MACHINE;
 
 pub const PRICE: &str = "tenon.sh/price";
 pub const TAINTS: &str = "tenon.sh/taints";

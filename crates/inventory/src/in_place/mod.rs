@@ -34,7 +34,8 @@ fn entry<'a>(map: &'a Option<Entries>, key: &str) -> Option<&'a str> {
 }
 
 fn type_of<'a>(claim: &NodeClaim, catalog: Option<&'a Catalog>) -> Option<&'a InstanceType> {
-    let name = entry(&claim.metadata.labels, keys::INSTANCE_TYPE)?;
+    let is_ambiguous = entry(&claim.metadata.annotations, keys::BOUND_MACHINE).is_some();
+    let name = entry(&claim.metadata.labels, keys::INSTANCE_TYPE).filter(|_| !is_ambiguous)?;
     catalog?.types.iter().find(|known| known.name == name)
 }
 

@@ -135,6 +135,9 @@ fn of_template(claim: &NodeClaim, pool: &NodePool, now: Timestamp) -> Option<Dri
 }
 
 fn of_instance_type(claim: &NodeClaim, catalog: Option<&Catalog>, now: Timestamp) -> Option<Drift> {
+    if entry(&claim.metadata.annotations, keys::BOUND_MACHINE).is_some() {
+        return None;
+    }
     let Some(catalog) = catalog.filter(|catalog| !catalog.types.is_empty()) else {
         return recorded(claim, INSTANCE_TYPE, now);
     };

@@ -35,7 +35,8 @@ fn a_seed_always_gives_the_same_trace() {
 
 fn is_caught(sabotage: Sabotage, rule: Rule) {
     let violation = |seed| simulate(seed, Options { sabotage: Some(sabotage), trace: false }).violation;
-    let caught = (0..DEFAULT_SEEDS).filter_map(violation).any(|violation| violation.rule == rule);
+    // It stops at the first catch. The margin is for the rarer cases, whose seeds move with any change of scenario.
+    let caught = (0..5 * DEFAULT_SEEDS).filter_map(violation).any(|violation| violation.rule == rule);
     assert!(caught, "{sabotage:?} never broke the rule {rule:?}");
 }
 

@@ -89,3 +89,14 @@ fn machine_from(template: &Template) -> Value {
     let members = members(std::slice::from_ref(template), &[]);
     machine::manifest(&claim, members[0].usable().unwrap(), &cluster, "here")
 }
+
+#[test]
+fn a_deletion_hook_is_not_put_back_on_a_machine_that_is_going() {
+    let hook = "pre-drain.delete.hook.machine.cluster.x-k8s.io/backup";
+    let hooked = template(in_template(json!({"metadata": {"annotations": {hook: ""}}})));
+    let released = merged(machine_from(&hooked), &json!({"metadata": {"annotations": {hook: null}}}));
+    let going = merged(released.clone(), &json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}));
+    let current = crate::fingerprint::Fingerprint::recorded(&released).unwrap();
+    assert!(crate::in_place::patch(&released, &hooked.deployment, &current).is_some());
+    assert_eq!(crate::in_place::patch(&going, &hooked.deployment, &current), None);
+}

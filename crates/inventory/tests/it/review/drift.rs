@@ -74,6 +74,17 @@ fn a_claim_over_an_hour_old_drifts_when_its_offering_is_gone() {
 }
 
 #[test]
+fn a_type_that_is_only_withheld_drifts_nothing() {
+    let claim = json!({"metadata": {"labels": {"node.kubernetes.io/instance-type": "c3"}}});
+    let objects = member("n", json!({}), claim).into_iter().chain([ready_pool(json!({}))]);
+    let mut inputs = at(LATER);
+    for catalog in inputs.catalogs.values_mut() {
+        Arc::make_mut(catalog).withheld.insert("c3".into());
+    }
+    assert_eq!(review_of(&inventory(Source::Cluster, objects), &inputs).nodes["n"].drift, None);
+}
+
+#[test]
 fn only_the_providers_verdict_is_taken_from_the_condition() {
     let found = drift(json!({}), marked("ImageDrifted"), LATER).unwrap();
     assert_eq!((found.reason.as_str(), found.since), ("ImageDrifted", START.parse().unwrap()));
@@ -149,4 +160,11 @@ fn a_stateful_pod_that_is_restarting_keeps_its_node() {
     let objects = || member("n", json!({}), json!({})).into_iter().chain([ready_pool(json!({})), pod.clone()]);
     assert!(review(objects(), START).nodes["n"].blocker.is_some());
     assert_eq!(review(objects(), LATER).nodes["n"].blocker, None, "a pod that is stuck does not");
+}
+
+#[test]
+fn a_type_name_from_karpenters_cluster_api_provider_proves_nothing() {
+    let (labels, annotations) =
+        (json!({"topology.kubernetes.io/zone": "c"}), json!({"cluster.x-k8s.io/machine": "a/b"}));
+    assert_eq!(drift(json!({}), json!({"metadata": {"labels": labels, "annotations": annotations}}), LATER), None);
 }
