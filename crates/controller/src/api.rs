@@ -93,8 +93,9 @@ pub fn request(resource: &Resource, object: &ObjectName, write: Write) -> http::
         Write::Create(object) => build(Method::POST, collection, JSON, object),
         Write::Patch(patch) => build(Method::PATCH, format!("{collection}/{name}"), MERGE_PATCH, patch),
         Write::PatchStatus(patch) => build(Method::PATCH, format!("{collection}/{name}/status"), MERGE_PATCH, patch),
-        Write::Delete { uid, grace_seconds } => {
-            let options = json!({"preconditions": {"uid": uid}, "gracePeriodSeconds": grace_seconds});
+        Write::Delete { uid, grace_seconds, version } => {
+            let preconditions = json!({"uid": uid, "resourceVersion": version.map(|version| version.to_string())});
+            let options = json!({"preconditions": preconditions, "gracePeriodSeconds": grace_seconds});
             build(Method::DELETE, format!("{collection}/{name}"), JSON, options)
         }
         Write::Evict { uid } => {

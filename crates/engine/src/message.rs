@@ -104,6 +104,8 @@ pub enum Write {
     Delete {
         uid: Text,
         grace_seconds: Option<i64>,
+        /// If set, the object must still be at this version.
+        version: Option<Version>,
     },
     Evict {
         uid: Text,

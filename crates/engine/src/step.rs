@@ -165,7 +165,15 @@ impl Step<'_> {
     }
 
     pub fn delete(&mut self, object: &impl Subject, fact: Option<Fact>) {
-        self.send(object.target(), Request::Api(Write::Delete { uid: object.uid_text(), grace_seconds: None }), fact);
+        let write = Write::Delete { uid: object.uid_text(), grace_seconds: None, version: None };
+        self.send(object.target(), Request::Api(write), fact);
+    }
+
+    /// For a choice that a successor may undo: a request that is delayed until then is refused.
+    pub fn delete_as_seen(&mut self, object: &impl Subject, fact: Option<Fact>) {
+        let version = stored_version(self.inventory, &object.target());
+        let write = Write::Delete { uid: object.uid_text(), grace_seconds: None, version };
+        self.send(object.target(), Request::Api(write), fact);
     }
 
     pub fn condition(&self, claim: &NodeClaim, type_: &str, status: ConditionStatus) -> Condition {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use jiff::{SignedDuration, Timestamp};
 use tenon_engine::{ProviderCall, Request, Target, Write};
 use tenon_inventory::{Kind, OUTGOING};
+use tenon_model::keys;
 
 use crate::{
     clock::seconds,
@@ -83,7 +84,11 @@ impl World {
     /// When the machine's pods lose their protection.
     fn deadline(&self, machine: &Machine) -> Option<Timestamp> {
         let claim = self.claim_of(machine)?;
-        Some(claim.deletion()? + claim.spec("terminationGracePeriod").as_str()?.parse::<SignedDuration>().ok()?)
+        let pool = self.server.get(Kind::NodePool, text(&claim.metadata("labels")[keys::NODE_POOL]));
+        let in_place = pool.filter(|pool| pool.metadata("annotations")[crate::pools::IN_PLACE] == "true");
+        let followed = in_place.map(|pool| &pool.spec("template")["spec"]["terminationGracePeriod"]);
+        let periods = [claim.spec("terminationGracePeriod")].into_iter().chain(followed);
+        Some(claim.deletion()? + periods.filter_map(|period| period.as_str()?.parse::<SignedDuration>().ok()).min()?)
     }
 
     /// The request has just bought the newest instance.

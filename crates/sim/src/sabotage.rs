@@ -45,7 +45,7 @@ impl Sabotage {
                 claim.uid = format!("{}-{serial}", claim.uid).into();
             }
             (Self::DeleteInsteadOfEvict, Request::Api(Write::Evict { uid })) => {
-                *request = Request::Api(Write::Delete { uid: uid.clone(), grace_seconds: None });
+                *request = Request::Api(Write::Delete { uid: uid.clone(), grace_seconds: None, version: None });
             }
             (Self::StripNodeVersions, Request::Api(Write::Patch(patch))) if is_node => {
                 remove_metadata(patch, "resourceVersion");

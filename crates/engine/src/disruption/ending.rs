@@ -142,7 +142,7 @@ pub fn is_over(step: &mut Step, underway: &mut Underway) -> bool {
             continue;
         }
         if !step.memory.requested.contains_key(&name) {
-            step.delete(claim, fact.clone());
+            step.delete_as_seen(claim, fact.clone());
         }
         underway.doomed.push((name, fact));
     }

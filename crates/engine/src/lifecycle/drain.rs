@@ -49,7 +49,7 @@ fn enforce(step: &mut Step, pod: &PodRecord, deadline: Timestamp) -> bool {
         None => step.has_come(deadline.checked_sub(pod.grace_period()).unwrap_or(Timestamp::MIN)),
     };
     if due {
-        let write = Write::Delete { uid: pod.uid.clone(), grace_seconds: Some(grace_seconds) };
+        let write = Write::Delete { uid: pod.uid.clone(), grace_seconds: Some(grace_seconds), version: None };
         step.send(pod.target(), Request::Api(write), None);
         step.inform(pod, "Disrupted", || format!("Deleted, because its node must be empty by {deadline}"));
     }

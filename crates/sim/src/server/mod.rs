@@ -60,6 +60,11 @@ impl Server {
             (Write::Patch(patch), Some(old)) => self.update(&old, patch, false).map(Some),
             (Write::PatchStatus(patch), Some(old)) => self.update(&old, patch, true).map(Some),
             (Write::Delete { uid, .. }, Some(old)) if old.uid() != uid => Err(CONFLICT),
+            (Write::Delete { version: Some(version), .. }, Some(old))
+                if text(old.metadata("resourceVersion")).parse() != Ok(*version) =>
+            {
+                Err(CONFLICT)
+            }
             (Write::Delete { grace_seconds, .. }, Some(old)) => {
                 self.delete(&old, *grace_seconds, now);
                 Ok(None)

@@ -40,7 +40,7 @@ async fn write(client: &Client, target: &Target, write: &Write) -> Result<Value,
         Write::Create(object) => send(client, Method::POST, collection(target), object).await,
         Write::Patch(patch) => send(client, Method::PATCH, path, patch).await,
         Write::PatchStatus(patch) => send(client, Method::PATCH, path + "/status", patch).await,
-        Write::Delete { uid, grace_seconds } => {
+        Write::Delete { uid, grace_seconds, .. } => {
             let options = json!({"preconditions": {"uid": uid}, "gracePeriodSeconds": grace_seconds});
             send(client, Method::DELETE, path, &options).await
         }

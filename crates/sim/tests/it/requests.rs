@@ -27,7 +27,7 @@ pub fn generate(random: &mut ChaCha8Rng) -> (Target, Write) {
         (5..8, _) | (_, Kind::PodDisruptionBudget) => Write::PatchStatus(patch(random, kind, true)),
         (8..11, Kind::Pod) => Write::Evict { uid },
         (8..10, _) => Write::Patch(patch(random, kind, false)),
-        _ => Write::Delete { uid, grace_seconds },
+        _ => Write::Delete { uid, grace_seconds, version: None },
     };
     (target(kind, "only"), write)
 }
