@@ -6,7 +6,7 @@ use crate::{cases::fleet, fastest};
 
 struct Case {
     name: &'static str,
-    /// The largest type, chosen so that each fleet has about 5,000 nodes.
+    /// The largest type, chosen so that each fleet has 4,000 to 5,000 nodes.
     cpus: &'static str,
     share_left: f64,
     budget: f64,
