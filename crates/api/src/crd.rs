@@ -68,7 +68,7 @@ pub fn core_crds() -> Vec<CustomResourceDefinition> {
     ]
 }
 
-fn define<K>(description: &str, required: &[&str], columns: Vec<Column>) -> CustomResourceDefinition
+pub fn define<K>(description: &str, required: &[&str], columns: Vec<Column>) -> CustomResourceDefinition
 where
     K: CustomResourceExt + HasSpec<Spec: JsonSchema> + HasStatus<Status: JsonSchema>,
 {

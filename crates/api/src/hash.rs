@@ -3,11 +3,12 @@
 //! It must equal Karpenter's number bit for bit: any other replaces the whole fleet when a user switches.
 //! The names hashed here are part of that number.
 
-use std::collections::BTreeMap;
-
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Duration, NodeClassRef, NodePool, NodeSpec, NodeTaint, NodeTemplate};
+use crate::{
+    Duration, NodeClassRef, NodePool, NodeSpec, NodeTaint, NodeTemplate,
+    structure_hash::{fnv1, map, number, record, text},
+};
 
 /// The value of the `karpenter.sh/nodepool-hash-version` annotation that goes with [`NodePool::hash`].
 pub const HASH_VERSION: &str = "v3";
@@ -78,32 +79,6 @@ fn time(time: Timestamp) -> u64 {
 
 fn nanoseconds(duration: &Duration) -> Option<u64> {
     duration.length()?.as_nanos().try_into().ok()
-}
-
-fn record<const N: usize>(name: &str, fields: [(&str, Option<u64>); N]) -> u64 {
-    let set = fields.into_iter().filter_map(|(field, hash)| Some(pair(fnv1(field), hash?)));
-    set.fold(fnv1(name), |hash, field| number(hash ^ field))
-}
-
-fn map(entries: &BTreeMap<String, String>) -> u64 {
-    number(entries.iter().fold(0, |hash, (key, value)| hash ^ pair(fnv1(key), fnv1(value))))
-}
-
-fn text(text: &str) -> Option<u64> {
-    (!text.is_empty()).then(|| fnv1(text))
-}
-
-fn pair(first: u64, second: u64) -> u64 {
-    fnv1([first.to_le_bytes(), second.to_le_bytes()].as_flattened())
-}
-
-fn number(number: u64) -> u64 {
-    fnv1(number.to_le_bytes())
-}
-
-fn fnv1(bytes: impl AsRef<[u8]>) -> u64 {
-    let step = |hash: u64, byte: &u8| hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(*byte);
-    bytes.as_ref().iter().fold(0xcbf2_9ce4_8422_2325, step)
 }
 
 #[cfg(test)]

@@ -19,13 +19,14 @@ mod node_pool;
 mod node_spec;
 mod notes;
 mod quantity;
-mod schema;
+pub mod schema;
+pub mod structure_hash;
 mod syntax;
 mod validate;
 
 pub use capacity_buffer::{CapacityBuffer, CapacityBufferSpec, CapacityBufferStatus, PodTemplateRef, ScalableRef};
 pub use condition::{Condition, ConditionStatus, Conditions};
-pub use crd::{cluster_api_crds, core_crds, crds};
+pub use crd::{cluster_api_crds, core_crds, crds, define};
 pub use duration::{Duration, DurationError, parse_duration};
 pub use effective::{Effective, Layer};
 pub use hash::HASH_VERSION;

@@ -122,7 +122,8 @@ pub fn catalogs(step: &Step) -> Catalogs {
 
 pub fn for_provider(name: &str, class: &Value) -> Arc<NodeClass> {
     let annotations = serde_json::from_value(class["metadata"]["annotations"].clone()).unwrap_or_default();
-    Arc::new(NodeClass { name: name.into(), annotations, spec: class["spec"].clone(), status: class["status"].clone() })
+    let (uid, spec) = (class["metadata"]["uid"].as_str().unwrap_or_default().into(), class["spec"].clone());
+    Arc::new(NodeClass { name: name.into(), uid, annotations, spec, status: class["status"].clone() })
 }
 
 /// Why a NodeClass cannot launch nodes.

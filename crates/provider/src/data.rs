@@ -4,23 +4,6 @@ use std::time::{Duration, SystemTime};
 
 use tenon_model::{Labels, PoolRequirement, Resources, Taint, Text};
 
-/// A cluster-scoped custom resource with a `Ready` condition, which holds a provider's settings for nodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NodeClassKind {
-    pub group: &'static str,
-    pub version: &'static str,
-    pub kind: &'static str,
-    pub plural: &'static str,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct NodeClass {
-    pub name: Text,
-    pub annotations: Labels,
-    pub spec: serde_json::Value,
-    pub status: serde_json::Value,
-}
-
 /// A NodeClaim: the request for one instance.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Claim {
@@ -36,6 +19,19 @@ pub struct Claim {
     pub startup_taints: Vec<Taint>,
     /// Set once a launch has been recorded.
     pub provider_id: Option<Text>,
+    pub image_id: Option<Text>,
+    /// Set once the Node has registered.
+    pub node: Option<Node>,
+}
+
+/// What a claim's Node reports.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub name: Text,
+    pub labels: Labels,
+    /// Such as `v1.34.1`. Empty until the kubelet has said.
+    pub kubelet_version: Text,
+    pub capacity: Resources,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -31,6 +31,10 @@ pub enum Error {
     /// two seconds, and allows the launch 30 minutes instead of five.
     #[error("{0}")]
     Pending(String),
+    /// A setting, a NodeClass or a saved catalog is wrong. The message names the field and the fix. A command exits
+    /// with status 2; a running controller retries.
+    #[error("{0}")]
+    Invalid(String),
     /// Tenon retries.
     #[error("{0}")]
     Other(String),

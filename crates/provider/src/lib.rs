@@ -3,14 +3,28 @@
 //! A provider says what can be launched, launches it and deletes it. Tenon does everything that involves
 //! NodeClaims, Nodes and pods, and retries every failed call, so each call must be safe to repeat.
 
+mod choice;
+mod class;
+mod cluster;
 mod data;
 mod error;
+mod interruption;
+mod plugin;
+mod settings;
 
 use std::{pin::Pin, sync::Arc};
 
-pub use data::{Claim, Instance, Market, NodeClass, NodeClassKind, RepairPolicy};
+pub use class::{ClassHash, Condition, NodeClass, NodeClassKind, Resolution};
+pub use cluster::Cluster;
+pub use data::{Claim, Instance, Market, Node, RepairPolicy};
 pub use error::Error;
-use tenon_model::{Catalog, Text};
+pub use interruption::{Interruption, InterruptionCondition, Response};
+pub use plugin::Plugin;
+pub use settings::{Setting, Settings};
+pub use tenon_model::{
+    Catalog, Effect, InstanceType, Labels, Offering, Operator, PoolRequirement, Quantity, QuantityError, Requirement,
+    Reservation, Resources, Taint, Text, keys,
+};
 
 /// The result of a call to a provider. Tenon may drop it before it finishes.
 pub type Call<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
@@ -69,7 +83,42 @@ pub trait Provider: Send + Sync {
         Box::pin(async { Ok(None) })
     }
 
-    /// The provider's own work, such as writing its NodeClasses' status. Tenon calls it once, on taking the lead, and
+    /// Looks up what the NodeClass selects, and checks it. Tenon writes the answer to the class, adds the finalizer
+    /// `GROUP/termination`, and keeps the class until it has no claims and [`Self::release`] has succeeded.
+    ///
+    /// Tenon asks when the spec changes and every minute. A fault of the class is an unmet condition. An error is
+    /// retried and leaves the status as it is. With the default, `None`, Tenon never writes to the class.
+    fn resolve<'a>(&'a self, _class: &'a NodeClass) -> Call<'a, Option<Resolution>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    /// Removes what was made for a NodeClass that is being deleted and has no claims left.
+    fn release<'a>(&'a self, _class: &'a NodeClass) -> Call<'a, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Changes on a registered claim's instance what can change in place, such as its tags. Tenon adds the returned
+    /// annotations to the claim, so use one to tell that nothing is left to do.
+    ///
+    /// Tenon asks once the Node has registered, and after that as often as for [`Self::drift`].
+    fn update<'a>(&'a self, _claim: &'a Claim, _class: &'a NodeClass) -> Call<'a, Labels> {
+        Box::pin(async { Ok(Labels::new()) })
+    }
+
+    /// Waits for news of interruptions, for a minute at most. The default never has any.
+    ///
+    /// Only the leader asks, one call at a time, and only after the API server has stored what the last answer called
+    /// for. So each call acknowledges the last answer. Repeated news does no harm.
+    fn interruptions(&self) -> Call<'_, Vec<Interruption>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+
+    /// The Node conditions that announce an interruption. Unlike repair, they need no feature gate.
+    fn interruption_conditions(&self) -> Vec<InterruptionCondition> {
+        Vec::new()
+    }
+
+    /// The provider's own work, such as sweeping up what launches left behind. Tenon calls it once, on taking the lead, and
     /// stops it when the lead is lost.
     fn maintain(&self) -> Call<'_, ()> {
         Box::pin(async { Ok(()) })

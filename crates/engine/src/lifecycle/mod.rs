@@ -275,5 +275,6 @@ fn for_provider(claim: &NodeClaim) -> Box<Claim> {
         taints: effective.taints.iter().map(NodeTaint::to_model).collect(),
         startup_taints: effective.startup_taints.iter().map(NodeTaint::to_model).collect(),
         provider_id: provider_id(claim).map(Text::from),
+        ..Claim::default()
     })
 }

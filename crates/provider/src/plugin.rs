@@ -1,0 +1,64 @@
+//! How a provider joins the command line.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{Call, Catalog, Cluster, Error, NodeClass, NodeClassKind, Provider, Setting, Settings};
+
+/// What Tenon knows of a provider before it has credentials or a cluster.
+pub trait Plugin: Send + Sync {
+    /// The value of `--provider`, in lower case.
+    fn name(&self) -> &'static str;
+
+    /// Where its nodes come from, in a few words, for `--help`.
+    fn about(&self) -> &'static str;
+
+    fn node_class_kind(&self) -> NodeClassKind;
+
+    /// The NodeClass's CustomResourceDefinition, as JSON. It must have a `status` subresource.
+    fn node_class_definition(&self) -> Value;
+
+    /// The label keys in the NodeClass's API group that NodePools and NodeClaims may use. `tenon crds` refuses the
+    /// others.
+    fn label_keys(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// Its flags. Providers may share a name.
+    fn settings(&self) -> Vec<Setting> {
+        Vec::new()
+    }
+
+    /// The provider that `tenon run` uses. Check the settings here, and fail with [`Error::Invalid`]. Change nothing:
+    /// standby replicas connect too.
+    fn connect<'a>(&'a self, settings: &'a Settings, cluster: Arc<dyn Cluster>) -> Call<'a, Arc<dyn Provider>>;
+
+    /// What `tenon plan` and `tenon explain` plan with. It must need neither credentials nor a network.
+    ///
+    /// `class` is `None` if the input lacks the pool's NodeClass. `saved` is an earlier answer of [`Self::survey`],
+    /// read from a user's file.
+    fn offline_catalog(
+        &self,
+        settings: &Settings,
+        class: Option<&NodeClass>,
+        saved: Option<&Value>,
+    ) -> Result<Catalog, Error>;
+
+    /// What users should know of an offline catalog that has nothing saved, such as the age of its prices.
+    fn offline_caveat(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Reads today's types and prices from the cloud, for `tenon catalog`. Users keep the answer, so every later
+    /// version must read it. The default has nothing to add to the offline catalog.
+    fn survey<'a>(&'a self, _settings: &'a Settings) -> Call<'a, Option<Value>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    /// Whether its instances cost nothing and create their own Nodes. `tenon lab` runs such a provider as it is, and
+    /// simulates any other from its offline catalog.
+    fn is_simulated(&self) -> bool {
+        false
+    }
+}
