@@ -15,8 +15,8 @@ use crate::wire;
 
 /// The API server itself gives up on a write after 34 s.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(40);
-const JSON: &str = "application/json";
-const MERGE_PATCH: &str = "application/merge-patch+json";
+pub const JSON: &str = "application/json";
+pub const MERGE_PATCH: &str = "application/merge-patch+json";
 /// Dashboards and alerts select events by this source.
 const EVENT_SOURCE: &str = "karpenter";
 
@@ -121,7 +121,7 @@ pub async fn send(client: &Client, request: http::Result<Request<Vec<u8>>>) -> R
     }
 }
 
-fn build(method: Method, path: String, content_type: &str, body: Value) -> http::Result<Request<Vec<u8>>> {
+pub fn build(method: Method, path: String, content_type: &str, body: Value) -> http::Result<Request<Vec<u8>>> {
     let body = serde_json::to_vec(&body).expect("a JSON value always serializes");
     let uri = format!("{path}?fieldManager=tenon");
     Request::builder().method(method).uri(uri).header(CONTENT_TYPE, content_type).body(body)

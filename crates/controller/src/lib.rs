@@ -4,6 +4,7 @@
 
 mod api;
 mod cloud;
+mod cluster;
 mod controller;
 mod courier;
 mod election;
@@ -24,6 +25,7 @@ mod wire;
 
 use std::{io, net::IpAddr};
 
+pub use cluster::cluster;
 pub use controller::Controller;
 use http::{HeaderValue, header::USER_AGENT};
 pub use lead::lead;
@@ -86,7 +88,12 @@ enum Input {
 
 /// A client for the cluster that `KUBECONFIG` names, or else the one that this process runs in.
 pub async fn connect() -> Result<kube::Client, Error> {
-    client(kube::Config::infer().await.map_err(|error| Error::NoCluster(error.into()))?)
+    client(configuration().await?)
+}
+
+/// The settings with which [`connect`] reaches that cluster.
+pub async fn configuration() -> Result<kube::Config, Error> {
+    kube::Config::infer().await.map_err(|error| Error::NoCluster(error.into()))
 }
 
 /// A client that names Tenon as its user agent, and retries nothing.

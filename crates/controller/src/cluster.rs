@@ -1,0 +1,72 @@
+//! The API server, as providers see it.
+
+use std::sync::Arc;
+
+use base64::{Engine as _, engine::general_purpose::STANDARD};
+use http::{Method, Request};
+use kube::Client;
+use serde_json::{Value, json};
+use tenon_provider::{Call, Cluster, Error};
+
+use crate::api::{JSON, MERGE_PATCH, build, send};
+
+/// Pass [`Controller::provider_client`](crate::Controller::provider_client), so that writes share the rate limit.
+pub fn cluster(client: Client, config: &kube::Config) -> Arc<dyn Cluster> {
+    Arc::new(Server { client, authority: config.root_cert.as_deref().map(pem).filter(|text| !text.is_empty()) })
+}
+
+struct Server {
+    client: Client,
+    authority: Option<String>,
+}
+
+impl Server {
+    async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<(), Error> {
+        match send(&self.client, build(method.clone(), path.to_owned(), content_type, body.clone())).await {
+            Err((Some(409), _)) if method == Method::POST => Ok(()),
+            answer => answer.map(drop).map_err(|failure| error(&method, path, failure)),
+        }
+    }
+}
+
+impl Cluster for Server {
+    fn get<'a>(&'a self, path: &'a str) -> Call<'a, Value> {
+        Box::pin(async move {
+            let text = send(&self.client, Request::get(path).body(Vec::new())).await;
+            let object = text.and_then(|text| serde_json::from_str(&text).map_err(|error| (None, error.to_string())));
+            object.map_err(|failure| error(&Method::GET, path, failure))
+        })
+    }
+
+    fn create<'a>(&'a self, collection: &'a str, object: &'a Value) -> Call<'a, ()> {
+        Box::pin(self.write(Method::POST, collection, JSON, object))
+    }
+
+    fn patch<'a>(&'a self, path: &'a str, patch: &'a Value) -> Call<'a, ()> {
+        Box::pin(self.write(Method::PATCH, path, MERGE_PATCH, patch))
+    }
+
+    fn delete<'a>(&'a self, path: &'a str) -> Call<'a, ()> {
+        Box::pin(async { self.write(Method::DELETE, path, JSON, &json!({})).await })
+    }
+
+    fn certificate_authority(&self) -> Option<String> {
+        self.authority.clone()
+    }
+}
+
+fn error(method: &Method, path: &str, (status, message): (Option<u16>, String)) -> Error {
+    match status {
+        Some(404) => Error::NotFound,
+        _ => Error::Other(format!("{method} {path}: {message}")),
+    }
+}
+
+fn pem(certificates: &[Vec<u8>]) -> String {
+    // 48 bytes make one line of 64 characters.
+    let lines = |der: &[u8]| der.chunks(48).map(|line| STANDARD.encode(line) + "\n").collect::<String>();
+    certificates
+        .iter()
+        .map(|der| format!("-----BEGIN CERTIFICATE-----\n{}-----END CERTIFICATE-----\n", lines(der)))
+        .collect()
+}
