@@ -6,6 +6,7 @@
 mod choice;
 mod class;
 mod cluster;
+pub mod conformance;
 mod data;
 mod error;
 mod interruption;
