@@ -20,8 +20,20 @@ pub trait Plugin: Send + Sync {
     fn node_class_definition(&self) -> Value;
 
     /// The label keys in the NodeClass's API group that NodePools and NodeClaims may use. `tenon crds` refuses the
-    /// others.
+    /// others, unless there are none at all.
     fn label_keys(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// Further label domains, and keys without a dot, that are the cloud's own. `tenon crds` refuses what
+    /// [`Self::label_keys`] does not list of them.
+    fn reserved_labels(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// The fields of a NodeClass that [`Self::offline_catalog`] needs, such as `spec.kubelet` or `status.subnets`.
+    /// `tenon snapshot` saves only these, so name none that can hold a secret. With none, it saves no NodeClass.
+    fn planning_fields(&self) -> Vec<&'static str> {
         Vec::new()
     }
 
