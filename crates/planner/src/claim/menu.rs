@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use fixedbitset::FixedBitSet;
 use tenon_model::{Operator, PoolRequirement, Requirement, Text, ValueSet, keys};
 
+use super::wording;
 use crate::{
     amounts::Amounts,
     demand::{Demand, filter::FilterId},
@@ -65,6 +66,7 @@ impl Menu {
         let all = template.requirements.iter().chain(&terms.narrowing).chain(&on_offer).chain(&custom).chain([&pool]);
         let mut merged = ValueSet::by_key(all);
         merged.remove(keys::INSTANCE_TYPE);
+        wording::use_accepted_keys(&mut merged, template, &choices);
         let requirements = merged.iter().flat_map(|(key, values)| values.to_requirements(key));
         Self { requirements: requirements.map(|requirement| Arc::new(requirement.into())).collect(), choices, suitable }
     }

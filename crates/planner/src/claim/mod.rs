@@ -2,6 +2,7 @@
 
 mod menu;
 mod min_values;
+mod wording;
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 

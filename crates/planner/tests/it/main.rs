@@ -2,6 +2,7 @@
 
 mod affinity;
 mod capacity_types;
+mod claim_keys;
 mod daemons;
 mod disruption;
 mod existing;
