@@ -39,9 +39,11 @@ impl Cloud {
     pub async fn call(&self, call: ProviderCall) -> Option<Reply> {
         let _turn = match call {
             ProviderCall::Create(..) => Some(self.launches.acquire().await.ok()?),
-            // There are few of these, and every plan may be waiting for a catalog.
-            ProviderCall::Catalog(_) | ProviderCall::Drift(..) | ProviderCall::List => None,
-            _ => Some(self.removals.acquire().await.ok()?),
+            ProviderCall::Delete(_) | ProviderCall::Get(_) | ProviderCall::Find(_) => {
+                Some(self.removals.acquire().await.ok()?)
+            }
+            // The engine makes few of the others at once, and every plan may be waiting for a catalog.
+            _ => None,
         };
         let provider = &self.provider;
         Some(match call {
@@ -53,6 +55,12 @@ impl Cloud {
             ProviderCall::Get(provider_id) => Reply::Found(bounded(provider.get(&provider_id)).await.map(Box::new)),
             ProviderCall::Find(claim) => Reply::Located(bounded(provider.find(&claim)).await.map(Box::new)),
             ProviderCall::Drift(claim, class) => Reply::Drift(bounded(provider.drift(&claim, &class)).await),
+            ProviderCall::Update(claim, class) => Reply::Updated(bounded(provider.update(&claim, &class)).await),
+            ProviderCall::Resolve(class) => {
+                Reply::Resolved(bounded(provider.resolve(&class)).await.map(|answer| answer.map(Box::new)))
+            }
+            ProviderCall::Release(class) => Reply::Released(bounded(provider.release(&class)).await),
+            ProviderCall::Interruptions => Reply::Interruptions(bounded(provider.interruptions()).await),
             ProviderCall::List => Reply::Listed(bounded(provider.list()).await),
         })
     }

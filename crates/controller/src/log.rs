@@ -29,6 +29,7 @@ pub fn fact(fact: &Fact) {
             info!(%pool, cause = cause.as_str(), %until, why, "resting a NodePool after a move failed");
         }
         Fact::ClaimDisrupted { claim, reason, .. } => info!(%claim, reason, "deleted a NodeClaim"),
+        Fact::ClaimInterrupted { claim, reason, .. } => info!(%claim, %reason, "deleted an interrupted NodeClaim"),
         Fact::NodeTerminated { node, .. } => info!(%node, "removed a node"),
         Fact::ClaimTerminated { claim, .. } => info!(%claim, "removed a NodeClaim"),
         Fact::InstanceCollected { provider_id } => info!(%provider_id, "terminating an instance that has no NodeClaim"),

@@ -142,6 +142,10 @@ impl Metrics {
             }
             Fact::MoveRolledBack { summary, .. } => (&self.rollbacks, move_labels(summary)),
             Fact::ProposalDropped => (&self.failed_validations, labels([("consolidation_type", "all")])),
+            Fact::ClaimInterrupted { pool, capacity_type, reason, .. } => (
+                &self.claims_disrupted,
+                labels([("reason", reason), ("nodepool", pool), ("capacity_type", capacity_type)]),
+            ),
             Fact::ClaimAbandoned { pool, capacity_type, reason, .. }
             | Fact::ClaimDisrupted { pool, capacity_type, reason, .. } => (
                 &self.claims_disrupted,

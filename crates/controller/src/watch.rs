@@ -29,6 +29,9 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(15);
 /// How soon an optional CRD is noticed once it is installed.
 const ABSENT_RETRY: Duration = Duration::from_secs(60);
+/// Karpenter's roles lack these kinds. Only the pods of files need them, and every refusal is audited.
+const DISPENSABLE: [Kind; 3] = [Kind::LimitRange, Kind::PriorityClass, Kind::RuntimeClass];
+const FORBIDDEN_RETRY: Duration = Duration::from_mins(10);
 
 pub struct Watcher {
     pub client: Client,
@@ -39,7 +42,7 @@ pub struct Watcher {
 
 impl Watcher {
     pub async fn run(self) {
-        let (mut position, mut delay) = (None, FIRST_RETRY);
+        let (mut position, mut delay, mut was_forbidden) = (None, FIRST_RETRY, false);
         loop {
             let started = Instant::now();
             let outcome = match &mut position {
@@ -54,9 +57,21 @@ impl Watcher {
                 Err(Failure::Expired) => position = None,
                 Err(Failure::NotServed) if matches!(self.kind, Kind::NodeOverlay | Kind::CapacityBuffer) => {
                     position = None;
-                    self.report(Observation::ListStarted(self.kind, 0)).await;
-                    self.report(Observation::ListFinished(self.kind)).await;
+                    self.report_none().await;
                     sleep(ABSENT_RETRY).await;
+                }
+                Err(Failure::Forbidden(error)) if DISPENSABLE.contains(&self.kind) => {
+                    if !std::mem::replace(&mut was_forbidden, true) {
+                        tracing::warn!(
+                            kind = self.resource.kind,
+                            error,
+                            "may not watch this kind; going on without it"
+                        );
+                    }
+                    if position.take().is_none() {
+                        self.report_none().await;
+                    }
+                    sleep(FORBIDDEN_RETRY).await;
                 }
                 Err(error) => tracing::error!(kind = self.resource.kind, %error, "cannot watch; trying again"),
             }
@@ -72,6 +87,11 @@ impl Watcher {
     async fn report(&self, observation: Observation) {
         // The receiver goes only when the controller stops, and this task with it.
         let _stopping = self.inputs.send(Input::Observed(observation)).await;
+    }
+
+    async fn report_none(&self) {
+        self.report(Observation::ListStarted(self.kind, 0)).await;
+        self.report(Observation::ListFinished(self.kind)).await;
     }
 
     async fn report_unreadable(&self, error: &ObjectError, placeholder: Option<Object>) {
@@ -136,5 +156,30 @@ impl Watcher {
         }
         *position = version.max(*position);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use kube::client::Body;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_forbidden_kind_that_tenon_can_do_without_counts_as_empty() {
+        let server = tower::service_fn(async |_: http::Request<Body>| {
+            let status = br#"{"kind":"Status","status":"Failure","code":403,"reason":"Forbidden","message":"no"}"#;
+            Ok::<_, Infallible>(http::Response::builder().status(403).body(Body::from(status.to_vec())).unwrap())
+        });
+        for kind in DISPENSABLE {
+            let ((inputs, mut seen), client) = (mpsc::channel(4), Client::new(server, "default"));
+            let watch = tokio::spawn(Watcher { client, kind, resource: kind.resource().unwrap(), inputs }.run());
+            let mut next = async || timeout(Duration::from_secs(60), seen.recv()).await.unwrap().unwrap();
+            assert!(matches!(next().await, Input::Observed(Observation::ListStarted(..))));
+            assert!(matches!(next().await, Input::Observed(Observation::ListFinished(listed)) if listed == kind));
+            watch.abort();
+        }
     }
 }

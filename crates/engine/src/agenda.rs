@@ -8,9 +8,12 @@ use tenon_model::{ObjectName, Text};
 /// Jobs run in this order, so that each sees what the ones before it concluded.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Job {
+    Resolution(Text),
+    /// Its catalog.
     NodeClass(Text),
     Pool(Text),
     Overlays,
+    Interruptions,
     /// Every move under way. Its deletions go before the claims' routine writes.
     Moves,
     /// A claim together with its Node.
@@ -21,6 +24,7 @@ pub enum Job {
     Rollout,
     StaticPools,
     Buffers,
+    /// The questions about drift, and updates in place.
     Verdicts,
     Collection,
     Definition,

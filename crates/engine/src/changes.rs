@@ -8,6 +8,7 @@ use tenon_model::{ObjectName, Text};
 use crate::{
     Target,
     agenda::Job,
+    node_class,
     pool::STATUS_DELAY,
     step::{Memory, label_of, name_of},
 };
@@ -79,10 +80,14 @@ impl Before {
             Kind::NodePool => memory.agenda.wake(Job::Pool(name.clone())),
             Kind::NodeClaim if after == Self::Nothing => {
                 memory.assignments.forget_home(name);
+                for class in inventory.classes().filter(|class| node_class::is_deleting(class)) {
+                    memory.agenda.wake(Job::Resolution(class["metadata"]["name"].as_str().unwrap_or_default().into()));
+                }
                 memory.agenda.wake(Job::Claim(name.clone()));
             }
             Kind::NodeClaim => memory.agenda.wake(Job::Claim(name.clone())),
             Kind::NodeClass => {
+                memory.agenda.wake(Job::Resolution(name.clone()));
                 memory.agenda.wake(Job::NodeClass(name.clone()));
                 class_changed(inventory, memory, name);
             }

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use tenon_api::NodeClassRef;
 use tenon_inventory::{DefaultSpread, Kind, NodeRecord};
 use tenon_model::{DisruptionSettings, Settings};
-use tenon_provider::{NodeClassKind, RepairPolicy};
+use tenon_provider::{InterruptionCondition, NodeClassKind, RepairPolicy};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -28,6 +28,7 @@ pub struct Config {
     pub steering: bool,
     /// The provider's, or none if the `NodeRepair` feature gate is off.
     pub repair_policies: Vec<RepairPolicy>,
+    pub interruption_conditions: Vec<InterruptionCondition>,
     /// Decides claims' names, so it must differ from one process to the next.
     pub seed: u64,
 }

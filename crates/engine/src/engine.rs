@@ -1,22 +1,25 @@
 //! The engine's face: takes inputs, runs the jobs that they concern, and hands back outputs.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use tenon_api::NodeClaim;
 use tenon_inventory::{Kind, NodeRecord, Object, PodRecord};
-use tenon_model::{Course, Disruption, Plan, Text};
+use tenon_model::{Catalog, Course, Disruption, Plan, Text};
+use tenon_provider::Error;
 
 use crate::{
     Config, Fact, Gauges, Observation, Output, PoolGauges, Reply, Target,
     agenda::Job,
     buffer,
     changes::Before,
-    collection, definition, disruption, in_place, inquiry, lifecycle,
+    collection, definition, disruption, in_place, inquiry, interruption, lifecycle,
     mirror::{Mirror, stored_version, version_of},
     node_class,
     outbox::{Outcome, Sent},
-    overlay, pool, provision, static_pool, steering,
+    overlay, pool, provision, resolution, static_pool, steering,
     step::{Memory, Step, Subject, name_of},
 };
 
@@ -89,6 +92,7 @@ impl Engine {
                 self.memory.agenda.wake(Job::Rollout);
                 self.memory.agenda.wake(Job::StaticPools);
                 self.memory.agenda.wake(Job::Buffers);
+                self.memory.agenda.wake(Job::Interruptions);
             }
             Observation::Applied(object) => {
                 let target = Target { kind: object.kind(), name: object.name() };
@@ -137,12 +141,18 @@ impl Engine {
     /// Answers an [`Output::Request`].
     pub fn reply(&mut self, target: &Target, reply: Reply, now: Timestamp) {
         let Some(sent) = self.memory.outbox.in_flight_for(target) else { return };
+        if let Reply::Catalog(answer) = reply {
+            return self.catalog_came(target, answer, now);
+        }
         if inquiry::is_one(target) {
-            let result = inquiry::record(&mut self.memory, target, reply);
+            let result = inquiry::record(&mut self.memory, target, reply, now);
             self.memory.outbox.settle(target, if result.is_ok() { Outcome::Progress } else { Outcome::Failed }, now);
             return result.unwrap_or_else(|problem| self.report_problem(target, problem));
         }
         let name = &target.name.name;
+        if target.kind == Kind::NodeClass && matches!(reply, Reply::Stored(_) | Reply::Accepted) {
+            resolution::written(&mut self.memory, name);
+        }
         let outcome = match reply {
             Reply::Stored(object) => {
                 if self.mirror.admits_reply(target, version_of(&object)) {
@@ -153,13 +163,6 @@ impl Engine {
             Reply::Accepted => self.written(target, sent),
             Reply::Failed { status: Some(404 | 409), .. } => self.written(target, Sent { fact: None, ..sent }),
             Reply::Failed { status, message } => self.refused(target, &sent, status, message, now),
-            Reply::Catalog(result) => {
-                let outcome = if result.is_ok() { Outcome::Progress } else { Outcome::Failed };
-                if let Err(error) = node_class::record(&mut self.memory, name, result, now) {
-                    self.report_problem(target, format_args!("cannot list its instance types: {error}"));
-                }
-                outcome
-            }
             reply => {
                 if let Some(error) = self.memory.calls.get_mut(name).and_then(|calls| calls.record(reply, now)) {
                     self.report_problem(target, format_args!("the provider failed: {error}"));
@@ -168,6 +171,15 @@ impl Engine {
             }
         };
         self.settle(target, outcome, now);
+    }
+
+    fn catalog_came(&mut self, question: &Target, answer: Result<Arc<Catalog>, Error>, now: Timestamp) {
+        let class = Target::cluster_wide(Kind::NodeClass, &question.name.name);
+        self.memory.outbox.settle(question, if answer.is_ok() { Outcome::Progress } else { Outcome::Failed }, now);
+        if let Err(error) = node_class::record(&mut self.memory, &class.name.name, answer, now) {
+            self.report_problem(&class, format_args!("cannot list its instance types: {error}"));
+        }
+        Before::Nothing.wake_jobs(&self.mirror.inventory, &mut self.memory, &class, now);
     }
 
     /// Answers an [`Output::Request`] that was dropped before it was sent.
@@ -286,9 +298,14 @@ impl Engine {
                     self.change(&Target::cluster_wide(Kind::NodeClaim, name), None, now);
                 }
             }
+            Job::Resolution(name) => resolution::step(step, name),
+            Job::Interruptions => interruption::step(step),
             Job::NodeClass(name) => node_class::step(step, name),
             Job::Pool(name) => pool::step(step, name),
-            Job::Verdicts => lifecycle::verdicts::step(step),
+            Job::Verdicts => {
+                lifecycle::verdicts::step(step);
+                lifecycle::updates::step(step);
+            }
             Job::Overlays => overlay::step(step),
             Job::Steering => steering::step(step),
             Job::Provision if synced => provision::step(step),

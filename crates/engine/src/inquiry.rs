@@ -2,11 +2,17 @@
 //!
 //! A NodeClaim has no namespace, so each of these takes a made-up one and can never be mistaken for a claim.
 
+use jiff::Timestamp;
 use tenon_inventory::Kind;
 use tenon_model::ObjectName;
 
 use crate::{
-    Reply, Target, collection, definition, disruption::surge::mailbox, lifecycle::verdicts, roll_call, step::Memory,
+    Reply, Target, collection, definition,
+    disruption::surge::mailbox,
+    interruption,
+    lifecycle::{updates, verdicts},
+    resolution, roll_call,
+    step::Memory,
 };
 
 pub fn target(topic: &str, name: &str) -> Target {
@@ -18,13 +24,19 @@ pub fn is_one(target: &Target) -> bool {
 }
 
 /// Returns the problem to report, if any.
-pub fn record(memory: &mut Memory, target: &Target, reply: Reply) -> Result<(), String> {
+pub fn record(memory: &mut Memory, target: &Target, reply: Reply, now: Timestamp) -> Result<(), String> {
     if *target == definition::target() {
         definition::record(memory, reply)
     } else if *target == roll_call::target() {
         roll_call::record(memory, reply)
     } else if *target == verdicts::target() {
         verdicts::record(memory, reply)
+    } else if *target == updates::target() {
+        updates::record(memory, reply)
+    } else if *target == interruption::target() {
+        interruption::record(memory, reply, now)
+    } else if resolution::is_asking(target) {
+        resolution::record(memory, &target.name.name, reply, now)
     } else if mailbox::is_asking(target) {
         mailbox::record(memory, target, reply);
         Ok(())

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 use tenon_inventory::{Kind, Object};
-use tenon_model::{Catalog, Cause, Course, ObjectName, Resources, Review, Snapshot, Text};
-use tenon_provider::{Claim, Instance, NodeClass};
+use tenon_model::{Catalog, Cause, Course, Labels, ObjectName, Resources, Review, Snapshot, Text};
+use tenon_provider::{Claim, Instance, Interruption, NodeClass, Resolution};
 
 use crate::MoveSummary;
 
@@ -114,7 +114,10 @@ pub enum Write {
 
 #[derive(Clone, Debug)]
 pub enum ProviderCall {
+    /// The targets of these three name no object.
     Catalog(Arc<NodeClass>),
+    Resolve(Arc<NodeClass>),
+    Release(Arc<NodeClass>),
     Create(Box<Claim>, Arc<NodeClass>),
     /// For an instance without a claim, only the provider ID and the UID are set, and the target names no object.
     Delete(Box<Claim>),
@@ -123,8 +126,10 @@ pub enum ProviderCall {
     Find(Box<Claim>),
     /// Answer with [`Reply::Drift`]. Its target names no object.
     Drift(Box<Claim>, Arc<NodeClass>),
-    /// Its target names no object.
+    /// The targets of these three name no object either.
+    Update(Box<Claim>, Arc<NodeClass>),
     List,
+    Interruptions,
 }
 
 #[derive(Debug)]
@@ -139,11 +144,15 @@ pub enum Reply {
         message: String,
     },
     Catalog(Result<Arc<Catalog>, tenon_provider::Error>),
+    Resolved(Result<Option<Box<Resolution>>, tenon_provider::Error>),
+    Released(Result<(), tenon_provider::Error>),
     Created(Result<Box<Instance>, tenon_provider::Error>),
     Deleted(Result<(), tenon_provider::Error>),
     Found(Result<Box<Instance>, tenon_provider::Error>),
     Located(Result<Box<Instance>, tenon_provider::Error>),
     Drift(Result<Option<Text>, tenon_provider::Error>),
+    Updated(Result<Labels, tenon_provider::Error>),
+    Interruptions(Result<Vec<Interruption>, tenon_provider::Error>),
     Listed(Result<Vec<Instance>, tenon_provider::Error>),
     /// A CRD that is gone counts as being deleted.
     Definition {
@@ -226,6 +235,13 @@ pub enum Fact {
         pool: Text,
         capacity_type: Text,
         reason: &'static str,
+    },
+    /// The cloud is taking the instance away, so the claim has been deleted.
+    ClaimInterrupted {
+        claim: Text,
+        pool: Text,
+        capacity_type: Text,
+        reason: Text,
     },
     NodeTerminated {
         node: Text,

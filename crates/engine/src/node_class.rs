@@ -12,7 +12,9 @@ use tenon_provider::{Error, NodeClass};
 use crate::{
     ProviderCall, Request, Target, Version,
     agenda::Job,
+    inquiry,
     mirror::stored_version,
+    resolution::Keeper,
     step::{Memory, Step, label_of, name_of},
 };
 
@@ -53,15 +55,21 @@ fn dress_nodes_alike(old: &Catalog, new: &Catalog) -> bool {
 }
 
 pub fn step(step: &mut Step, name: &Text) {
-    let Some(class) = step.inventory.class(name) else {
+    // Apart from the class's own writes, which a slow or failing catalog would hold up.
+    let target = inquiry::target("catalog", name);
+    let keeper = step.memory.classes.get(name).map(|state| state.keeper).unwrap_or_default();
+    // What a class that is not Ready can launch says nothing about its nodes. Without a catalog they are left alone.
+    let is_kept = |class: &Value| keeper == Keeper::Tenon || (keeper == Keeper::Unknown && is_deleting(class));
+    let class = step.inventory.class(name).filter(|class| is_ready(class) || !is_kept(class));
+    let Some(class) = class else {
         if step.memory.catalogs.remove(name).is_some_and(|state| state.awaited) {
             wake_claims(step, name);
         }
+        step.memory.outbox.object_changed(&target, false);
         step.memory.agenda.wake(Job::Provision);
         return;
     };
-    let target = Target::cluster_wide(Kind::NodeClass, name);
-    let version = stored_version(step.inventory, &target);
+    let version = stored_version(step.inventory, &Target::cluster_wide(Kind::NodeClass, name));
     let state =
         step.memory.catalogs.entry(name.clone()).or_insert(CatalogState { awaited: true, ..CatalogState::default() });
     let (asked, concerns_claims) = (state.asked, std::mem::take(&mut state.concerns_claims));
@@ -69,7 +77,8 @@ pub fn step(step: &mut Step, name: &Text) {
         wake_claims(step, name);
     }
     let due = asked.is_none_or(|(time, asked_about)| asked_about != version || step.has_come(time + REFRESH));
-    if due && step.can_send(&target) {
+    let is_known = keeper != Keeper::Unknown || is_ready(class);
+    if due && is_known && step.can_send(&target) {
         step.memory.catalogs.entry(name.clone()).or_default().asked = Some((step.now, version));
         step.send(target, Request::Provider(ProviderCall::Catalog(for_provider(name, class))), None);
     }
@@ -126,6 +135,25 @@ pub fn for_provider(name: &str, class: &Value) -> Arc<NodeClass> {
     Arc::new(NodeClass { name: name.into(), uid, annotations, spec, status: class["status"].clone() })
 }
 
+pub fn is_deleting(class: &Value) -> bool {
+    !class["metadata"]["deletionTimestamp"].is_null()
+}
+
+fn ready_condition(class: &Value) -> Option<&Value> {
+    class["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == "Ready")
+}
+
+/// The status is about an earlier spec. A deletion raises the generation too, but changes nothing.
+pub fn is_stale(class: &Value) -> bool {
+    let observed = ready_condition(class).and_then(|ready| ready["observedGeneration"].as_i64());
+    let edits = class["metadata"]["generation"].as_i64().map(|count| count - i64::from(is_deleting(class)));
+    observed.is_some() && observed < edits
+}
+
+pub fn is_ready(class: &Value) -> bool {
+    !is_stale(class) && ready_condition(class).is_some_and(|ready| ready["status"] == "True")
+}
+
 /// Why a NodeClass cannot launch nodes.
 pub struct Unready<'a> {
     pub reason: &'a str,
@@ -138,11 +166,13 @@ pub fn readiness<'a>(kind: &str, name: &str, class: Option<&'a Value>) -> Result
     let unready = |reason, state: &str, certain| Unready { reason, message: format!("{kind} {name} {state}"), certain };
     let class =
         class.ok_or_else(|| unready("NodeClassNotFound", "does not exist; create it, or name another", true))?;
-    if !class["metadata"]["deletionTimestamp"].is_null() {
+    if is_deleting(class) {
         return Err(unready("NodeClassTerminating", "is being deleted; name another", true));
     }
-    let conditions = class["status"]["conditions"].as_array();
-    let ready = conditions.into_iter().flatten().find(|condition| condition["type"] == "Ready");
+    if is_stale(class) {
+        return Err(unready("NodeClassReadinessUnknown", "has changed, and has yet to be checked again", false));
+    }
+    let ready = ready_condition(class);
     let field = |name: &str| ready.and_then(|ready| ready[name].as_str()).filter(|text| !text.is_empty());
     match field("status") {
         Some("True") => Ok(class),

@@ -60,11 +60,7 @@ pub fn record_failure(step: &mut Step, claim: &NodeClaim, error: &Error) {
     let (pool, class) = (label_of(claim, keys::NODE_POOL), &claim.spec.node.node_class_ref.name);
     if let Error::InsufficientCapacity { sold_out, .. } = error {
         let markets = if sold_out.is_empty() { markets_of(step, claim, &pool) } else { sold_out.clone() };
-        let known = step.memory.notes.sold_out.entry(class.into()).or_default();
-        known.retain(|_, until| *until > step.now);
-        let before = known.len();
-        known.extend(markets.into_iter().map(|market| (market, step.now + SOLD_OUT_FOR)));
-        if known.len() > before {
+        if record_sold_out(step, class, &markets) {
             step.memory.notes.refused.insert(name_of(claim).into());
         }
     }
@@ -72,7 +68,29 @@ pub fn record_failure(step: &mut Step, claim: &NodeClaim, error: &Error) {
         let error = CloudError { time: step.now, claim: name_of(claim).into(), message: error.to_string() };
         step.memory.notes.errors.insert(pool, error);
     }
-    for pool in step.inventory.pools().filter(|pool| pool.spec.template.spec.node_class_ref.name == *class) {
+    wake_pools(step, class);
+}
+
+/// An interruption's news is about the cloud, whichever NodeClass the instance had.
+pub fn record_sold_out_everywhere(step: &mut Step, markets: &[Market]) {
+    let classes = step.inventory.classes().filter_map(|class| class["metadata"]["name"].as_str());
+    for class in classes.filter(|_| !markets.is_empty()) {
+        record_sold_out(step, class, markets);
+        wake_pools(step, class);
+    }
+}
+
+/// Returns whether any of them is news.
+fn record_sold_out(step: &mut Step, class: &str, markets: &[Market]) -> bool {
+    let known = step.memory.notes.sold_out.entry(class.into()).or_default();
+    known.retain(|_, until| *until > step.now);
+    let before = known.len();
+    known.extend(markets.iter().map(|market| (market.clone(), step.now + SOLD_OUT_FOR)));
+    known.len() > before
+}
+
+fn wake_pools(step: &mut Step, class: &str) {
+    for pool in step.inventory.pools().filter(|pool| pool.spec.template.spec.node_class_ref.name == class) {
         step.memory.agenda.wake(Job::Pool(name_of(&**pool).into()));
     }
 }

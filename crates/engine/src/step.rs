@@ -18,13 +18,15 @@ use crate::{
     disruption::{Disruptions, surge},
     events::EventFilter,
     in_place::rollout::Rollout,
-    lifecycle::{Calls, JudgedPools, verdicts::Verdicts},
+    interruption::Interruptions,
+    lifecycle::{Calls, JudgedPools, Rounds},
     mirror::stored_version,
     node_class::CatalogState,
     notes::Notes,
     outbox::{Availability, Outbox},
     pool::Registrations,
     provision::{Assignments, Batch, Requested, Settling},
+    resolution::ClassState,
     roll_call::RollCall,
     static_pool::StaticPools,
     steering::Steering,
@@ -49,13 +51,16 @@ pub struct Memory {
     pub collection: Collection,
     pub definition: Definition,
     pub roll_call: RollCall,
-    pub verdicts: Verdicts,
+    pub verdicts: Rounds,
+    pub updates: Rounds,
+    pub interruptions: Interruptions,
     pub judged_pools: JudgedPools,
     /// These are by the name of the claim, the pool or the NodeClass.
     pub requested: BTreeMap<Text, Requested>,
     pub calls: BTreeMap<Text, Calls>,
     pub registrations: BTreeMap<Text, Registrations>,
     pub catalogs: BTreeMap<Text, CatalogState>,
+    pub classes: BTreeMap<Text, ClassState>,
     pub stopping: bool,
 }
 
@@ -119,6 +124,14 @@ pub fn condition_of<'a>(claim: &'a NodeClaim, type_: &str) -> Option<&'a Conditi
 
 pub fn has_reached(claim: &NodeClaim, type_: &str) -> bool {
     condition_of(claim, type_).is_some_and(|condition| condition.status == ConditionStatus::True)
+}
+
+/// An API server would refuse the whole status for a condition's reason of another form.
+pub fn as_reason(reason: Text, otherwise: &'static str) -> Text {
+    const LONGEST: usize = 1024;
+    let is_word =
+        reason.starts_with(|c: char| c.is_ascii_alphabetic()) && reason.chars().all(|c| c.is_ascii_alphanumeric());
+    if is_word && reason.len() <= LONGEST { reason } else { Text::new_static(otherwise) }
 }
 
 impl Step<'_> {
@@ -206,7 +219,13 @@ impl Step<'_> {
         self.publish(about, true, reason, message);
     }
 
-    fn publish(&mut self, about: &impl Subject, warning: bool, reason: &'static str, message: impl FnOnce() -> String) {
+    pub fn publish(
+        &mut self,
+        about: &impl Subject,
+        warning: bool,
+        reason: &'static str,
+        message: impl FnOnce() -> String,
+    ) {
         if self.memory.events.has_room(reason, self.now) {
             let event = Event { about: about.target(), uid: about.uid_text(), warning, reason, message: message() };
             if self.memory.events.admit(&event, self.now) {

@@ -35,6 +35,7 @@ pub struct NodeRecord {
     pub conditions: Vec<Condition>,
     pub capacity: Resources,
     pub allocatable: Resources,
+    pub kubelet_version: Text,
 }
 
 impl NodeRecord {
@@ -47,7 +48,8 @@ impl NodeRecord {
         let (capacity, allocatable) = sizes.unwrap_or_default();
         // The API server's own default.
         let allocatable = if allocatable.is_empty() { capacity.clone() } else { allocatable };
-        (Self { metadata, spec, conditions: status.conditions, capacity, allocatable }, outcome)
+        let kubelet_version = status.node_info.kubelet_version;
+        (Self { metadata, spec, conditions: status.conditions, capacity, allocatable, kubelet_version }, outcome)
     }
 
     pub fn name(&self) -> &Text {

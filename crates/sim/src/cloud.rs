@@ -179,6 +179,10 @@ impl World {
                 Reply::Located(machine.map(|machine| machine.instance.clone().into()).ok_or(Error::NotFound))
             }
             ProviderCall::Drift(..) => Reply::Drift(Ok(None)),
+            ProviderCall::Update(..) => Reply::Updated(Ok(Labels::new())),
+            ProviderCall::Resolve(_) => Reply::Resolved(Ok(None)),
+            ProviderCall::Release(_) => Reply::Released(Ok(())),
+            ProviderCall::Interruptions => Reply::Interruptions(Ok(Vec::new())),
             ProviderCall::List => Reply::Listed(self.list_instances()),
         }
     }

@@ -57,6 +57,7 @@ impl World {
             batch_max: seconds(10),
             steering: self.dice.chance(0.7),
             repair_policies: Vec::from_iter(self.dice.chance(0.3).then_some(unreachable)),
+            interruption_conditions: Vec::new(),
             seed: id,
         };
         self.note(|| format!("#{id} starts"));

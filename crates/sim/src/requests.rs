@@ -37,6 +37,10 @@ fn failure(request: &Request, status: Option<u16>, message: &str) -> Reply {
         Request::Provider(ProviderCall::Get(_)) => Reply::Found(Err(error)),
         Request::Provider(ProviderCall::Find(_)) => Reply::Located(Err(error)),
         Request::Provider(ProviderCall::Drift(..)) => Reply::Drift(Err(error)),
+        Request::Provider(ProviderCall::Update(..)) => Reply::Updated(Err(error)),
+        Request::Provider(ProviderCall::Resolve(_)) => Reply::Resolved(Err(error)),
+        Request::Provider(ProviderCall::Release(_)) => Reply::Released(Err(error)),
+        Request::Provider(ProviderCall::Interruptions) => Reply::Interruptions(Err(error)),
         Request::Provider(ProviderCall::List) => Reply::Listed(Err(error)),
     }
 }
@@ -49,6 +53,8 @@ impl World {
     pub fn send(&mut self, sender: Id, target: Target, mut request: Request) -> Result<(), Violation> {
         check_guard(&target, &request)?;
         let owner = match &request {
+            // The simulated cloud gives no warnings, so the question waits for ever.
+            Request::Provider(ProviderCall::Interruptions) => return Ok(()),
             Request::Provider(ProviderCall::Create(claim, _)) => claim.uid.clone(),
             _ => Text::default(),
         };
@@ -168,6 +174,8 @@ fn describe_request(request: &Request) -> String {
         Request::Provider(ProviderCall::Delete(claim)) => format!("terminate {:?} of {}", claim.provider_id, claim.uid),
         Request::Provider(ProviderCall::Find(claim)) => format!("find the instance of {}", claim.uid),
         Request::Provider(ProviderCall::Drift(claim, _)) => format!("ask whether {} has drifted", claim.uid),
+        Request::Provider(ProviderCall::Update(claim, _)) => format!("update the instance of {}", claim.uid),
+        Request::Provider(ProviderCall::Resolve(_)) => "resolve the class".to_owned(),
         Request::Provider(call) => format!("{call:?}"),
     }
 }

@@ -7,9 +7,11 @@ mod launch;
 mod loss;
 mod registration;
 mod repair;
+mod rounds;
 mod standing;
 mod stragglers;
 mod termination;
+pub mod updates;
 mod upkeep;
 pub mod verdicts;
 mod volumes;
@@ -20,21 +22,22 @@ use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::json;
 use tenon_api::{Condition, ConditionStatus, Effective, NodeClaim, NodeTaint, keys};
-use tenon_inventory::NodeRecord;
-use tenon_model::Text;
+use tenon_inventory::{Inventory, NodeRecord};
+use tenon_model::{Labels, Text};
 use tenon_provider::{Claim, Error, Instance};
 
 pub use initialization::obstacle;
 pub use loss::suspect as suspect_loss;
+pub use rounds::Rounds;
 pub use standing::{JudgedPools, follow_pool};
 pub use stragglers::doubt_inherited_launches;
-pub use termination::release_unclaimed;
+pub use termination::{end_drain, release_unclaimed};
 pub use upkeep::note_pod_event;
 
 use crate::{
     Fact, ProviderCall, Reply, Request,
     definition::Ticket,
-    disruption, in_place, notes,
+    disruption, in_place, interruption, notes,
     outbox::back_off,
     pool, provision, roll_call, steering,
     step::{Memory, Step, Subject, condition_of, has_reached, label_of, name_of},
@@ -69,6 +72,9 @@ pub struct Calls {
     pod_event: Option<Timestamp>,
     /// The provider's last answer on drift.
     verdict: Option<Option<Text>>,
+    /// Annotations that the claim is to get.
+    unwritten: Labels,
+    was_registered: bool,
     removal: Option<Ticket>,
     /// The node's pods by a consistent read, and when that came.
     census: Option<(Timestamp, Vec<Text>)>,
@@ -168,12 +174,15 @@ pub fn step(step: &mut Step, name: &Text) {
     }
     let node = claim.and_then(|claim| step.inventory.node_of(claim));
     steering::track(step, name, claim, node);
-    let Some(claim) = claim else { return };
+    let Some(claim) = claim else { return interruption::forget(step.memory, name) };
     if step.memory.stopping {
         if let Some(node) = node.filter(|node| disruption::is_marked(step.inventory, node)) {
             disruption::keep_marks(step, claim, node);
         }
         return launch::finish(step, claim);
+    }
+    if interruption::respond(step, claim, node) {
+        return;
     }
     if let Some(node) = nodes_of(step, claim).find(|node| node.is_unreadable()) {
         let message = || format!("Node {} cannot be read, so it is left alone; the log names the field", node.name());
@@ -206,6 +215,7 @@ pub fn step(step: &mut Step, name: &Text) {
     if has_reached(claim, Condition::LAUNCHED) {
         standing::step(step, claim);
         in_place::step(step, claim, node);
+        updates::follow(step, claim);
     }
 }
 
@@ -275,6 +285,19 @@ fn for_provider(claim: &NodeClaim) -> Box<Claim> {
         taints: effective.taints.iter().map(NodeTaint::to_model).collect(),
         startup_taints: effective.startup_taints.iter().map(NodeTaint::to_model).collect(),
         provider_id: provider_id(claim).map(Text::from),
-        ..Claim::default()
+        image_id: claim.status.as_ref().and_then(|status| status.image_id.as_deref()).map(Text::from),
+        node: None,
     })
+}
+
+fn for_provider_with_node(inventory: &Inventory, claim: &NodeClaim) -> Box<Claim> {
+    let node =
+        inventory.node_of(claim).filter(|node| !node.is_unreadable() && has_reached(claim, Condition::REGISTERED));
+    let node = node.map(|node| tenon_provider::Node {
+        name: node.name().clone(),
+        labels: Labels::clone(&node.metadata.labels),
+        kubelet_version: node.kubelet_version.clone(),
+        capacity: node.capacity.clone(),
+    });
+    Box::new(Claim { node, ..*for_provider(claim) })
 }

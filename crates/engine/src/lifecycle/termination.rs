@@ -7,7 +7,7 @@ use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
 use tenon_inventory::NodeRecord;
 use tenon_model::{Effect, Text};
 
-use super::{drain, for_provider, loss, repair, stragglers, volumes, waiting_since};
+use super::{drain, for_provider_with_node, loss, repair, stragglers, volumes, waiting_since};
 use crate::{
     Fact, ProviderCall, Read, Request, definition, disruption, steering,
     step::{Step, Subject, has_reached, label_of, name_of},
@@ -71,11 +71,24 @@ fn write_deadline(step: &mut Step, claim: &NodeClaim, deadline: Timestamp) {
     step.patch(claim.target(), json!({"metadata": {"annotations": annotations}}), None);
 }
 
+fn is_overdue(claim: &NodeClaim, now: Timestamp) -> bool {
+    let written = claim.annotations().get(keys::TERMINATION_TIMESTAMP);
+    written.and_then(|text| text.parse().ok()).is_some_and(|time: Timestamp| time <= now)
+}
+
+/// Brings the drain's deadline forward to now. Returns whether that has yet to be stored.
+pub fn end_drain(step: &mut Step, claim: &NodeClaim) -> bool {
+    let is_needed = !is_overdue(claim, step.now);
+    if is_needed {
+        write_deadline(step, claim, step.now);
+    }
+    is_needed
+}
+
 /// When the drain must be over. It is written to the claim, where anyone may bring it forward.
 fn deadline(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) -> Option<Timestamp> {
     let written = claim.annotations().get(keys::TERMINATION_TIMESTAMP);
-    let has_passed = written.and_then(|text| text.parse().ok()).is_some_and(|time: Timestamp| time <= step.now);
-    if !has_passed && node.is_some_and(|node| repair::is_due(step, claim, node)) {
+    if !is_overdue(claim, step.now) && node.is_some_and(|node| repair::is_due(step, claim, node)) {
         write_deadline(step, claim, step.now);
         return Some(step.now);
     }
@@ -173,9 +186,9 @@ fn delete_instance(step: &mut Step, claim: &NodeClaim) {
         step.ensure_conditions(claim, [terminating], json!({}), None);
     }
     let not_before = step.calls(claim).next_deletion;
-    let unrecorded = step.calls(claim).unrecorded_id();
+    let (unrecorded, inventory) = (step.calls(claim).unrecorded_id(), step.inventory);
     step.call(claim, not_before, || {
-        let mut claim = for_provider(claim);
+        let mut claim = for_provider_with_node(inventory, claim);
         claim.provider_id = claim.provider_id.or(unrecorded);
         ProviderCall::Delete(claim)
     });

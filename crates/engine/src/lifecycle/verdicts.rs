@@ -1,105 +1,62 @@
-//! Asks the provider whether instances have drifted from their NodeClasses, one at a time.
-//!
-//! The question is not addressed to the claim, so a slow answer holds up none of the claim's writes.
+//! Asks the provider whether instances have drifted from their NodeClasses.
 
-use std::collections::{BTreeMap, BTreeSet};
+use jiff::SignedDuration;
+use kube::ResourceExt;
+use tenon_api::{Condition, NodeClaim};
+use tenon_model::Labels;
 
-use jiff::{SignedDuration, Timestamp};
-use tenon_api::NodeClaim;
-use tenon_inventory::Kind;
-use tenon_model::Text;
-
-use super::{for_provider, provider_id};
+use super::{for_provider_with_node, rounds::Lane};
 use crate::{
-    ProviderCall, Reply, Request, Target, Version,
+    ProviderCall, Reply, Request, Target,
     agenda::Job,
-    inquiry,
-    mirror::stored_version,
-    node_class,
-    step::{Memory, Step, name_of},
+    inquiry, node_class,
+    step::{Memory, Step, as_reason, condition_of, name_of},
 };
 
-/// Karpenter's figure.
-const ROUND: SignedDuration = SignedDuration::from_mins(5);
 /// Leaves time for 5,000 nodes in a round.
 const PAUSE: SignedDuration = SignedDuration::from_millis(20);
-/// The longest reason that a condition can have.
-const LONGEST_REASON: usize = 1024;
-
-#[derive(Default)]
-pub struct Verdicts {
-    /// When each NodeClass's last round began, and its version then.
-    rounds: BTreeMap<Text, (Timestamp, Option<Version>)>,
-    waiting: BTreeSet<Text>,
-    /// The name and UID of the claim that was last asked about. The next is the one after it, so that none starves.
-    asked: (Text, Text),
-    next_call: Option<Timestamp>,
-}
 
 pub fn target() -> Target {
     inquiry::target("instances", "drift")
 }
 
 pub fn step(step: &mut Step) {
-    begin_rounds(step);
-    let Verdicts { waiting, next_call, .. } = &step.memory.verdicts;
-    if waiting.is_empty() || next_call.is_some_and(|time| !step.has_come(time)) || !step.can_send(&target()) {
+    let lane = Lane { target: target(), pause: PAUSE, rounds: |memory| &mut memory.verdicts, concerns: |_| true };
+    let Some((claim, class)) = lane.next(step) else { return };
+    if let Some(annotations) = migration(step, claim) {
+        step.calls(claim).unwritten.extend(annotations);
+        step.memory.agenda.wake(Job::Claim(name_of(claim).into()));
+        step.has_come(step.now + PAUSE);
         return;
     }
-    while let Some(name) = step.memory.verdicts.take_next() {
-        let claim = step.inventory.claim(&name).filter(|claim| claim.metadata.deletion_timestamp.is_none());
-        let Some(claim) = claim else { continue };
-        let class_name = Text::from(&claim.spec.node.node_class_ref.name);
-        let Some(class) = step.inventory.class(&class_name) else { continue };
-        step.memory.verdicts.asked = (name, step.calls(claim).uid.clone());
-        step.memory.verdicts.next_call = Some(step.now + PAUSE);
-        let call = ProviderCall::Drift(for_provider(claim), node_class::for_provider(&class_name, class));
-        return step.send(target(), Request::Provider(call), None);
-    }
+    let class = node_class::for_provider(&claim.spec.node.node_class_ref.name, class);
+    let call = ProviderCall::Drift(for_provider_with_node(step.inventory, claim), class);
+    step.send(target(), Request::Provider(call), None);
 }
 
-impl Verdicts {
-    fn take_next(&mut self) -> Option<Text> {
-        let later = self.waiting.range::<Text, _>(&self.asked.0..).find(|name| **name != self.asked.0);
-        let next = later.or(self.waiting.first())?.clone();
-        self.waiting.take(&next)
+/// Hashes of different versions cannot be compared, so a claim moves to its class's version before it is judged:
+/// as up to date, unless it is already known to have drifted.
+fn migration(step: &Step, claim: &NodeClaim) -> Option<Labels> {
+    let hash = step.memory.classes.get(claim.spec.node.node_class_ref.name.as_str())?.hash.as_ref()?;
+    let mut annotations = hash.annotations(step.config.node_class);
+    let (key, version) = annotations.iter().find(|(key, _)| key.ends_with("-version"))?;
+    if claim.annotations().get(key.as_str()).is_some_and(|known| known == version) {
+        return None;
     }
-}
-
-fn begin_rounds(step: &mut Step) {
-    let inventory = step.inventory;
-    step.memory.verdicts.rounds.retain(|name, _| inventory.class(name).is_some());
-    for name in inventory.classes().filter_map(|class| class["metadata"]["name"].as_str()) {
-        let version = stored_version(inventory, &Target::cluster_wide(Kind::NodeClass, name));
-        let last = step.memory.verdicts.rounds.get(name).copied();
-        if last.is_none_or(|(began, about)| about != version || step.has_come(began + ROUND)) {
-            let is_due = |claim: &&NodeClaim| {
-                let class = &claim.spec.node.node_class_ref;
-                class.name == name && step.config.serves(class) && provider_id(claim).is_some()
-            };
-            let claims = inventory.claims().map(|claim| &**claim).filter(is_due);
-            step.memory.verdicts.waiting.extend(claims.map(|claim| name_of(claim).into()));
-            step.memory.verdicts.rounds.insert(name.into(), (step.now, version));
-            step.has_come(step.now + ROUND);
-        }
-    }
-}
-
-/// An API server would refuse the whole status for a reason of another form.
-fn as_reason(reason: Text) -> Text {
-    let is_word =
-        reason.starts_with(|c: char| c.is_ascii_alphabetic()) && reason.chars().all(|c| c.is_ascii_alphanumeric());
-    if is_word && reason.len() <= LONGEST_REASON { reason } else { Text::new_static("NodeClassDrifted") }
+    annotations.retain(|key, _| key.ends_with("-version") || condition_of(claim, Condition::DRIFTED).is_none());
+    Some(annotations)
 }
 
 /// A failure leaves the last verdict standing.
 pub fn record(Memory { verdicts, calls, agenda, .. }: &mut Memory, reply: Reply) -> Result<(), String> {
-    let (name, uid) = &verdicts.asked;
+    let name = verdicts.last();
     agenda.wake(Job::Verdicts);
     // Whatever the answer, the catalog may have changed since the claim was last judged.
     agenda.wake(Job::Claim(name.clone()));
-    match (reply, calls.get_mut(name).filter(|calls| calls.uid == *uid)) {
-        (Reply::Drift(Ok(verdict)), Some(calls)) => calls.verdict = Some(verdict.map(as_reason)),
+    match (reply, verdicts.calls_of_last(calls)) {
+        (Reply::Drift(Ok(verdict)), Some(calls)) => {
+            calls.verdict = Some(verdict.map(|reason| as_reason(reason, "NodeClassDrifted")));
+        }
         (Reply::Drift(Err(error)), _) if error != tenon_provider::Error::NotFound => {
             return Err(format!("the provider cannot tell whether NodeClaim {name} has drifted: {error}"));
         }

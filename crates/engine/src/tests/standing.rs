@@ -7,7 +7,7 @@ use crate::{ProviderCall, Reply, Request};
 
 impl World {
     /// A running node with the pod `a`, in a pool whose budget lets nothing be disrupted.
-    fn with_guarded_node(pool: Value) -> (Self, String) {
+    pub fn with_guarded_node(pool: Value) -> (Self, String) {
         let mut world = Self::new();
         world.edit(Kind::NodePool, "pool", json!({"spec": {"disruption": {"budgets": [{"nodes": "0"}]}}}));
         world.edit(Kind::NodePool, "pool", pool);
@@ -19,7 +19,7 @@ impl World {
         (world, node)
     }
 
-    fn reason_of(&self, claim: &str, type_: &str) -> Option<&str> {
+    pub fn reason_of(&self, claim: &str, type_: &str) -> Option<&str> {
         let conditions = self.get(Kind::NodeClaim, claim)["status"]["conditions"].as_array()?;
         conditions.iter().find(|condition| condition["type"] == type_)?["reason"].as_str()
     }

@@ -8,7 +8,7 @@ use tenon_inventory::{Kind, Object};
 use tenon_model::{
     Catalog, ClaimSpec, Course, Disruption, Launch, ObjectName, Placement, Plan, Resources, Review, Snapshot,
 };
-use tenon_provider::{Error, Instance, NodeClassKind, RepairPolicy};
+use tenon_provider::{Error, Instance, InterruptionCondition, NodeClassKind, RepairPolicy, Response};
 
 use crate::{
     ClaimIdentity, Config, Engine, Event, Fact, Observation, Output, ProviderCall, Read, Reply, Request, Target, Write,
@@ -39,6 +39,8 @@ pub struct World {
     /// What the provider lists.
     pub instances: Vec<Instance>,
     pub definition_deleting: bool,
+    /// The question about interruptions, which waits for news as at a real queue.
+    pub listening: Option<Target>,
     version: u64,
 }
 
@@ -82,6 +84,11 @@ pub fn config(steering: bool, seed: u64) -> Config {
             condition: "Ready".into(),
             status: "Unknown".into(),
             toleration: std::time::Duration::from_mins(30),
+        }],
+        interruption_conditions: vec![InterruptionCondition {
+            condition: "Preempted".into(),
+            reason: "SpotInterrupted",
+            response: Response::Drain,
         }],
         seed,
     }
@@ -138,6 +145,7 @@ impl World {
             catalog: Arc::default(),
             instances: Vec::new(),
             definition_deleting: false,
+            listening: None,
             version: 1,
         };
         world.restart(true);
@@ -267,6 +275,10 @@ impl World {
             Request::PatchDeployment(..) => return failed(404),
             Request::Read(Read::Claims) => return Reply::Claims(self.claim_identities()),
             Request::Provider(ProviderCall::Drift(..)) => return Reply::Drift(Ok(None)),
+            Request::Provider(ProviderCall::Update(..)) => return Reply::Updated(Ok(Default::default())),
+            Request::Provider(ProviderCall::Resolve(_)) => return Reply::Resolved(Ok(None)),
+            Request::Provider(ProviderCall::Release(_)) => return Reply::Released(Ok(())),
+            Request::Provider(ProviderCall::Interruptions) => return Reply::Interruptions(Ok(Vec::new())),
             Request::Provider(ProviderCall::List) => return Reply::Listed(Ok(self.instances.clone())),
             Request::Provider(ProviderCall::Catalog(_)) => return Reply::Catalog(Ok(self.catalog.clone())),
             Request::Provider(ProviderCall::Delete(_)) => return Reply::Deleted(Err(Error::NotFound)),
@@ -311,6 +323,7 @@ impl World {
 
     pub fn carry_out(&mut self, output: Output) {
         match output {
+            Output::Request(target, Request::Provider(ProviderCall::Interruptions)) => self.listening = Some(target),
             Output::Request(target, request) => {
                 let reply = (self.sabotage)(&target, &request).unwrap_or_else(|| self.answer(&target, &request));
                 self.engine.reply(&target, reply, self.now);

@@ -23,6 +23,11 @@ wire! {
         capacity: Amounts,
         allocatable: Amounts,
         conditions: Vec<Condition>,
+        node_info: NodeInfo,
+    }
+
+    struct NodeInfo {
+        kubelet_version: Text,
     }
 
     struct Namespace {

@@ -81,7 +81,8 @@ impl Inventory {
             // Anyone may label a Node, and would label its replacement too. So that can only meet a requirement.
             let stated = pool.spec.template.spec.requirements.iter().map(|stated| stated.to_model().requirement);
             let is_welcome = |value: &&str| stated.filter(|it| it.key == key).all(|it| it.allows(Some(value)));
-            own.or_else(|| self.node_of(claim)?.label(key).filter(is_welcome))
+            let by_alias = || zone_as(key, entry(&claim.metadata.labels, keys::ZONE)?);
+            own.or_else(by_alias).or_else(|| self.node_of(claim)?.label(key).filter(is_welcome))
         };
         // A label that the claim asked for and did not get would be missing from its replacement too.
         let was_asked_for = |key: &str| {
@@ -89,6 +90,15 @@ impl Inventory {
             asked.map(|asked| asked.to_model().requirement).any(|asked| !asked.allows(None))
         };
         unmet_requirement(pool, label, was_asked_for, now)
+    }
+}
+
+/// Karpenter reads these storage drivers' keys as the zone's, so its claims do not carry them.
+fn zone_as<'a>(key: &str, zone: &'a str) -> Option<&'a str> {
+    match (key, zone) {
+        ("topology.disk.csi.azure.com/zone", "0") => Some(""),
+        ("topology.disk.csi.azure.com/zone" | "topology.ebs.csi.aws.com/zone", _) => Some(zone),
+        _ => None,
     }
 }
 

@@ -68,7 +68,7 @@ impl Bench {
                 let reply = self.answer(request);
                 self.memory.outbox.settle(&target, outbox::Outcome::Progress, now);
                 if inquiry::is_one(&target) {
-                    inquiry::record(&mut self.memory, &target, reply).unwrap();
+                    inquiry::record(&mut self.memory, &target, reply, now).unwrap();
                 }
             }
             self.now += SignedDuration::from_secs(1);

@@ -1,0 +1,141 @@
+use serde_json::json;
+use tenon_inventory::Kind;
+use tenon_provider::{Error, Interruption, Market, Response};
+
+use super::world::World;
+use crate::{Fact, ProviderCall, Reply, Request, Write};
+
+impl World {
+    fn answer_listener(&mut self, answer: Result<Vec<Interruption>, Error>) {
+        let question = self.listening.take().expect("the engine is listening");
+        self.engine.reply(&question, Reply::Interruptions(answer), self.now);
+        self.wait(0);
+    }
+
+    pub fn tell(&mut self, instance: &str, response: Response) {
+        let sold_out = vec![Market { instance_type: "small".into(), zone: "a".into(), capacity_type: "spot".into() }];
+        let (reason, message) = ("SpotInterrupted", "two minutes".into());
+        self.answer_listener(Ok(vec![Interruption { instance: instance.into(), reason, message, response, sold_out }]));
+    }
+
+    fn is_doomed(&self, claim: &str) -> bool {
+        self.get(Kind::NodeClaim, claim)["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    fn interruption_events(&self) -> Vec<(Kind, bool)> {
+        let events = self.events.iter().filter(|event| event.reason == "SpotInterrupted");
+        events.map(|event| (event.about.kind, event.warning)).collect()
+    }
+
+    fn interruption_reasons(&self) -> Vec<&str> {
+        let reasons = self.facts.iter().filter_map(|fact| match fact {
+            Fact::ClaimInterrupted { reason, .. } => Some(reason.as_str()),
+            _ => None,
+        });
+        reasons.collect()
+    }
+
+    /// Every eviction is refused, and so is every deletion of a claim if `keeps_claims`.
+    fn refuse_removals(&mut self, keeps_claims: bool) {
+        self.sabotage = Box::new(move |target, request| {
+            let is_refused = matches!(request, Request::Api(Write::Evict { .. }))
+                || (keeps_claims
+                    && target.kind == Kind::NodeClaim
+                    && matches!(request, Request::Api(Write::Delete { .. })));
+            is_refused.then(|| Reply::Failed { status: Some(429), message: String::new() })
+        });
+    }
+}
+
+#[test]
+fn an_interrupted_node_is_replaced_at_once_whatever_the_budget() {
+    let (mut world, node) = World::with_guarded_node(json!({}));
+    world.refuse_removals(false);
+    world.tell(&node, Response::Drain);
+    assert!(world.is_doomed(&node) && world.listening.is_some());
+    assert_eq!(world.names(Kind::NodeClaim).len(), 2);
+    world.tell(&format!("test://{node}"), Response::Drain);
+    world.wait(60);
+    assert_eq!(world.interruption_events(), [(Kind::NodeClaim, true), (Kind::Node, true)]);
+    assert_eq!(world.interruption_reasons(), ["spot_interrupted"]);
+    assert_eq!((world.names(Kind::NodeClaim).len(), world.names(Kind::Pod).len()), (2, 1));
+    let notes = tenon_api::PoolNotes::ANNOTATION;
+    assert!(world.get(Kind::NodePool, "pool")["metadata"]["annotations"][notes].as_str().unwrap().contains("small"));
+
+    world.tell(&node, Response::Terminate);
+    world.wait(10);
+    assert!(world.get(Kind::NodeClaim, &node).is_null() && world.names(Kind::Pod).is_empty());
+}
+
+#[test]
+fn advice_is_only_recorded_and_news_of_a_stranger_is_dropped() {
+    let (mut world, node) = World::with_guarded_node(json!({}));
+    for (instance, response) in [("stranger", Response::Drain), ("", Response::Drain), (&node, Response::Nothing)] {
+        world.tell(instance, response);
+        world.wait(1);
+    }
+    assert!(!world.is_doomed(&node));
+    assert_eq!(world.interruption_events(), [(Kind::NodeClaim, false), (Kind::Node, false)]);
+}
+
+#[test]
+fn news_is_acknowledged_once_the_deletion_is_stored_but_one_claim_cannot_block_the_queue() {
+    let (mut world, node) = World::with_guarded_node(json!({}));
+    world.refuse_removals(true);
+    world.tell(&node, Response::Drain);
+    world.wait(59);
+    assert!(world.listening.is_none());
+    world.wait(1);
+    assert!(world.listening.is_some());
+    world.refuse_removals(false);
+    world.wait(30);
+    assert!(world.is_doomed(&node));
+}
+
+#[test]
+fn a_provider_is_asked_again_at_once_only_if_it_waited() {
+    let mut world = World::new();
+    world.wait(20);
+    world.answer_listener(Ok(Vec::new()));
+    world.answer_listener(Ok(Vec::new()));
+    assert!(world.listening.is_none());
+    let mut calls = 0;
+    for _ in 0..120 {
+        world.wait(1);
+        if world.listening.is_some() {
+            calls += 1;
+            world.answer_listener(Err(Error::Other("no such queue".into())));
+        }
+    }
+    assert!((5..12).contains(&calls), "{calls}");
+}
+
+#[test]
+fn news_waits_for_a_launch_to_be_recorded() {
+    let mut world = World::new();
+    world.sabotage = Box::new(|_, request| {
+        let is_launch = matches!(request, Request::Provider(ProviderCall::Create(..)));
+        is_launch.then(|| Reply::Created(Err(Error::Pending("booting".into()))))
+    });
+    let [claim] = world.claims_for(["a"]);
+    world.tell(&claim, Response::Drain);
+    world.wait(30);
+    assert!(world.listening.is_some() && !world.is_doomed(&claim));
+    world.sabotage = Box::new(|_, _| None);
+    world.wait(3);
+    assert_eq!(world.interruption_reasons(), ["spot_interrupted"]);
+}
+
+#[test]
+fn a_node_condition_announces_an_interruption() {
+    let (mut world, node) = World::with_guarded_node(json!({}));
+    world.refuse_removals(false);
+    for (status, claims) in [("False", 1), ("True", 2)] {
+        world.edit(Kind::Node, &node, json!({"status": {"conditions": [{"type": "Preempted", "status": status}]}}));
+        world.wait(0);
+        assert_eq!((world.is_doomed(&node), world.names(Kind::NodeClaim).len()), (claims == 2, claims));
+    }
+    world.wait(60);
+    assert_eq!(world.interruption_reasons(), ["spot_interrupted"]);
+    assert_eq!(world.interruption_events().len(), 2);
+}
