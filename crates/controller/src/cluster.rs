@@ -70,3 +70,32 @@ fn pem(certificates: &[Vec<u8>]) -> String {
         .map(|der| format!("-----BEGIN CERTIFICATE-----\n{}-----END CERTIFICATE-----\n", lines(der)))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use kube::client::Body;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_create_shrugs_off_a_conflict() {
+        let server = tower::service_fn(async |request: Request<Body>| {
+            let code: u16 = request.uri().path()[1..].parse().unwrap();
+            let status = json!({"kind": "Status", "code": code, "message": "why"}).to_string().into_bytes();
+            Ok::<_, Infallible>(http::Response::builder().status(code).body(Body::from(status)).unwrap())
+        });
+        let (server, empty) = (Server { client: Client::new(server, "default"), authority: None }, json!({}));
+        assert_eq!(server.create("/409", &empty).await, Ok(()));
+        assert_eq!(server.patch("/409", &empty).await, Err(Error::Other("PATCH /409: why".into())));
+        assert_eq!(server.delete("/404").await, Err(Error::NotFound));
+        assert_eq!(server.get("/200").await.unwrap()["code"], 200);
+    }
+
+    #[test]
+    fn a_certificate_is_written_in_lines_of_64() {
+        let expected = format!("-----BEGIN CERTIFICATE-----\n{}\nAA==\n-----END CERTIFICATE-----\n", "A".repeat(64));
+        assert_eq!(pem(&[vec![0; 49]]), expected);
+    }
+}

@@ -121,6 +121,8 @@ fn record(step: &mut Step, claim: &NodeClaim, instance: &Instance) {
     let class = &claim.spec.node.node_class_ref;
     let class_label = class.label_key();
     let labels = instance.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    // One label that the API server refuses would cost the whole launch, and no pod can ask for it.
+    let labels = labels.filter(|(key, value)| tenon_api::is_valid_label(key, value));
     let labels = labels.chain([(class_label.as_str(), class.name.as_str())]);
     let labels: BTreeMap<_, _> = labels.filter(|(key, _)| !claim.labels().contains_key(*key)).collect();
     let mut annotations = instance.annotations.clone();

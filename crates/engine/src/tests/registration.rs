@@ -1,9 +1,10 @@
 use jiff::SignedDuration;
 use serde_json::json;
 use tenon_inventory::Kind;
+use tenon_provider::Instance;
 
 use super::world::World;
-use crate::Reply;
+use crate::{ProviderCall, Reply, Request};
 
 /// A claim whose Node joined during an outage that outlasted the registration timeout.
 fn after_an_outage() -> (World, String) {
@@ -13,6 +14,21 @@ fn after_an_outage() -> (World, String) {
     world.now += SignedDuration::from_mins(20);
     world.restart(true);
     (world, claim)
+}
+
+#[test]
+fn a_node_gets_its_instances_labels_even_if_empty_but_not_if_invalid() {
+    let mut world = World::new();
+    world.sabotage = Box::new(|_, request| {
+        let Request::Provider(ProviderCall::Create(claim, _)) = request else { return None };
+        let labels = [("disk.test.io/zone".into(), "".into()), ("test.io/gpu".into(), "two words".into())].into();
+        let provider_id = format!("test://{}", claim.name).into();
+        Some(Reply::Created(Ok(Instance { provider_id, labels, ..Instance::default() }.into())))
+    });
+    let [node] = world.claims_for(["a"]);
+    world.join(&node, json!({}));
+    let labels = &world.get(Kind::Node, &node)["metadata"]["labels"];
+    assert!(labels["disk.test.io/zone"] == "" && labels["test.io/gpu"].is_null());
 }
 
 #[test]
