@@ -1,9 +1,15 @@
+mod cloud;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenon_model::{InstanceType, keys};
+use tenon_provider::{Catalog, InstanceType, Plugin, Settings, keys};
+
+fn built_in() -> Catalog {
+    tenon_azure::Azure.offline_catalog(&Settings::default(), None, None).unwrap()
+}
 
 fn named(name: &str) -> InstanceType {
-    tenon_azure::catalog().types.into_iter().find(|size| size.name == name).expect(name)
+    built_in().types.into_iter().find(|size| size.name == name).expect(name)
 }
 
 #[test]
@@ -19,7 +25,7 @@ fn aks_reserves_by_bands() {
 
 #[test]
 fn names_are_unique_and_split_into_labels() {
-    let types = tenon_azure::catalog().types;
+    let types = built_in().types;
     assert_eq!(types.iter().map(|size| &size.name).collect::<BTreeSet<_>>().len(), types.len());
     for (name, series, version) in [("Standard_NC24ads_A100_v4", "NCads_v4", "4"), ("Standard_B2ms", "Bms", "1")] {
         let labels = named(name).labels;

@@ -1,0 +1,171 @@
+//! The provider that `tenon run` uses.
+
+mod drift;
+mod images;
+mod launch;
+mod lookup;
+mod news;
+mod removal;
+mod resolve;
+mod retag;
+mod supply;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde_json::Value;
+use tenon_provider::{
+    Call, Catalog, Claim, Cluster, Error, Instance, Interruption, InterruptionCondition, Labels, NodeClass,
+    NodeClassKind, Provider, RepairPolicy, Resolution, Response, Settings, Text,
+};
+
+pub use images::SYSTEM_NAMESPACE;
+
+use crate::{
+    api::{Api, Region},
+    arm::{Clients, Operation, SignIn},
+    cache::Cache,
+    class::{self, ListedImage},
+    settings::Options,
+};
+
+pub struct Aks {
+    options: Options,
+    clients: Clients,
+    cluster: Arc<dyn Cluster>,
+    /// Where the maintenance window is kept.
+    namespace: Option<String>,
+    stock: supply::Stock,
+    images: Cache<Vec<ListedImage>>,
+    pool: Cache<lookup::Pool>,
+    watch: news::Watch,
+    /// By the name of the machine or VM.
+    deletions: Mutex<BTreeMap<String, Operation>>,
+}
+
+impl Aks {
+    pub async fn connect(settings: &Settings, cluster: Arc<dyn Cluster>) -> Result<Self, Error> {
+        let options = Options::parse(settings)?;
+        options.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
+        let aks = Self {
+            namespace: images::namespace(settings)?,
+            clients: Clients::new(settings, &options.account, SignIn::Refuse)?,
+            options,
+            cluster,
+            stock: supply::Stock::default(),
+            images: Cache::default(),
+            pool: Cache::default(),
+            watch: news::Watch::default(),
+            deletions: Mutex::default(),
+        };
+        aks.api().check_access().await?;
+        Ok(aks)
+    }
+
+    fn api(&self) -> Api<'_> {
+        Api { arm: &self.clients.arm, options: &self.options }
+    }
+
+    fn region(&self) -> Region<'_> {
+        Region { clients: &self.clients, account: &self.options.account }
+    }
+
+    /// A Kubernetes object, or `None`. A missing one says nothing about any instance.
+    async fn object(&self, path: &str) -> Result<Option<Value>, Error> {
+        match self.cluster.get(path).await {
+            Err(Error::NotFound) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// `name` comes from Azure, where anyone may have written it.
+    async fn node_claim(&self, name: &str) -> Result<Option<Value>, Error> {
+        if !is_object_name(name) {
+            return Ok(None);
+        }
+        self.object(&format!("/apis/karpenter.sh/v1/nodeclaims/{name}")).await
+    }
+}
+
+fn is_object_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+}
+
+impl Provider for Aks {
+    fn node_class_kind(&self) -> NodeClassKind {
+        class::KIND
+    }
+
+    fn catalog<'a>(&'a self, class: &'a NodeClass) -> Call<'a, Arc<Catalog>> {
+        Box::pin(self.current_catalog(class))
+    }
+
+    fn create<'a>(&'a self, claim: &'a Claim, class: &'a NodeClass) -> Call<'a, Instance> {
+        Box::pin(self.launch(claim, class))
+    }
+
+    fn delete<'a>(&'a self, claim: &'a Claim) -> Call<'a, ()> {
+        Box::pin(self.remove(claim))
+    }
+
+    fn find<'a>(&'a self, claim: &'a Claim) -> Call<'a, Instance> {
+        Box::pin(async { Ok(self.instance(&self.launched_for(claim).await?.ok_or(Error::NotFound)?)) })
+    }
+
+    fn get<'a>(&'a self, provider_id: &'a str) -> Call<'a, Instance> {
+        Box::pin(self.instance_with(provider_id))
+    }
+
+    fn list(&self) -> Call<'_, Vec<Instance>> {
+        Box::pin(self.instances())
+    }
+
+    fn drift<'a>(&'a self, claim: &'a Claim, class: &'a NodeClass) -> Call<'a, Option<Text>> {
+        Box::pin(async { Ok(self.drift_reason(claim, class).await?.map(Text::from)) })
+    }
+
+    fn resolve<'a>(&'a self, class: &'a NodeClass) -> Call<'a, Option<Resolution>> {
+        Box::pin(async { self.resolution(class).await.map(Some) })
+    }
+
+    fn release<'a>(&'a self, class: &'a NodeClass) -> Call<'a, ()> {
+        self.stock.forget(class);
+        Box::pin(async { Ok(()) })
+    }
+
+    fn update<'a>(&'a self, claim: &'a Claim, class: &'a NodeClass) -> Call<'a, Labels> {
+        Box::pin(self.retag(claim, class))
+    }
+
+    fn interruptions(&self) -> Call<'_, Vec<Interruption>> {
+        Box::pin(self.news())
+    }
+
+    fn interruption_conditions(&self) -> Vec<InterruptionCondition> {
+        let condition = "PreemptionScheduled".into();
+        vec![InterruptionCondition { condition, reason: news::SPOT_INTERRUPTED, response: Response::Drain }]
+    }
+
+    fn maintain(&self) -> Call<'_, ()> {
+        Box::pin(self.keep_sweeping())
+    }
+
+    fn repair_policies(&self) -> Vec<RepairPolicy> {
+        let policies = [
+            ("Ready", "False", 10),
+            ("Ready", "Unknown", 10),
+            ("kubernetes.azure.com/NodeHealthy", "False", 0),
+            ("PreemptionScheduled", "True", 0),
+        ];
+        let policy = |(condition, status, minutes): (&str, &str, u64)| RepairPolicy {
+            condition: condition.into(),
+            status: status.into(),
+            toleration: Duration::from_mins(minutes),
+        };
+        policies.map(policy).into()
+    }
+}
