@@ -51,6 +51,11 @@ impl Settings {
         self.0.get(setting.flag).map(String::as_str).filter(|value| !value.is_empty()).or(setting.default)
     }
 
+    /// Whether the user gave an empty value, for a setting where that means something else than the default.
+    pub fn is_blank(&self, setting: &Setting) -> bool {
+        self.0.get(setting.flag).is_some_and(String::is_empty)
+    }
+
     pub fn require(&self, setting: &Setting) -> Result<&str, Error> {
         self.get(setting).ok_or_else(|| setting.invalid(format_args!("missing; set it to this: {}", setting.help)))
     }

@@ -2,31 +2,43 @@
 //!
 //! Prices are pay-as-you-go, for Linux in eastus, in US dollars per hour, as of 2026-06-18.
 
-use crate::size::Size;
+use std::sync::LazyLock;
 
-pub fn sizes() -> impl Iterator<Item = Size> {
+use super::{Price, Size, Survey};
+
+/// Every size is in every zone and can do whatever a class may ask. It has no spot prices.
+pub static BUILT_IN: LazyLock<Survey> = LazyLock::new(|| {
     let general = GENERAL.iter().flat_map(|&(family, features, version, gib_per_cpu, price_per_cpu, cpus)| {
-        cpus.iter().map(move |&cpus| Size {
-            family,
-            cpus,
-            features,
-            version,
-            memory_gib: (gib_per_cpu * cpus as f64) as i64,
-            gpus: None,
+        cpus.iter().map(move |&cpus| {
+            let version = if version == 1 { String::new() } else { format!("_v{version}") };
+            let size = size(family, cpus, features, &version, gib_per_cpu * cpus as f64);
             // Azure quotes at most four decimals.
-            price: (price_per_cpu * cpus as f64 * 1e4).round() / 1e4,
+            (size, (price_per_cpu * cpus as f64 * 1e4).round() / 1e4)
         })
     });
-    let with_gpus = GPU.iter().map(|&(cpus, features, gpu, version, memory_gib, count, price)| Size {
-        family: "NC",
-        cpus,
-        features,
-        version,
-        memory_gib,
-        gpus: Some((gpu, count)),
-        price,
+    let with_gpus = GPU.iter().map(|&(cpus, features, gpu, version, memory_gib, gpus, price)| {
+        (Size { gpus, ..size("NC", cpus, features, &format!("_{gpu}_v{version}"), memory_gib as f64) }, price)
     });
-    general.chain(with_gpus)
+    let priced = |(size, price): (Size, f64)| ((size.name.clone(), Price { on_demand: Some(price), spot: None }), size);
+    let (prices, sizes) = general.chain(with_gpus).map(priced).unzip();
+    Survey { location: "eastus".into(), sizes, prices }
+});
+
+fn size(family: &str, cpus: i64, features: &str, suffix: &str, memory_gib: f64) -> Size {
+    let is_arm = features.contains('p');
+    Size {
+        name: format!("Standard_{family}{cpus}{features}{suffix}"),
+        cpus,
+        memory_gib,
+        architecture: if is_arm { "arm64" } else { "amd64" }.into(),
+        generations: if is_arm { vec![2] } else { vec![1, 2] },
+        zones: ["1", "2", "3"].map(Into::into).into(),
+        premium_storage: features.contains('s') || family == "DS",
+        encryption_at_host: true,
+        trusted_launch: true,
+        spot: true,
+        ..Size::default()
+    }
 }
 
 /// Family, feature letters, version, GiB per vCPU, price per vCPU, and the vCPUs of each size.

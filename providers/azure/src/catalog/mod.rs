@@ -1,0 +1,141 @@
+//! From a region's sizes and a class to what can be launched.
+
+mod gpu;
+mod labels;
+mod name;
+mod resources;
+mod series;
+mod shortage;
+mod size;
+mod survey;
+#[cfg(test)]
+pub mod tests;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::Value;
+use tenon_provider::{Catalog, Error, InstanceType, Labels, NodeClass, Offering, Settings, keys};
+
+use self::name::Name;
+pub use self::{
+    gpu::Gpu,
+    labels::{DISK_ZONE_LABEL, GENERATION_LABEL, MODE_LABEL, REGIONAL, ULTRA_SSD_LABEL, place_labels, zone_label},
+    shortage::Shortage,
+    size::Size,
+    survey::{Price, Survey},
+};
+use crate::{
+    class::{Class, ImageFamily, LocalDnsState},
+    settings::NodeDefaults,
+};
+
+pub const CAVEAT: &str = "prices are built-in list prices for eastus, with spot priced as on-demand";
+
+/// Karpenter never offers these isolated sizes.
+const EXCLUDED: [&str; 2] = ["Standard_E64i_v3", "Standard_E64is_v3"];
+
+/// The vCPUs that are left, by quota family in lower case.
+pub type Quota = BTreeMap<String, i64>;
+
+/// What cannot be had now.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Supply<'a> {
+    pub quota: Option<&'a Quota>,
+    pub shortages: &'a [Shortage],
+}
+
+pub fn offline(settings: &Settings, class: Option<&NodeClass>, saved: Option<&Value>) -> Result<Catalog, Error> {
+    let class = class.map(Class::parse).transpose()?.unwrap_or_default();
+    let saved = saved.map(Survey::read).transpose()?;
+    let survey = saved.as_ref().unwrap_or_else(|| &series::BUILT_IN);
+    Ok(build(survey, &class, &NodeDefaults::parse(settings)?, &Supply::default()))
+}
+
+pub fn build(survey: &Survey, class: &Class, defaults: &NodeDefaults, supply: &Supply) -> Catalog {
+    let shared = labels::of_class(&class.spec, defaults, &survey.location);
+    let images = class.definitions(class.status.kubernetes_version.as_deref());
+    let mut places = Places { survey, supply, labels: BTreeMap::new() };
+    let types = survey.sizes.iter().filter_map(|size| {
+        let name = Name::parse(&size.name)?;
+        if !can_be_a_node(size, &name) || !suits(size, class) || !images.iter().any(|image| image.suits(size)) {
+            return None;
+        }
+        let mut labels = labels::of_size(size, &name);
+        labels.extend(shared.clone());
+        let capacity = size.capacity(&class.spec, defaults);
+        let (allocatable, offerings) = (size.allocatable(&capacity), places.offerings(size));
+        Some(InstanceType { name: (&size.name).into(), labels, capacity, allocatable, offerings, ..Default::default() })
+    });
+    Catalog { types: types.collect(), provider_keys: labels::provider_keys().collect(), ..Catalog::default() }
+}
+
+fn can_be_a_node(size: &Size, name: &Name) -> bool {
+    let is_confidential = name.family.starts_with("DC") || name.family.starts_with("EC");
+    size.cpus >= 2
+        && size.memory_gib >= 3.5
+        && !is_confidential
+        && !EXCLUDED.contains(&size.name.as_str())
+        && (size.gpus == 0 || Gpu::of(&size.name).is_some())
+}
+
+fn suits(size: &Size, class: &Class) -> bool {
+    let spec = &class.spec;
+    let gpu_works = Gpu::of(&size.name).is_none_or(|gpu| {
+        (!gpu.needs_ubuntu || spec.image_family != ImageFamily::AzureLinux)
+            && (gpu.has_driver() || !spec.installs_gpu_driver())
+    });
+    gpu_works
+        && (size.encryption_at_host || !spec.encrypts_at_host())
+        && (size.trusted_launch || !spec.is_trusted_launch())
+        && (!size.is_arm() || !spec.streams_artifacts())
+        && (size.cpus >= 4 || class.local_dns_state() == LocalDnsState::Disabled)
+}
+
+/// Azure's number of the zone, the capacity type, the mode, and whether Ultra SSD is on.
+type Place<'a> = (Option<&'a str>, &'static str, &'static str, bool);
+
+struct Places<'a> {
+    survey: &'a Survey,
+    supply: &'a Supply<'a>,
+    labels: BTreeMap<Place<'a>, Arc<Labels>>,
+}
+
+impl<'a> Places<'a> {
+    /// A pod may ask for a system node or for Ultra SSD, so each is an offering too. The plain ones come first.
+    fn offerings(&mut self, size: &'a Size) -> Vec<Offering> {
+        let shortages: Vec<_> = self.supply.shortages.iter().filter(|it| it.covers_size(size)).collect();
+        let quota = self.supply.quota.and_then(|quota| quota.get(&size.family.to_lowercase()));
+        let [on_demand, spot] = self.survey.prices_of(&size.name);
+        let kinds =
+            [(keys::ON_DEMAND, on_demand, quota.is_none_or(|left| *left >= size.cpus)), (keys::SPOT, spot, size.spot)];
+        let mut offerings = Vec::new();
+        for (mode, ultra_ssd) in [("user", false), ("system", false), ("user", true), ("system", true)] {
+            let zones = size.zones.iter().map(|zone| Some(zone.as_str())).chain([None]);
+            let has_ultra_ssd =
+                |zone: &Option<&str>| size.ultra_ssd_zones.iter().any(|it| it == zone.unwrap_or(REGIONAL));
+            for zone in zones.filter(|zone| !ultra_ssd || has_ultra_ssd(zone)) {
+                for (capacity_type, price, is_allowed) in kinds {
+                    let labels = self.labels((zone, capacity_type, mode, ultra_ssd));
+                    let is_short = shortages.iter().any(|it| it.covers_place(&labels[keys::ZONE], capacity_type));
+                    offerings.push(Offering {
+                        labels,
+                        price,
+                        available: is_allowed && !is_short,
+                        ..Offering::default()
+                    });
+                }
+            }
+        }
+        offerings
+    }
+
+    fn labels(&mut self, place: Place<'a>) -> Arc<Labels> {
+        let (zone, capacity_type, mode, ultra_ssd) = place;
+        let labels = self.labels.entry(place).or_insert_with(|| {
+            let mut labels = place_labels(&zone_label(&self.survey.location, zone), capacity_type, ultra_ssd);
+            labels.insert(MODE_LABEL.into(), mode.into());
+            Arc::new(labels)
+        });
+        labels.clone()
+    }
+}

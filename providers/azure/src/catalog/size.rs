@@ -1,0 +1,149 @@
+//! What Azure says of a VM size.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{REGIONAL, name::Name};
+
+/// Far above any real size, and low enough that no amount overflows.
+const MAX_AMOUNT: i64 = 1_000_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Size {
+    pub name: String,
+    /// The one that quota is counted by.
+    pub family: String,
+    pub cpus: i64,
+    #[serde(rename = "memoryGiB")]
+    pub memory_gib: f64,
+    pub gpus: i64,
+    /// As Kubernetes spells it.
+    pub architecture: String,
+    /// Of Hyper-V.
+    pub generations: Vec<u8>,
+    /// Azure's numbers of those that the subscription may use.
+    pub zones: Vec<String>,
+    /// Likewise, with `0` for a VM in no zone.
+    pub ultra_ssd_zones: Vec<String>,
+    /// The largest OS disk that fits the local storage.
+    #[serde(rename = "ephemeralDiskGB")]
+    pub ephemeral_disk_gb: u32,
+    pub premium_storage: bool,
+    /// The built-in table does not know.
+    pub accelerated_networking: Option<bool>,
+    pub encryption_at_host: bool,
+    pub trusted_launch: bool,
+    pub spot: bool,
+}
+
+impl Size {
+    /// Reads an entry of `Microsoft.Compute/skus`, if it is a whole VM that the subscription may use in the location.
+    pub fn from_sku(entry: &Value, location: &str) -> Option<Self> {
+        let is_here = |place: &str| place.replace(' ', "").eq_ignore_ascii_case(location);
+        let restrictions = || items(&entry["restrictions"]).filter(|it| texts(&it["values"]).any(is_here));
+        if !is(&entry["resourceType"], "virtualMachines")
+            || !texts(&entry["locations"]).any(is_here)
+            || restrictions().any(|it| is(&it["type"], "Location"))
+        {
+            return None;
+        }
+        let places = || items(&entry["locationInfo"]).filter(|it| it["location"].as_str().is_some_and(is_here));
+        let is_open =
+            |zone: &&str| !restrictions().any(|it| texts(&it["restrictionInfo"]["zones"]).any(|z| z == *zone));
+        let details = places().flat_map(|it| items(&it["zoneDetails"]));
+        let ultra_details = details.filter(|it| Capabilities(it).has("UltraSSDAvailable"));
+        // The specification says `name`, and the service has been seen to say `Name`.
+        let ultra_zones = ultra_details.flat_map(|it| texts(&it["name"]).chain(texts(&it["Name"])));
+        let can = Capabilities(entry);
+        let generations = [1, 2].into_iter().filter(|it| can.lists("HyperVGenerations", &format!("V{it}")));
+        let size = Self {
+            name: entry["name"].as_str()?.into(),
+            family: entry["family"].as_str().unwrap_or_default().into(),
+            cpus: can.get("vCPUs")?.parse().ok()?,
+            memory_gib: can.get("MemoryGB")?.parse().ok()?,
+            gpus: can.number("GPUs").into(),
+            architecture: can.get("CpuArchitectureType")?.to_ascii_lowercase().replace("x64", "amd64"),
+            generations: generations.collect(),
+            zones: sorted(places().flat_map(|it| texts(&it["zones"])).filter(is_open)),
+            ultra_ssd_zones: sorted(ultra_zones.chain(can.has("UltraSSDAvailable").then_some(REGIONAL))),
+            ephemeral_disk_gb: can.ephemeral_disk_gb(),
+            premium_storage: can.has("PremiumIO"),
+            accelerated_networking: Some(can.has("AcceleratedNetworkingEnabled")),
+            encryption_at_host: can.has("EncryptionAtHostSupported"),
+            trusted_launch: can.lists("HyperVGenerations", "V2") && !can.has("TrustedLaunchDisabled"),
+            spot: can.has("LowPriorityCapable"),
+        };
+        size.fault().is_none().then_some(size)
+    }
+
+    pub fn is_arm(&self) -> bool {
+        self.architecture == "arm64"
+    }
+
+    /// The first field that is wrong, and what to write there.
+    pub(super) fn fault(&self) -> Option<(&'static str, &'static str)> {
+        let is_zone = |zone: &String| matches!(zone.as_bytes(), [b'1'..=b'9']);
+        let are_generations = !self.generations.is_empty() && self.generations.iter().all(|it| [1, 2].contains(it));
+        let are_zones = self.zones.iter().all(is_zone) && self.zones.is_sorted_by(|one, next| one < next);
+        let checks = [
+            (Name::parse(&self.name).is_some(), "name", "a size with all of its cores, such as Standard_D4s_v5"),
+            ((1..=MAX_AMOUNT).contains(&self.cpus), "cpus", "a number from 1 to 1000000"),
+            (self.memory_gib > 0.0 && self.memory_gib <= MAX_AMOUNT as f64, "memoryGiB", "above 0, up to 1000000"),
+            ((0..=MAX_AMOUNT).contains(&self.gpus), "gpus", "a number from 0 to 1000000"),
+            (self.is_arm() || self.architecture == "amd64", "architecture", "amd64 or arm64"),
+            (are_generations, "generations", "a list of 1, 2 or both"),
+            (are_zones, "zones", "a rising list such as [\"1\", \"3\"]"),
+            (self.ultra_ssd_zones.iter().all(|it| it == REGIONAL || is_zone(it)), "ultraSsdZones", "a list of digits"),
+        ];
+        checks.into_iter().find(|(holds, ..)| !holds).map(|(_, field, fix)| (field, fix))
+    }
+}
+
+/// An object with a list of `capabilities`, whose values are all text.
+struct Capabilities<'a>(&'a Value);
+
+impl Capabilities<'_> {
+    fn get(&self, name: &str) -> Option<&str> {
+        items(&self.0["capabilities"]).find(|it| is(&it["name"], name))?["value"].as_str()
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.lists(name, "True")
+    }
+
+    fn lists(&self, name: &str, value: &str) -> bool {
+        self.get(name).is_some_and(|list| list.split(',').any(|it| it.trim().eq_ignore_ascii_case(value)))
+    }
+
+    fn number(&self, name: &str) -> u32 {
+        self.get(name).and_then(|it| it.parse().ok()).unwrap_or(0)
+    }
+
+    /// Of the first kind of local storage that the size has, even if a later one is larger.
+    fn ephemeral_disk_gb(&self) -> u32 {
+        let mebibytes = |name| u64::from(self.number(name)) << 20;
+        let boots_from_nvme = self.lists("SupportedEphemeralOSDiskPlacements", "NvmeDisk");
+        let nvme = if boots_from_nvme { mebibytes("NvmeDiskSizeInMiB") } else { 0 };
+        let cache = self.get("CachedDiskBytes").and_then(|it| it.parse().ok()).unwrap_or(0);
+        let bytes = [nvme, cache, mebibytes("MaxResourceVolumeMB")].into_iter().find(|bytes| *bytes > 0);
+        let usable = bytes.filter(|_| self.has("EphemeralOSDiskSupported"));
+        usable.and_then(|bytes| (bytes / 1_000_000_000).try_into().ok()).unwrap_or(0)
+    }
+}
+
+fn is(value: &Value, text: &str) -> bool {
+    value.as_str().is_some_and(|value| value.eq_ignore_ascii_case(text))
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn texts(list: &Value) -> impl Iterator<Item = &str> {
+    items(list).filter_map(Value::as_str)
+}
+
+fn sorted<'a>(zones: impl Iterator<Item = &'a str>) -> Vec<String> {
+    std::collections::BTreeSet::from_iter(zones).into_iter().map(Into::into).collect()
+}

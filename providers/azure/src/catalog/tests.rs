@@ -1,0 +1,166 @@
+use serde_json::json;
+use tenon_provider::Market;
+
+use super::*;
+use crate::{class::tests::class, settings::tests::parse};
+
+/// Capabilities are given as `NAME=VALUE`. The first of a name counts.
+fn sku(name: &str, family: &str, capabilities: &str) -> Value {
+    let usual = "CpuArchitectureType=x64 HyperVGenerations=V1,V2 LowPriorityCapable=True";
+    let pairs = capabilities.split(' ').chain(usual.split(' ')).map(|it| it.split_once('=').unwrap());
+    let ultra = json!({"Name": ["2"], "capabilities": [{"name": "UltraSSDAvailable", "value": "True"}]});
+    json!({
+        "resourceType": "virtualMachines", "name": format!("Standard_{name}"), "family": family, "locations": ["EastUS"],
+        "locationInfo": [{"location": "EastUS", "zones": ["3", "2", "1"], "zoneDetails": [ultra]}],
+        "restrictions": [{"type": "Zone", "values": ["eastus"], "restrictionInfo": {"zones": ["3"]}}],
+        "capabilities": Value::from_iter(pairs.map(|(name, value)| json!({"name": name, "value": value}))),
+    })
+}
+
+pub fn survey() -> Survey {
+    let disks = "EphemeralOSDiskSupported=True CachedDiskBytes=107374182400 MaxResourceVolumeMB=360448";
+    let mut barred = sku("D16s_v5", "DSv5", "vCPUs=16 MemoryGB=64");
+    barred["restrictions"][0]["type"] = "Location".into();
+    let skus = [
+        sku("D2s_v5", "DSv5", "vCPUs=2 MemoryGB=8 EncryptionAtHostSupported=True"),
+        sku("D4s_v5", "DSv5", "vCPUs=4 MemoryGB=16 TrustedLaunchDisabled=True"),
+        sku("D8s_v5", "DSv5", "vCPUs=8 MemoryGB=32 LowPriorityCapable=False"),
+        sku("D4ps_v6", "DPSv6", "vCPUs=4 MemoryGB=16 CpuArchitectureType=Arm64 HyperVGenerations=V2"),
+        sku("NC4as_T4_v3", "T4", &format!("vCPUs=4 MemoryGB=28.5 GPUs=1 EncryptionAtHostSupported=True {disks}")),
+        sku("NV4ads_V710_v5", "V710", "vCPUs=4 MemoryGB=16 GPUs=1"),
+        sku("NV12s_v3", "NVSv3", "vCPUs=12 MemoryGB=112 GPUs=1 HyperVGenerations=V1"),
+        // None of the rest is ever offered.
+        sku("NV4as_v4", "NVSv4", "vCPUs=4 MemoryGB=14 GPUs=1"),
+        sku("D1_v2", "Dv2", "vCPUs=1 MemoryGB=3.5"),
+        sku("E8-4s_v5", "ESv5", "vCPUs=8 MemoryGB=64"),
+        sku("DC4as_v5", "DCASv5", "vCPUs=4 MemoryGB=16"),
+        sku("D4_v9", "Dv9", "vCPUs=4 MemoryGB=NaN"),
+        barred,
+    ];
+    let prices = [("Standard_D2s_v5".to_owned(), Price { on_demand: Some(0.1), spot: Some(0.02) })];
+    Survey::new("eastus", skus.iter().filter_map(|it| Size::from_sku(it, "eastus")).collect(), prices.into())
+}
+
+pub fn catalog(class: &Class, supply: &Supply) -> Catalog {
+    build(&survey(), class, &parse(&[]).unwrap().nodes, supply)
+}
+
+#[test]
+fn a_class_leaves_out_the_sizes_that_cannot_serve_it() {
+    for (spec, expected) in [
+        (json!({}), "D2s_v5 D4ps_v6 D4s_v5 D8s_v5 NC4as_T4_v3 NV12s_v3"),
+        (json!({"gpu": {"mode": "None"}}), "D2s_v5 D4ps_v6 D4s_v5 D8s_v5 NC4as_T4_v3 NV12s_v3 NV4ads_V710_v5"),
+        (json!({"imageFamily": "AzureLinux"}), "D2s_v5 D4ps_v6 D4s_v5 D8s_v5 NC4as_T4_v3"),
+        (json!({"artifactStreaming": {"enabled": true}}), "D2s_v5 D4s_v5 D8s_v5 NC4as_T4_v3 NV12s_v3"),
+        (json!({"security": {"trustedLaunch": {"vtpm": true}}}), "D2s_v5 D8s_v5 NC4as_T4_v3"),
+        (json!({"security": {"encryptionAtHost": true}}), "D2s_v5 NC4as_T4_v3"),
+        (crate::class::tests::full_spec(), "NC4as_T4_v3"),
+    ] {
+        let types = catalog(&class(spec), &Supply::default()).types;
+        assert_eq!(types.iter().map(|it| &it.name["Standard_".len()..]).collect::<Vec<_>>().join(" "), expected);
+    }
+}
+
+#[test]
+fn a_size_has_karpenters_labels_and_resources() {
+    let types = catalog(&class(json!({"maxPods": 40, "osDiskSizeGB": 64})), &Supply::default()).types;
+    let size = types.iter().find(|it| it.name == "Standard_NC4as_T4_v3").unwrap();
+    let labels = size.labels.iter().map(|(key, value)| format!("{}={value}", key.split_once('/').unwrap().1));
+    assert_eq!(
+        labels.collect::<Vec<_>>().join(" "),
+        "sku-cpu=4 sku-family=N sku-gpu-count=1 sku-gpu-manufacturer=nvidia sku-gpu-name=T4 sku-memory=29184 \
+         sku-name=Standard_NC4as_T4_v3 sku-networking-accelerated=false sku-series=NCas_v3 \
+         sku-storage-ephemeralos-maxsize=107 sku-storage-premium-capable=false sku-version=3 cluster=MC_demo \
+         os-sku=Ubuntu sku-cpu=4 sku-memory=29184 arch=amd64 os=linux instance-type=Standard_NC4as_T4_v3 region=eastus"
+    );
+    let amounts = [keys::MEMORY, keys::PODS, keys::EPHEMERAL_STORAGE, "nvidia.com/gpu"].map(|it| size.capacity.get(it));
+    assert_eq!(amounts, [27_809_913_241, 40, 64_000_000_000, 1]);
+    let zones = |ultra_ssd: &str| {
+        let offerings = size.offerings.iter().filter(|it| it.labels[ULTRA_SSD_LABEL] == ultra_ssd);
+        BTreeMap::from_iter(offerings.map(|it| (it.zone(), it.labels[DISK_ZONE_LABEL].as_str())))
+    };
+    assert_eq!(zones("false"), [("0", ""), ("eastus-1", "eastus-1"), ("eastus-2", "eastus-2")].into());
+    assert_eq!(zones("true"), [("eastus-2", "eastus-2")].into());
+    assert!(Arc::ptr_eq(&size.offerings[0].labels, &types[0].offerings[0].labels));
+}
+
+#[test]
+fn a_missing_price_falls_back() {
+    let prices = ["Standard_D2s_v5", "Standard_D4s_v5", "Standard_NV12s_v3"].map(|size| survey().prices_of(size));
+    assert_eq!(prices, [[0.1, 0.02], [0.192; 2], [999.0; 2]]);
+}
+
+/// What the supply takes away from the D sizes, as `CPUS/ZONE/KIND`.
+fn withheld(supply: &Supply) -> String {
+    let [all, left] = [&Supply::default(), supply].map(|supply| catalog(&Class::default(), supply).types);
+    let mut lost = std::collections::BTreeSet::new();
+    for (all, left) in all.iter().zip(&left).filter(|(all, _)| all.name.starts_with("Standard_D")) {
+        for (_, it) in all.offerings.iter().zip(&left.offerings).filter(|(was, is)| was.available != is.available) {
+            let zone = it.zone().trim_start_matches("eastus-");
+            lost.insert(format!("{}/{zone}/{}", &all.name[10..12], &it.capacity_type()[..1]));
+        }
+    }
+    Vec::from_iter(lost).join(" ")
+}
+
+#[test]
+fn a_shortage_spills_over_to_larger_sizes_of_the_family() {
+    let survey = survey();
+    let size = survey.size("Standard_D4s_v5").unwrap();
+    let family = "exceeding approved standardDSv5Family Cores quota. Current Limit: ";
+    let (on_demand, everything) =
+        ("4s/0/o 4s/1/o 4s/2/o 8s/0/o 8s/1/o 8s/2/o", "4s/0/o 4s/0/s 4s/1/o 4s/1/s 4s/2/o 4s/2/s 8s/0/o 8s/1/o 8s/2/o");
+    let spot = "2s/0/s 2s/1/s 2s/2/s 4p/0/s 4p/1/s 4p/2/s 4s/0/s 4s/1/s 4s/2/s";
+    for (code, message, zone, kind, minutes, expected) in [
+        ("ZonalAllocationFailed", "", "eastus-1", keys::SPOT, 60, "4s/1/o 4s/1/s 8s/1/o"),
+        ("AllocationFailed", "", "0", keys::SPOT, 60, "4s/0/o 4s/0/s 8s/0/o"),
+        ("OverconstrainedZonalAllocationRequest", "", "eastus-2", keys::SPOT, 60, "4s/2/s"),
+        ("OverconstrainedAllocationRequest", "", "eastus-2", keys::SPOT, 60, "4s/1/s 4s/2/s"),
+        ("SkuNotAvailable", "", "0", keys::ON_DEMAND, 23 * 60, "4s/0/o 8s/0/o"),
+        ("BadRequest", "it is not supported for subscription s", "0", keys::SPOT, 23 * 60, everything),
+        ("OperationNotAllowed", &format!("{family}10"), "0", keys::ON_DEMAND, 10, on_demand),
+        ("OperationNotAllowed", &format!("{family}0"), "0", keys::ON_DEMAND, 60, on_demand),
+        ("OperationNotAllowed", "LowPriorityCores quota", "0", keys::SPOT, 60, spot),
+        ("OperationNotAllowed", "Total Regional Cores quota", "0", keys::ON_DEMAND, 0, ""),
+    ] {
+        let tried = Market { instance_type: (&size.name).into(), zone: zone.into(), capacity_type: kind.into() };
+        let shortages = [Shortage::diagnose(code, message, size, &tried).expect(code)];
+        let supply = Supply { quota: None, shortages: &shortages };
+        assert_eq!(
+            (shortages[0].lifetime.as_secs() / 60, &*withheld(&supply)),
+            (minutes, expected),
+            "{code} {message}"
+        );
+        let sold_out = shortages[0].sold_out(&survey);
+        for kind in catalog(&Class::default(), &supply).types.iter().filter(|it| it.name != "Standard_D8s_v5") {
+            assert!(
+                kind.offerings.iter().all(|it| it.available != sold_out.iter().any(|market| market.covers(kind, it)))
+            );
+        }
+    }
+    assert_eq!(Shortage::diagnose("OperationNotAllowed", "the cluster is stopped", size, &Market::default()), None);
+    let quota = Quota::from([("dsv5".into(), 4)]);
+    assert_eq!(withheld(&Supply { quota: Some(&quota), shortages: &[] }), "8s/0/o 8s/1/o 8s/2/o");
+}
+
+#[test]
+fn a_saved_survey_is_checked() {
+    for survey in [&survey(), &*series::BUILT_IN] {
+        assert_eq!(Survey::read(&json!(survey)).as_ref(), Ok(survey));
+    }
+    for (pointer, value, expected) in [
+        ("/location", json!("East US"), "location: write"),
+        ("/sizes", json!([]), "sizes: list"),
+        ("/sizes/1/name", json!("Standard_D1_v2"), "sizes[1].name: write each size once"),
+        ("/sizes/1/cpus", json!(i64::MAX), "sizes[1].cpus: write"),
+        ("/sizes/1/memoryGiB", json!("8"), "sizes[1].memoryGiB: invalid type"),
+        ("/sizes/1/zones", json!(["eastus-1"]), "sizes[1].zones: write"),
+        ("/sizes/1", json!({"cpu": 2}), "sizes[1].cpu: unknown field"),
+        ("/prices/Standard_D2s_v5/spot", json!(-1), "prices.Standard_D2s_v5: write"),
+    ] {
+        let mut saved = json!(survey());
+        *saved.pointer_mut(pointer).unwrap() = value;
+        let error = Survey::read(&saved).expect_err(pointer).to_string();
+        assert!(error.starts_with(expected), "{error}");
+    }
+}
