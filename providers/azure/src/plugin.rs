@@ -101,7 +101,7 @@ impl Plugin for Azure {
             let region = Region { clients: &clients, account: &account };
             // A saved survey passes for today's prices, so it does not fall back to the built-in ones.
             let (sizes, prices) = tokio::try_join!(region.sizes(), region.prices())?;
-            Ok(Some(json!(Survey { location: account.location.clone(), sizes, prices })))
+            Ok(Some(json!(Survey::new(&account.location, sizes, prices))))
         })
     }
 }

@@ -27,6 +27,12 @@ const DIGEST_LENGTH: u32 = 6;
 /// The claim's name if it fits. Otherwise a digest replaces the end of what comes before its last hyphen, as in
 /// Karpenter, whose unfinished launches are found by this name.
 pub fn name(claim_name: &str) -> String {
+    let name = shortened(claim_name);
+    // AKS allows no dot, but a NodePool's name may have one, and works in Karpenter's default mode.
+    if name.contains('.') { format!("m{:016x}", fnv1(claim_name)) } else { name }
+}
+
+fn shortened(claim_name: &str) -> String {
     if claim_name.len() <= MAX_NAME {
         return claim_name.to_owned();
     }

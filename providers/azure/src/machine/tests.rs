@@ -43,6 +43,7 @@ fn body(claim: &Claim, class: &Class, settings: &[(&str, &str)]) -> Result<Value
 fn names_and_digests_are_karpenters() {
     assert_eq!(name("web-x7k2p"), "web-x7k2p");
     assert_eq!(name("general-purpose-with-a-very-long-pool-name-x7k2p"), "general-purpose-with-awr7axw-x7k2p");
+    assert!(!name("web.v2-x7k2p").contains('.') && name("web.v2-x7k2p") != name("web-v2.x7k2p"));
     assert_eq!(name(&format!("a-{}", "b".repeat(60))).len(), MAX_NAME);
     assert_eq!(
         provider_id("/subscriptions/s/resourceGroups/MC_demo/providers/Microsoft.Compute/virtualMachines/MC_demo"),

@@ -102,8 +102,7 @@ impl Aks {
     }
 
     fn survey(&self, sizes: &[Size], prices: Option<&Prices>) -> Survey {
-        let location = self.options.account.location.clone();
-        Survey { location, sizes: sizes.to_vec(), prices: prices.cloned().unwrap_or_default() }
+        Survey::new(&self.options.account.location, sizes.to_vec(), prices.cloned().unwrap_or_default())
     }
 
     fn catalog_from(&self, class: &NodeClass, sizes: Arc<Vec<Size>>) -> Result<Arc<Catalog>, Error> {
