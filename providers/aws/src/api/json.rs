@@ -1,0 +1,164 @@
+//! The services that speak JSON: SSM, SQS, Pricing and EKS.
+
+use std::collections::BTreeMap;
+
+use reqwest::Method;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{Api, ApiError, Kind, Request, Service, all_pages};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Message {
+    pub message_id: String,
+    pub receipt_handle: String,
+    pub body: String,
+}
+
+#[derive(Clone, Default)]
+pub struct EksCluster {
+    pub endpoint: Option<String>,
+    pub version: Option<String>,
+    pub service_cidr: Option<String>,
+}
+
+impl Api {
+    async fn json<T: DeserializeOwned>(
+        &self,
+        service: Service,
+        action: &'static str,
+        input: Value,
+    ) -> Result<T, ApiError> {
+        let (target, version) = match service {
+            Service::Sqs => ("AmazonSQS", "1.0"),
+            Service::Ssm => ("AmazonSSM", "1.1"),
+            _ => ("AWSPriceListService", "1.1"),
+        };
+        let headers = vec![
+            ("content-type", format!("application/x-amz-json-{version}")),
+            ("x-amz-target", format!("{target}.{action}")),
+        ];
+        let body = input.to_string();
+        self.read(Request { service, action, method: Method::POST, path: "/".into(), headers, body }).await
+    }
+
+    async fn read<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
+        let reply = self.send(&request).await?;
+        serde_json::from_str(if reply.is_empty() { "{}" } else { &reply })
+            .map_err(|error| ApiError::local(request.action, Kind::Unanswered, "a bad reply", &error))
+    }
+
+    async fn text_at(
+        &self,
+        pointer: &str,
+        service: Service,
+        action: &'static str,
+        input: Value,
+    ) -> Result<String, ApiError> {
+        let reply: Value = self.json(service, action, input).await?;
+        text(&reply, pointer).ok_or_else(|| ApiError::answered(action, 200, "", &format!("the reply lacks {pointer}")))
+    }
+
+    pub async fn parameter(&self, name: &str) -> Result<String, ApiError> {
+        self.text_at("/Parameter/Value", Service::Ssm, "GetParameter", json!({"Name": name})).await
+    }
+
+    pub async fn queue_url(&self, name: &str) -> Result<String, ApiError> {
+        self.text_at("/QueueUrl", Service::Sqs, "GetQueueUrl", json!({"QueueName": name})).await
+    }
+
+    /// Waits up to 20 seconds for messages. They come again if they are not deleted within 20 more.
+    pub async fn receive(&self, queue_url: &str) -> Result<Vec<Message>, ApiError> {
+        #[derive(Deserialize)]
+        struct Reply {
+            #[serde(rename = "Messages")]
+            messages: Option<Vec<Message>>,
+        }
+        let input =
+            json!({"QueueUrl": queue_url, "MaxNumberOfMessages": 10, "VisibilityTimeout": 20, "WaitTimeSeconds": 20});
+        Ok(self.json::<Reply>(Service::Sqs, "ReceiveMessage", input).await?.messages.unwrap_or_default())
+    }
+
+    pub async fn delete_message(&self, queue_url: &str, receipt: &str) -> Result<(), ApiError> {
+        let input = json!({"QueueUrl": queue_url, "ReceiptHandle": receipt});
+        self.json::<Value>(Service::Sqs, "DeleteMessage", input).await.map(drop)
+    }
+
+    pub async fn cluster(&self, name: &str) -> Result<EksCluster, ApiError> {
+        let name: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();
+        let request = Request {
+            service: Service::Eks,
+            action: "DescribeCluster",
+            method: Method::GET,
+            path: format!("/clusters/{}", name.replace('+', "%20")),
+            headers: Vec::new(),
+            body: String::new(),
+        };
+        let reply: Value = self.read(request).await?;
+        let cidr = |family| text(&reply, &format!("/cluster/kubernetesNetworkConfig/service{family}Cidr"));
+        Ok(EksCluster {
+            endpoint: text(&reply, "/cluster/endpoint"),
+            version: text(&reply, "/cluster/version"),
+            service_cidr: cidr("Ipv4").or_else(|| cidr("Ipv6")),
+        })
+    }
+
+    /// The hourly price of each type with Linux, in the region's currency.
+    pub async fn on_demand_prices(&self) -> Result<BTreeMap<String, f64>, ApiError> {
+        let (shared, metal) = futures::try_join!(
+            self.prices("Shared", "Compute Instance"),
+            self.prices("Dedicated", "Compute Instance (bare metal)")
+        )?;
+        Ok(shared.into_iter().chain(metal).collect())
+    }
+
+    async fn prices(&self, tenancy: &str, family: &str) -> Result<Vec<(String, f64)>, ApiError> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "PascalCase")]
+        struct Page {
+            price_list: Vec<String>,
+            next_token: Option<String>,
+        }
+        let terms = [
+            ("regionCode", &*self.region),
+            ("operatingSystem", "Linux"),
+            ("preInstalledSw", "NA"),
+            ("capacitystatus", "Used"),
+            ("marketoption", "OnDemand"),
+            ("tenancy", tenancy),
+            ("productFamily", family),
+        ];
+        let filters = &terms.map(|(field, value)| json!({"Type": "TERM_MATCH", "Field": field, "Value": value}));
+        let currency = if self.region.starts_with("cn-") { "CNY" } else { "USD" };
+        all_pages("GetProducts", |token| async move {
+            let mut input = json!({"ServiceCode": "AmazonEC2", "Filters": filters, "MaxResults": 100});
+            if let Some(token) = token {
+                input["NextToken"] = token.into();
+            }
+            let page: Page = self.json(Service::Pricing, "GetProducts", input).await?;
+            Ok((page.price_list.iter().filter_map(|product| price(product, currency)).collect(), page.next_token))
+        })
+        .await
+    }
+}
+
+fn price(product: &str, currency: &str) -> Option<(String, f64)> {
+    let product: Value = serde_json::from_str(product).ok()?;
+    let terms = product["terms"]["OnDemand"].as_object()?.values();
+    let dimensions = terms.filter_map(|term| term["priceDimensions"].as_object()).flat_map(|it| it.values());
+    let mut prices = dimensions.filter_map(|it| it["pricePerUnit"][currency].as_str()?.parse::<f64>().ok());
+    Some((text(&product, "/product/attributes/instanceType")?, prices.find(|it| it.is_finite() && *it > 0.0)?))
+}
+
+fn text(value: &Value, pointer: &str) -> Option<String> {
+    value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// The code and message of an error. The code may come as `namespace#Code:detail`.
+pub fn error(header: Option<String>, body: &str) -> (String, String) {
+    let body: Value = serde_json::from_str(body).unwrap_or_default();
+    let full = header.or_else(|| text(&body, "/__type")).or_else(|| text(&body, "/code")).unwrap_or_default();
+    let code = full.split(':').next().and_then(|name| name.rsplit('#').next()).unwrap_or_default();
+    (code.into(), text(&body, "/message").or_else(|| text(&body, "/Message")).unwrap_or_default())
+}

@@ -1,0 +1,82 @@
+//! From what a region sells to what a class can launch.
+
+mod bandwidth;
+mod built_in;
+mod capacity;
+mod general;
+mod hardware;
+pub mod images;
+pub mod labels;
+mod offerings;
+mod offline;
+mod pod_interfaces;
+mod special;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use tenon_provider::{Catalog, InstanceType};
+
+pub use self::{
+    capacity::{EFA, NITRO_SANDBOX},
+    hardware::{Device, Hardware, NetworkCard},
+    offline::{OFFLINE_CAVEAT, offline},
+    survey::Survey,
+};
+use crate::{class::Class, settings::Options};
+
+/// What a catalog depends on beside the survey and the class's status.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Observed {
+    pub placement_group: Option<PlacementGroup>,
+    /// By reservation ID: its free places, plus this cluster's instances in it.
+    pub reservations: BTreeMap<String, u32>,
+    /// By instance type: the least memory capacity, in bytes, of real nodes with the class's present images.
+    pub memory: BTreeMap<String, i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PlacementGroup {
+    pub id: String,
+    /// `cluster`, `partition` or `spread`.
+    pub strategy: String,
+    pub partitions: u32,
+}
+
+/// What the class can launch, in the zones of `class.status.subnets` and with `class.status.amis`.
+///
+/// A type that the class cannot use is listed with no offering available, so that its nodes do not drift. If the
+/// class is for Windows or its kubelet settings are refused, every type is withheld. Capacity errors are the caller's
+/// to mark.
+pub fn build(survey: &Survey, class: &Class, options: &Options, observed: &Observed) -> Catalog {
+    let mut catalog = Catalog { provider_keys: labels::decided_keys(), ..Catalog::default() };
+    let usable = survey.types.iter().filter(|hardware| hardware.architecture().is_some());
+    let Ok(kubelet) = class.refuse_windows().and_then(|()| class.kubelet()) else {
+        catalog.withheld = usable.map(|hardware| hardware.name.as_str().into()).collect();
+        return catalog;
+    };
+    let markets = offerings::Markets::new(survey, class, observed);
+    let sizing = capacity::Sizing { class, kubelet: &kubelet, options };
+    catalog.types.extend(usable.map(|hardware| {
+        let mut labels = labels::of(hardware, &survey.region);
+        labels
+            .extend(observed.placement_group.iter().map(|it| (labels::PLACEMENT_GROUP.into(), it.id.as_str().into())));
+        let (capacity, allocatable) = sizing.resources(hardware, observed.memory.get(&hardware.name).copied());
+        let offerings = markets.offerings(hardware, class.status.ami_for(&labels).is_some());
+        InstanceType {
+            name: hardware.name.as_str().into(),
+            labels,
+            capacity,
+            allocatable,
+            offerings,
+            ..Default::default()
+        }
+    }));
+    let first_offering = catalog.types.iter().find_map(|it| it.offerings.first()).map(|it| &*it.labels);
+    for labels in catalog.types.iter().map(|it| &it.labels).chain(first_offering) {
+        catalog.provider_keys.retain(|key| !labels.contains_key(key));
+    }
+    catalog
+}

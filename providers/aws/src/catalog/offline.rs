@@ -1,0 +1,55 @@
+//! The catalog to plan with when no account can be asked.
+
+use serde_json::Value;
+use tenon_provider::{Catalog, Error, NodeClass, Settings, Text};
+
+use super::{Observed, Survey, build, built_in, images, labels};
+use crate::{
+    class::{Ami, Class, Subnet},
+    settings::Options,
+};
+
+pub const OFFLINE_CAVEAT: &str = "prices are built-in list prices for us-east-1, with spot priced as on-demand";
+
+/// The whole of `Plugin::offline_catalog`: it parses and validates the settings, the class and the saved survey.
+pub fn offline(settings: &Settings, class: Option<&NodeClass>, saved: Option<&Value>) -> Result<Catalog, Error> {
+    let options = Options::parse(settings)?;
+    let saved = saved.map(Survey::read).transpose()?;
+    let survey = saved.as_ref().unwrap_or_else(|| built_in::survey());
+    let mut class = class.map(|class| usable(class, &options)).transpose()?.unwrap_or_default();
+    assume_status(&mut class, survey);
+    let mut catalog = build(survey, &class, &options, &Observed::default());
+    for instance_type in &mut catalog.types {
+        // Neither a survey nor the table has the prices of dedicated instances.
+        instance_type.offerings.retain(|offering| offering.labels[labels::TENANCY] == "default");
+        instance_type.labels.insert(labels::TENANCY.into(), "default".into());
+        let copies = instance_type.labels.iter().filter_map(|(key, value)| Some((auto_mode_key(key)?, value.clone())));
+        instance_type.labels.extend(copies.collect::<Vec<_>>());
+    }
+    catalog.provider_keys.extend(catalog.provider_keys.iter().filter_map(auto_mode_key).collect::<Vec<_>>());
+    Ok(catalog)
+}
+
+fn usable(class: &NodeClass, options: &Options) -> Result<Class, Error> {
+    let parsed = Class::parse(class)?;
+    parsed.validate(options).map_err(|it| Error::Invalid(format!("EC2NodeClass {}: {}", class.name, it.message)))?;
+    Ok(parsed)
+}
+
+/// EKS Auto Mode's pools can be planned too. They use the same names in another domain.
+fn auto_mode_key(key: &Text) -> Option<Text> {
+    Some(format!("eks.amazonaws.com/{}", key.strip_prefix("karpenter.k8s.aws/")?).into())
+}
+
+/// Supposes a subnet in every zone and an image for every type, unless the class's status tells more.
+fn assume_status(class: &mut Class, survey: &Survey) {
+    let (zones, status) = (survey.all_zones(), &mut class.status);
+    if !status.subnets.iter().any(|subnet| zones.contains_key(&*subnet.zone)) {
+        status.subnets = zones.keys().map(|zone| Subnet { zone: (*zone).into(), ..Subnet::default() }).collect();
+    }
+    status.subnets.retain(|subnet| zones.contains_key(&*subnet.zone));
+    if status.amis.is_empty() {
+        let requirements = ["x86_64", "arm64"].into_iter().filter_map(|it| images::requirements(it, None));
+        status.amis = requirements.map(|requirements| Ami { requirements, ..Ami::default() }).collect();
+    }
+}

@@ -1,0 +1,200 @@
+//! Works out an EC2NodeClass's status.
+
+use std::{collections::BTreeSet, net::IpAddr, sync::Arc, time::Duration};
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use tenon_provider::{Condition, Error, NodeClass, Resolution, Text};
+
+use super::{Ec2, cache::Cache, selection::given};
+use crate::{
+    api::{ApiError, EksCluster, Kind, ec2},
+    bootstrap,
+    catalog::{PlacementGroup, images::alias_parameters},
+    class::{Ami, CapacityReservation, Class, Fault},
+};
+
+const SUBNETS_READY: &str = "SubnetsReady";
+const SECURITY_GROUPS_READY: &str = "SecurityGroupsReady";
+const AMIS_READY: &str = "AMIsReady";
+const PROFILE_READY: &str = "InstanceProfileReady";
+pub const RESERVATIONS_READY: &str = "CapacityReservationsReady";
+const PLACEMENT_GROUP_READY: &str = "PlacementGroupReady";
+const VALID: &str = "ValidationSucceeded";
+const PARTS: [&str; 6] =
+    [SUBNETS_READY, SECURITY_GROUPS_READY, AMIS_READY, PROFILE_READY, RESERVATIONS_READY, PLACEMENT_GROUP_READY];
+
+/// How long passed dry runs vouch for an unchanged class.
+const DRY_RUN_LIFETIME: Duration = Duration::from_mins(30);
+
+/// Recent answers, most of them by their request.
+#[derive(Default)]
+pub struct Lookups {
+    pub(super) subnets: Cache<String, Vec<ec2::Subnet>>,
+    pub(super) security_groups: Cache<String, Vec<ec2::SecurityGroup>>,
+    pub(super) images: Cache<String, Vec<ec2::Image>>,
+    pub(super) parameters: Cache<String, Option<String>>,
+    pub(super) reservations: Cache<String, Vec<CapacityReservation>>,
+    pub(super) placement_groups: Cache<String, Option<PlacementGroup>>,
+    /// By the class's UID and its role.
+    pub(super) profiles: Cache<(Text, String), String>,
+    pub(super) instances: Cache<(), Arc<[ec2::Instance]>>,
+    pub(super) eks: Cache<(), EksCluster>,
+    pub(super) version: Cache<(), (u32, u32)>,
+    pub(super) dns_ip: Cache<(), Option<IpAddr>>,
+    dry_runs: Cache<String, ()>,
+}
+
+/// Whether the class's stored status has this condition as `True`.
+pub fn holds(class: &NodeClass, condition: &str) -> bool {
+    let mut conditions = class.status["conditions"].as_array().into_iter().flatten();
+    conditions.any(|it| it["type"] == condition && it["status"] == "True")
+}
+
+/// The status and the conditions so far.
+#[derive(Default)]
+struct Findings {
+    status: Map<String, Value>,
+    conditions: Vec<Condition>,
+}
+
+impl Findings {
+    /// A refusal is an unmet condition, and leaves the status as it is. An outage is an error.
+    fn answer<T>(&mut self, condition: &str, field: &str, answer: Result<T, ApiError>) -> Result<Option<T>, Error> {
+        let error = match answer {
+            Ok(found) => return Ok(Some(found)),
+            Err(error) if error.is_transient() => return Err(error.into()),
+            Err(error) => error,
+        };
+        let (reason, fix) = match error.kind {
+            Kind::Denied => ("AccessDenied", format!("allow {} in the controller's IAM policy", error.action)),
+            Kind::NotFound => ("NotFound", "name one that exists".into()),
+            _ => ("RequestRefused", "correct it".into()),
+        };
+        self.conditions.push(Condition::unmet(condition, reason, format!("spec.{field}: {fix}: {error}")));
+        Ok(None)
+    }
+
+    /// With `if_none`, the reason why it does not hold, at least one must be found.
+    fn list<T: Serialize>(
+        &mut self,
+        (condition, field, status_field): (&str, &str, &str),
+        answer: Result<Vec<T>, ApiError>,
+        if_none: Option<&str>,
+    ) -> Result<(), Error> {
+        let Some(found) = self.answer(condition, field, answer)? else { return Ok(()) };
+        self.status.insert(status_field.into(), if found.is_empty() { Value::Null } else { json!(found) });
+        let advice = format!("spec.{field}: nothing in this account and region matches; correct the terms");
+        self.conditions.push(match if_none.filter(|_| found.is_empty()) {
+            Some(reason) => Condition::unmet(condition, reason, advice),
+            None => Condition::met(condition),
+        });
+        Ok(())
+    }
+}
+
+impl Ec2 {
+    pub(super) async fn resolution(&self, object: &NodeClass) -> Result<Resolution, Error> {
+        let class = Class::parse(object).map_err(|error| Fault::new("ValidationFailed", error.to_string()));
+        let mut class = match class.and_then(|class| class.validate(&self.options).map(|()| class)) {
+            Ok(class) => class,
+            Err(fault) => return Ok(invalid(object, fault)),
+        };
+        let Findings { status, mut conditions } = self.look_up(&class).await?;
+        let status = Value::Object(status);
+        let fault = match conditions.iter().find(|condition| condition.failure.is_some()) {
+            Some(unmet) => Some(Fault::new("DependenciesNotReady", format!("waiting for {}", unmet.name))),
+            None => {
+                class.status = read_status(&status)?;
+                self.rehearse(&class).await?.err()
+            }
+        };
+        conditions
+            .push(fault.map_or_else(|| Condition::met(VALID), |it| Condition::unmet(VALID, it.reason, it.message)));
+        Ok(Resolution { status, conditions, hash: Some(class.hash(&self.ca_bundle())), ..Resolution::default() })
+    }
+
+    pub(super) async fn release_class(&self, class: &NodeClass) -> Result<(), Error> {
+        self.delete_profiles(class).await?;
+        self.delete_templates(&class.name).await?;
+        self.stock.forget(&class.name);
+        Ok(())
+    }
+
+    async fn look_up(&self, class: &Class) -> Result<Findings, Error> {
+        let (subnets, groups, images, profile, reservations, placement) = tokio::join!(
+            self.subnets(class),
+            self.security_groups(class),
+            self.images(class),
+            self.instance_profile(class),
+            self.reservations(class),
+            self.placement_group(class),
+        );
+        let mut found = Findings::default();
+        found.list((SUBNETS_READY, "subnetSelectorTerms", "subnets"), subnets, Some("SubnetsNotFound"))?;
+        let part = (SECURITY_GROUPS_READY, "securityGroupSelectorTerms", "securityGroups");
+        found.list(part, groups, Some("SecurityGroupsNotFound"))?;
+        match images? {
+            Ok(images) => found.list((AMIS_READY, "amiSelectorTerms", "amis"), images, Some("AMINotFound"))?,
+            Err(fault) => found.conditions.push(Condition::unmet(AMIS_READY, fault.reason, fault.message)),
+        }
+        if let Some(name) = found.answer(PROFILE_READY, "role", profile)? {
+            found.status.insert("instanceProfile".into(), name.into());
+            found.conditions.push(Condition::met(PROFILE_READY));
+        }
+        let part = (RESERVATIONS_READY, "capacityReservationSelectorTerms", "capacityReservations");
+        found.list(part, reservations, None)?;
+        if let Some(group) = found.answer(PLACEMENT_GROUP_READY, "placementGroupSelector", placement)? {
+            found.conditions.push(match class.spec.placement_group_selector.as_ref().filter(|_| group.is_none()) {
+                None => Condition::met(PLACEMENT_GROUP_READY),
+                Some(selector) => {
+                    let name = given(&selector.id).or(given(&selector.name)).unwrap_or_default();
+                    let message = format!("spec.placementGroupSelector: create {name:?}, or name a group that exists");
+                    Condition::unmet(PLACEMENT_GROUP_READY, "PlacementGroupNotFound", message)
+                }
+            });
+        }
+        Ok(found)
+    }
+
+    async fn images(&self, class: &Class) -> Result<Result<Result<Vec<Ami>, ApiError>, Fault>, Error> {
+        let Some(alias) = class.alias() else {
+            return Ok(Ok(self.selected_images(&class.spec.ami_selector_terms).await));
+        };
+        Ok(match alias_parameters(alias, &self.kubernetes_version().await?) {
+            Ok(parameters) => Ok(self.alias_images(&parameters).await),
+            Err(fault) => Err(fault),
+        })
+    }
+
+    /// Goes through a launch without launching. Only success is remembered, so a fix shows in the next round.
+    async fn rehearse(&self, class: &Class) -> Result<Result<(), Fault>, Error> {
+        let facts = self.facts_or_fault(class).await?;
+        let user_data = facts.and_then(|facts| bootstrap::user_data(class, &facts, &Default::default(), "spot", 0));
+        if user_data.is_err() || self.options.disable_dry_run {
+            return Ok(user_data.map(drop));
+        }
+        let status = &class.status;
+        let subnets: BTreeSet<_> = status.subnets.iter().map(|subnet| &subnet.id).collect();
+        let inputs =
+            json!([class.uid, class.spec, subnets, status.security_groups, status.amis, status.instance_profile]);
+        let dry_run = async { self.dry_run(class).await.map_err(Err)?.map_err(Ok) };
+        match self.lookups.dry_runs.get(inputs.to_string(), DRY_RUN_LIFETIME, dry_run).await {
+            Ok(()) => Ok(Ok(())),
+            Err(failure) => failure.map(Err),
+        }
+    }
+}
+
+fn read_status(patch: &Value) -> Result<crate::class::Status, Error> {
+    let fields = patch.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let fields = fields.map(|(name, value)| (name.clone(), value.clone())).collect();
+    serde_json::from_value(Value::Object(fields)).map_err(|error| Error::Other(format!("status: {error}")))
+}
+
+/// Leaves the status, the hash and the conditions that hold as they are, so that a mistake replaces no node.
+fn invalid(class: &NodeClass, fault: Fault) -> Resolution {
+    let others = PARTS.into_iter().filter(|name| holds(class, name)).map(Condition::met);
+    let conditions = [Condition::unmet(VALID, fault.reason, fault.message)].into_iter().chain(others);
+    Resolution { conditions: conditions.collect(), ..Resolution::default() }
+}

@@ -1,0 +1,85 @@
+//! What follows from a class: its status, its catalog, its nodes' drift, and news of them.
+
+mod drift;
+mod news;
+mod status;
+mod supply;
+
+use serde_json::{Value, json};
+use tenon_aws_mock::{ACCESS_KEY, CLUSTER, REGION, ROLE, SECRET_KEY};
+use tenon_provider::{Catalog, NodeClass, Offering, Provider, Resolution, Settings};
+
+use super::World;
+use crate::{
+    api::{Access, Api},
+    class::KIND,
+    provider::Ec2,
+    settings::Options,
+};
+
+/// A provider with flags of the test's choice.
+struct Rig {
+    world: World,
+    provider: Ec2,
+}
+
+impl Rig {
+    async fn new(flags: &[(&'static str, &str)]) -> Self {
+        Self::start(World::new(), flags).await
+    }
+
+    async fn restarted(self, flags: &[(&'static str, &str)]) -> Self {
+        Self::start(self.world, flags).await
+    }
+
+    async fn start(world: World, flags: &[(&'static str, &str)]) -> Self {
+        let settings: Settings = flags.iter().copied().chain([("cluster-name", CLUSTER)]).collect();
+        let (endpoint_url, key) = (Some(world.aws.endpoint()), Some((ACCESS_KEY, SECRET_KEY)));
+        let api = Api::connect(Access { region: Some(REGION), endpoint_url, key }).await.unwrap();
+        Self { provider: Ec2::new(Options::parse(&settings).unwrap(), api, world.kubernetes.clone()), world }
+    }
+
+    fn account(&self) -> std::sync::MutexGuard<'_, tenon_aws_mock::Account> {
+        self.world.aws.account()
+    }
+
+    fn patches(&self) -> Vec<(String, Value)> {
+        self.world.kubernetes.patches.lock().unwrap().clone()
+    }
+
+    /// Stores the answer in the class, as the controller does.
+    async fn resolve(&self, class: &mut NodeClass) -> Resolution {
+        let resolution = self.provider.resolve(class).await.unwrap().unwrap();
+        for (name, value) in resolution.status.as_object().into_iter().flatten() {
+            class.status[name] = value.clone();
+        }
+        let held = resolution.conditions.iter().filter(|condition| condition.failure.is_none());
+        class.status["conditions"] = held.map(|it| json!({"type": it.name, "status": "True"})).collect();
+        class.status.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        class.annotations.extend(resolution.hash.iter().flat_map(|hash| hash.annotations(KIND)));
+        resolution
+    }
+}
+
+fn class(fields: Value) -> NodeClass {
+    let discovery = json!([{"tags": {"karpenter.sh/discovery": CLUSTER}}]);
+    let mut spec = json!({
+        "role": ROLE,
+        "subnetSelectorTerms": discovery,
+        "securityGroupSelectorTerms": discovery,
+        "amiSelectorTerms": [{"alias": "al2023@latest"}],
+    });
+    fields.as_object().unwrap().iter().for_each(|(name, value)| spec[name] = value.clone());
+    NodeClass { name: "default".into(), uid: "class-uid".into(), spec, ..NodeClass::default() }
+}
+
+/// The name, reason and message of each.
+fn unmet(resolution: &Resolution) -> Vec<(String, String, String)> {
+    let failures = resolution.conditions.iter().filter_map(|it| Some((&it.name, it.failure.clone()?)));
+    failures.map(|(name, (reason, message))| (name.to_string(), reason.to_string(), message)).collect()
+}
+
+fn offering<'a>(catalog: &'a Catalog, name: &str, zone: &str, capacity_type: &str) -> &'a Offering {
+    let offerings = &catalog.types.iter().find(|it| it.name == name).unwrap().offerings;
+    offerings.iter().find(|it| it.zone() == zone && it.capacity_type() == capacity_type).unwrap()
+}
