@@ -28,7 +28,8 @@ pub struct NodeClass {
 pub struct Resolution {
     /// A JSON merge patch of `status`, without `conditions`. Null changes nothing.
     pub status: Value,
-    /// Tenon adds `Ready`, which holds if all of these do, and otherwise repeats the first that does not.
+    /// Tenon adds `Ready`, which holds if all of these do, and otherwise repeats the first that does not. It
+    /// removes the class's other conditions.
     pub conditions: Vec<Condition>,
     pub annotations: Labels,
     pub hash: Option<ClassHash>,

@@ -43,7 +43,7 @@ pub struct Instance {
     /// When it was launched, if the instance records that.
     pub created: Option<SystemTime>,
     pub image_id: Option<Text>,
-    /// At least its type, zone and capacity type. The claim's own labels win over these.
+    /// At least its type, zone and capacity type. The claim's own labels win over these. Invalid ones are dropped.
     pub labels: Labels,
     /// These win over the claim's own annotations.
     pub annotations: Labels,

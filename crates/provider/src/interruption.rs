@@ -4,7 +4,8 @@ use crate::{Market, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interruption {
-    /// The provider ID, or what follows its last `/`. News of an instance without a claim is dropped.
+    /// The provider ID, or what follows its last `/`. News of an unknown instance is kept for up to five minutes
+    /// while launches are unrecorded, and then dropped.
     pub instance: Text,
     /// The reason of the Event on the claim and its Node, such as `SpotInterrupted`.
     pub reason: &'static str,

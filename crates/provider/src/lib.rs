@@ -88,12 +88,17 @@ pub trait Provider: Send + Sync {
     /// `GROUP/termination`, and keeps the class until it has no claims and [`Self::release`] has succeeded.
     ///
     /// Tenon asks when the spec changes and every minute. A fault of the class is an unmet condition. An error is
-    /// retried and leaves the status as it is. With the default, `None`, Tenon never writes to the class.
+    /// retried and leaves the status as it is. With the default, `None`, Tenon writes no status and adds no finalizer.
+    ///
+    /// While a resolved class is not Ready, Tenon calls neither [`Self::catalog`], [`Self::drift`] nor [`Self::update`]
+    /// for it, and stops the voluntary disruption of its pools.
     fn resolve<'a>(&'a self, _class: &'a NodeClass) -> Call<'a, Option<Resolution>> {
         Box::pin(async { Ok(None) })
     }
 
     /// Removes what was made for a NodeClass that is being deleted and has no claims left.
+    ///
+    /// Tenon asks whenever the class has the finalizer, whoever added it, so the class may never have been resolved.
     fn release<'a>(&'a self, _class: &'a NodeClass) -> Call<'a, ()> {
         Box::pin(async { Ok(()) })
     }
@@ -101,7 +106,8 @@ pub trait Provider: Send + Sync {
     /// Changes on a registered claim's instance what can change in place, such as its tags. Tenon adds the returned
     /// annotations to the claim, so use one to tell that nothing is left to do.
     ///
-    /// Tenon asks once the Node has registered, and after that as often as for [`Self::drift`].
+    /// Tenon asks once the Node has registered, and after that as often as for [`Self::drift`]. A failure waits for
+    /// the next round.
     fn update<'a>(&'a self, _claim: &'a Claim, _class: &'a NodeClass) -> Call<'a, Labels> {
         Box::pin(async { Ok(Labels::new()) })
     }
@@ -109,7 +115,8 @@ pub trait Provider: Send + Sync {
     /// Waits for news of interruptions, for a minute at most. The default never has any.
     ///
     /// Only the leader asks, one call at a time, and only after the API server has stored what the last answer called
-    /// for. So each call acknowledges the last answer. Repeated news does no harm.
+    /// for. So each call acknowledges the last answer. Repeated news does no harm. While the answers are empty, Tenon
+    /// asks at most once a second.
     fn interruptions(&self) -> Call<'_, Vec<Interruption>> {
         Box::pin(async { Ok(Vec::new()) })
     }
@@ -119,8 +126,8 @@ pub trait Provider: Send + Sync {
         Vec::new()
     }
 
-    /// The provider's own work, such as sweeping up what launches left behind. Tenon calls it once, on taking the lead, and
-    /// stops it when the lead is lost.
+    /// The provider's own work, such as sweeping up what launches left behind. Tenon calls it once, on taking the
+    /// lead, and stops it when the lead is lost.
     fn maintain(&self) -> Call<'_, ()> {
         Box::pin(async { Ok(()) })
     }

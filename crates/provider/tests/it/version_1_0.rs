@@ -107,6 +107,7 @@ items! {
     |it| ([it.flag, it.variable, it.help], it.default) => fn(Setting) -> ([&'static str; 3], Option<&'static str>);
     |it| it.is_switch && it.is_hidden => fn(Setting) -> bool;
     Settings::get => for<'a> fn(&'a Settings, &Setting) -> Option<&'a str>;
+    Settings::is_blank => fn(&Settings, &Setting) -> bool;
     Settings::require => for<'a> fn(&'a Settings, &Setting) -> Result<&'a str, Error>;
     Settings::parse => fn(&Settings, &Setting) -> Result<f64, Error>;
     Settings::is_on => fn(&Settings, &Setting) -> Result<bool, Error>;
@@ -194,6 +195,8 @@ methods!(Plugin {
     fn offline_catalog(&self, _: &Settings, _: Option<&NodeClass>, _: Option<&Value>) -> Result<Catalog, Error>;
 } {
     fn label_keys(&self) -> Vec<&'static str>;
+    fn reserved_labels(&self) -> Vec<&'static str>;
+    fn planning_fields(&self) -> Vec<&'static str>;
     fn settings(&self) -> Vec<Setting>;
     fn offline_caveat(&self) -> Option<&'static str>;
     fn survey<'a>(&'a self, _: &'a Settings) -> Call<'a, Option<Value>>;
@@ -236,5 +239,6 @@ async fn a_provider_that_leaves_out_the_optional_methods_gets_no_surprises() {
     assert_eq!(Least.update(&claim, &class).await, Ok(Labels::new()));
     assert_eq!(Least.interruptions().await, Ok(Vec::new()));
     assert!(Least.repair_policies().is_empty() && Least.interruption_conditions().is_empty());
+    assert!(Least.planning_fields().is_empty(), "a snapshot must hold no field that may be a secret");
     assert!(!Least.is_simulated(), "the lab must not run a provider that may spend money");
 }
