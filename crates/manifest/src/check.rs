@@ -1,5 +1,7 @@
 //! What an API server would refuse, and the inventory would let through.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use tenon_inventory::{Kind, Object, object::Amounts};
 use tenon_model::{ObjectName, Quantity};
@@ -29,6 +31,26 @@ pub fn spelling(meaning: Meaning, object: &Value) -> Result<(), Fault> {
     }
     let schema = object["kind"].as_str().and_then(kinds::schema);
     schema.map_or(Ok(()), |schema| spelling::check_custom(object, schema))
+}
+
+/// The schemas of providers' NodeClasses, each made when its kind is first met.
+pub struct ClassSchemas {
+    make: Box<MakeSchema>,
+    made: BTreeMap<String, Option<Value>>,
+}
+
+type MakeSchema = dyn Fn(&str) -> Option<Value>;
+
+impl ClassSchemas {
+    pub fn new(make: impl Fn(&str) -> Option<Value> + 'static) -> Self {
+        Self { make: Box::new(make), made: BTreeMap::new() }
+    }
+
+    pub fn check(&mut self, class: &Value) -> Result<(), Fault> {
+        let kind = class["kind"].as_str().unwrap_or_default();
+        let schema = self.made.entry(kind.to_owned()).or_insert_with(|| (self.make)(kind));
+        schema.as_ref().map_or(Ok(()), |schema| spelling::check_custom(class, schema))
+    }
 }
 
 /// The amounts that an object puts into pods. A bad one would otherwise be blamed on those pods.

@@ -11,7 +11,9 @@ use tenon_inventory::{Inventory, Kind, Object, Source};
 use tenon_model::{ObjectName, Text};
 
 use crate::{
-    Error, check, documents,
+    Error,
+    check::{self, ClassSchemas},
+    documents,
     error::Fault,
     kinds::{self, Meaning},
     limits, source, spelling,
@@ -42,6 +44,7 @@ pub struct Reader {
     overlaying: bool,
     ignores_templates: bool,
     pool_check: Box<PoolCheck>,
+    class_schemas: ClassSchemas,
 }
 
 type PoolCheck = dyn FnMut(&NodePool) -> Result<(), Invalid>;
@@ -63,6 +66,7 @@ impl Default for Reader {
             overlaying: false,
             ignores_templates: false,
             pool_check: Box::new(|_| Ok(())),
+            class_schemas: ClassSchemas::new(|_| None),
         }
     }
 }
@@ -71,6 +75,11 @@ impl Reader {
     /// Also refuses the pools that fail `check`, while their file and line are still known.
     pub fn check_pools(&mut self, check: impl FnMut(&NodePool) -> Result<(), Invalid> + 'static) {
         self.pool_check = Box::new(check);
+    }
+
+    /// Also refuses misspelt fields in the kinds of NodeClass for which `schema` has an OpenAPI schema.
+    pub fn check_classes(&mut self, schema: impl Fn(&str) -> Option<Value> + 'static) {
+        self.class_schemas = ClassSchemas::new(schema);
     }
 
     /// Saves the time and memory of workloads' templates, where no CapacityBuffer will be read.
@@ -189,6 +198,9 @@ impl Reader {
     /// Returns the JSON of a pod that no API server has admitted.
     fn keep(&mut self, meaning: Meaning, name: &ObjectName, object: &Value) -> Result<Option<Box<str>>, Fault> {
         check::spelling(meaning, object)?;
+        if meaning.kind == Some(Kind::NodeClass) {
+            self.class_schemas.check(object)?;
+        }
         check::name(name, object)?;
         if let Some(kind) = meaning.workload {
             let workload = Workload::read(kind, name, object)?;

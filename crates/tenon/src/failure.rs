@@ -27,5 +27,6 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     terminal::say("error", format_args!("{error:#}"));
-    if error.is::<BadInput>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+    let is_invalid = matches!(error.downcast_ref(), Some(tenon_provider::Error::Invalid(_)));
+    if is_invalid || error.is::<BadInput>() { ExitCode::from(2) } else { ExitCode::FAILURE }
 }

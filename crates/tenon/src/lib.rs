@@ -1,7 +1,9 @@
 //! A Kubernetes node autoscaler that replaces Karpenter in place.
 //!
-//! Each command is a module with an `Args` struct and a `run` function.
+//! To build it with a provider of your own, implement [`provider::Plugin`] and call [`main_with`].
 
+// Each command is a module with an `Args` struct and a `run` function.
+mod catalog;
 mod cluster;
 mod crds;
 mod explain;
@@ -9,18 +11,23 @@ mod failure;
 mod figures;
 mod input;
 mod lab;
-mod management;
 mod plan;
 mod propagate;
+mod providers;
 mod release;
 mod run;
+mod save;
 mod settings;
 mod snapshot;
 mod terminal;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+pub use tenon_provider as provider;
+use tenon_provider::Plugin;
+
+use crate::providers::Providers;
 
 /// A Kubernetes node autoscaler that replaces Karpenter in place.
 #[derive(Parser)]
@@ -44,23 +51,37 @@ enum Command {
     Snapshot(snapshot::Args),
     /// Clear Tenon's holds and nominations after a crash, before going back to Karpenter
     Release(release::Args),
+    /// List a provider's instance types and prices, and save them for plan and explain
+    Catalog(catalog::Args),
     /// Print the CustomResourceDefinitions as YAML
     Crds(crds::Args),
     /// Run Tenon on a local control plane with simulated nodes
     Lab(lab::Args),
 }
 
-/// Runs the command that the process's arguments name.
+/// Runs the command that the process's arguments name, with the providers that this crate's features turn on.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
-        Command::Run(args) => run::run(args),
+    main_with(providers::bundled::plugins())
+}
+
+/// Runs the command that the process's arguments name, with these providers and no others.
+pub fn main_with(plugins: Vec<Box<dyn Plugin>>) -> ExitCode {
+    dispatch(plugins.leak()).map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
+}
+
+fn dispatch(plugins: &'static [Box<dyn Plugin>]) -> anyhow::Result<()> {
+    let mut cli = providers::flags::add(Cli::command(), plugins)?;
+    let matches = cli.get_matches_mut();
+    let providers = &Providers::new(plugins, &matches);
+    match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut cli).exit()).command {
+        Command::Run(args) => run::run(args, providers),
         Command::Propagate(args) => propagate::run(args),
         Command::Release(args) => release::run(args),
-        Command::Crds(args) => crds::run(args),
-        Command::Plan(args) => plan::run(args),
-        Command::Explain(args) => explain::run(args),
-        Command::Snapshot(args) => snapshot::run(args),
-        Command::Lab(args) => lab::run(args),
-    };
-    outcome.map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
+        Command::Catalog(args) => catalog::run(args, providers),
+        Command::Crds(args) => crds::run(args, providers),
+        Command::Plan(args) => plan::run(args, providers),
+        Command::Explain(args) => explain::run(args, providers),
+        Command::Snapshot(args) => snapshot::run(args, providers),
+        Command::Lab(args) => lab::run(args, providers),
+    }
 }

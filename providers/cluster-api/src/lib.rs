@@ -1,7 +1,7 @@
 //! Nodes as standalone Cluster API Machines, with MachineDeployments as their templates.
 //!
-//! Objects are plain JSON, read in whichever of v1beta2 and v1beta1 the management cluster serves. Only `server` and
-//! `provider` do I/O.
+//! Objects are plain JSON, read in whichever of v1beta2 and v1beta1 the management cluster serves. Only `server`,
+//! `management` and `provider` do I/O.
 
 mod catalog;
 mod clones;
@@ -12,12 +12,14 @@ mod in_place;
 mod keys;
 mod legacy;
 mod machine;
+mod management;
 mod object;
+mod plugin;
 mod provider;
 mod server;
 mod template;
 #[cfg(test)]
 mod tests;
 
-pub use cluster::ClusterName;
-pub use provider::{ClusterApi, NODE_CLASS};
+pub use plugin::ClusterApiPlugin;
+pub use provider::ClusterApi;

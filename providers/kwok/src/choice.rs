@@ -3,8 +3,6 @@
 use tenon_model::{Catalog, InstanceType, Labels, Offering, Operator, Resources, Text, keys};
 use tenon_provider::{Claim, Error, Instance, Market};
 
-use crate::sold_out::covers;
-
 pub const PROVIDER_ID_PREFIX: &str = "kwok://";
 /// Marks the Nodes that a KWOK process should make Ready.
 const FAKE_NODE: (&str, &str) = ("kwok.x-k8s.io/node", "fake");
@@ -31,7 +29,7 @@ fn cheapest<'a>(catalog: &'a Catalog, claim: &Claim, sold_out: &[Market]) -> Opt
     for instance_type in catalog.types.iter().filter(|instance_type| has_room(instance_type, &claim.requests)) {
         for offering in &instance_type.offerings {
             let price = best.as_ref().map_or(f64::INFINITY, |(_, tied)| tied[0].price);
-            let is_sold_out = || sold_out.iter().any(|market| covers(market, instance_type, offering));
+            let is_sold_out = || sold_out.iter().any(|market| market.covers(instance_type, offering));
             if offering.price > price || !offering.available || is_sold_out() || !allows(claim, instance_type, offering)
             {
                 continue;
@@ -63,9 +61,8 @@ fn allows(claim: &Claim, instance_type: &InstanceType, offering: &Offering) -> b
 fn shortage(catalog: &Catalog, claim: &Claim, sold_out: &[Market]) -> Error {
     let was_wanted = |market: &&Market| {
         let mut types = catalog.types.iter().filter(|known| has_room(known, &claim.requests));
-        types.any(|known| {
-            known.offerings.iter().any(|offer| covers(market, known, offer) && allows(claim, known, offer))
-        })
+        types
+            .any(|known| known.offerings.iter().any(|offer| market.covers(known, offer) && allows(claim, known, offer)))
     };
     let sold_out: Vec<_> = sold_out.iter().filter(was_wanted).cloned().collect();
     let message = match sold_out.is_empty() {

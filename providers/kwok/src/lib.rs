@@ -3,7 +3,9 @@
 pub mod catalog;
 mod choice;
 mod node;
+mod plugin;
 mod provider;
 mod sold_out;
+mod stock;
 
-pub use provider::Kwok;
+pub use plugin::{KwokPlugin, simulate};

@@ -7,26 +7,27 @@ use std::{
 };
 
 use jiff::SignedDuration;
-use kube::{
-    Client,
-    api::{DeleteParams, GetParams, ListParams, ObjectList, PostParams},
-    core::Request,
+use serde::Deserialize;
+use tenon_provider::{
+    Call, Catalog, Claim, Cluster, Error, Instance, NodeClass, NodeClassKind, Provider, RepairPolicy, Resolution, Text,
 };
-use serde::de::IgnoredAny;
-use tenon_model::{Catalog, Text};
-use tenon_provider::{Call, Claim, Error, Instance, NodeClass, NodeClassKind, Provider, RepairPolicy};
 use tokio::task::AbortHandle;
 
 use crate::{
     choice::{self, PROVIDER_ID_PREFIX},
     node::{self, Node},
     sold_out,
+    stock::Stock,
 };
+
+const NODES: &str = "/api/v1/nodes";
+/// A page is held as untyped JSON, which is several times its text.
+const PAGE: usize = 100;
 
 /// Launches simulated nodes. Something else, such as KWOK or `tenon lab`, must play their kubelets.
 pub struct Kwok {
-    client: Client,
-    catalog: Arc<Catalog>,
+    cluster: Arc<dyn Cluster>,
+    stock: Stock,
     booting: Arc<Booting>,
 }
 
@@ -40,27 +41,26 @@ impl Booting {
     }
 }
 
-fn nodes() -> Request {
-    Request::new("/api/v1/nodes")
-}
-
 fn failure(error: impl ToString) -> Error {
     Error::Other(error.to_string())
 }
 
-fn api_failure(error: kube::Error) -> Error {
-    match error {
-        kube::Error::Api(status) if status.code == 404 => Error::NotFound,
-        error => failure(error),
+/// Not `NotFound` for another provider's ID: its instance may well exist.
+fn path_of(provider_id: &str) -> Result<String, Error> {
+    let is_name = |name: &&str| {
+        name.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
+    };
+    match provider_id.strip_prefix(PROVIDER_ID_PREFIX).filter(is_name) {
+        Some(name) => Ok(format!("{NODES}/{name}")),
+        None => Err(failure(format!(
+            "{provider_id} is not a simulated instance; its ID would be {PROVIDER_ID_PREFIX} and a Node's name"
+        ))),
     }
 }
 
-async fn register(client: &Client, name: &str, instance: &Instance) -> Result<(), Error> {
-    let body = node::manifest(name, instance).to_string().into_bytes();
-    match client.request::<IgnoredAny>(nodes().create(&PostParams::default(), body).map_err(failure)?).await {
-        Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
-        result => result.map(drop).map_err(failure),
-    }
+async fn register(cluster: &dyn Cluster, name: &str, instance: &Instance) -> Result<(), Error> {
+    cluster.create(NODES, &node::manifest(name, instance)).await.map_err(failure)
 }
 
 fn registration_delay(class: &NodeClass) -> Result<Duration, Error> {
@@ -72,18 +72,18 @@ fn registration_delay(class: &NodeClass) -> Result<Duration, Error> {
 }
 
 impl Kwok {
-    pub fn new(client: Client, catalog: Catalog) -> Self {
-        Self { client, catalog: Arc::new(catalog), booting: Arc::default() }
+    pub fn new(cluster: Arc<dyn Cluster>, stock: Stock) -> Self {
+        Self { cluster, stock, booting: Arc::default() }
     }
 
     fn register_after(&self, delay: Duration, name: String, instance: &Instance) {
         self.booting.lock().entry(instance.provider_id.clone()).or_insert_with(|| {
-            let (client, booting, joining) = (self.client.clone(), self.booting.clone(), instance.clone());
+            let (cluster, booting, joining) = (self.cluster.clone(), self.booting.clone(), instance.clone());
             let task = tokio::spawn(async move {
                 // As a kubelet does, it keeps trying until the instance is deleted.
                 const RETRY: Duration = Duration::from_secs(5);
                 tokio::time::sleep(delay).await;
-                while register(&client, &name, &joining).await.is_err() {
+                while register(&*cluster, &name, &joining).await.is_err() {
                     tokio::time::sleep(RETRY).await;
                 }
                 booting.lock().remove(&joining.provider_id);
@@ -95,24 +95,19 @@ impl Kwok {
 
 impl Provider for Kwok {
     fn node_class_kind(&self) -> NodeClassKind {
-        NodeClassKind {
-            group: "karpenter.kwok.sh",
-            version: "v1alpha1",
-            kind: "KWOKNodeClass",
-            plural: "kwoknodeclasses",
-        }
+        self.stock.node_class_kind()
     }
 
-    fn catalog<'a>(&'a self, _: &'a NodeClass) -> Call<'a, Arc<Catalog>> {
-        Box::pin(async { Ok(self.catalog.clone()) })
+    fn catalog<'a>(&'a self, class: &'a NodeClass) -> Call<'a, Arc<Catalog>> {
+        Box::pin(async { self.stock.catalog(class) })
     }
 
     fn create<'a>(&'a self, claim: &'a Claim, class: &'a NodeClass) -> Call<'a, Instance> {
         Box::pin(async {
-            let instance = choice::instance_for(&self.catalog, claim, &sold_out::markets(class)?)?;
+            let instance = choice::instance_for(&*self.stock.catalog(class)?, claim, &sold_out::markets(class)?)?;
             let name = choice::node_name(claim);
             match registration_delay(class)? {
-                Duration::ZERO => register(&self.client, &name, &instance).await?,
+                Duration::ZERO => register(&*self.cluster, &name, &instance).await?,
                 delay => self.register_after(delay, name, &instance),
             }
             Ok(instance)
@@ -126,9 +121,7 @@ impl Provider for Kwok {
             if let Some((_, task)) = self.booting.lock().remove(&provider_id) {
                 task.abort();
             }
-            let name = provider_id.strip_prefix(PROVIDER_ID_PREFIX).ok_or_else(|| foreign(&provider_id))?;
-            let request = nodes().delete(name, &DeleteParams::default()).map_err(failure)?;
-            self.client.request::<IgnoredAny>(request).await.map_err(api_failure)?;
+            self.cluster.delete(&path_of(&provider_id)?).await?;
             Err(Error::NotFound)
         })
     }
@@ -138,9 +131,8 @@ impl Provider for Kwok {
             if let Some((instance, _)) = self.booting.lock().get(provider_id) {
                 return Ok(instance.clone());
             }
-            let name = provider_id.strip_prefix(PROVIDER_ID_PREFIX).ok_or_else(|| foreign(provider_id))?;
-            let request = nodes().get(name, &GetParams::default()).map_err(failure)?;
-            self.client.request::<Node>(request).await.map_err(api_failure)?.into_instance().ok_or(Error::NotFound)
+            let node = self.cluster.get(&path_of(provider_id)?).await?;
+            Node::deserialize(node).map_err(failure)?.into_instance().ok_or(Error::NotFound)
         })
     }
 
@@ -148,20 +140,31 @@ impl Provider for Kwok {
         Box::pin(async {
             let mut instances: BTreeMap<_, _> =
                 self.booting.lock().iter().map(|(id, (instance, _))| (id.clone(), instance.clone())).collect();
-            let mut params = ListParams::default().limit(500);
+            let mut token = String::new();
             loop {
-                let request = nodes().list(&params).map_err(failure)?;
-                let page: ObjectList<Node> = self.client.request(request).await.map_err(failure)?;
+                let page =
+                    self.cluster.get(&format!("{NODES}?limit={PAGE}&continue={token}")).await.map_err(failure)?;
+                let nodes = Option::<Vec<Node>>::deserialize(&page["items"]).map_err(failure)?;
                 // Users make simulated Nodes of their own, with the same kind of provider ID.
-                let listed = page.items.into_iter().filter_map(Node::into_instance);
+                let listed = nodes.into_iter().flatten().filter_map(Node::into_instance);
                 let listed = listed.filter(|instance| instance.claim_uid.is_some());
                 instances.extend(listed.map(|instance| (instance.provider_id.clone(), instance)));
-                params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-                if params.continue_token.is_none() {
+                let next = page["metadata"]["continue"].as_str().unwrap_or_default();
+                token = form_urlencoded::byte_serialize(next.as_bytes()).collect();
+                if token.is_empty() {
                     return Ok(instances.into_values().collect());
                 }
             }
         })
+    }
+
+    fn resolve<'a>(&'a self, class: &'a NodeClass) -> Call<'a, Option<Resolution>> {
+        Box::pin(async { Ok(self.stock.resolve(class)) })
+    }
+
+    fn release<'a>(&'a self, class: &'a NodeClass) -> Call<'a, ()> {
+        self.stock.forget(class);
+        Box::pin(async { Ok(()) })
     }
 
     fn repair_policies(&self) -> Vec<RepairPolicy> {
@@ -170,9 +173,4 @@ impl Provider for Kwok {
             .map(|status| RepairPolicy { condition: "Ready".into(), status: status.into(), toleration })
             .into()
     }
-}
-
-/// Not `NotFound`: another provider's instance may well exist.
-fn foreign(provider_id: &str) -> Error {
-    failure(format!("{provider_id} is not a simulated instance; its ID would start with {PROVIDER_ID_PREFIX}"))
 }

@@ -1,7 +1,6 @@
-//! Simulated shortages, which a KWOKNodeClass lists in an annotation.
+//! Simulated shortages, which a NodeClass lists in an annotation.
 
-use tenon_model::{InstanceType, Offering, Text};
-use tenon_provider::{Error, Market, NodeClass};
+use tenon_provider::{Error, Market, NodeClass, Text};
 
 const ANNOTATION: &str = "tenon.sh/sold-out";
 
@@ -13,17 +12,10 @@ pub fn markets(class: &NodeClass) -> Result<Vec<Market>, Error> {
             Ok(Market { instance_type: field(name), zone: field(zone), capacity_type: field(capacity_type) })
         }
         _ => Err(Error::Other(format!(
-            "KWOKNodeClass {}: write {entry:?} in {ANNOTATION} as TYPE/ZONE/CAPACITY-TYPE, with * for any",
+            "NodeClass {}: write {entry:?} in {ANNOTATION} as TYPE/ZONE/CAPACITY-TYPE, with * for any",
             class.name
         ))),
     };
     let list = class.annotations.get(ANNOTATION).map_or("", Text::as_str);
     list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(market).collect()
-}
-
-pub fn covers(market: &Market, instance_type: &InstanceType, offering: &Offering) -> bool {
-    let agrees = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
-    agrees(&market.instance_type, &instance_type.name)
-        && agrees(&market.zone, offering.zone())
-        && agrees(&market.capacity_type, offering.capacity_type())
 }

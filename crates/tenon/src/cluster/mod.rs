@@ -1,14 +1,18 @@
 //! Reading a cluster once. Nothing here writes to it.
 
+mod classes;
 mod redact;
 mod templates;
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow};
 use kube::{Client, Config, config::KubeConfigOptions};
 use tenon_controller::{ListFailure, Pages};
 use tenon_inventory::{Kind, Object, Resource};
 
-use crate::{failure::bad_input, input::say_some, terminal::say};
+pub use self::classes::shareable;
+use crate::{failure::bad_input, input::say_some, providers::Providers, terminal::say};
 
 #[derive(clap::Args)]
 pub struct ClusterArgs {
@@ -18,15 +22,16 @@ pub struct ClusterArgs {
 }
 
 impl ClusterArgs {
-    /// Hands over every object that a plan depends on, cut down to what may be shared.
-    pub fn read(&self, mut take: impl FnMut(Object) -> Result<()>) -> Result<()> {
+    /// Hands over every object that a plan depends on, cut down to what may be shared. NodeClasses alone are whole:
+    /// see [`shareable`].
+    pub fn read(&self, providers: &Providers, mut take: impl FnMut(Object) -> Result<()>) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
             let config = self.config().await?;
             let address = config.cluster_url.to_string();
             let client = Client::try_from(config).context("cannot set up a client for the cluster")?;
             let (mut unreadable, mut templates) = (Vec::new(), templates::InUse::default());
-            // A NodeClass has no fixed resource. It changes no built-in catalog, and can hold secrets.
+            let mut class_kinds = BTreeSet::new();
             // Attachments matter only to a drain.
             let kinds = Kind::ALL.iter().filter(|kind| **kind != Kind::VolumeAttachment);
             for (kind, resource) in kinds.filter_map(|kind| Some((*kind, kind.resource()?))) {
@@ -37,12 +42,19 @@ impl ClusterArgs {
                 let unless_optional = |failure| unless_optional(failure, kind, resource, &address).map(|()| None);
                 while let Some((_, objects)) = pages.next_page().await.or_else(unless_optional)? {
                     for object in objects {
+                        if let Ok(Object::NodePool(pool)) = &object {
+                            class_kinds.insert(pool.spec.template.spec.node_class_ref.kind.clone());
+                        }
                         match object {
                             Ok(object) => templates.sift(object).map(redact::object).map_or(Ok(()), &mut take)?,
                             Err(error) => unreadable.push(format!("left out {error}")),
                         }
                     }
                 }
+            }
+            for plugin in providers.all() {
+                let is_used = class_kinds.contains(plugin.node_class_kind().kind);
+                classes::list(&client, plugin, is_used, &address).await?.into_iter().try_for_each(&mut take)?;
             }
             say_some(unreadable.into_iter());
             Ok(())

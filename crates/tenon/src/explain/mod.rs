@@ -21,6 +21,7 @@ use self::target::Target;
 use crate::{
     failure::bad_input,
     input::InputArgs,
+    providers::Providers,
     terminal::{self, printable},
 };
 
@@ -36,13 +37,13 @@ pub struct Args {
     input: InputArgs,
 }
 
-pub fn run(Args { target, namespace, input }: Args) -> anyhow::Result<()> {
+pub fn run(Args { target, namespace, input }: Args, providers: &Providers) -> anyhow::Result<()> {
     if let (Target::Pod { namespace: Some(stated), .. }, Some(flag)) = (&target, &namespace)
         && stated != flag
     {
         return Err(bad_input(format!("the pod's namespace is {stated}, but -n says {flag}; give only one")));
     }
-    let input = input.load()?;
+    let input = input.load(providers)?;
     let report = match target {
         Target::Pending => pending::explain(&input, namespace.as_deref()),
         Target::Node(name) => node::explain(&input, &name).map_err(bad_input)?,

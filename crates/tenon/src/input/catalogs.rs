@@ -1,89 +1,118 @@
 //! The instance types and prices that each pool plans with.
 
 use std::{
-    collections::BTreeMap,
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
     path::Path,
-    sync::{Arc, LazyLock},
+    sync::Arc,
 };
 
+use anyhow::Result;
 use tenon_api::{Invalid, NodePool};
 use tenon_inventory::{Catalogs, Inventory};
-use tenon_model::Catalog;
+use tenon_provider::{Catalog, Plugin, Settings};
 
-use super::pool_name;
-use crate::{failure::bad_input, terminal::say};
+use super::{classes::Classes, notes::say_some, offline::Offline, pool_name};
+use crate::{catalog::CatalogFile, failure::bad_input, providers::Providers, terminal::say};
 
-struct BuiltIn {
-    name: &'static str,
-    node_class_kind: &'static str,
-    catalog: LazyLock<Arc<Catalog>>,
-    caveat: Option<&'static str>,
+pub struct Pricing {
+    /// By the kind of NodeClass.
+    offline: BTreeMap<&'static str, RefCell<Offline>>,
+    choice: Choice,
 }
 
-static BUILT_IN: [BuiltIn; 3] = [
-    BuiltIn {
-        name: "aws",
-        node_class_kind: "EC2NodeClass",
-        catalog: LazyLock::new(|| tenon_aws::catalog().into()),
-        caveat: Some("prices are built-in list prices for us-east-1, with spot priced as on-demand"),
-    },
-    BuiltIn {
-        name: "azure",
-        node_class_kind: "AKSNodeClass",
-        catalog: LazyLock::new(|| tenon_azure::catalog().into()),
-        caveat: Some("prices are built-in list prices for eastus, with spot priced as on-demand"),
-    },
-    BuiltIn {
-        name: "kwok",
-        node_class_kind: "KWOKNodeClass",
-        catalog: LazyLock::new(|| tenon_kwok::catalog::built_in().into()),
-        caveat: None,
-    },
-];
-
-impl BuiltIn {
-    fn of(pool: &NodePool) -> Option<&'static Self> {
-        BUILT_IN.iter().find(|built_in| built_in.node_class_kind == pool.spec.template.spec.node_class_ref.kind)
-    }
-
-    fn with_caveat(&self) -> Arc<Catalog> {
-        self.caveat.inspect(|caveat| say("note", caveat));
-        Arc::clone(&self.catalog)
-    }
+/// What `--catalog` says.
+enum Choice {
+    ByNodeClass,
+    /// The provider of this kind of NodeClass, whatever a pool's is.
+    Provider(&'static str),
+    Fixed(Arc<Catalog>),
 }
 
-pub fn named(name: &Path) -> anyhow::Result<Arc<Catalog>> {
-    match BUILT_IN.iter().find(|built_in| name == built_in.name) {
-        Some(built_in) => Ok(built_in.with_caveat()),
-        None if name.exists() => tenon_kwok::catalog::from_file(name).map(Arc::new).map_err(bad_input),
-        None => Err(bad_input(format!("--catalog {}: no such file; use aws, azure, kwok or a file", name.display()))),
-    }
-}
-
-/// Refuses a label in a cloud's domain that its nodes never carry, which is likely misspelt.
-pub fn check_provider_keys(pool: &NodePool) -> Result<(), Invalid> {
-    BuiltIn::of(pool).map_or(Ok(()), |built_in| pool.validate_provider_keys(&built_in.catalog))
-}
-
-pub fn by_pool(inventory: &Inventory, chosen: Option<&Arc<Catalog>>, live: &Catalogs) -> anyhow::Result<Catalogs> {
-    let mut announced = BTreeMap::new();
-    let mut by_node_class = |pool: &NodePool| -> Result<Arc<Catalog>, String> {
-        let kind = pool.spec.template.spec.node_class_ref.kind.as_str();
-        let Some(built_in) = BuiltIn::of(pool) else {
-            let or =
-                if kind == tenon_cluster_api::NODE_CLASS.kind { ", or read the live cluster without -f" } else { "" };
-            let problem = format!("{kind} has no built-in prices; pass --catalog{or}");
-            return Err(format!("spec.template.spec.nodeClassRef.kind: {problem}"));
+impl Pricing {
+    pub fn new(providers: &Providers, named: Option<&Path>) -> Result<Self> {
+        let offline = |plugin, survey| anyhow::Ok(Offline::new(plugin, providers.settings(plugin)?, survey));
+        let Some(path) = named else {
+            let entry =
+                |plugin: &'static dyn Plugin| Ok((plugin.node_class_kind().kind, offline(plugin, None)?.into()));
+            return Ok(Self {
+                offline: providers.all().map(entry).collect::<Result<_>>()?,
+                choice: Choice::ByNodeClass,
+            });
         };
-        Ok(announced.entry(built_in.name).or_insert_with(|| built_in.with_caveat()).clone())
-    };
-    let entry = |pool: &Arc<NodePool>| match chosen
-        .or(live.get(pool_name(pool)))
-        .cloned()
-        .map_or_else(|| by_node_class(pool), Ok)
-    {
-        Ok(catalog) => Ok((pool_name(pool).into(), catalog)),
-        Err(problem) => Err(bad_input(format!("NodePool {}: {problem}", pool_name(pool)))),
-    };
-    inventory.pools().map(entry).collect()
+        let (plugin, survey) = match providers.all().find(|plugin| path == plugin.name()) {
+            Some(plugin) => (plugin, None),
+            None if !path.exists() => return Err(no_such_catalog(providers, path)),
+            None => match CatalogFile::read(path)? {
+                CatalogFile::Saved(saved) => {
+                    saved.say_when();
+                    (saved.plugin(providers, path)?, saved.survey)
+                }
+                CatalogFile::InstanceTypes(catalog) => {
+                    return Ok(Self { offline: BTreeMap::new(), choice: Choice::Fixed(catalog.into()) });
+                }
+            },
+        };
+        let (kind, mut only) = (plugin.node_class_kind().kind, offline(providers.choose(plugin.name())?, survey)?);
+        only.catalog(None).map_err(|error| bad_input(format!("--catalog {}: {error}", path.display())))?;
+        Ok(Self { offline: [(kind, only.into())].into(), choice: Choice::Provider(kind) })
+    }
+
+    /// Refuses a label in a cloud's domain that its nodes never carry, which is likely misspelt.
+    pub fn check_provider_keys(&self, pool: &NodePool) -> Result<(), Invalid> {
+        let Some(offline) = self.offline.get(class_kind(pool)) else { return Ok(()) };
+        let mut offline = offline.borrow_mut();
+        let provider_keys: BTreeSet<_> = offline.plugin.label_keys().into_iter().map(Into::into).collect();
+        if provider_keys.is_empty() {
+            return offline.catalog(None).map_or(Ok(()), |catalog| pool.validate_provider_keys(&catalog));
+        }
+        pool.validate_provider_keys(&Catalog { provider_keys, ..Catalog::default() })
+    }
+
+    /// A cluster's pool gets a note and no catalog if its NodeClass is refused.
+    pub fn by_pool(&self, inventory: &Inventory, classes: &Classes, live: &Catalogs) -> Result<Catalogs> {
+        let (mut catalogs, mut caveats, mut refusals) = (Catalogs::default(), Vec::new(), Vec::new());
+        for pool in inventory.pools() {
+            let (name, own_kind) = (pool_name(pool), class_kind(pool));
+            let kind = match (&self.choice, live.get(name)) {
+                (Choice::Fixed(catalog), _) | (_, Some(catalog)) => {
+                    catalogs.insert(name.into(), catalog.clone());
+                    continue;
+                }
+                (Choice::Provider(kind), _) => kind,
+                (Choice::ByNodeClass, _) => own_kind,
+            };
+            let unpriced =
+                |problem| bad_input(format!("NodePool {name}: spec.template.spec.nodeClassRef.kind: {problem}"));
+            let unknown = || unpriced(format!("{kind} has no built-in prices; pass --catalog"));
+            let mut offline = self.offline.get(kind).ok_or_else(unknown)?.borrow_mut();
+            let found = classes.get(kind, &pool.spec.template.spec.node_class_ref.name).filter(|_| kind == own_kind);
+            match (offline.catalog(found.map(|found| &found.class)), found) {
+                (Ok(catalog), _) => drop(catalogs.insert(name.into(), catalog)),
+                // If the default class fails too, the fault is not this class's.
+                (Err(error), Some(found)) if offline.catalog(None).is_ok() => match found.file {
+                    Some(_) => return Err(bad_input(found.describe(kind, error))),
+                    None => refusals.push(format!("NodePool {name} is left out: {}", found.describe(kind, error))),
+                },
+                (Err(error), _) => return Err(unpriced(error.to_string())),
+            }
+            let caveat = offline.caveat().filter(|caveat| !caveats.contains(caveat));
+            caveats.extend(caveat);
+        }
+        caveats.into_iter().for_each(|caveat| say("note", caveat));
+        say_some(refusals.into_iter());
+        Ok(catalogs)
+    }
+}
+
+fn class_kind(pool: &NodePool) -> &str {
+    &pool.spec.template.spec.node_class_ref.kind
+}
+
+fn no_such_catalog(providers: &Providers, path: &Path) -> anyhow::Error {
+    let priced = providers.all().filter(|plugin| plugin.offline_catalog(&Settings::default(), None, None).is_ok());
+    let mut names: Vec<_> = priced.map(|plugin| plugin.name()).collect();
+    names.sort_unstable();
+    let names = if names.is_empty() { String::new() } else { names.join(", ") + " or " };
+    bad_input(format!("--catalog {}: no such file; use {names}a file", path.display()))
 }

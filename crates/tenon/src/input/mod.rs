@@ -1,12 +1,14 @@
 //! From files or a cluster to a snapshot, for the commands that plan.
 
 mod catalogs;
+mod classes;
 mod hashes;
 mod live_catalogs;
 mod notes;
+mod offline;
 mod sources;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, rc::Rc};
 
 use jiff::Timestamp;
 use tenon_api::NodePool;
@@ -14,8 +16,9 @@ use tenon_engine::{Assignments, restore_assignments};
 use tenon_inventory::{Inputs, Inventory, PodRecord, TaintEviction};
 use tenon_model::{Review, Snapshot};
 
-pub use self::notes::say_some;
-use crate::{cluster::ClusterArgs, management::ManagementArgs, settings::SettingsArgs};
+use self::catalogs::Pricing;
+pub use self::{classes::read as read_class, notes::say_some};
+use crate::{cluster::ClusterArgs, providers::Providers, settings::SettingsArgs};
 
 #[derive(clap::Args)]
 pub struct InputArgs {
@@ -27,7 +30,8 @@ pub struct InputArgs {
     changes: Vec<PathBuf>,
     #[command(flatten)]
     cluster: ClusterArgs,
-    /// Instance types and prices: aws, azure, kwok, or a file in KWOK's format [default: by each pool's NodeClass]
+    /// Instance types and prices: a provider's name, a file from `tenon catalog --save`, or one in KWOK's format
+    /// [default: by each pool's NodeClass]
     #[arg(long, value_name = "NAME|FILE")]
     catalog: Option<PathBuf>,
     /// The time to plan for, such as 2026-01-31T09:00:00Z [default: now, or a snapshot's time]
@@ -35,8 +39,6 @@ pub struct InputArgs {
     now: Option<Timestamp>,
     #[command(flatten)]
     settings: SettingsArgs,
-    #[command(flatten)]
-    management: ManagementArgs,
 }
 
 /// The objects, and the planner's view of them.
@@ -58,14 +60,16 @@ impl Input {
 
 impl InputArgs {
     /// Notes on what was left out go to standard error.
-    pub fn load(&self) -> anyhow::Result<Input> {
-        let chosen = self.catalog.as_deref().map(catalogs::named).transpose()?;
-        let (inventory, taken_at) = sources::read(self)?;
+    pub fn load(&self, providers: &Providers) -> anyhow::Result<Input> {
+        let pricing = Rc::new(Pricing::new(providers, self.catalog.as_deref())?);
+        let (inventory, classes, taken_at) = sources::read(self, providers, &pricing)?;
+        let catalogs = pricing.by_pool(&inventory, &classes, &live_catalogs::read(self, providers, &inventory)?)?;
+        drop((pricing, classes));
         let assignments = restore_assignments(&inventory);
         let planned_node = |pod: &PodRecord| assignments.home_of(&pod.name).cloned();
         let inputs = Inputs {
             now: self.now.or(taken_at).unwrap_or_else(Timestamp::now),
-            catalogs: catalogs::by_pool(&inventory, chosen.as_ref(), &live_catalogs::read(self, &inventory)?)?,
+            catalogs,
             has_partial_catalogs: true,
             planned_node: Some(&planned_node),
             ..self.settings.inputs()

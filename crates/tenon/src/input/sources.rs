@@ -2,7 +2,7 @@
 //!
 //! A cluster's objects mean what their status says. Those from manifests have none, and count as just applied.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, rc::Rc};
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -12,21 +12,31 @@ use tenon_inventory::{Inventory, Kind, Object, Source};
 use tenon_manifest::Reader;
 use tenon_model::Text;
 
-use super::{InputArgs, catalogs::check_provider_keys, hashes, notes, pool_name};
-use crate::{failure::bad_input, snapshot::Mark};
+use super::{
+    InputArgs,
+    catalogs::Pricing,
+    classes::{self, Classes},
+    hashes, notes, pool_name,
+};
+use crate::{failure::bad_input, providers::Providers, snapshot::Mark};
 
 /// The objects and, if they include a cluster, when it was read.
-pub fn read(args: &InputArgs) -> anyhow::Result<(Inventory, Option<Timestamp>)> {
-    let (mut reader, mut mix) = (Reader::default(), Mix::default());
+pub fn read(
+    args: &InputArgs,
+    providers: &Providers,
+    pricing: &Rc<Pricing>,
+) -> anyhow::Result<(Inventory, Classes, Option<Timestamp>)> {
+    let (mut reader, mut mix) = (classes::reader(providers), Mix::default());
     if args.catalog.is_none() {
-        reader.check_pools(check_provider_keys);
+        let pricing = pricing.clone();
+        reader.check_pools(move |pool| pricing.check_provider_keys(pool));
     }
     if !args.settings.inputs().capacity_buffer {
         reader.ignore_templates();
     }
     if args.paths.is_empty() {
         mix.taken_at = Some(Timestamp::now());
-        args.cluster.read(|object| {
+        args.cluster.read(providers, |object| {
             mix.apply_stored(object, reader.inventory());
             Ok(())
         })?;
@@ -48,16 +58,17 @@ pub fn read(args: &InputArgs) -> anyhow::Result<(Inventory, Option<Timestamp>)> 
             inventory.apply(Object::NodePool(as_if_applied(pool, notes, taken_at).into())).map_err(bad_input)?;
         }
         if args.catalog.is_none() {
-            set_aside_misspelt_pools(&mut inventory, taken_at)?;
+            set_aside_misspelt_pools(&mut inventory, pricing, taken_at)?;
         }
     }
-    Ok((inventory, mix.taken_at))
+    Ok((inventory, mix.classes, mix.taken_at))
 }
 
 /// The controller would find such a pool not Ready, whatever status it has now. Its nodes still count.
-fn set_aside_misspelt_pools(inventory: &mut Inventory, now: Timestamp) -> anyhow::Result<()> {
+fn set_aside_misspelt_pools(inventory: &mut Inventory, pricing: &Pricing, now: Timestamp) -> anyhow::Result<()> {
     let pools = inventory.pools();
-    let misspelt: Vec<_> = pools.filter_map(|pool| Some((check_provider_keys(pool).err()?, pool.clone()))).collect();
+    let misspelt: Vec<_> =
+        pools.filter_map(|pool| Some((pricing.check_provider_keys(pool).err()?, pool.clone()))).collect();
     notes::say_some(misspelt.iter().map(|(invalid, pool)| {
         let name = pool_name(pool);
         format!("cannot plan with NodePool {name}: {invalid} (pass --catalog if the cluster has types of its own)")
@@ -74,6 +85,7 @@ fn set_aside_misspelt_pools(inventory: &mut Inventory, now: Timestamp) -> anyhow
 #[derive(Default)]
 struct Mix {
     taken_at: Option<Timestamp>,
+    classes: Classes,
     /// The file of a snapshot whose end has not come yet.
     open_snapshot: Option<String>,
     /// The pools in manifests, each with the controller's notes on the pool that it replaces.
@@ -126,6 +138,10 @@ impl Mix {
                 self.stated_pools.entry(name.to_owned()).or_insert(notes);
                 return Ok(Some(object));
             }
+            (None, Some(Kind::NodeClass)) => {
+                self.classes.add(&object, Some(file));
+                return Ok(Some(object));
+            }
             (None, Some(Kind::PersistentVolumeClaim)) => return Ok(Some(self.with_default_class(object))),
             (None, _) => return Ok(Some(object)),
         }
@@ -141,6 +157,9 @@ impl Mix {
     }
 
     fn apply_stored(&mut self, object: Object, inventory: &mut Inventory) {
+        if let Object::NodeClass(class) = &object {
+            return self.classes.add(class, None);
+        }
         if let Object::StorageClass(class) = &object
             && class.metadata.annotations.is_default_class.as_deref() == Some("true")
         {

@@ -1,14 +1,20 @@
 //! `tenon lab`: Tenon on a local control plane, with simulated nodes.
 
+mod controller;
 mod demo;
 
-use std::{fmt::Display, io, process::Command, time::Duration};
+use std::{fmt::Display, io, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tenon_lab::{Lab, Options, Process, free_port};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::terminal;
+use self::controller::Controller;
+use crate::{
+    crds,
+    providers::{Providers, bundled},
+    terminal,
+};
 
 /// Long enough to see a node boot, far shorter than a cloud takes.
 const BOOT_DELAY: Duration = Duration::from_secs(2);
@@ -18,16 +24,23 @@ const HEALTH_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(clap::Args)]
 pub struct Args {
     /// Deploy an example, show the nodes that it gets and their price, and exit
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["provider", "catalog"])]
     demo: bool,
+    /// Whose NodeClasses and instance types to simulate. No cloud is contacted
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// That provider's types and prices, from `tenon catalog --save` [default: its built-in ones]
+    #[arg(long, value_name = "FILE", requires = "provider")]
+    catalog: Option<PathBuf>,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args, providers: &Providers) -> Result<()> {
+    let controller = Controller::choose(&args, providers)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         tokio::select! {
-            outcome = serve(&args) => return outcome,
+            outcome = serve(&args, &controller) => return outcome,
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
@@ -39,17 +52,17 @@ pub fn run(args: Args) -> Result<()> {
     outcome.map_err(show_log)
 }
 
-async fn serve(args: &Args) -> Result<()> {
+async fn serve(args: &Args, chosen: &Controller) -> Result<()> {
     line("Starting etcd, kube-apiserver, kube-scheduler and kube-controller-manager on 127.0.0.1")?;
     let lab = Lab::start(Options { boot_delay: BOOT_DELAY, ..Options::default() }).await?;
-    lab.apply_all(tenon_api::crds()).await?;
+    lab.apply_all(crds::of(chosen.plugin)?).await?;
     line("Starting Tenon with simulated nodes")?;
     let metrics_port = free_port()?;
-    let controller = start_controller(&lab, metrics_port)?;
+    let controller = chosen.start(&lab, metrics_port)?;
     if args.demo {
         return demo::run(&lab, &controller).await;
     }
-    print_instructions(&lab, &controller, metrics_port)?;
+    print_instructions(&lab, chosen, &controller, metrics_port)?;
     loop {
         lab.ensure_running()?;
         controller.ensure_running()?;
@@ -57,16 +70,17 @@ async fn serve(args: &Args) -> Result<()> {
     }
 }
 
-fn start_controller(lab: &Lab, metrics_port: u16) -> Result<Process> {
-    let mut command = Command::new(std::env::current_exe().context("cannot find the tenon program")?);
-    command.args(["run", "--provider=kwok", "--disable-leader-election", "--bind-address=127.0.0.1"]);
-    command.args([format!("--metrics-port={metrics_port}"), format!("--health-probe-port={}", free_port()?)]);
-    lab.spawn("tenon", &mut command)
-}
-
-fn print_instructions(lab: &Lab, controller: &Process, metrics_port: u16) -> Result<()> {
+/// What to apply first.
+fn first_file(lab: &Lab, chosen: &Controller) -> Result<String> {
+    if chosen.plugin.name() != bundled::EXAMPLE_PROVIDER {
+        return Ok(format!("FILE   # your {}, NodePool and workloads", chosen.plugin.node_class_kind().kind));
+    }
     let example = lab.directory().join("example.yaml");
     std::fs::write(&example, demo::EXAMPLE).with_context(|| format!("cannot write {}", example.display()))?;
+    Ok(quoted(example.display()))
+}
+
+fn print_instructions(lab: &Lab, chosen: &Controller, controller: &Process, metrics_port: u16) -> Result<()> {
     let kubectl = quoted(lab.kubectl().get_program().display());
     line(format_args!(
         "
@@ -83,7 +97,7 @@ Metrics:     http://127.0.0.1:{metrics_port}/metrics
 Ctrl-C stops the lab and deletes everything in it.",
         kubeconfig = quoted(lab.kubeconfig().display()),
         alias = quoted(kubectl),
-        example = quoted(example.display()),
+        example = first_file(lab, chosen)?,
         log = terminal::printable(controller.log_path().display()),
     ))?;
     Ok(())
@@ -110,6 +124,8 @@ fn show_log(error: anyhow::Error) -> anyhow::Error {
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use super::*;
 
     #[test]

@@ -7,7 +7,7 @@ mod outlook;
 mod table;
 
 pub use self::outlook::Outlook;
-use crate::{input::InputArgs, terminal};
+use crate::{input::InputArgs, providers::Providers, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,8 +24,8 @@ enum Format {
     Json,
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
-    let (snapshot, review, evictions) = args.input.load()?.into_views();
+pub fn run(args: Args, providers: &Providers) -> anyhow::Result<()> {
+    let (snapshot, review, evictions) = args.input.load(providers)?.into_views();
     let outlook = Outlook::of(&snapshot, &review);
     Ok(terminal::print(|out| match args.output {
         Format::Table => table::write(&outlook, out).and_then(|()| evictions::write(&evictions, out)),

@@ -1,39 +1,37 @@
 //! `tenon run`: the controller.
 
 mod compatibility;
+mod connect;
 mod logging;
 mod process;
 
 use std::{
     hash::{BuildHasher, RandomState},
     path::PathBuf,
-    sync::Arc,
 };
 
 use anyhow::Result;
 use clap::{
-    ArgAction, ValueEnum,
+    ArgAction,
     builder::{BoolishValueParser, NonEmptyStringValueParser, TypedValueParser},
     value_parser,
 };
 use jiff::SignedDuration;
 use tenon_controller::{Controller, Options};
 use tenon_engine::Config;
-use tenon_kwok::{Kwok, catalog};
-use tenon_provider::Provider;
 
 use self::compatibility::IgnoredArgs;
 pub use self::process::ProcessArgs;
-use crate::{failure::bad_input, management::ManagementArgs, settings::SettingsArgs};
+use crate::{providers::Providers, settings::SettingsArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Where nodes come from
-    #[arg(long, env = "TENON_PROVIDER", value_enum)]
-    provider: ProviderName,
-    /// KWOK's instance types, as a JSON file that replaces the built-in catalog
-    #[arg(long, env, value_name = "FILE", value_parser = |text: &str| Ok::<_, String>(PathBuf::from(text)))]
-    instance_types_file_path: Option<PathBuf>,
+    #[arg(long, env = "TENON_PROVIDER")]
+    provider: String,
+    /// For `tenon lab`: simulated nodes in place of the provider's, with the prices of a saved catalog if one is named
+    #[arg(long, hide = true, value_name = "FILE", num_args = 0..=1, require_equals = true)]
+    simulate_in_lab: Option<Option<PathBuf>>,
     /// Whether to hold new nodes and nominate their planned pods, so that kube-scheduler follows the plan
     #[arg(long, env, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
@@ -58,8 +56,6 @@ pub struct Args {
     ignored: IgnoredArgs,
     #[command(flatten)]
     scheduling: SettingsArgs,
-    #[command(flatten)]
-    management: ManagementArgs,
 }
 
 #[derive(clap::Args)]
@@ -76,44 +72,36 @@ pub fn object_name(text: &str) -> Result<String, &'static str> {
     is_plain.then(|| text.to_owned()).ok_or("use only lower-case letters, digits, '-' and '.'")
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum ProviderName {
-    /// Simulated nodes
-    Kwok,
-    /// Machines made from Cluster API's MachineDeployments
-    ClusterApi,
-}
-
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     let duration = tenon_api::parse_duration(text).ok().filter(|duration| !duration.is_negative());
     duration.ok_or("write a duration such as 500ms, 10s or 1m")
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args, providers: &Providers) -> Result<()> {
     // One thread keeps up with the API server's rate limit, and each further one costs memory.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(serve(args));
+    let outcome = runtime.block_on(serve(args, providers));
     // A plan that is still being made is of no use now.
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(args: Args) -> Result<()> {
+async fn serve(args: Args, providers: &Providers) -> Result<()> {
     let inputs = args.scheduling.inputs();
-    let catalog = match args.instance_types_file_path.filter(|path| !path.as_os_str().is_empty()) {
-        Some(path) => catalog::from_file(path).map_err(bad_input)?,
-        None => catalog::built_in(),
-    };
+    let plugin = providers.choose(&args.provider)?;
+    let settings = providers.settings(plugin)?;
     args.process.start_logging()?;
     let options = Options {
         writes_per_second: args.kube_client_qps,
         burst: args.kube_client_burst,
         ..args.process.options(args.lease.leader_election_name)
     };
-    let controller = Controller::new(tenon_controller::connect().await?, options);
-    let provider: Arc<dyn Provider> = match args.provider {
-        ProviderName::Kwok => Arc::new(Kwok::new(controller.provider_client(), catalog)),
-        ProviderName::ClusterApi => Arc::new(args.management.provider(controller.provider_client()).await?),
+    let cluster = connect::cluster(plugin, &settings).await?;
+    let controller = Controller::new(tenon_controller::client(cluster.clone())?, options);
+    let client = controller.provider_client();
+    let provider = match args.simulate_in_lab {
+        None => connect::provider(plugin, &settings, client, &cluster).await?,
+        Some(saved) => connect::stand_in(plugin, settings, saved.as_deref(), client, &cluster)?,
     };
     let config = Config {
         node_class: provider.node_class_kind(),
@@ -132,6 +120,7 @@ async fn serve(args: Args) -> Result<()> {
             true => provider.repair_policies(),
             false => Vec::new(),
         },
+        interruption_conditions: provider.interruption_conditions(),
         seed: RandomState::new().hash_one(()),
     };
     Ok(controller.run(provider, config).await?)

@@ -3,19 +3,19 @@
 mod format;
 
 use std::{
-    fs::{self, File},
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
-use tempfile::NamedTempFile;
 
 pub use self::format::Mark;
 use crate::{
-    cluster::ClusterArgs,
+    cluster::{ClusterArgs, shareable},
     failure::bad_input,
+    providers::Providers,
+    save,
     terminal::{count, say},
 };
 
@@ -28,40 +28,25 @@ pub struct Args {
     cluster: ClusterArgs,
 }
 
-pub fn run(Args { output, cluster }: Args) -> Result<()> {
+pub fn run(Args { output, cluster }: Args, providers: &Providers) -> Result<()> {
     let Some(path) = output.filter(|path| path != Path::new("-")) else {
-        return write(&cluster, io::stdout().lock()).map(drop);
+        return write(&cluster, providers, io::stdout().lock()).map(drop);
     };
     if ["json", "yaml"].iter().any(|format| path == Path::new(format)) {
         return Err(bad_input("-o names a file, such as cluster.json; a snapshot is always JSON"));
     }
-    let objects = save(&cluster, &path)?;
+    let objects = save::whole("-o", &path, |file| write(&cluster, providers, file))?;
     say("note", format!("wrote {} to {}", count(objects, "object"), path.display()));
     Ok(())
 }
 
-/// An earlier file is replaced only once the new one is whole.
-fn save(cluster: &ClusterArgs, path: &Path) -> Result<usize> {
-    let refused = |error: io::Error| bad_input(format!("-o {}: cannot write there: {}", path.display(), error.kind()));
-    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-        // A pipe or a device must be written to, not replaced.
-        return write(cluster, File::create(path).map_err(refused)?);
-    }
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(refused)?;
-    let draft = NamedTempFile::new_in(target.parent().unwrap_or(&target)).map_err(refused)?;
-    let not_saved = || format!("{} was not written", path.display());
-    let objects = write(cluster, draft.as_file()).map_err(|error| error.context(not_saved()))?;
-    draft.as_file().sync_all().with_context(not_saved)?;
-    draft.persist(target).with_context(not_saved)?;
-    Ok(objects)
-}
-
 /// Returns the number of objects. Nothing is written until the cluster has answered.
-fn write(cluster: &ClusterArgs, out: impl Write) -> Result<usize> {
+fn write(cluster: &ClusterArgs, providers: &Providers, out: impl Write) -> Result<usize> {
     let (mut out, mut objects) = (BufWriter::new(out), 0);
     let mut taken_at = Some(Timestamp::now());
     let mut start = |out: &mut dyn Write| taken_at.take().map_or(Ok(()), |time| format::write_start(out, time));
-    cluster.read(|object| {
+    cluster.read(providers, |object| {
+        let Some(object) = shareable(object, providers) else { return Ok(()) };
         start(&mut out)?;
         objects += 1;
         Ok(format::write_object(&mut out, &object)?)

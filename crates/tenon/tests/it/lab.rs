@@ -5,8 +5,12 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
 
-use crate::tenon;
+use crate::{
+    providers::{ec2_class, pool_of, tiny_pods},
+    tenon,
+};
 
 /// `tenon lab`, with its files under `temporary` and what it needs to find or download the servers.
 fn lab(temporary: &Path) -> Command {
@@ -38,23 +42,47 @@ fn the_demo_runs_the_example_and_prices_its_nodes() {
     assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
 }
 
-#[test]
-fn the_printed_commands_work_until_ctrl_c() {
+/// Runs the printed commands with `FILE` holding these objects, waits for the Deployments, and runs `then`.
+fn follow_instructions(flags: &[&str], objects: Value, then: &str) -> String {
     let temporary = tempfile::Builder::new().prefix("with space").tempdir().unwrap();
-    let mut running = Running(lab(temporary.path()).stdout(Stdio::piped()).spawn().unwrap());
+    let mut running = Running(lab(temporary.path()).args(flags).stdout(Stdio::piped()).spawn().unwrap());
     let lines = BufReader::new(running.0.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
     let instructions = lines.take_while(|line| !line.starts_with("Ctrl-C"));
     let commands: Vec<_> = instructions.filter(|line| line.starts_with("  ") && !line.ends_with("--watch")).collect();
     assert!(commands.first().is_some_and(|first| first.contains("export KUBECONFIG=")), "{commands:?}");
 
-    let script = commands.join("\n") + "\nkubectl wait --for=condition=Available deployments --all --timeout=3m";
+    let wait = "kubectl wait --for=condition=Available deployments --all --timeout=3m";
+    let script = [&commands.join("\n"), wait, then].join("\n");
     let home = tempfile::tempdir().unwrap();
-    let output = Command::new("/bin/sh").env_clear().env("HOME", home.path()).args(["-ec", &script]).output().unwrap();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    std::fs::write(home.path().join("FILE"), list.to_string()).unwrap();
+    let mut shell = Command::new("/bin/sh");
+    let output = shell.env_clear().env("HOME", home.path()).current_dir(&home).args(["-ec", &script]).output().unwrap();
     assert!(output.status.success(), "{script}\n{}", text(&output.stderr));
 
     kill_process(Pid::from_child(&running.0), Signal::INT).unwrap();
     assert!(running.0.wait().unwrap().success());
     assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
+    text(&output.stdout).to_owned()
+}
+
+#[test]
+fn the_printed_commands_work_until_ctrl_c() {
+    follow_instructions(&[], json!([]), "");
+}
+
+#[test]
+fn a_clouds_pool_gets_simulated_nodes_that_follow_its_class_and_flags() {
+    let class = ec2_class(3);
+    let mut pool = pool_of(&class);
+    pool["spec"]["template"]["spec"]["requirements"] =
+        json!([{"key": "node.kubernetes.io/instance-type", "operator": "In", "values": ["m5.large"]}]);
+    // Nothing listens at the endpoint, so nodes can come only from the simulation.
+    let flags = ["--provider=aws", "--aws-endpoint-url=http://127.0.0.1:1", "--vm-memory-overhead-percent=0.5"];
+    let show =
+        "kubectl get nodes -o jsonpath='{range .items[*]}[{.status.capacity.pods} {.status.capacity.memory}]{end}'";
+    let output = follow_instructions(&flags, json!([class, pool, tiny_pods(4)]), show);
+    assert!(output.ends_with("\n[3 4Gi][3 4Gi]"), "{output}");
 }
 
 /// Stops the lab when a test fails.

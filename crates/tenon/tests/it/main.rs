@@ -1,5 +1,8 @@
 //! Tests that run the `tenon` binary.
 
+mod aws;
+mod azure;
+mod cloud;
 mod cluster;
 mod cluster_api;
 mod crds;
@@ -7,6 +10,7 @@ mod differential;
 mod lab;
 mod peer;
 mod plan;
+mod providers;
 mod run;
 
 use std::process::Command;

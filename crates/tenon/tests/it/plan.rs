@@ -97,7 +97,7 @@ fn refusal(output: &Output) -> String {
     stderr(output)
 }
 
-const CATALOG: &str = r#"[{"name": "small", "architecture": "amd64", "operatingSystems": ["linux"],
+pub const CATALOG: &str = r#"[{"name": "small", "architecture": "amd64", "operatingSystems": ["linux"],
     "resources": {"cpu": "1", "memory": "2058Mi"},
     "offerings": [{"Price": 0.5, "Requirements": [
         {"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["zone-a"]},

@@ -52,7 +52,7 @@ pub struct ClusterApi {
 
 impl ClusterApi {
     /// Without a `cluster`, it is the only one that has member MachineDeployments.
-    pub fn new(workload: Client, management: Client, cluster: Option<ClusterName>) -> Self {
+    pub(crate) fn new(workload: Client, management: Client, cluster: Option<ClusterName>) -> Self {
         Self {
             workload: Server::new(workload),
             management: Server::new(management),

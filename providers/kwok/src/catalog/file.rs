@@ -33,7 +33,8 @@ pub fn from_file(path: impl AsRef<Path>) -> Result<Catalog, CatalogError> {
     read(path).and_then(|text| parse(&text)).map_err(|problem| CatalogError { path: path.to_owned(), problem })
 }
 
-fn read(path: &Path) -> Result<String, String> {
+/// The text of a catalog file of any format, within the limit on its size.
+pub fn read(path: &Path) -> Result<String, String> {
     let mut text = String::new();
     let decoded = File::open(path).map(|file| DecodeReaderBytesBuilder::new().strip_bom(true).build(file));
     match decoded.and_then(|reader| reader.take(MAX_BYTES + 1).read_to_string(&mut text)) {
@@ -43,7 +44,7 @@ fn read(path: &Path) -> Result<String, String> {
     }
 }
 
-fn parse(text: &str) -> Result<Catalog, String> {
+pub fn parse(text: &str) -> Result<Catalog, String> {
     let entries: Vec<&RawValue> =
         serde_json::from_str(text).map_err(|error| format!("{error}; a catalog is a JSON array of instance types"))?;
     if entries.is_empty() {

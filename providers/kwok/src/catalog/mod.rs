@@ -4,7 +4,7 @@ mod file;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-pub use file::{CatalogError, from_file};
+pub use file::{CatalogError, from_file, parse, read};
 use tenon_model::{Catalog, InstanceType, Labels, Offering, Resources, Text, keys};
 
 const CPU_LABEL: &str = "karpenter.kwok.sh/instance-cpu";

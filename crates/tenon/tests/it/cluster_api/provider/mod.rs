@@ -1,5 +1,6 @@
 //! `tenon run --provider cluster-api`. The same stories run beside the real controllers in [`super::peer`].
 
+mod conformance;
 mod legacy;
 mod site;
 mod stories;
@@ -22,7 +23,7 @@ const REAL_NODE_CLASS: &str = concat!(
     "/../../../shared/data/crds/cluster-api/karpenter.cluster.x-k8s.io_clusterapinodeclasses.yaml"
 );
 
-async fn without_cluster_apis_controllers(crds: Crds) -> Result<()> {
+async fn lab_with(crds: Crds) -> Result<Lab> {
     let lab = Lab::start(Options::default()).await?;
     crds.install(&lab, Version::V1Beta2).await?;
     templates::install_crds(&lab).await?;
@@ -31,7 +32,16 @@ async fn without_cluster_apis_controllers(crds: Crds) -> Result<()> {
         let class = std::fs::read_to_string(REAL_NODE_CLASS).context(REAL_NODE_CLASS)?;
         lab.apply(&serde_saphyr::from_str::<serde_json::Value>(&class)?).await?;
     }
-    tell_all(&mut Site::start(&lab, Core::StandIn, Form::Field).await?).await
+    Ok(lab)
+}
+
+async fn without_cluster_apis_controllers(crds: Crds) -> Result<()> {
+    tell_all(&mut Site::start(&lab_with(crds).await?, Core::StandIn, Form::Field).await?).await
+}
+
+#[tokio::test]
+async fn it_conforms() -> Result<()> {
+    conformance::run(&Site::start(&lab_with(Crds::Small).await?, Core::StandIn, Form::Field).await?).await
 }
 
 #[tokio::test]

@@ -1,0 +1,90 @@
+//! `tenon catalog`: a provider's instance types and prices.
+
+mod file;
+mod listing;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use tenon_provider::{Plugin, Settings};
+
+pub use self::file::{CatalogFile, Saved};
+use crate::{
+    failure::bad_input,
+    input::read_class,
+    providers::Providers,
+    terminal::{self, count, say},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whose types to list
+    #[arg(long, env = "TENON_PROVIDER", value_name = "NAME")]
+    provider: String,
+    /// A NodeClass whose settings apply to the list [default: the provider's defaults]
+    #[arg(short = 'f', long = "filename", value_name = "PATH")]
+    class: Option<PathBuf>,
+    /// How to print the list
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    /// Also write what the cloud said to this file, for --catalog of plan, explain and lab
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// List the built-in types and prices, which need no account
+    #[arg(long)]
+    built_in: bool,
+    /// List a saved catalog, which needs no account
+    #[arg(long, value_name = "FILE", conflicts_with = "built_in")]
+    from: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+pub fn run(args: Args, providers: &Providers) -> Result<()> {
+    let plugin = providers.choose(&args.provider)?;
+    let settings = providers.settings(plugin)?;
+    if args.save.as_deref() == Some(Path::new("-")) {
+        return Err(bad_input("--save names a file, such as prices.json; standard output gets the list"));
+    }
+    let found = args.class.map(|path| read_class(providers, plugin, &path)).transpose()?;
+    let saved = match &args.from {
+        Some(path) => Saved::read_for(plugin, path).inspect(Saved::say_when)?,
+        None => {
+            let survey = if args.built_in { None } else { survey(plugin, &settings)? };
+            Saved { provider: args.provider, taken_at: Timestamp::now(), survey }
+        }
+    };
+    let offline = |class| plugin.offline_catalog(&settings, class, saved.survey.as_ref());
+    let mut catalog = match &args.from {
+        Some(path) => offline(None).with_context(|| path.display().to_string())?,
+        None => offline(None)?,
+    };
+    if let Some(path) = &args.save {
+        saved.write(path)?;
+        say("note", format!("wrote {} to {}", count(catalog.types.len(), "type"), path.display()));
+    }
+    if let Some(found) = &found {
+        let refused = |error| bad_input(found.describe(plugin.node_class_kind().kind, error));
+        catalog = offline(Some(&found.class)).map_err(refused)?;
+    }
+    plugin.offline_caveat().filter(|_| saved.survey.is_none()).inspect(|caveat| say("note", caveat));
+    catalog.types.sort_by(|one, other| one.name.cmp(&other.name));
+    Ok(terminal::print(|out| match args.output {
+        Format::Table => listing::table(&catalog, out),
+        Format::Json => listing::json(plugin.name(), &catalog, out),
+    })?)
+}
+
+fn survey(plugin: &dyn Plugin, settings: &Settings) -> Result<Option<serde_json::Value>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let answer = runtime.block_on(async { plugin.survey(settings).await });
+    // A look-up of an unreachable host's name must not delay the exit.
+    runtime.shutdown_background();
+    answer
+        .with_context(|| format!("cannot ask {} for its types and prices (--built-in needs no account)", plugin.name()))
+}

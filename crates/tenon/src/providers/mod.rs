@@ -1,0 +1,69 @@
+//! The providers that this program has, and the settings that the user gave them.
+
+pub mod bundled;
+pub mod flags;
+#[cfg(test)]
+pub mod tests;
+
+use std::{collections::BTreeMap, env};
+
+use anyhow::Result;
+use clap::ArgMatches;
+use tenon_provider::{Plugin, Setting, Settings};
+
+use crate::{failure::bad_input, terminal::say};
+
+#[derive(Clone)]
+pub struct Providers {
+    plugins: &'static [Box<dyn Plugin>],
+    /// Their flags on the command line.
+    given: BTreeMap<&'static str, String>,
+}
+
+impl Providers {
+    pub fn new(plugins: &'static [Box<dyn Plugin>], matches: &ArgMatches) -> Self {
+        let settings = plugins.iter().flat_map(|plugin| plugin.settings());
+        let given = settings.filter_map(|setting| Some((setting.flag, flags::value(matches, &setting)?)));
+        Self { plugins, given: given.collect() }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &'static dyn Plugin> + use<> {
+        self.plugins.iter().map(|plugin| &**plugin)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&'static dyn Plugin> {
+        self.all().find(|plugin| plugin.name() == name)
+    }
+
+    /// The provider of a kind of NodeClass.
+    pub fn serving(&self, kind: &str) -> Option<&'static dyn Plugin> {
+        self.all().find(|plugin| plugin.node_class_kind().kind == kind)
+    }
+
+    /// The only provider that a command uses. Another's flag gets only a note, since such command lines have always run.
+    pub fn choose(&self, name: &str) -> Result<&'static dyn Plugin> {
+        let lacking = || bad_input(format!("this program was built without the provider {name}"));
+        let chosen = self.named(name).ok_or_else(lacking)?;
+        let has = |plugin: &dyn Plugin, flag: &str| plugin.settings().iter().any(|setting| setting.flag == flag);
+        for flag in self.given.keys().filter(|flag| !has(chosen, flag)) {
+            let owners: Vec<_> = self.all().filter(|plugin| has(*plugin, flag)).map(|plugin| plugin.name()).collect();
+            say("note", format!("--{flag} is a flag of {}, so {name} ignores it", owners.join(" and ")));
+        }
+        Ok(chosen)
+    }
+
+    /// From the command line, or else from this provider's own variables.
+    pub fn settings(&self, plugin: &dyn Plugin) -> Result<Settings> {
+        let value = |setting: &Setting| match (self.given(setting), env::var(setting.variable)) {
+            (Some(value), _) => Some(Ok((setting.flag, value.to_owned()))),
+            (None, Ok(value)) => Some(Ok((setting.flag, value))),
+            (None, Err(env::VarError::NotPresent)) => None,
+            (None, Err(env::VarError::NotUnicode(_))) => Some(Err(setting.invalid("write it as UTF-8 text").into())),
+        };
+        plugin.settings().iter().filter_map(value).collect()
+    }
+
+    pub fn given(&self, setting: &Setting) -> Option<&str> {
+        self.given.get(setting.flag).map(String::as_str)
+    }
+}

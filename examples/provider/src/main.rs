@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    tenon::main_with(vec![Box::new(tenon_acme::Acme)])
+}
