@@ -14,6 +14,8 @@ pub struct Faults {
     pub lost_fleet_replies: usize,
     /// While set, a terminated instance stays `shutting-down`.
     pub slow_shutdown: bool,
+    /// While set, a call that Karpenter's IAM policy forbids is denied, and counts as malformed.
+    pub scoped_policy: bool,
     /// Instance type, zone and capacity type, any of which may be `*`, with the fleet's error code.
     offerings: Vec<([String; 3], String)>,
     actions: BTreeMap<String, (Failure, usize)>,

@@ -15,6 +15,7 @@ mod iam;
 mod instance;
 mod join;
 mod lookups;
+mod policy;
 mod query;
 mod reply;
 mod seed;

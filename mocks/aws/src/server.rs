@@ -12,7 +12,7 @@ use axum::{
 use serde_json::{Value, json};
 
 use crate::{
-    Account, Call, Shared, ec2, iam, lookups, query,
+    Account, Call, Shared, ec2, iam, lookups, policy, query,
     reply::{Refusal, Reply, xml},
     signature, sqs,
 };
@@ -97,6 +97,9 @@ async fn act(shared: &Shared, service: &str, (name, _, handler): Action, paramet
         let mut account = shared.lock();
         account.calls.push(Call { action: name.into(), parameters: parameters.clone() });
         account.faults.strike(service, name)?;
+        if account.faults.scoped_policy {
+            policy::check(&account, name, parameters)?;
+        }
         let reply = handler(&mut account, parameters);
         account.finish_shutdowns();
         reply?

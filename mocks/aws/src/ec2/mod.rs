@@ -4,7 +4,7 @@ mod fleet;
 mod instances;
 mod listing;
 mod resources;
-mod templates;
+pub mod templates;
 
 use serde_json::{Value, json};
 
@@ -135,7 +135,7 @@ fn once(account: &mut Account, action: &str, request: &Value, act: fn(&mut Accou
 }
 
 /// The tags that a request, or a template's data, gives to resources of one type.
-fn tags_for(holder: &Value, resource: &str) -> Reply<Tags> {
+pub fn tags_for(holder: &Value, resource: &str) -> Reply<Tags> {
     let mut specifications = items(&holder["TagSpecification"]).iter();
     specifications
         .find(|each| text(&each["ResourceType"]) == resource)

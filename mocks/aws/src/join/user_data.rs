@@ -116,7 +116,8 @@ pub fn node_config(user_data: &str) -> Result<Kubelet> {
 /// AL2's `/etc/eks/bootstrap.sh`, which asks EKS for whatever it is not told.
 pub fn bootstrap_script(user_data: &str) -> Result<Kubelet> {
     let scripts = parts(user_data, "text/x-shellscript").join("\n").replace("\\\n", "");
-    let call = scripts.lines().rev().find_map(|line| line.trim_start().strip_prefix("/etc/eks/bootstrap.sh "));
+    let mut commands = scripts.lines().rev().map(|line| line.trim_start().trim_start_matches("exec "));
+    let call = commands.find_map(|command| command.strip_prefix("/etc/eks/bootstrap.sh "));
     let words =
         shlex::split(call.context("no script calls /etc/eks/bootstrap.sh")?).context("the call is badly quoted")?;
     let (mut words, mut kubelet) = (words.into_iter(), Kubelet::default());
