@@ -1,0 +1,191 @@
+//! A small client for the six AWS services that Tenon calls: signing, retries and timeouts.
+
+pub mod ec2;
+mod endpoint;
+mod error;
+pub mod hardware;
+pub mod iam;
+mod identity;
+mod json;
+mod query;
+
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
+    time::{Duration, SystemTime},
+};
+
+use aws_credential_types::{Credentials, provider::SharedCredentialsProvider};
+use aws_sigv4::{
+    http_request::{SignableBody, SignableRequest, SigningSettings, sign},
+    sign::v4::SigningParams,
+};
+pub use endpoint::has_price_list;
+use endpoint::{Endpoint, Service};
+pub use error::{ApiError, Kind, tidy, unless};
+use identity::Identity;
+pub use json::EksCluster;
+pub use query::{filter, tag_list};
+use reqwest::{Method, Url};
+use tenon_provider::Error;
+
+const ATTEMPTS: u32 = 5;
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than a long poll of SQS.
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// No attempt starts later than this after the first.
+const PATIENCE: Duration = Duration::from_secs(25);
+
+/// What overrides the SDK's standard configuration.
+#[derive(Default)]
+pub struct Access<'a> {
+    pub region: Option<&'a str>,
+    pub endpoint_url: Option<&'a str>,
+    /// An access key's ID and secret.
+    pub key: Option<(&'a str, &'a str)>,
+}
+
+pub struct Api {
+    pub region: String,
+    endpoints: BTreeMap<Service, Endpoint>,
+    identity: Identity,
+    http: reqwest::Client,
+}
+
+struct Request {
+    service: Service,
+    action: &'static str,
+    method: Method,
+    path: String,
+    headers: Vec<(&'static str, String)>,
+    body: String,
+}
+
+impl Api {
+    pub async fn connect(access: Access<'_>) -> Result<Self, Error> {
+        // It fails only if a provider is installed already.
+        #[expect(deprecated, reason = "the alternative is a C library that nothing else here needs")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let config = identity::standard_config(access.region).await;
+        let is_name =
+            |name: &String| !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
+        let region = config.region().map(ToString::to_string).filter(is_name);
+        let region = region.ok_or_else(|| Error::Invalid("set AWS_REGION to a region, such as us-east-1".into()))?;
+        let source = match access.key {
+            Some((id, secret)) => {
+                Some(SharedCredentialsProvider::new(Credentials::new(id, secret, None, None, "fixed")))
+            }
+            None => config.credentials_provider(),
+        };
+        let source = source.ok_or_else(|| Error::Invalid("no AWS credentials: set up Pod Identity or IRSA".into()))?;
+        let mut endpoints = BTreeMap::new();
+        for service in Service::ALL {
+            let mut endpoint = service.endpoint(&region, config.use_fips().unwrap_or_default());
+            let variable = format!("AWS_ENDPOINT_URL_{}", service.name().to_uppercase());
+            let own = std::env::var(&variable).ok().filter(|url| !url.is_empty());
+            if let Some(url) = own.as_deref().or(access.endpoint_url).or(config.endpoint_url()) {
+                if !Url::parse(url).is_ok_and(|url| ["http", "https"].contains(&url.scheme())) {
+                    let name = if own.is_some() { &variable } else { "--aws-endpoint-url (or AWS_ENDPOINT_URL)" };
+                    return Err(Error::Invalid(format!("{name}: write a URL that starts with https://")));
+                }
+                endpoint.url = url.trim_end_matches('/').into();
+            }
+            endpoints.insert(service, endpoint);
+        }
+        let http = reqwest::Client::builder()
+            .user_agent(concat!("tenon/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(TIMEOUT)
+            .build()
+            .map_err(|error| ApiError::local("Setting up TLS", Kind::Refused, "a local error", &error))?;
+        Ok(Self { region, endpoints, identity: Identity::new(source), http })
+    }
+
+    /// The body of a successful reply. Every request that Tenon makes is safe to repeat.
+    async fn send(&self, request: &Request) -> Result<String, ApiError> {
+        let start = tokio::time::Instant::now();
+        let mut unanswered = None;
+        let mut attempt = 0;
+        loop {
+            let error = match self.send_once(request).await {
+                Ok(body) => return Ok(body),
+                Err(error) => error,
+            };
+            attempt += 1;
+            if error.kind == Kind::Unauthenticated {
+                self.identity.forget().await;
+            }
+            let attempts = if error.kind == Kind::Unauthenticated { 2 } else { ATTEMPTS };
+            if !error.is_transient() {
+                return Err(error);
+            } else if attempt >= attempts || start.elapsed() > PATIENCE {
+                // A later throttle must not hide that an earlier attempt may have taken effect.
+                return Err(unanswered.unwrap_or(error));
+            } else if error.kind == Kind::Unanswered {
+                unanswered = Some(error);
+            }
+            let jitter = RandomState::new().hash_one(attempt) as f64 / u64::MAX as f64;
+            tokio::time::sleep((FIRST_BACKOFF * (1 << (attempt - 1))).mul_f64(0.5 + jitter)).await;
+        }
+    }
+
+    async fn send_once(&self, request: &Request) -> Result<String, ApiError> {
+        let action = request.action;
+        let credentials = self.identity.credentials(action).await?;
+        let signed = self.sign(request, credentials);
+        let signed = signed.map_err(|error| ApiError::local(action, Kind::Refused, "a local error", &*error))?;
+        let lost = |error: reqwest::Error| ApiError::local(action, Kind::Unanswered, "no answer", &error.without_url());
+        let reply = signed.send().await.map_err(lost)?;
+        let status = reply.status();
+        let error_type = reply.headers().get("x-amzn-errortype").and_then(|it| it.to_str().ok()).map(str::to_owned);
+        let body = reply.text().await.map_err(lost)?;
+        if status.is_success() {
+            return Ok(body);
+        }
+        let (code, message) = query::error(&body).unwrap_or_else(|| json::error(error_type, &body));
+        Err(ApiError::answered(action, status.as_u16(), &code, &message))
+    }
+
+    fn sign(
+        &self,
+        request: &Request,
+        credentials: Credentials,
+    ) -> Result<reqwest::RequestBuilder, Box<dyn std::error::Error>> {
+        let endpoint = &self.endpoints[&request.service];
+        let url = format!("{}{}", endpoint.url, request.path);
+        let identity = credentials.into();
+        let params = SigningParams::builder()
+            .identity(&identity)
+            .region(&endpoint.signing_region)
+            .name(request.service.name())
+            .time(SystemTime::now())
+            .settings(SigningSettings::default())
+            .build()?;
+        let headers = || request.headers.iter().map(|(name, value)| (*name, value.as_str()));
+        let body = SignableBody::Bytes(request.body.as_bytes());
+        let signable = SignableRequest::new(request.method.as_str(), &url, headers(), body)?;
+        let (signature, _) = sign(signable, &params.into())?.into_parts();
+        let builder = self.http.request(request.method.clone(), &url).body(request.body.clone());
+        Ok(headers().chain(signature.headers()).fold(builder, |builder, (name, value)| builder.header(name, value)))
+    }
+}
+
+/// Follows a listing's tokens to its end. A token that comes round again is an error, not an endless loop.
+async fn all_pages<T, F: Future<Output = Result<(Vec<T>, Option<String>), ApiError>>>(
+    action: &'static str,
+    page: impl Fn(Option<String>) -> F,
+) -> Result<Vec<T>, ApiError> {
+    let (mut all, mut token, mut seen) = (Vec::new(), None, std::collections::BTreeSet::new());
+    loop {
+        let (items, next) = page(token).await?;
+        all.extend(items);
+        token = next.filter(|next| !next.is_empty());
+        match &token {
+            None => return Ok(all),
+            Some(next) if seen.insert(next.clone()) => {}
+            Some(_) => return Err(ApiError::answered(action, 200, "", "the listing repeats a page")),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What the command line knows of AWS.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tenon_provider::{Call, Catalog, Cluster, Error, NodeClass, NodeClassKind, Plugin, Provider, Setting, Settings};
+
+use crate::{
+    api::{Access, Api},
+    catalog, class,
+    provider::{self, Ec2},
+    settings::{self, Options},
+};
+
+/// `--provider aws`.
+pub struct Aws;
+
+impl Plugin for Aws {
+    fn name(&self) -> &'static str {
+        "aws"
+    }
+
+    fn about(&self) -> &'static str {
+        "EC2 instances"
+    }
+
+    fn node_class_kind(&self) -> NodeClassKind {
+        class::KIND
+    }
+
+    fn node_class_definition(&self) -> Value {
+        class::definition()
+    }
+
+    fn label_keys(&self) -> Vec<&'static str> {
+        catalog::labels::label_keys()
+    }
+
+    fn planning_fields(&self) -> Vec<&'static str> {
+        vec![
+            "spec.amiFamily",
+            "spec.amiSelectorTerms",
+            "spec.blockDeviceMappings",
+            "spec.connectionTracking",
+            "spec.cpuOptions",
+            "spec.instanceProfile",
+            "spec.instanceStorePolicy",
+            "spec.kubelet",
+            "spec.networkInterfaces",
+            "spec.role",
+            "spec.securityGroupSelectorTerms",
+            "spec.subnetSelectorTerms",
+            "status.amis",
+            "status.capacityReservations",
+            "status.subnets",
+        ]
+    }
+
+    fn settings(&self) -> Vec<Setting> {
+        settings::ALL.into()
+    }
+
+    fn connect<'a>(&'a self, settings: &'a Settings, cluster: Arc<dyn Cluster>) -> Call<'a, Arc<dyn Provider>> {
+        Box::pin(async {
+            settings.require(&settings::CLUSTER_NAME)?;
+            let (options, api) = reach(settings).await?;
+            Ok(Arc::new(Ec2::new(options, api, cluster)) as Arc<dyn Provider>)
+        })
+    }
+
+    fn offline_catalog(
+        &self,
+        settings: &Settings,
+        class: Option<&NodeClass>,
+        saved: Option<&Value>,
+    ) -> Result<Catalog, Error> {
+        catalog::offline(settings, class, saved)
+    }
+
+    fn offline_caveat(&self) -> Option<&'static str> {
+        Some(catalog::OFFLINE_CAVEAT)
+    }
+
+    fn survey<'a>(&'a self, settings: &'a Settings) -> Call<'a, Option<Value>> {
+        Box::pin(async {
+            let (options, api) = reach(settings).await?;
+            Ok(Some(json!(provider::survey(&api, &options).await?)))
+        })
+    }
+}
+
+async fn reach(settings: &Settings) -> Result<(Options, Api), Error> {
+    let options = Options::parse(settings)?;
+    let api = Api::connect(Access { endpoint_url: options.endpoint_url.as_deref(), ..Access::default() }).await?;
+    Ok((options, api))
+}

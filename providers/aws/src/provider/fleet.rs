@@ -1,0 +1,164 @@
+//! The request for one instance, and what EC2's refusals mean.
+
+use std::collections::{BTreeMap, btree_map::Entry};
+
+use serde_json::{Value, json};
+use tenon_provider::{Error, Market, keys};
+
+use super::{
+    shortlist::Offer,
+    tags,
+    template::{Order, Template, special_market},
+};
+use crate::{
+    api::{ec2::FleetEntry, tidy},
+    class::{Fault, Subnet, Tags},
+};
+
+const MOST_TEMPLATES: usize = 50;
+pub const SUBNET_FULL: &str = "InsufficientFreeAddressesInSubnet";
+const NO_SPOT_ROLE: &str = "AuthFailure.ServiceLinkedRoleCreationNotPermitted";
+const SHORTAGES: [&str; 9] = [
+    "InsufficientInstanceCapacity",
+    "UnfulfillableCapacity",
+    "Unsupported",
+    "VcpuLimitExceeded",
+    "MaxSpotInstanceCountExceeded",
+    "MaxFleetCountExceeded",
+    "SpotMaxPriceTooLow",
+    "ReservationCapacityExceeded",
+    SUBNET_FULL,
+];
+
+pub struct Choice<'a> {
+    pub offer: Offer<'a>,
+    pub subnet: &'a Subnet,
+    pub image: &'a str,
+}
+
+pub struct Fleet<'a> {
+    /// By name, each with its choices.
+    templates: BTreeMap<String, (Template, Vec<Choice<'a>>)>,
+    cheapest: Offer<'a>,
+    order: &'a Order<'a>,
+}
+
+impl<'a> Fleet<'a> {
+    /// `offers` is a shortlist, and `subnets` come best first. `None` if no offer has a subnet.
+    pub fn new(order: &'a Order<'a>, offers: &[Offer<'a>], subnets: &[&'a Subnet]) -> Result<Option<Self>, Fault> {
+        let (mut templates, mut names, mut cheapest) = (BTreeMap::new(), BTreeMap::new(), None);
+        for offer @ (kind, offering) in offers {
+            let Some(subnet) = subnets.iter().find(|subnet| subnet.zone == offering.zone()) else { continue };
+            // A type's zones share a template, unless they are reservations.
+            let key = (&kind.name, offering.reservation.as_ref().map(|it| &it.id));
+            if let Entry::Vacant(entry) = names.entry(key) {
+                let template = order.template(offer)?;
+                entry.insert(template.name.clone());
+                if templates.len() < MOST_TEMPLATES {
+                    templates.entry(template.name.clone()).or_insert((template, Vec::new()));
+                }
+            }
+            if let Some((_, choices)) = templates.get_mut(&names[&key]) {
+                choices.push(Choice { offer: *offer, subnet, image: order.image(offer)? });
+                cheapest.get_or_insert(*offer);
+            }
+        }
+        // Not by price: a request that is repeated after prices have moved should still be the same.
+        for (_, choices) in templates.values_mut() {
+            choices.sort_by_key(|it| (&it.offer.0.name, &it.subnet.zone));
+        }
+        Ok(cheapest.map(|cheapest| Self { templates, cheapest, order }))
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.templates.values().map(|(template, _)| template)
+    }
+
+    fn choices(&self) -> impl Iterator<Item = &Choice<'a>> {
+        self.templates.values().flat_map(|(_, choices)| choices)
+    }
+
+    /// CreateFleet's input, without a token. Only the instance gets `own_tags`.
+    pub fn request(&self, own_tags: Tags) -> Value {
+        let config = |(template, choices): &(Template, Vec<Choice>)| {
+            let overrides = choices.iter().map(|Choice { offer, subnet, image }| {
+                json!({
+                    "InstanceType": offer.0.name,
+                    "SubnetId": subnet.id,
+                    "AvailabilityZone": subnet.zone,
+                    "ImageId": image,
+                })
+            });
+            json!({
+                "LaunchTemplateSpecification": {"LaunchTemplateName": template.name, "Version": "$Latest"},
+                "Overrides": overrides.collect::<Value>(),
+            })
+        };
+        let shared = &self.order.tags;
+        let mut request = json!({
+            "Type": "instant",
+            "Context": self.order.class.spec.context,
+            "LaunchTemplateConfigs": self.templates.values().map(config).collect::<Value>(),
+            "TagSpecification": [
+                tags::specification("instance", &shared.clone().into_iter().chain(own_tags).collect()),
+                tags::specification("volume", shared),
+                tags::specification("fleet", shared),
+            ],
+        });
+        let bought_as = match special_market(&self.cheapest) {
+            Some(market @ "capacity-block") => market,
+            Some(market) => {
+                request["ReservedCapacityOptions"] = json!({"ReservationType": [market]});
+                "reserved-capacity"
+            }
+            None if self.cheapest.1.capacity_type() == keys::SPOT => {
+                request["SpotOptions"] = json!({"AllocationStrategy": "price-capacity-optimized"});
+                keys::SPOT
+            }
+            None => {
+                request["OnDemandOptions"] = json!({"AllocationStrategy": "lowest-price"});
+                keys::ON_DEMAND
+            }
+        };
+        request["TargetCapacitySpecification"] =
+            json!({"TotalTargetCapacity": 1, "DefaultTargetCapacityType": bought_as});
+        request
+    }
+
+    /// The choice that an entry of the reply is about.
+    pub fn choice(&self, entry: &FleetEntry) -> Option<&Choice<'a>> {
+        let echo = &entry.launch_template_and_overrides.overrides;
+        let name = if entry.instance_type.is_empty() { &echo.instance_type } else { &entry.instance_type };
+        self.choices().find(|Choice { offer, subnet, .. }| {
+            offer.0.name == **name && (subnet.id == echo.subnet_id || subnet.zone == echo.availability_zone)
+        })
+    }
+
+    /// What this error says is sold out. One that names no choice is about them all.
+    pub fn sold_out(&self, error: &FleetEntry) -> Vec<Market> {
+        let market = |Choice { offer: (kind, offering), .. }: &Choice| Market::of(kind, offering);
+        match (&*error.error_code, self.choice(error)) {
+            (NO_SPOT_ROLE, _) => vec![Market { capacity_type: keys::SPOT.into(), ..Market::default() }],
+            (code, _) if !SHORTAGES.contains(&code) => Vec::new(),
+            (_, Some(choice)) => vec![market(choice)],
+            (_, None) => self.choices().map(market).collect(),
+        }
+    }
+}
+
+/// One message for each code, since a fleet repeats itself for every type and zone.
+pub fn explain(errors: &[FleetEntry]) -> String {
+    let by_code: BTreeMap<_, _> = errors.iter().rev().map(|it| (&it.error_code, &it.error_message)).collect();
+    let lines: Vec<_> = by_code.into_iter().map(|(code, message)| format!("{code}: {}", tidy(message))).collect();
+    format!("EC2 launched nothing: {}", if lines.is_empty() { "it gave no reason".into() } else { lines.join("; ") })
+}
+
+/// A failure that is not a shortage, with EC2's code as its reason.
+pub fn refusal(code: &str, message: String) -> Error {
+    let reason = match code {
+        "UnauthorizedOperation" | "AccessDenied" => "Unauthorized".into(),
+        _ if !code.starts_with(|first: char| first.is_ascii_uppercase()) => "LaunchFailed".into(),
+        _ => code.chars().filter(char::is_ascii_alphanumeric).take(100).collect(),
+    };
+    Error::Launch { reason, message }
+}

@@ -1,0 +1,165 @@
+//! The provider that `tenon run` uses.
+
+mod cache;
+mod drift;
+mod facts;
+mod fleet;
+mod images;
+mod instances;
+mod launch;
+mod ledger;
+mod news;
+mod permissions;
+mod profiles;
+mod queue;
+mod region;
+mod reservations;
+mod resolve;
+mod search;
+mod selection;
+mod shortlist;
+mod supply;
+mod tags;
+mod template;
+mod templates;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+pub use supply::survey;
+use tenon_provider::{
+    Call, Catalog, Claim, Cluster, Error, Instance, Interruption, Labels, NodeClass, NodeClassKind, Provider,
+    RepairPolicy, Resolution, Text,
+};
+use tokio::time::Instant;
+
+use self::instances::summary;
+use crate::{api::Api, class, settings::Options};
+
+/// How long a new instance is taken to be missing from EC2's answers, at worst.
+const LISTING_LAG: Duration = Duration::from_mins(2);
+const SWEEP_INTERVAL: Duration = Duration::from_mins(5);
+
+pub struct Ec2 {
+    options: Options,
+    api: Api,
+    cluster: Arc<dyn Cluster>,
+    stock: supply::Stock,
+    lookups: resolve::Lookups,
+    watch: queue::Watch,
+    ledger: Mutex<ledger::Ledger>,
+    directory: instances::Directory,
+    templates: templates::Templates,
+    /// When each last ran out of addresses, by ID.
+    full_subnets: Mutex<BTreeMap<String, Instant>>,
+}
+
+impl Ec2 {
+    pub fn new(options: Options, api: Api, cluster: Arc<dyn Cluster>) -> Self {
+        Self {
+            options,
+            api,
+            cluster,
+            stock: supply::Stock::default(),
+            lookups: resolve::Lookups::default(),
+            watch: queue::Watch::default(),
+            ledger: Mutex::new(ledger::Ledger::new(LISTING_LAG)),
+            directory: instances::Directory::default(),
+            templates: templates::Templates::default(),
+            full_subnets: Mutex::default(),
+        }
+    }
+
+    async fn keep_sweeping_templates(&self) {
+        loop {
+            // Waiting first spares the templates of the last leader that are still in demand.
+            tokio::time::sleep(SWEEP_INTERVAL).await;
+            if let Err(error) = self.delete_idle_templates().await {
+                tracing::warn!(%error, "cannot delete unused launch templates");
+            }
+        }
+    }
+}
+
+impl Provider for Ec2 {
+    fn node_class_kind(&self) -> NodeClassKind {
+        class::KIND
+    }
+
+    fn catalog<'a>(&'a self, class: &'a NodeClass) -> Call<'a, Arc<Catalog>> {
+        Box::pin(self.current_catalog(class))
+    }
+
+    fn create<'a>(&'a self, claim: &'a Claim, class: &'a NodeClass) -> Call<'a, Instance> {
+        Box::pin(self.launch(claim, class))
+    }
+
+    fn delete<'a>(&'a self, claim: &'a Claim) -> Call<'a, ()> {
+        Box::pin(self.remove(claim))
+    }
+
+    fn find<'a>(&'a self, claim: &'a Claim) -> Call<'a, Instance> {
+        Box::pin(async { Ok(summary(&self.launched_for(claim).await?.ok_or(Error::NotFound)?)) })
+    }
+
+    fn get<'a>(&'a self, provider_id: &'a str) -> Call<'a, Instance> {
+        Box::pin(async { Ok(summary(&self.with_id(provider_id).await?.ok_or(Error::NotFound)?)) })
+    }
+
+    fn list(&self) -> Call<'_, Vec<Instance>> {
+        Box::pin(self.instances())
+    }
+
+    fn drift<'a>(&'a self, claim: &'a Claim, class: &'a NodeClass) -> Call<'a, Option<Text>> {
+        Box::pin(self.drift_reason(claim, class))
+    }
+
+    fn resolve<'a>(&'a self, class: &'a NodeClass) -> Call<'a, Option<Resolution>> {
+        Box::pin(async { self.resolution(class).await.map(Some) })
+    }
+
+    fn release<'a>(&'a self, class: &'a NodeClass) -> Call<'a, ()> {
+        Box::pin(self.release_class(class))
+    }
+
+    fn update<'a>(&'a self, claim: &'a Claim, _class: &'a NodeClass) -> Call<'a, Labels> {
+        Box::pin(async {
+            self.follow_reservation(claim).await?;
+            self.name_instance(claim).await
+        })
+    }
+
+    fn interruptions(&self) -> Call<'_, Vec<Interruption>> {
+        Box::pin(self.news())
+    }
+
+    fn maintain(&self) -> Call<'_, ()> {
+        Box::pin(async {
+            tokio::join!(self.keep_sweeping_templates(), self.keep_sweeping_profiles());
+            Ok(())
+        })
+    }
+
+    fn repair_policies(&self) -> Vec<RepairPolicy> {
+        let policies = [
+            ("Ready", "False", 30),
+            ("Ready", "Unknown", 30),
+            ("StorageReady", "False", 30),
+            ("NetworkingReady", "False", 30),
+            ("KernelReady", "False", 30),
+            ("ContainerRuntimeReady", "False", 30),
+            ("AcceleratedHardwareReady", "False", 10),
+        ];
+        let policy = |(condition, status, minutes): (&str, &str, u64)| RepairPolicy {
+            condition: condition.into(),
+            status: status.into(),
+            toleration: Duration::from_mins(minutes),
+        };
+        policies.map(policy).into()
+    }
+}

@@ -1,0 +1,82 @@
+//! Makes launch templates when they are needed, and deletes them when they are not.
+
+use std::{collections::BTreeMap, sync::Mutex, time::Duration};
+
+use serde_json::json;
+use tenon_provider::Error;
+use tokio::time::Instant;
+
+use super::{
+    Ec2,
+    cache::{Cache, lock},
+    tags,
+    template::{NAME_PREFIX, Template},
+};
+use crate::{
+    api::{ApiError, Kind, ec2::LaunchTemplate, filter, unless},
+    catalog::labels::NODE_CLASS,
+};
+
+/// How long a template outlives its last use. A region holds 5,000, and a running instance needs none.
+const IDLE: Duration = Duration::from_mins(10);
+
+#[derive(Default)]
+pub struct Templates {
+    made: Cache<String, ()>,
+    used: Mutex<BTreeMap<String, Instant>>,
+}
+
+impl Templates {
+    /// The next use makes it again.
+    pub fn forget(&self, name: &String) {
+        self.made.forget(name);
+    }
+
+    fn is_in_use(&self, name: &str) -> bool {
+        let mut used = lock(&self.used);
+        used.retain(|_, last| last.elapsed() < IDLE);
+        used.contains_key(name)
+    }
+}
+
+impl Ec2 {
+    pub(super) async fn ensure_template(&self, template: &Template) -> Result<(), ApiError> {
+        lock(&self.templates.used).insert(template.name.clone(), Instant::now());
+        let make = async {
+            let input = json!({
+                "LaunchTemplateName": template.name,
+                "LaunchTemplateData": template.data,
+                "TagSpecification": [tags::specification("launch-template", &template.tags)],
+            });
+            unless(Kind::AlreadyExists, self.api.ec2("CreateLaunchTemplate", &input).await).map(drop)
+        };
+        self.templates.made.get(template.name.clone(), IDLE, make).await
+    }
+
+    /// All of this class's, Karpenter's included.
+    pub(super) async fn delete_templates(&self, class_name: &str) -> Result<(), Error> {
+        self.delete_templates_if(|it| it.tags.get(NODE_CLASS).is_some_and(|name| name == class_name)).await
+    }
+
+    pub(super) async fn delete_idle_templates(&self) -> Result<(), Error> {
+        let old = jiff::Timestamp::now() - IDLE;
+        let is_idle = |it: &LaunchTemplate| {
+            it.create_time.is_some_and(|made| made < old) && !self.templates.is_in_use(&it.launch_template_name)
+        };
+        self.delete_templates_if(is_idle).await
+    }
+
+    async fn delete_templates_if(&self, is_due: impl Fn(&LaunchTemplate) -> bool) -> Result<(), Error> {
+        let cluster = filter(&format!("tag:{}", tags::CLUSTER), [&self.options.cluster_name]);
+        let mut outcome = Ok(());
+        for template in self.api.describe::<LaunchTemplate>(json!({"Filter": [cluster]})).await? {
+            let name = &template.launch_template_name;
+            if name.starts_with(NAME_PREFIX) && self.owns(&template.tags) && is_due(&template) {
+                let deleted = self.api.ec2("DeleteLaunchTemplate", &json!({"LaunchTemplateName": name})).await;
+                self.templates.forget(name);
+                outcome = outcome.and(unless(Kind::NotFound, deleted).map(drop));
+            }
+        }
+        Ok(outcome?)
+    }
+}
