@@ -91,43 +91,40 @@ fn a_status_of_karpenters_is_written_back_unchanged() {
     assert_eq!(json!(class.status), status);
 }
 
-/// The numbers are what Karpenter's own code (1.14, hash version v6) gives for these specs.
+/// The specs and numbers are those that Karpenter's tests pin for hash version v6.
 #[test]
 fn the_hash_is_karpenters() {
-    for (fields, ca_bundle, expected) in hashed() {
-        assert_eq!(class(&fields).hash(ca_bundle).value, expected, "{fields}");
-    }
-}
-
-fn hashed() -> Vec<(Value, &'static str, &'static str)> {
-    serde_json::from_str(include_str!("hashes.json")).unwrap()
-}
-
-#[test]
-#[ignore]
-fn scratch_differential() {
-    let input = std::fs::read_to_string("/tmp/awsclass/specs.jsonl").unwrap();
-    let mut out = String::new();
-    for line in input.lines() {
-        let it: Value = serde_json::from_str(line).unwrap();
-        let parsed = Class::parse(&NodeClass { spec: it["Spec"].clone(), ..NodeClass::default() });
-        out += &match parsed {
-            Ok(class) => json!({"hash": class.hash(it["CA"].as_str().unwrap()).value, "kubelet": Kubelet::parse(&class.spec.kubelet, Family::AL2023).err().map(|it| it.message)}),
-            Err(error) => json!({"error": error.to_string()}),
-        }.to_string();
-        out += "\n";
-    }
-    std::fs::write("/tmp/awsclass/ours.jsonl", out).unwrap();
-    std::fs::write("/tmp/awsclass/crd.json", definition().to_string()).unwrap();
-    let survey: Value = serde_json::from_str(&std::fs::read_to_string("/tmp/awsclass/survey.json").unwrap()).unwrap();
-    for (name, saved) in [("live", Some(&survey)), ("builtin", None)] {
-        let catalog = crate::catalog::offline(&Settings::default(), None, saved).unwrap();
-        let types: Vec<_> = catalog
-            .types
-            .iter()
-            .map(|it| json!({"name": it.name, "labels": it.labels, "room": it.allocatable.iter().collect::<Vec<_>>()}))
-            .collect();
-        std::fs::write(format!("/tmp/awsclass/{name}.json"), json!(types).to_string()).unwrap();
+    let volume = json!({
+        "deleteOnTermination": false, "encrypted": false, "iops": 0, "kmsKeyID": "fakeKMSKeyID",
+        "snapshotID": "fakeSnapshot", "throughput": 0, "volumeSize": "2G", "volumeType": "standard",
+    });
+    let base = json!({
+        "amiFamily": "Custom",
+        "role": "role-1",
+        "tags": {"keyTag-1": "valueTag-1", "keyTag-2": "valueTag-2"},
+        "context": "fake-context",
+        "detailedMonitoring": false,
+        "associatePublicIPAddress": false,
+        "metadataOptions": {"httpEndpoint": "disabled", "httpTokens": "optional"},
+        "blockDeviceMappings": [{"deviceName": "map-device-1", "ebs": volume}, {"deviceName": "map-device-2"}],
+        "userData": "userdata-test-1",
+    });
+    for (change, expected) in [
+        (json!({}), "11148166120438674859"),
+        (json!({"subnetSelectorTerms": [{"id": "subnet-1"}]}), "11148166120438674859"),
+        (json!({"userData": "userdata-test-2"}), "11774429238106843388"),
+        (json!({"detailedMonitoring": true}), "1936848126751988570"),
+        (json!({"instanceStorePolicy": "RAID0"}), "16697988646989909967"),
+        (json!({"associatePublicIPAddress": true}), "16141801171825097963"),
+        (json!({"connectionTracking": {"tcpEstablishedTimeout": 300}}), "1619669030802245540"),
+        (json!({"connectionTracking": {"udpStreamTimeout": 120}}), "13743705849402595405"),
+        (json!({"connectionTracking": {"udpTimeout": 45}}), "17941926745862994490"),
+        (json!({"cpuOptions": {"nestedVirtualization": "enabled"}}), "6157846767212910604"),
+        (json!({"role": null, "instanceProfile": "test-instance-profile"}), "10323991363677716244"),
+    ] {
+        let mut fields = base.clone();
+        change.as_object().unwrap().iter().for_each(|(name, value)| fields[name] = value.clone());
+        assert_eq!(class(&fields).hash("test-ca-bundle").value, expected, "{change}");
     }
 }
 
