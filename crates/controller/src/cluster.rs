@@ -12,7 +12,12 @@ use crate::api::{JSON, MERGE_PATCH, build, send};
 
 /// Pass [`Controller::provider_client`](crate::Controller::provider_client), so that writes share the rate limit.
 pub fn cluster(client: Client, config: &kube::Config) -> Arc<dyn Cluster> {
-    Arc::new(Server { client, authority: config.root_cert.as_deref().map(pem).filter(|text| !text.is_empty()) })
+    // A pod's file is taken as it is: Karpenter hashes its bytes, so another spelling would drift every node.
+    let authority = match &config.root_cert_file {
+        Some(file) => std::fs::read_to_string(file).ok(),
+        None => config.root_cert.as_deref().map(pem),
+    };
+    Arc::new(Server { client, authority: authority.filter(|text| !text.is_empty()) })
 }
 
 struct Server {
@@ -91,6 +96,15 @@ mod tests {
         assert_eq!(server.patch("/409", &empty).await, Err(Error::Other("PATCH /409: why".into())));
         assert_eq!(server.delete("/404").await, Err(Error::NotFound));
         assert_eq!(server.get("/200").await.unwrap()["code"], 200);
+    }
+
+    #[tokio::test]
+    async fn the_authority_in_a_pods_file_keeps_its_spelling() {
+        let (folder, text) = (tempfile::tempdir().unwrap(), "# ours\r\n-----BEGIN CERTIFICATE-----\r\nAA==");
+        let mut config = kube::Config::new("http://127.0.0.1:1".parse().unwrap());
+        let client = Client::try_from(config.clone()).unwrap();
+        std::fs::write(config.root_cert_file.insert(folder.path().join("ca.crt")), text).unwrap();
+        assert_eq!(cluster(client, &config).certificate_authority().as_deref(), Some(text));
     }
 
     #[test]
