@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{listing::Listing, once, stop_if_dry, tag_set, tags_for};
 use crate::{
     Account, Template,
-    query::text,
+    query::{items, text},
     reply::{Refusal, Reply, time},
 };
 
@@ -88,5 +88,14 @@ pub fn describe(account: &mut Account, request: &Value) -> Reply {
         ("LaunchTemplateName", "launchTemplateName", UNKNOWN_NAME),
     ];
     let listing = Listing { set: "launchTemplates", keys, filters: &[("launch-template-name", "launchTemplateName")] };
-    listing.reply(request, account.templates.iter().map(Template::describe), account.page_size)
+    // The token is the last ID and not a count, so a deletion between two pages hides no other template.
+    let mut request = request.clone();
+    let last_seen = request["NextToken"].take();
+    let mut rest: Vec<_> = account.templates.iter().filter(|template| *template.id > *text(&last_seen)).collect();
+    rest.sort_by_key(|template| &template.id);
+    let mut reply = listing.reply(&request, rest.into_iter().map(Template::describe), account.page_size)?;
+    if reply["nextToken"].is_string() {
+        reply["nextToken"] = json!(items(&reply["launchTemplates"]).last().map(|last| &last["launchTemplateId"]));
+    }
+    Ok(reply)
 }
