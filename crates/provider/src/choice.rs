@@ -1,11 +1,14 @@
 //! Which offerings suit a claim.
 
-use crate::{Catalog, Claim, InstanceType, Market, Offering, keys};
+use crate::{Catalog, Claim, InstanceType, Market, Offering, Resources, keys};
+
+const CAPACITY_OVERLAY_APPLIED: &str = "karpenter.sh/capacity-overlay-applied";
 
 impl Claim {
     /// The available offerings that meet the claim's requirements and have room for its requests, cheapest first.
     ///
-    /// A requirement on a key that the catalog does not decide is no obstacle: it becomes a label of the node.
+    /// A requirement on a key that the catalog does not decide is no obstacle: it becomes a label of the node. Nor is a
+    /// resource that a NodeOverlay may have added, since the claim names only types that have it.
     pub fn offerings<'a>(&self, catalog: &'a Catalog) -> Vec<(&'a InstanceType, &'a Offering)> {
         let offers = || catalog.types.iter().flat_map(|kind| kind.offerings.iter().map(move |offer| (kind, offer)));
         let stated = self.requirements.iter().map(|it| (keys::stable_label(&it.requirement.key), &it.requirement));
@@ -13,14 +16,22 @@ impl Claim {
             catalog.provider_keys.contains(key) || offers().any(|(kind, offer)| kind.label(offer, key).is_some())
         };
         let binding: Vec<_> = stated.filter(|(key, _)| is_decided(key)).collect();
+        let requests = self.requests_of_catalog();
         let suits = |(kind, offer): &(&InstanceType, &Offering)| {
             offer.available
-                && self.requests.fits_in(&kind.allocatable)
+                && requests.fits_in(&kind.allocatable)
                 && binding.iter().all(|(key, rule)| rule.allows(kind.label(offer, key).map(|value| value.as_str())))
         };
         let mut suitable: Vec<_> = offers().filter(suits).collect();
         suitable.sort_by(|(_, one), (_, other)| one.price.total_cmp(&other.price));
         suitable
+    }
+
+    fn requests_of_catalog(&self) -> Resources {
+        let is_overlaid = self.annotations.contains_key(CAPACITY_OVERLAY_APPLIED);
+        let beyond_overlays = [keys::CPU, keys::MEMORY, keys::EPHEMERAL_STORAGE, keys::PODS];
+        let binding = self.requests.iter().filter(|(name, _)| !is_overlaid || beyond_overlays.contains(&name.as_str()));
+        binding.map(|(name, amount)| (name.clone(), amount)).collect()
     }
 }
 
@@ -38,5 +49,24 @@ impl Market {
         agrees(&self.instance_type, &instance_type.name)
             && agrees(&self.zone, offering.zone())
             && agrees(&self.capacity_type, offering.capacity_type())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overlay_vouches_only_for_extended_resources() {
+        let offerings = vec![Offering { available: true, ..Offering::default() }];
+        let kind =
+            InstanceType { allocatable: [(keys::CPU, 2000)].into_iter().collect(), offerings, ..Default::default() };
+        let catalog = Catalog { types: vec![kind], ..Catalog::default() };
+        for (is_overlaid, millicores, suitable) in [(false, 2000, 0), (true, 2000, 1), (true, 2001, 0)] {
+            let requests = [(keys::CPU, millicores), ("example.com/fuse", 1)].into_iter().collect();
+            let annotations =
+                is_overlaid.then(|| (CAPACITY_OVERLAY_APPLIED.into(), "true".into())).into_iter().collect();
+            assert_eq!(Claim { requests, annotations, ..Claim::default() }.offerings(&catalog).len(), suitable);
+        }
     }
 }
