@@ -50,6 +50,9 @@ pub trait Plugin: Send + Sync {
     ///
     /// `class` is `None` if the input lacks the pool's NodeClass. `saved` is an earlier answer of [`Self::survey`],
     /// read from a user's file.
+    ///
+    /// [`Error::Invalid`] stops a plan whose manifest has the class. For one that is well formed but cannot launch, use
+    /// [`Error::NodeClassNotReady`]: the plan then leaves out only its pools.
     fn offline_catalog(
         &self,
         settings: &Settings,

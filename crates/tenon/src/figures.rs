@@ -1,6 +1,6 @@
 //! Prices, times and tables, in the same form for every command.
 
-use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use comfy_table::{CellAlignment, Table, presets};
 use jiff::{SignedDuration, Timestamp};
@@ -51,7 +51,8 @@ pub fn offerings<'a>(claims: impl Iterator<Item = &'a ClaimSpec>) -> Vec<(usize,
 }
 
 /// A table without borders. Every column outside `text_columns` holds numbers, and is aligned right.
-pub fn columns(header: &[&str], text_columns: Range<usize>, rows: Vec<Vec<String>>) -> String {
+pub fn columns(header: &[&str], text_columns: impl IntoIterator<Item = usize>, rows: Vec<Vec<String>>) -> String {
+    let text_columns = Vec::from_iter(text_columns);
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     for (_, column) in table.column_iter_mut().enumerate().filter(|(index, _)| !text_columns.contains(index)) {

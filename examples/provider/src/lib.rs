@@ -60,7 +60,11 @@ impl Plugin for Acme {
         class: Option<&NodeClass>,
         _saved: Option<&Value>,
     ) -> Result<Catalog, Error> {
-        Ok(class.map_or_else(|| Ok(Spec::default()), Spec::of)?.catalog(price(settings)?))
+        let spec = class.map_or_else(|| Ok(Spec::default()), Spec::of)?;
+        match spec.resolve().conditions.into_iter().find_map(|condition| condition.failure) {
+            Some((_, message)) => Err(Error::NodeClassNotReady(message)),
+            None => Ok(spec.catalog(price(settings)?)),
+        }
     }
 
     fn is_simulated(&self) -> bool {

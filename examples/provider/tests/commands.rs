@@ -26,6 +26,16 @@ fn plan_and_explain_use_the_class_and_the_flags() {
 }
 
 #[test]
+fn a_class_that_would_not_be_ready_costs_only_its_pool() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, std::fs::read_to_string(CLUSTER).unwrap().replace("south", "east")).unwrap();
+    let output = acme().args(["plan", "-f"]).arg(file.path()).output().unwrap();
+    let notes = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && notes.contains("NodePool default is left out"), "{notes}");
+    assert!(notes.contains("spec.racks"), "{notes}");
+}
+
+#[test]
 fn crds_has_the_class_and_its_labels() {
     let crds = stdout(acme().args(["crds", "--provider", "acme"]));
     assert!(crds.contains("acmenodeclasses.acme.example.com") && crds.contains("acme.example.com/cpus"), "{crds}");

@@ -21,6 +21,7 @@ use crate::{
 
 const API_VERSION: &str = "tenon.sh/v1";
 const KIND: &str = "Catalog";
+const FORMATS: &str = "a catalog is a JSON array of instance types, or a file from `tenon catalog --save`";
 const SAVE_AGAIN: &str = "save the catalog again with `tenon catalog --save`";
 
 pub enum CatalogFile {
@@ -37,9 +38,10 @@ pub struct Saved {
 
 impl CatalogFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let parse = |text: String| match text.trim_start().starts_with('{') {
-            true => Saved::parse(&text).map(Self::Saved),
-            false => bundled::parse_instance_types(&text).map(Self::InstanceTypes),
+        let parse = |text: String| match text.trim_start().chars().next() {
+            Some('{') => Saved::parse(&text).map(Self::Saved),
+            Some('[') => bundled::parse_instance_types(&text).map(Self::InstanceTypes),
+            _ => Err(format!("it starts with neither {{ nor [; {FORMATS}")),
         };
         bundled::read_catalog_text(path).and_then(parse).map_err(|problem| refusal(path, problem))
     }
@@ -92,7 +94,7 @@ impl Saved {
     fn parse(text: &str) -> Result<Self, String> {
         let mut file: Value = serde_json::from_str(text).map_err(|error| format!("{error}; {SAVE_AGAIN}"))?;
         if file["kind"] != KIND {
-            return Err("a catalog is a file from `tenon catalog --save`, or a JSON array of instance types".into());
+            return Err(format!("kind is not {KIND}; {FORMATS}"));
         }
         let survey = file.get_mut("survey").map(Value::take);
         let text = |field| file[field].as_str().ok_or_else(|| format!("{field} is missing or not text; {SAVE_AGAIN}"));

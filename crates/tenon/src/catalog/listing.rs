@@ -13,7 +13,6 @@ use crate::{figures::columns, terminal::printable};
 const HEADER: [&str; 11] = [
     "TYPE",
     "ARCH",
-    "DEVICES",
     "CPU",
     "FOR PODS",
     "GiB",
@@ -22,10 +21,11 @@ const HEADER: [&str; 11] = [
     "ZONES",
     "ON-DEMAND $/HOUR",
     "SPOT $/HOUR",
+    "DEVICES",
 ];
 
 pub fn table(catalog: &Catalog, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "{}", columns(&HEADER, 0..3, catalog.types.iter().map(row).collect()))
+    writeln!(out, "{}", columns(&HEADER, [0, 1, 10], catalog.types.iter().map(row).collect()))
 }
 
 fn row(instance_type: &InstanceType) -> Vec<String> {
@@ -43,7 +43,6 @@ fn row(instance_type: &InstanceType) -> Vec<String> {
     vec![
         printable(name),
         printable(labels.get(keys::ARCH).map_or("", |arch| arch.as_str())),
-        printable(devices.join(", ")),
         cpus(capacity),
         cpus(allocatable),
         gibibytes(capacity),
@@ -52,6 +51,7 @@ fn row(instance_type: &InstanceType) -> Vec<String> {
         available().map(Offering::zone).collect::<BTreeSet<_>>().len().to_string(),
         cheapest(keys::ON_DEMAND),
         cheapest(keys::SPOT),
+        printable(devices.join(", ")),
     ]
 }
 

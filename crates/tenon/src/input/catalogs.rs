@@ -10,7 +10,7 @@ use std::{
 use anyhow::Result;
 use tenon_api::{Invalid, NodePool};
 use tenon_inventory::{Catalogs, Inventory};
-use tenon_provider::{Catalog, Plugin, Settings};
+use tenon_provider::{Catalog, Error, Plugin, Settings};
 
 use super::{classes::Classes, notes::say_some, offline::Offline, pool_name};
 use crate::{catalog::CatalogFile, failure::bad_input, providers::Providers, terminal::say};
@@ -69,7 +69,7 @@ impl Pricing {
         pool.validate_provider_keys(&Catalog { provider_keys, ..Catalog::default() })
     }
 
-    /// A cluster's pool gets a note and no catalog if its NodeClass is refused.
+    /// A pool gets a note and no catalog if its NodeClass would not be Ready, or is a cluster's and is refused.
     pub fn by_pool(&self, inventory: &Inventory, classes: &Classes, live: &Catalogs) -> Result<Catalogs> {
         let (mut catalogs, mut caveats, mut refusals) = (Catalogs::default(), Vec::new(), Vec::new());
         for pool in inventory.pools() {
@@ -90,10 +90,12 @@ impl Pricing {
             match (offline.catalog(found.map(|found| &found.class)), found) {
                 (Ok(catalog), _) => drop(catalogs.insert(name.into(), catalog)),
                 // If the default class fails too, the fault is not this class's.
-                (Err(error), Some(found)) if offline.catalog(None).is_ok() => match found.file {
-                    Some(_) => return Err(bad_input(found.describe(kind, error))),
-                    None => refusals.push(format!("NodePool {name} is left out: {}", found.describe(kind, error))),
-                },
+                (Err(error), Some(found)) if offline.catalog(None).is_ok() => {
+                    if found.file.is_some() && !matches!(error, Error::NodeClassNotReady(_)) {
+                        return Err(bad_input(found.describe(kind, error)));
+                    }
+                    refusals.push(format!("NodePool {name} is left out: {}", found.describe(kind, error)));
+                }
                 (Err(error), _) => return Err(unpriced(error.to_string())),
             }
             let caveat = offline.caveat().filter(|caveat| !caveats.contains(caveat));

@@ -53,9 +53,9 @@ fn setting(flag: &'static str) -> Setting {
 
 #[test]
 fn a_shared_flag_has_each_providers_own_default_and_variable() -> Result<()> {
-    // Cargo sets this variable for every test.
-    let (one, other) = (setting("region").or("north"), Setting::new("region", "CARGO_PKG_NAME", "Where").or("south"));
-    for (args, expected) in [("plan", ["north", "tenon"]), ("plan --region -east", ["-east", "-east"])] {
+    let path = env::var("PATH")?;
+    let (one, other) = (setting("region").or("north"), Setting::new("region", "PATH", "Where").or("south"));
+    for (args, expected) in [("plan", ["north", path.as_str()]), ("plan --region -east", ["-east", "-east"])] {
         let providers = parse([Fake("one", vec![one]), Fake("other", vec![other])], args)?;
         for ((name, setting), expected) in [("one", one), ("other", other)].into_iter().zip(expected) {
             assert_eq!(providers.settings(providers.choose(name)?)?.get(&setting), Some(expected));

@@ -44,8 +44,16 @@ fn every_set_up_plans_or_names_its_cause() {
         if output.status.success() {
             assert!(parsed(&output)["cost"]["after"].is_number());
         } else {
-            // A placeholder, a retired API, a group with a version, and EKS Auto Mode.
-            let causes = ["<<", "v1beta1 is not read", "without its version", " NodeClass has no built-in prices"];
+            let causes = [
+                // Placeholders.
+                "<<",
+                "spec.amiSelectorTerms[0].id: it is malformed",
+                // A retired API, a group with a version, EKS Auto Mode and Windows.
+                "v1beta1 is not read",
+                "without its version",
+                " NodeClass has no built-in prices",
+                "launches no Windows nodes",
+            ];
             let message = refusal(&output);
             assert!(causes.iter().any(|cause| message.contains(cause)), "{}: {message}", path.display());
         }
