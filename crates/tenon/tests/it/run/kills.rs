@@ -26,10 +26,12 @@ async fn scale(lab: &Lab, replicas: usize) -> Result<()> {
     lab.apply(&web).await.map(drop)
 }
 
-/// Deletes a claim or a Node, at whatever stage it is.
+/// Deletes a claim at whatever stage it is, or a registered Node.
 async fn delete_one(lab: &Lab, random: &mut ChaCha8Rng) -> Result<()> {
     let (api_version, kind) = if random.random() { (KARPENTER, "NodeClaim") } else { ("v1", "Node") };
-    let (objects, choice) = (lab.list(api_version, kind).await?, random.random::<u32>() as usize);
+    let (mut objects, choice) = (lab.list(api_version, kind).await?, random.random::<u32>() as usize);
+    // An unregistered Node would vanish, and its claim rightly wait five minutes for it: longer than this test does.
+    objects.retain(|object| kind == "NodeClaim" || !object["metadata"]["finalizers"].is_null());
     if let Some(object) = objects.get(choice % objects.len().max(1)) {
         lab.api(api_version, kind).await?.delete_opt(name(object), &DeleteParams::default()).await?;
     }
