@@ -51,7 +51,7 @@ pub const FEATURE_GATES: Setting = Setting::new(
 )
 .or("NodeClassCEL=false");
 pub const ENDPOINT_URL: Setting =
-    Setting::new("aws-endpoint-url", "AWS_ENDPOINT_URL", "One URL to call in place of every AWS service");
+    Setting::new("aws-endpoint-url", "AWS_ENDPOINT_URL", "One URL in place of the AWS services' own");
 
 pub const ALL: [Setting; 14] = [
     CLUSTER_NAME,

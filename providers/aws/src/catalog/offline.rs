@@ -32,7 +32,8 @@ pub fn offline(settings: &Settings, class: Option<&NodeClass>, saved: Option<&Va
 
 fn usable(class: &NodeClass, options: &Options) -> Result<Class, Error> {
     let parsed = Class::parse(class)?;
-    parsed.validate(options).map_err(|it| Error::Invalid(format!("EC2NodeClass {}: {}", class.name, it.message)))?;
+    let not_ready = |message| Error::NodeClassNotReady(format!("EC2NodeClass {}: {message}", class.name));
+    parsed.validate(options).map_err(|fault| not_ready(fault.message))?;
     Ok(parsed)
 }
 

@@ -81,8 +81,11 @@ impl Ec2 {
     }
 
     pub(super) async fn keep_sweeping_profiles(&self) {
+        if self.options.isolated_vpc {
+            return;
+        }
         let mut unused = BTreeSet::new();
-        while !self.options.isolated_vpc {
+        loop {
             unused = self.sweep_profiles(&unused).await.unwrap_or_else(|error| {
                 tracing::warn!(%error, "cannot sweep instance profiles");
                 BTreeSet::new()
@@ -101,7 +104,8 @@ impl Ec2 {
             class["status"]["instanceProfile"] == name || class["spec"]["instanceProfile"] == name
         };
         let claim_uses = |claim: &Value, name: &str| claim["metadata"]["annotations"][PROFILE_ANNOTATION] == name;
-        let users: [(_, fn(&Value, &str) -> bool); 2] = [
+        type Uses = fn(&Value, &str) -> bool;
+        let users: [(_, Uses); 2] = [
             ("/apis/karpenter.k8s.aws/v1/ec2nodeclasses", class_uses),
             ("/apis/karpenter.sh/v1/nodeclaims", claim_uses),
         ];

@@ -18,6 +18,8 @@ use crate::{
 
 const SHORTAGE: Duration = Duration::from_mins(3);
 
+type MemoryByImageAndType = BTreeMap<(Text, Text), i64>;
+
 #[derive(Default)]
 pub struct Stock {
     pub(super) region: Region,
@@ -25,8 +27,8 @@ pub struct Stock {
     shortages: Mutex<BTreeMap<Market, Instant>>,
     /// By reservation ID.
     places: Mutex<BTreeMap<String, Places>>,
-    /// The least memory that real nodes report, by class, and then by image and instance type.
-    memory: Mutex<BTreeMap<Text, BTreeMap<(Text, Text), i64>>>,
+    /// The least memory that real nodes report, by class.
+    memory: Mutex<BTreeMap<Text, MemoryByImageAndType>>,
     /// By the class's name.
     catalogs: Mutex<BTreeMap<Text, (Sources, Arc<Catalog>)>>,
 }

@@ -48,11 +48,10 @@ fn every_set_up_plans_or_names_its_cause() {
                 // Placeholders.
                 "<<",
                 "spec.amiSelectorTerms[0].id: it is malformed",
-                // A retired API, a group with a version, EKS Auto Mode and Windows.
+                // A retired API, a group with a version, and EKS Auto Mode.
                 "v1beta1 is not read",
                 "without its version",
                 " NodeClass has no built-in prices",
-                "launches no Windows nodes",
             ];
             let message = refusal(&output);
             assert!(causes.iter().any(|cause| message.contains(cause)), "{}: {message}", path.display());
