@@ -24,6 +24,10 @@ impl Inventory {
             if let Some(record) = record.filter(|_| boot_taints::may_still_clear(claim, now)) {
                 node.taints.retain(|taint| !record.had_at_boot(&taint.key));
             }
+            // A slow controller-manager may mirror a hold after it was lifted. It takes the taint off again by itself.
+            if self.source == Source::Cluster && record.is_some_and(|record| !record.spec.unschedulable) {
+                node.taints.retain(|taint| taint.key != CORDON);
+            }
             nodes.push(node);
         }
         for record in self.nodes().filter(|record| !claimed.contains(record.name())) {

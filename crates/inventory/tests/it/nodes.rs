@@ -56,6 +56,8 @@ fn tenons_hold_is_no_taint_and_another_cordon_is() {
             assert_eq!(taint_keys(&snapshot([claim.clone(), cordoned.clone()]).nodes[0]), [CORDON]);
             let held = with(cordoned, json!({"metadata": {"annotations": {"internal.tenon.sh/held": "soon"}}}));
             assert_eq!(snapshot([claim.clone(), held]).nodes[0].taints, []);
+            let opened = node(json!({"spec": {"taints": taints}}));
+            assert_eq!(snapshot([claim.clone(), opened]).nodes[0].taints, [], "the taint lags behind");
         }
     }
 }
