@@ -3,7 +3,7 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tenon_engine::{Engine, Gauges, Output};
+use tenon_engine::{Engine, Output};
 use tenon_inventory::{Kind, Resource};
 use tenon_provider::{NodeClassKind, Provider};
 use tokio::{
@@ -155,11 +155,7 @@ impl Shell {
             Input::Planned(plan) => self.engine.execute(plan.inspect(log::plan), now),
             Input::Reviewed(answer) => self.engine.reviewed(answer, now),
             Input::Conducted(courses) => self.engine.conducted(courses, now),
-            Input::Scrape(scraper) => {
-                // Sums over all replicas would count the fleet twice if a standby reported it too.
-                let gauges = if self.metrics.is_leading() { self.engine.gauges() } else { Gauges::default() };
-                drop(scraper.send(self.metrics.render(&gauges)));
-            }
+            Input::Scrape(scraper) => drop(scraper.send(self.metrics.render(&self.engine))),
         }
     }
 
