@@ -1,0 +1,7 @@
+apiVersion: v2
+name: tenon
+description: A Kubernetes node autoscaler that replaces Karpenter in place
+type: application
+version: 1.0.0
+appVersion: 1.0.0
+keywords: [autoscaler, karpenter, nodes]

@@ -1,0 +1,1294 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodepools.karpenter.sh
+spec:
+  group: karpenter.sh
+  names:
+    categories:
+    - karpenter
+    kind: NodePool
+    plural: nodepools
+    singular: nodepool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.template.spec.nodeClassRef.name
+      name: NodeClass
+      type: string
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.weight
+      name: Weight
+      priority: 1
+      type: integer
+    - jsonPath: .status.resources.cpu
+      name: CPU
+      priority: 1
+      type: string
+    - jsonPath: .status.resources.memory
+      name: Memory
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A set of nodes that grows and shrinks with what pods need.
+        properties:
+          apiVersion:
+            description: The API group and version of this object.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The nodes that the pool may launch, how many, and when they may be taken away.
+            properties:
+              disruption:
+                default:
+                  consolidateAfter: 0s
+                description: When running nodes may be removed or replaced, and how many at once.
+                properties:
+                  budgets:
+                    default:
+                    - nodes: 10%
+                    description: >-
+                      Caps on how many nodes are disrupted at once. The strictest of those in force
+                      applies.
+                    items:
+                      description: One cap on voluntary disruption.
+                      properties:
+                        duration:
+                          description: How long the cap stays in force each time, in hours and minutes.
+                          pattern: ^[0-9]+(m|h|h[0-9]+m)(0s)?$
+                          type: string
+                        nodes:
+                          default: 10%
+                          description: A number of nodes, or a percentage of the pool's nodes, rounded up.
+                          pattern: ^([0-9]+|[0-9][0-9]?%|100%)$
+                          type: string
+                        reasons:
+                          description: The kinds of disruption that the cap covers. Without this field, it covers all.
+                          items:
+                            enum:
+                            - Underutilized
+                            - Empty
+                            - Drifted
+                            type: string
+                          maxItems: 50
+                          type: array
+                          x-kubernetes-list-type: set
+                        schedule:
+                          description: >-
+                            When the cap comes into force, as a cron schedule in UTC. Without one, it
+                            always is.
+                          pattern: ^@(hourly|daily|midnight|weekly|monthly|yearly|annually)|(.+[ \t\n\f\r]){4}.+$
+                          type: string
+                      required:
+                      - nodes
+                      type: object
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: give a budget both a schedule and a duration, or neither
+                      rule: "!self.exists(budget, has(budget.duration) != has(budget.schedule))"
+                  consolidateAfter:
+                    default: 0s
+                    description: How long a node's pods must stay the same before it is consolidated, or Never.
+                    pattern: ^(Never|([0-9]+[hms])+)$
+                    type: string
+                  consolidationPolicy:
+                    default: WhenEmptyOrUnderutilized
+                    description: "Which nodes may be consolidated: only empty ones, any that saves money, or (Balanced) those where the saving is worth moving the pods."
+                    enum:
+                    - WhenEmpty
+                    - WhenEmptyOrUnderutilized
+                    - Balanced
+                    type: string
+                type: object
+              limits:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: >-
+                    ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([numk]|Ki|[MGTPE]i?|[eE][+-]?([0-9]+[.]?[0-9]*|[.][0-9]+))?$
+                  x-kubernetes-int-or-string: true
+                description: >-
+                  Caps on the summed capacity of the pool's nodes, by resource. The name "nodes"
+                  caps their number.
+                type: object
+              replicas:
+                description: "Makes the pool static: it keeps this many nodes, whatever pods need. It cannot be added or removed later."
+                format: int64
+                minimum: 0.0
+                type: integer
+              template:
+                description: What each of the pool's nodes is made from.
+                properties:
+                  metadata:
+                    description: What is copied to each NodeClaim and its Node.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations of every node.
+                        type: object
+                        x-kubernetes-map-type: granular
+                      labels:
+                        additionalProperties:
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?)?$
+                          type: string
+                        description: Labels of every node. Pods can select them.
+                        maxProperties: 100
+                        type: object
+                        x-kubernetes-map-type: atomic
+                        x-kubernetes-validations:
+                        - message: kubernetes.io/hostname is chosen at launch; remove it
+                          rule: "!('kubernetes.io/hostname' in self)"
+                        - message: keys under karpenter.sh are reserved; use a prefix of your own
+                          rule: "!self.exists(key, key != 'karpenter.sh/capacity-type' && key.matches('^[^/]*karpenter[.]sh(/|$)'))"
+                    type: object
+                  spec:
+                    description: What each NodeClaim starts from, before its pods narrow it.
+                    properties:
+                      expireAfter:
+                        default: 720h
+                        description: The age at which the node is drained and removed, or Never.
+                        pattern: ^(Never|([0-9]+[hms])+)$
+                        type: string
+                      nodeClassRef:
+                        description: >-
+                          The provider's object that holds the image, the network and other settings of
+                          the cloud.
+                        properties:
+                          group:
+                            description: Its API group, without a version.
+                            pattern: ^[^/]+$
+                            type: string
+                          kind:
+                            description: Its kind.
+                            minLength: 1
+                            type: string
+                          name:
+                            description: Its name.
+                            minLength: 1
+                            type: string
+                        required:
+                        - group
+                        - kind
+                        - name
+                        type: object
+                      requirements:
+                        description: >-
+                          Conditions on the node's labels, all of which must hold. They narrow the
+                          instance types, zones and capacity types to choose from.
+                        items:
+                          description: A condition on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 316
+                              pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                              type: string
+                              x-kubernetes-validations:
+                              - message: kubernetes.io/hostname is chosen at launch; use another label
+                                rule: self != 'kubernetes.io/hostname'
+                              - message: keys under karpenter.sh are reserved; use a prefix of your own
+                                rule: "!self.matches('^[^/]*karpenter[.]sh(/|$)') || self == 'karpenter.sh/capacity-type' || self == 'karpenter.sh/nodepool'"
+                            minValues:
+                              description: >-
+                                Every launch must leave the provider at least this many values of the label to
+                                choose from.
+                              maximum: 50.0
+                              minimum: 1.0
+                              type: integer
+                            operator:
+                              description: How the label is compared with the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              - Gt
+                              - Lt
+                              - Gte
+                              - Lte
+                              type: string
+                            values:
+                              description: A list for In and NotIn; one whole number for Gt, Gte, Lt and Lte.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: give In some values
+                          rule: "!self.exists(r, r.operator == 'In' && (!has(r.values) || size(r.values) == 0))"
+                        - message: "give Gt, Gte, Lt and Lte exactly one value: a whole number, 0 or more"
+                          rule: >-
+                            self.all(r, !(r.operator in ['Gt', 'Gte', 'Lt', 'Lte']) || has(r.values) &&
+                            size(r.values) == 1 && 0 <= int(r.values[0]))
+                        - message: minValues is more than the number of values; add values or lower it
+                          rule: "!self.exists(r, r.operator == 'In' && has(r.minValues) && has(r.values) && size(r.values) < r.minValues)"
+                      startupTaints:
+                        description: >-
+                          Taints that the node starts with and that something else, such as a network
+                          agent, removes. Pods need not tolerate them.
+                        items:
+                          description: A mark that keeps away pods that do not tolerate it.
+                          properties:
+                            effect:
+                              description: What happens to pods that do not tolerate the taint.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              description: The key that a toleration names.
+                              pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                              type: string
+                            timeAdded:
+                              description: When the taint was added.
+                              format: date-time
+                              type: string
+                            value:
+                              description: The value that a toleration may name. Leave it out for none.
+                              pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - effect
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      taints:
+                        description: Taints that stay on the node. Only pods that tolerate them are planned onto it.
+                        items:
+                          description: A mark that keeps away pods that do not tolerate it.
+                          properties:
+                            effect:
+                              description: What happens to pods that do not tolerate the taint.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              description: The key that a toleration names.
+                              pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                              type: string
+                            timeAdded:
+                              description: When the taint was added.
+                              format: date-time
+                              type: string
+                            value:
+                              description: The value that a toleration may name. Leave it out for none.
+                              pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - effect
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      terminationGracePeriod:
+                        description: >-
+                          The longest that a drain may take. Past it, pods are deleted despite disruption
+                          budgets and karpenter.sh/do-not-disrupt. Without it, a drain waits for as long
+                          as it must.
+                        pattern: ^([0-9]+[hms])+$
+                        type: string
+                    required:
+                    - nodeClassRef
+                    - requirements
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        only the name in nodeClassRef can change; create another pool for another group
+                        or kind
+                      rule: >-
+                        oldSelf.nodeClassRef.group == self.nodeClassRef.group &&
+                        oldSelf.nodeClassRef.kind == self.nodeClassRef.kind
+                    - message: karpenter.sh/nodepool is always the pool's name; remove the requirement
+                      rule: "!self.requirements.exists(r, r.key == 'karpenter.sh/nodepool')"
+                required:
+                - spec
+                type: object
+              weight:
+                description: Pools with a higher weight are tried first. A pool without one comes last.
+                format: int32
+                maximum: 100.0
+                minimum: 1.0
+                type: integer
+            required:
+            - template
+            type: object
+            x-kubernetes-validations:
+            - message: replicas cannot be added to a pool or removed from it; create another pool
+              rule: "has(oldSelf.replicas) ? has(self.replicas) : !has(self.replicas)"
+            - message: a pool with replicas has no weight; remove one of the two
+              rule: "!(has(self.replicas) && has(self.weight))"
+            - message: a pool with replicas can limit only nodes; remove the other limits
+              rule: "has(self.replicas) && has(self.limits) ? size(self.limits) == ('nodes' in self.limits ? 1 : 0) : true"
+          status:
+            description: What the controller last saw of the pool.
+            properties:
+              conditions:
+                description: The pool launches nodes only while Ready is True.
+                items:
+                  description: One observation about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in words for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^([A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?)?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed, such as Ready.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nodeClassObservedGeneration:
+                description: The generation of the NodeClass that NodeRegistrationHealthy speaks of.
+                format: int64
+                type: integer
+              nodes:
+                default: 0
+                description: The number of those nodes.
+                format: int64
+                type: integer
+              resources:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: >-
+                    ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([numk]|Ki|[MGTPE]i?|[eE][+-]?([0-9]+[.]?[0-9]*|[.][0-9]+))?$
+                  x-kubernetes-int-or-string: true
+                description: The summed capacity of the pool's nodes, apart from those being removed.
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.nodes
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodeclaims.karpenter.sh
+spec:
+  group: karpenter.sh
+  names:
+    categories:
+    - karpenter
+    kind: NodeClaim
+    plural: nodeclaims
+    singular: nodeclaim
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels.node\.kubernetes\.io/instance-type
+      name: Type
+      type: string
+    - jsonPath: .metadata.labels.karpenter\.sh/capacity-type
+      name: Capacity
+      type: string
+    - jsonPath: .metadata.labels.topology\.kubernetes\.io/zone
+      name: Zone
+      type: string
+    - jsonPath: .status.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.imageID
+      name: ImageID
+      priority: 1
+      type: string
+    - jsonPath: .status.providerID
+      name: ID
+      priority: 1
+      type: string
+    - jsonPath: .metadata.labels.karpenter\.sh/nodepool
+      name: NodePool
+      priority: 1
+      type: string
+    - jsonPath: .spec.nodeClassRef.name
+      name: NodeClass
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: One node, from before its launch until its instance is gone.
+        properties:
+          apiVersion:
+            description: The API group and version of this object.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The node that is asked for. It cannot change.
+            properties:
+              expireAfter:
+                default: 720h
+                description: The age at which the node is drained and removed, or Never.
+                pattern: ^(Never|([0-9]+[hms])+)$
+                type: string
+              nodeClassRef:
+                description: >-
+                  The provider's object that holds the image, the network and other settings of
+                  the cloud.
+                properties:
+                  group:
+                    description: Its API group, without a version.
+                    pattern: ^[^/]+$
+                    type: string
+                  kind:
+                    description: Its kind.
+                    minLength: 1
+                    type: string
+                  name:
+                    description: Its name.
+                    minLength: 1
+                    type: string
+                required:
+                - group
+                - kind
+                - name
+                type: object
+              requirements:
+                description: >-
+                  Conditions on the node's labels, all of which must hold. They narrow the
+                  instance types, zones and capacity types to choose from.
+                items:
+                  description: A condition on one label.
+                  properties:
+                    key:
+                      description: The label's key.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: kubernetes.io/hostname is chosen at launch; use another label
+                        rule: self != 'kubernetes.io/hostname'
+                      - message: keys under karpenter.sh are reserved; use a prefix of your own
+                        rule: "!self.matches('^[^/]*karpenter[.]sh(/|$)') || self == 'karpenter.sh/capacity-type' || self == 'karpenter.sh/nodepool'"
+                    minValues:
+                      description: >-
+                        Every launch must leave the provider at least this many values of the label to
+                        choose from.
+                      maximum: 50.0
+                      minimum: 1.0
+                      type: integer
+                    operator:
+                      description: How the label is compared with the values.
+                      enum:
+                      - In
+                      - NotIn
+                      - Exists
+                      - DoesNotExist
+                      - Gt
+                      - Lt
+                      - Gte
+                      - Lte
+                      type: string
+                    values:
+                      description: A list for In and NotIn; one whole number for Gt, Gte, Lt and Lte.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - key
+                  - operator
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: give In some values
+                  rule: "!self.exists(r, r.operator == 'In' && (!has(r.values) || size(r.values) == 0))"
+                - message: "give Gt, Gte, Lt and Lte exactly one value: a whole number, 0 or more"
+                  rule: >-
+                    self.all(r, !(r.operator in ['Gt', 'Gte', 'Lt', 'Lte']) || has(r.values) &&
+                    size(r.values) == 1 && 0 <= int(r.values[0]))
+                - message: minValues is more than the number of values; add values or lower it
+                  rule: "!self.exists(r, r.operator == 'In' && has(r.minValues) && has(r.values) && size(r.values) < r.minValues)"
+              resources:
+                description: The least room that the node must have.
+                properties:
+                  requests:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: >-
+                        ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([numk]|Ki|[MGTPE]i?|[eE][+-]?([0-9]+[.]?[0-9]*|[.][0-9]+))?$
+                      x-kubernetes-int-or-string: true
+                    description: The summed requests of the pods planned for the node, DaemonSet pods included.
+                    type: object
+                type: object
+              startupTaints:
+                description: >-
+                  Taints that the node starts with and that something else, such as a network
+                  agent, removes. Pods need not tolerate them.
+                items:
+                  description: A mark that keeps away pods that do not tolerate it.
+                  properties:
+                    effect:
+                      description: What happens to pods that do not tolerate the taint.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The key that a toleration names.
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                    timeAdded:
+                      description: When the taint was added.
+                      format: date-time
+                      type: string
+                    value:
+                      description: The value that a toleration may name. Leave it out for none.
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - key
+                  - effect
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              taints:
+                description: Taints that stay on the node. Only pods that tolerate them are planned onto it.
+                items:
+                  description: A mark that keeps away pods that do not tolerate it.
+                  properties:
+                    effect:
+                      description: What happens to pods that do not tolerate the taint.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The key that a toleration names.
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                    timeAdded:
+                      description: When the taint was added.
+                      format: date-time
+                      type: string
+                    value:
+                      description: The value that a toleration may name. Leave it out for none.
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - key
+                  - effect
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              terminationGracePeriod:
+                description: >-
+                  The longest that a drain may take. Past it, pods are deleted despite disruption
+                  budgets and karpenter.sh/do-not-disrupt. Without it, a drain waits for as long
+                  as it must.
+                pattern: ^([0-9]+[hms])+$
+                type: string
+            required:
+            - nodeClassRef
+            - requirements
+            type: object
+            x-kubernetes-validations:
+            - message: a NodeClaim's spec cannot change; delete the NodeClaim and create another
+              rule: oldSelf == self
+          status:
+            description: What became of the claim.
+            properties:
+              allocatable:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: >-
+                    ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([numk]|Ki|[MGTPE]i?|[eE][+-]?([0-9]+[.]?[0-9]*|[.][0-9]+))?$
+                  x-kubernetes-int-or-string: true
+                description: The part of the capacity that pods are expected to be able to use.
+                type: object
+              capacity:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: >-
+                    ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([numk]|Ki|[MGTPE]i?|[eE][+-]?([0-9]+[.]?[0-9]*|[.][0-9]+))?$
+                  x-kubernetes-int-or-string: true
+                description: The expected size of the node.
+                type: object
+              conditions:
+                description: >-
+                  The steps that the node has reached. It is Ready once it is Launched,
+                  Registered and Initialized.
+                items:
+                  description: One observation about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in words for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, as one word for programs.
+                      maxLength: 1024
+                      pattern: ^([A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?)?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed, such as Ready.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              imageID:
+                description: The image that the instance runs.
+                type: string
+              lastPodEventTime:
+                description: >-
+                  When a pod last came to the node or left it. The pool's consolidateAfter counts
+                  from then.
+                format: date-time
+                type: string
+              nodeName:
+                description: The Node, once it has registered.
+                type: string
+              providerID:
+                description: >-
+                  The provider's identifier of the instance. The Node has the same in
+                  spec.providerID.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodeoverlays.karpenter.sh
+spec:
+  group: karpenter.sh
+  names:
+    categories:
+    - karpenter
+    kind: NodeOverlay
+    plural: nodeoverlays
+    shortNames:
+    - overlays
+    singular: nodeoverlay
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.weight
+      name: Weight
+      priority: 1
+      type: integer
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A correction to instance types' prices or resources.
+        properties:
+          apiVersion:
+            description: The API group and version of this object.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The offerings to correct, and the correction.
+            properties:
+              capacity:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: >-
+                    ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([numk]|Ki|[MGTPE]i?|[eE][+-]?([0-9]+[.]?[0-9]*|[.][0-9]+))?$
+                  x-kubernetes-int-or-string: true
+                description: Extended resources that the nodes have and the provider does not know of.
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    cpu, memory, pods and ephemeral-storage come from the provider; list only
+                    extended resources
+                  rule: "['cpu', 'memory', 'pods', 'ephemeral-storage'].all(name, !(name in self))"
+              price:
+                description: The price per hour to use in place of the provider's.
+                pattern: ^[0-9]+([.][0-9]+)?$
+                type: string
+              priceAdjustment:
+                description: >-
+                  A signed amount or percentage to add to the provider's price, such as +0.05 or
+                  -10%.
+                pattern: ^([+]([0-9]*[.])?[0-9]+%?|-([0-9]*[.])?[0-9]+|-([0-9][0-9]?([.][0-9]+)?|100)%)$
+                type: string
+              requirements:
+                description: >-
+                  Conditions on the labels of an instance type, its offering and the pool. The
+                  overlay applies where all hold.
+                items:
+                  description: A condition on one label.
+                  properties:
+                    key:
+                      description: The label's key.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: kubernetes.io/hostname is chosen at launch; use another label
+                        rule: self != 'kubernetes.io/hostname'
+                      - message: keys under karpenter.sh are reserved; use a prefix of your own
+                        rule: "!self.matches('^[^/]*karpenter[.]sh(/|$)') || self == 'karpenter.sh/capacity-type' || self == 'karpenter.sh/nodepool'"
+                    operator:
+                      description: How the label is compared with the values.
+                      enum:
+                      - In
+                      - NotIn
+                      - Exists
+                      - DoesNotExist
+                      - Gt
+                      - Lt
+                      - Gte
+                      - Lte
+                      type: string
+                    values:
+                      description: At least one value for In and NotIn; one whole number for Gt, Gte, Lt and Lte.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - key
+                  - operator
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: give In some values
+                  rule: "!self.exists(r, r.operator == 'In' && (!has(r.values) || size(r.values) == 0))"
+                - message: "give Gt, Gte, Lt and Lte exactly one value: a whole number, 0 or more"
+                  rule: >-
+                    self.all(r, !(r.operator in ['Gt', 'Gte', 'Lt', 'Lte']) || has(r.values) &&
+                    size(r.values) == 1 && 0 <= int(r.values[0]))
+                - message: give NotIn some values
+                  rule: "!self.exists(r, r.operator == 'NotIn' && (!has(r.values) || size(r.values) == 0))"
+              weight:
+                description: >-
+                  Where overlays overlap, the one with the highest weight applies. One without a
+                  weight comes last.
+                format: int32
+                maximum: 10000.0
+                minimum: 1.0
+                type: integer
+            required:
+            - requirements
+            type: object
+            x-kubernetes-validations:
+            - message: keep only one of price and priceAdjustment
+              rule: "!(has(self.priceAdjustment) && has(self.price))"
+          status:
+            description: What the controller made of the overlay.
+            properties:
+              conditions:
+                description: The overlay is Ready if it is valid and conflicts with no other.
+                items:
+                  description: One observation about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in words for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^([A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?)?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed, such as Ready.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: capacitybuffers.autoscaling.x-k8s.io
+spec:
+  group: autoscaling.x-k8s.io
+  names:
+    categories:
+    - autoscaling
+    kind: CapacityBuffer
+    plural: capacitybuffers
+    shortNames:
+    - cb
+    singular: capacitybuffer
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.provisioningStrategy
+      name: Strategy
+      type: string
+    - jsonPath: .status.podTemplateRef.name
+      name: PodTemplate
+      type: string
+    - jsonPath: .status.replicas
+      name: Replicas
+      type: integer
+    - jsonPath: .status.conditions[*].type
+      name: ConditionsType
+      type: string
+    - jsonPath: .status.conditions[*].status
+      name: ConditionsStatus
+      type: string
+    - jsonPath: .status.conditions[*].reason
+      name: ConditionsReason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: Spare room that is kept for pods yet to come.
+        properties:
+          apiVersion:
+            description: The API group and version of this object.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The shape of one unit of spare room, and how many units to keep.
+            properties:
+              limits:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: >-
+                    ^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([numk]|Ki|[MGTPE]i?|[eE][+-]?([0-9]+[.]?[0-9]*|[.][0-9]+))?$
+                  x-kubernetes-int-or-string: true
+                description: Caps on the units' summed requests. Without another size, the buffer fills them.
+                type: object
+              percentage:
+                description: Units for each hundred replicas of the workload, rounded up.
+                format: int32
+                minimum: 0.0
+                type: integer
+              podTemplateRef:
+                description: A PodTemplate in this namespace, whose pod is one unit.
+                properties:
+                  name:
+                    description: The PodTemplate's name.
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              provisioningStrategy:
+                default: buffer.x-k8s.io/active-capacity
+                description: "Copied to the status. Every value is treated alike: nodes are kept running."
+                type: string
+              replicas:
+                description: A number of units. Beside a percentage, the larger counts.
+                format: int32
+                minimum: 0.0
+                type: integer
+              scalableRef:
+                description: A workload in this namespace, whose pod is one unit.
+                properties:
+                  apiGroup:
+                    description: Either apps or empty, which means the same.
+                    type: string
+                  kind:
+                    description: Deployment, StatefulSet or ReplicaSet.
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The workload's name.
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: keep only one of podTemplateRef and scalableRef
+              rule: "has(self.podTemplateRef) ? !has(self.scalableRef) : true"
+            - message: a PodTemplate gives no size; add replicas or limits
+              rule: "has(self.podTemplateRef) ? has(self.limits) || has(self.replicas) : true"
+          status:
+            description: What the controller made of the buffer.
+            properties:
+              conditions:
+                description: >-
+                  ReadyForProvisioning says that the units are known, and Provisioning that all
+                  of them have room.
+                items:
+                  description: One observation about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in words for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^([A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?)?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed, such as Ready.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              podTemplateGeneration:
+                description: That PodTemplate's generation.
+                format: int64
+                type: integer
+              podTemplateRef:
+                description: The PodTemplate in use.
+                properties:
+                  name:
+                    description: The PodTemplate's name.
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              provisioningStrategy:
+                description: As in the spec.
+                type: string
+              replicas:
+                description: How many units the spec comes to.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterapinodeclasses.karpenter.cluster.x-k8s.io
+spec:
+  group: karpenter.cluster.x-k8s.io
+  names:
+    categories:
+    - karpenter
+    kind: ClusterAPINodeClass
+    plural: clusterapinodeclasses
+    shortNames:
+    - capinc
+    - capincs
+    singular: clusterapinodeclass
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A choice of MachineDeployments to make nodes from.
+        properties:
+          apiVersion:
+            description: The API group and version of this object.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which MachineDeployments serve as templates for nodes.
+            properties:
+              scalableResourceSelector:
+                description: >-
+                  Narrows the choice among those with the label
+                  node.cluster.x-k8s.io/karpenter-member. Without it, all are used.
+                properties:
+                  matchExpressions:
+                    description: >-
+                      matchExpressions is a list of label selector requirements. The requirements are
+                      ANDed.
+                    items:
+                      description: >-
+                        A label selector requirement is a selector that contains values, a key, and an
+                        operator that relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies to.
+                          type: string
+                        operator:
+                          description: >-
+                            operator represents a key's relationship to a set of values. Valid operators
+                            are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: >-
+                            values is an array of string values. If the operator is In or NotIn, the values
+                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                            array must be empty. This array is replaced during a strategic merge patch.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                      "key", the operator is "In", and the values array contains only "value". The
+                      requirements are ANDed.
+                    type: object
+                type: object
+            type: object
+          status:
+            description: What Tenon found in the management cluster.
+            properties:
+              conditions:
+                description: Pools launch from the class only while Ready is True.
+                items:
+                  description: One observation about the object.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in words for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was observed.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, as one word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^([A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?)?$
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What was observed, such as Ready.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]+(([.]|-+)[a-z0-9]+)*/)?[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

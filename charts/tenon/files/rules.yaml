@@ -1,0 +1,129 @@
+# Every right that the chart grants. The lab's tests read this file too, and run Tenon with nothing more.
+#
+# Each part has rules by scope:
+#   cluster      everywhere
+#   release      the release's namespace
+#   kube-system  that namespace
+#   management   the namespace of Cluster API's objects if the values name one, and otherwise everywhere
+controller:
+  cluster:
+    - apiGroups: [""]
+      resources:
+        - limitranges
+        - namespaces
+        - nodes
+        - persistentvolumeclaims
+        - persistentvolumes
+        - pods
+        - podtemplates
+        - replicationcontrollers
+        - services
+      verbs: [list, watch]
+    - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch]}
+    - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+    - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses, volumeattachments], verbs: [list, watch]}
+    - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
+    - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+    - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list, watch]}
+    - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodeoverlays, nodepools], verbs: [list, watch]}
+    # A list that selects one name counts as a request for that name.
+    - apiGroups: [apiextensions.k8s.io]
+      resources: [customresourcedefinitions]
+      resourceNames: [nodeclaims.karpenter.sh]
+      verbs: [list]
+    - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [karpenter-leader-election], verbs: [list]}
+
+    - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [create, patch, delete]}
+    - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [patch]}
+    - {apiGroups: [karpenter.sh], resources: [nodeclaims/status, nodeoverlays/status, nodepools/status], verbs: [patch]}
+    # OwnerReferencesPermissionEnforcement asks this of whoever sets blockOwnerDeletion.
+    - {apiGroups: [karpenter.sh], resources: [nodeclaims/finalizers, nodepools/finalizers], verbs: [update]}
+    - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers/status], verbs: [patch]}
+    - {apiGroups: [""], resources: [nodes], verbs: [patch, delete]}
+    - {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
+    # For a node whose terminationGracePeriod has run out.
+    - {apiGroups: [""], resources: [pods], verbs: [delete]}
+    # For steering.
+    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  release:
+    - apiGroups: [coordination.k8s.io]
+      resources: [leases]
+      resourceNames: [karpenter-leader-election]
+      verbs: [get, patch]
+    # RBAC cannot limit a create to one name.
+    - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+
+surge:
+  cluster:
+    - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+    - {apiGroups: [apps], resources: [deployments], verbs: [get, patch]}
+    - {apiGroups: [""], resources: [pods], verbs: [patch]}
+
+aws:
+  cluster:
+    - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [list, watch, patch]}
+    - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses/status], verbs: [patch]}
+  kube-system:
+    - {apiGroups: [""], resources: [services], resourceNames: [kube-dns], verbs: [get]}
+
+azure:
+  cluster:
+    - {apiGroups: [karpenter.azure.com], resources: [aksnodeclasses], verbs: [list, watch, patch]}
+    - {apiGroups: [karpenter.azure.com], resources: [aksnodeclasses/status], verbs: [patch]}
+    - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get]}
+  release:
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [upcoming-maintenance-window], verbs: [get]}
+
+kwok:
+  cluster:
+    - {apiGroups: [karpenter.kwok.sh], resources: [kwoknodeclasses], verbs: [list, watch]}
+    - {apiGroups: [""], resources: [nodes], verbs: [get, create]}
+
+cluster-api:
+  cluster:
+    - {apiGroups: [karpenter.cluster.x-k8s.io], resources: [clusterapinodeclasses], verbs: [get, list, watch]}
+    - {apiGroups: [karpenter.cluster.x-k8s.io], resources: [clusterapinodeclasses/status], verbs: [patch]}
+    - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+
+# Only where the cluster manages itself.
+cluster-api-machines:
+  cluster:
+    - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
+  management:
+    - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get]}
+    - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments], verbs: [get, list, patch]}
+    - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [get, list, watch, create, patch, delete]}
+    # Each of Cluster API's providers has kinds of its own in these groups.
+    - {apiGroups: [controlplane.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
+    - apiGroups: [bootstrap.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
+      resources: ["*"]
+      verbs: [list, create, patch]
+    - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+
+propagate:
+  cluster:
+    - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
+    - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tenon-propagate], verbs: [list]}
+  release:
+    - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tenon-propagate], verbs: [patch]}
+    - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  management:
+    - apiGroups: [cluster.x-k8s.io]
+      resources: [clusterclasses, clusters, machinedeployments, machinepools, machines, machinesets]
+      verbs: [get, list, watch]
+    - {apiGroups: [controlplane.cluster.x-k8s.io], resources: ["*"], verbs: [get, list, watch]}
+    # Each workload cluster's kubeconfig.
+    - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+    - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+
+autoscaler-taints:
+  management:
+    - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinepools], verbs: [patch]}
+
+# `tenon release`.
+uninstall:
+  cluster:
+    - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+    - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+    - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [karpenter-leader-election], verbs: [list]}
