@@ -33,6 +33,9 @@ jobs:
           repository: ${{ vars.SHARED_REPOSITORY }}
           path: shared
           persist-credentials: false
+      - name: Install micromamba
+        if: vars.SHARED_REPOSITORY != ''
+        uses: mamba-org/setup-micromamba@v2
       - name: Run every check
         if: vars.SHARED_REPOSITORY != ''
         # It installs the tools that are missing, which takes root.

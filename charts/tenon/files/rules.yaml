@@ -1,4 +1,4 @@
-# Every right that the chart grants. The lab's tests read this file too, and run Tenon with nothing more.
+# Every right that the chart grants. `tenon preflight` checks these, and the lab's tests run Tenon with nothing more.
 #
 # Each part has rules by scope:
 #   cluster      everywhere
