@@ -29,7 +29,7 @@ mod supply;
 use rustc_hash::FxBuildHasher;
 use tenon_model::{Plan, Snapshot};
 
-pub use self::disrupt::{conduct, disrupt, verdict};
+pub use self::disrupt::{Restraint, conduct, disrupt, savings, verdict};
 use self::{place::fleet::Fleet, problem::Problem};
 
 /// These iterate in order of insertion.

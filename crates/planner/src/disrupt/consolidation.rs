@@ -4,7 +4,6 @@ use tenon_model::{Cause, Move};
 
 use super::{
     candidates::pool_of,
-    search::WORK,
     stage::Stage,
     survey::{Prospect, Prospects, survey},
     trial::is_spot,
@@ -50,7 +49,7 @@ impl Repacker<'_, '_, '_> {
             let hosts = earlier.nodes.iter().filter_map(|name| self.stage.hosts.get(name.as_str()).copied());
             let hosts: Vec<_> = hosts.filter(|host| self.stage.may_go(*host, CAUSE)).collect();
             self.open_all_but(proposed, earlier);
-            let mut search = self.stage.search(CAUSE, WORK / consolidations);
+            let mut search = self.stage.search(CAUSE, self.stage.work / consolidations);
             search.start_from(&hosts, earlier.style);
             if search.best.as_ref().is_none_or(|found| (found.trial.saving / earlier.saving - 1.0).abs() > 1e-3) {
                 search.explore(&hosts, earlier.style);
@@ -101,7 +100,7 @@ impl Repacker<'_, '_, '_> {
                 }
                 let window: Prospects = group.drain(..size).collect();
                 let sound = group.iter().take_while(|each| !is_likely(each)).take(EXTRAS);
-                self.repack(&window, sound.map(|(_, host)| *host), WORK * size as u64 / likely);
+                self.repack(&window, sound.map(|(_, host)| *host), self.stage.work * size as u64 / likely);
             }
         }
     }

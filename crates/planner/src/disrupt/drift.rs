@@ -4,7 +4,6 @@ use tenon_model::{Cause, Node, Policy};
 
 use super::{
     candidates::{Candidates, is_empty, pool_of},
-    search::WORK,
     stage::Stage,
 };
 use crate::{OrderedMap, place::fleet::HostId};
@@ -34,7 +33,7 @@ pub fn replace(stage: &mut Stage, nodes: &[&Node]) -> Vec<HostId> {
             let size = stage.move_size(rest.iter().copied()).min(stage.candidates.allowance(pool, Cause::Drifted));
             let batch;
             (batch, rest) = rest.split_at(size);
-            let mut search = stage.search(Cause::Drifted, WORK * size as u64 / drifted.len().min(allowed) as u64);
+            let mut search = stage.search(Cause::Drifted, stage.work * size as u64 / drifted.len().min(allowed) as u64);
             search.start_from(batch, stage.cast.problem.snapshot.seed);
             if let Some(found) = search.best {
                 stage.commit(Cause::Drifted, found);

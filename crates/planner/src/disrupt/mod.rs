@@ -6,6 +6,7 @@
 //! search      the best set among up to a hundred of those, by trials
 //! trial       a rehearsal of the evictions against kube-scheduler's scoring; new nodes for the rest
 //! conduct     the order again, once the replacements run or a pod lands elsewhere
+//! savings     the search again with each restraint lifted, for metrics
 //! ```
 
 mod arrivals;
@@ -19,6 +20,7 @@ mod moves;
 mod order;
 mod rehearsal;
 mod rest;
+mod savings;
 mod scoring;
 mod search;
 mod seating;
@@ -38,10 +40,18 @@ use self::{
     moves::Moves,
     stage::Stage,
 };
-pub use self::{conduct::conduct, verdict::verdict};
+pub use self::{
+    conduct::conduct,
+    savings::{Restraint, savings},
+    verdict::verdict,
+};
 
 /// The moves that are allowed now. `plan` is the snapshot's own: pending pods come before any move.
 pub fn disrupt(snapshot: &Snapshot, plan: &Plan, review: &Review) -> Disruption {
+    within(search::WORK, snapshot, plan, review)
+}
+
+fn within(work: u64, snapshot: &Snapshot, plan: &Plan, review: &Review) -> Disruption {
     let mut candidates = Candidates::new(snapshot, plan, review);
     let mut moves = Moves::new(snapshot, plan);
     let mut nodes: Vec<_> = snapshot.nodes.iter().filter(|node| candidates.standing(node).is_some()).collect();
@@ -72,6 +82,7 @@ pub fn disrupt(snapshot: &Snapshot, plan: &Plan, review: &Review) -> Disruption 
     let arrivals = Arrivals::new(&mut problem, plan);
     let cast = Cast::new(&problem);
     let mut stage = Stage::new(&cast, &arrivals, candidates, moves);
+    stage.work = work;
     let mut outgoing = drift::replace(&mut stage, &nodes);
     outgoing.extend(consolidation::consolidate(&mut stage));
     let mut outgoing: Vec<_> = outgoing.into_iter().map(|host| stage.node(host).name.clone()).collect();

@@ -8,7 +8,7 @@ use super::{
     candidates::Candidates,
     cast::Cast,
     moves::Moves,
-    search::{Found, Search},
+    search::{Found, Search, WORK},
 };
 use crate::place::fleet::{Fleet, HostId};
 
@@ -22,6 +22,8 @@ pub struct Stage<'s, 'p> {
     pub candidates: Candidates<'p>,
     pub moves: Moves<'p>,
     pub hosts: FxHashMap<&'p str, HostId>,
+    /// What its searches may spend between them.
+    pub work: u64,
     /// By host: a move removes it, or puts pods on it.
     is_engaged: Vec<bool>,
 }
@@ -31,7 +33,7 @@ impl<'s, 'p> Stage<'s, 'p> {
         let (problem, mut fleet, hosts) = (cast.problem, cast.fleet(), cast.hosts_by_name());
         arrivals.settle(cast, &hosts, &mut fleet);
         let is_engaged = problem.nodes.iter().map(|each| moves.removed.contains(each.node.name.as_str())).collect();
-        let mut stage = Self { cast, fleet, candidates, moves, hosts, is_engaged };
+        let mut stage = Self { cast, fleet, candidates, moves, hosts, work: WORK, is_engaged };
         (0..problem.nodes.len()).for_each(|host| stage.reopen(host));
         stage
     }

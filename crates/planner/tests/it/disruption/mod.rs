@@ -5,6 +5,7 @@ mod conduct;
 mod consolidation;
 mod drift;
 mod properties;
+mod savings;
 mod verdicts;
 
 use tenon_checker::check_disruption;
