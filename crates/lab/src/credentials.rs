@@ -58,6 +58,14 @@ pub(crate) fn write_kubeconfig(directory: &Path, port: u16) -> Result<()> {
     write_private(&kubeconfig_path(directory), &format!("{kubeconfig:#}\n"))
 }
 
+/// A copy of the lab's kubeconfig that has only this token.
+pub(crate) fn write_token_kubeconfig(admin: &Path, path: &Path, namespace: &str, token: &str) -> Result<()> {
+    let mut kubeconfig: serde_json::Value = serde_json::from_slice(&std::fs::read(admin)?)?;
+    kubeconfig["users"][0]["user"] = json!({"token": token});
+    kubeconfig["contexts"][0]["context"]["namespace"] = namespace.into();
+    write_private(path, &format!("{kubeconfig:#}\n"))
+}
+
 pub(crate) async fn connect(kubeconfig: &Path) -> Result<Client> {
     let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;

@@ -9,6 +9,7 @@
 //! - finish a deleted Pod at once, or after its [`DELETE_DELAY_ANNOTATION`];
 //! - keep a Node or a Pod that carries [`UNHEALTHY_LABEL`] from becoming Ready.
 
+mod accounts;
 mod binaries;
 mod credentials;
 mod kubelet;
@@ -26,6 +27,7 @@ use anyhow::{Context, Result};
 use kube::Client;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+pub use accounts::Rights;
 pub use kubelet::{DELETE_DELAY_ANNOTATION, UNHEALTHY_LABEL};
 pub use process::Process;
 pub use servers::free_port;

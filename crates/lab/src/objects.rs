@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::Client;
 use kube::api::{Api, DynamicObject, GroupVersionKind, Patch, PatchParams, TypeMeta};
 use kube::discovery::{Scope, pinned_kind};
 use serde::Serialize;
@@ -14,7 +15,7 @@ impl Lab {
     /// A namespaced object without a namespace goes to `default`. A CRD or a Namespace is usable on return.
     pub async fn apply(&self, object: &impl Serialize) -> Result<Value> {
         let object = serde_json::to_value(object)?;
-        let stored = self.apply_without_waiting(&object).await?;
+        let stored = apply(&self.client, &object).await?;
         self.wait_until_usable(&stored).await?;
         Ok(stored)
     }
@@ -38,23 +39,9 @@ impl Lab {
         objects.iter().map(|object| Ok(serde_json::to_value(object)?)).collect()
     }
 
-    async fn api_in(&self, namespace: &str, api_version: &str, kind: &str) -> Result<Api<DynamicObject>> {
-        let types = TypeMeta { api_version: api_version.to_owned(), kind: kind.to_owned() };
-        let found = pinned_kind(&self.client, &GroupVersionKind::try_from(types)?).await;
-        let (resource, capabilities) = found.with_context(|| format!("cannot find {kind} in {api_version}"))?;
-        Ok(match capabilities.scope {
-            Scope::Cluster => Api::all_with(self.client(), &resource),
-            Scope::Namespaced => Api::namespaced_with(self.client(), namespace, &resource),
-        })
-    }
-
-    async fn apply_without_waiting(&self, object: &Value) -> Result<Value> {
-        let (kind, name) = (text(object, "/kind")?, text(object, "/metadata/name")?);
-        let namespace = text(object, "/metadata/namespace").unwrap_or("default");
-        let api = self.api_in(namespace, text(object, "/apiVersion")?, kind).await?;
-        let params = PatchParams::apply("tenon-lab").force().validation_strict();
-        let stored = api.patch(name, &params, &Patch::Apply(object)).await;
-        Ok(serde_json::to_value(stored.with_context(|| format!("cannot apply {kind} {name}"))?)?)
+    /// Like [`Lab::api`], in any namespace.
+    pub async fn api_in(&self, namespace: &str, api_version: &str, kind: &str) -> Result<Api<DynamicObject>> {
+        api(&self.client, namespace, api_version, kind).await
     }
 
     async fn wait_until_usable(&self, object: &Value) -> Result<()> {
@@ -82,7 +69,7 @@ impl Lab {
         let metadata = json!({"name": "default", "namespace": namespace});
         let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
         let what = format!("the default service account in {namespace}");
-        self.wait_for(&what, async || self.apply_without_waiting(&account).await.map(|_| Some(()))).await
+        self.wait_for(&what, async || apply(&self.client, &account).await.map(|_| Some(()))).await
     }
 
     pub(crate) async fn wait_until_pods_are_admitted(&self, options: &Options) -> Result<()> {
@@ -97,6 +84,25 @@ impl Lab {
         }
         Ok(())
     }
+}
+
+async fn api(client: &Client, namespace: &str, api_version: &str, kind: &str) -> Result<Api<DynamicObject>> {
+    let types = TypeMeta { api_version: api_version.to_owned(), kind: kind.to_owned() };
+    let found = pinned_kind(client, &GroupVersionKind::try_from(types)?).await;
+    let (resource, capabilities) = found.with_context(|| format!("cannot find {kind} in {api_version}"))?;
+    Ok(match capabilities.scope {
+        Scope::Cluster => Api::all_with(client.clone(), &resource),
+        Scope::Namespaced => Api::namespaced_with(client.clone(), namespace, &resource),
+    })
+}
+
+pub(crate) async fn apply(client: &Client, object: &Value) -> Result<Value> {
+    let (kind, name) = (text(object, "/kind")?, text(object, "/metadata/name")?);
+    let namespace = text(object, "/metadata/namespace").unwrap_or("default");
+    let api = api(client, namespace, text(object, "/apiVersion")?, kind).await?;
+    let params = PatchParams::apply("tenon-lab").force().validation_strict();
+    let stored = api.patch(name, &params, &Patch::Apply(object)).await;
+    Ok(serde_json::to_value(stored.with_context(|| format!("cannot apply {kind} {name}"))?)?)
 }
 
 fn text<'a>(object: &'a Value, pointer: &str) -> Result<&'a str> {

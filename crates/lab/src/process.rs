@@ -20,6 +20,7 @@ pub struct Process {
     name: String,
     log_path: PathBuf,
     child: Mutex<Child>,
+    unwanted: Option<&'static str>,
 }
 
 impl Process {
@@ -28,7 +29,18 @@ impl Process {
         let log = log.with_context(|| format!("cannot write {}", log_path.display()))?;
         let child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn();
         let child = child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        Ok(Self { name: name.to_owned(), log_path, child: Mutex::new(child) })
+        Ok(Self { name: name.to_owned(), log_path, child: Mutex::new(child), unwanted: None })
+    }
+
+    /// For tests: dropping the handle panics if the log has this text.
+    pub fn never_logging(mut self, text: &'static str) -> Self {
+        self.unwanted = Some(text);
+        self
+    }
+
+    /// Once the process has ended, its id may belong to another.
+    pub fn id(&self) -> u32 {
+        self.child().id()
     }
 
     /// The file that receives standard output and standard error.
@@ -90,6 +102,11 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.kill();
+        if let Some(text) = self.unwanted.filter(|_| !std::thread::panicking()) {
+            let log = std::fs::read_to_string(&self.log_path).unwrap_or_default();
+            let line = log.lines().find(|line| line.contains(text));
+            assert!(line.is_none(), "{} logged {}", self.name, line.unwrap_or_default());
+        }
     }
 }
 

@@ -2,16 +2,20 @@
 
 mod aws;
 mod azure;
+mod chart;
 mod cloud;
 mod cluster;
 mod cluster_api;
+mod completions;
 mod crds;
 mod differential;
+mod docs;
 mod lab;
 mod peer;
 mod plan;
 mod providers;
 mod run;
+mod switching;
 
 use std::process::Command;
 

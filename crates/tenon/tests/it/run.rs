@@ -5,6 +5,7 @@ mod disruption;
 mod in_place;
 mod kills;
 mod leadership;
+mod metrics;
 mod removal;
 
 use std::{collections::BTreeSet, time::Duration};
@@ -108,11 +109,11 @@ fn spawn(lab: &Lab, name: &str, flags: &[&str], metrics_port: u16, probe_port: u
     command.args(["run", "--provider=kwok"]).args(flags);
     command.env("BIND_ADDRESS", "127.0.0.1").env("DISABLE_LEADER_ELECTION", "true");
     command.env("METRICS_PORT", metrics_port.to_string()).env("HEALTH_PROBE_PORT", probe_port.to_string());
-    lab.spawn(name, &mut command)
+    crate::chart::spawn(lab, name, &["controller", "kwok", "surge"], &mut command)
 }
 
 /// The whole response, status line first.
-async fn get(port: u16, path: &str) -> Result<String> {
+pub async fn get(port: u16, path: &str) -> Result<String> {
     let (mut stream, mut response) = (TcpStream::connect(("127.0.0.1", port)).await?, String::new());
     stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
     stream.read_to_string(&mut response).await?;

@@ -108,7 +108,7 @@ impl Moto {
             ("CLUSTER_CA_BUNDLE", CLUSTER_CA),
             ("INTERRUPTION_QUEUE", QUEUE),
         ]);
-        lab.spawn("tenon", &mut command)
+        crate::chart::spawn(lab, "tenon", &["controller", "aws"], &mut command)
     }
 }
 

@@ -36,7 +36,7 @@ fn spawn<C: Cloud>(lab: &Lab, cloud: &C) -> Result<Process> {
     command.env("METRICS_PORT", free_port()?.to_string()).env("HEALTH_PROBE_PORT", free_port()?.to_string());
     // The wordiest log is the likeliest to show a secret.
     cloud.configure(command.env("BIND_ADDRESS", "127.0.0.1").env("LOG_LEVEL", "debug"));
-    lab.spawn("tenon", &mut command)
+    crate::chart::spawn(lab, "tenon", &["controller", C::PROVIDER], &mut command)
 }
 
 impl<'a, C: Cloud> Site<'a, C> {

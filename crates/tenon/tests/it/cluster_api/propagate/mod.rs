@@ -42,7 +42,9 @@ impl Management {
         let mut command = tenon();
         command.args(["propagate", "--disable-leader-election"]).args(flags).env("BIND_ADDRESS", "127.0.0.1");
         command.env("METRICS_PORT", free_port()?.to_string()).env("HEALTH_PROBE_PORT", free_port()?.to_string());
-        self.lab.spawn(name, &mut command)
+        let syncs = flags.iter().any(|flag| flag.starts_with("--sync-autoscaler-taints"));
+        let parts: &[_] = if syncs { &["propagate", "autoscaler-taints"] } else { &["propagate"] };
+        crate::chart::spawn(&self.lab, name, parts, &mut command)
     }
 
     async fn eventually<T>(&self, mut check: impl AsyncFnMut() -> Result<T>) -> Result<T> {

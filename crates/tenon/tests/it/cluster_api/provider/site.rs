@@ -37,7 +37,8 @@ fn spawn(lab: &Lab) -> Result<Process> {
     let mut command = tenon();
     command.args(["run", "--provider=cluster-api", "--disable-leader-election", "--batch-idle-duration=200ms"]);
     command.env("METRICS_PORT", free_port()?.to_string()).env("HEALTH_PROBE_PORT", free_port()?.to_string());
-    lab.spawn("tenon", command.env("BIND_ADDRESS", "127.0.0.1"))
+    let parts = ["controller", "cluster-api", "cluster-api-machines"];
+    crate::chart::spawn(lab, "tenon", &parts, command.env("BIND_ADDRESS", "127.0.0.1"))
 }
 
 /// The name of a claim's Machine, and so of its clones and its Node.
