@@ -3,8 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use tenon_engine::{ProviderCall, Reply};
-use tenon_provider::{Call, Error, Provider};
+use tenon_provider::{Call, Error, Measurement, Provider};
 use tokio::{sync::Semaphore, time::timeout};
+
+use crate::metrics::{Metrics, Timer};
 
 /// Bounds memory and connections. A provider that must go slower limits itself.
 const CONCURRENT_CALLS: usize = 16;
@@ -13,20 +15,30 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Cloud {
     provider: Arc<dyn Provider>,
+    metrics: Arc<Metrics>,
     /// Launches and deletions queue apart, so that a backlog of one never delays the other.
     launches: Semaphore,
     removals: Semaphore,
 }
 
 impl Cloud {
-    pub fn new(provider: Arc<dyn Provider>) -> Self {
-        Self { provider, launches: Semaphore::new(CONCURRENT_CALLS), removals: Semaphore::new(CONCURRENT_CALLS) }
+    pub fn new(provider: Arc<dyn Provider>, metrics: Arc<Metrics>) -> Self {
+        Self {
+            provider,
+            metrics,
+            launches: Semaphore::new(CONCURRENT_CALLS),
+            removals: Semaphore::new(CONCURRENT_CALLS),
+        }
     }
 
     pub async fn maintain(self: Arc<Self>) {
         if let Err(error) = self.provider.maintain().await {
             tracing::error!(%error, "the provider has stopped its own work");
         }
+    }
+
+    pub fn take_measurements(&self) -> Vec<Measurement> {
+        self.provider.take_measurements()
     }
 
     /// Turns away the calls that wait. A launch begun now might not be recorded, and Karpenter would buy it again.
@@ -45,29 +57,35 @@ impl Cloud {
             // The engine makes few of the others at once, and every plan may be waiting for a catalog.
             _ => None,
         };
-        let provider = &self.provider;
-        Some(match call {
-            ProviderCall::Catalog(class) => Reply::Catalog(bounded(provider.catalog(&class)).await),
+        let (provider, timer) = (&self.provider, Timer::start(&self.metrics, &call));
+        Some(match &call {
+            ProviderCall::Catalog(class) => Reply::Catalog(timed(timer, provider.catalog(class)).await),
             ProviderCall::Create(claim, class) => {
-                Reply::Created(bounded(provider.create(&claim, &class)).await.map(Box::new))
+                Reply::Created(timed(timer, provider.create(claim, class)).await.map(Box::new))
             }
-            ProviderCall::Delete(claim) => Reply::Deleted(bounded(provider.delete(&claim)).await),
-            ProviderCall::Get(provider_id) => Reply::Found(bounded(provider.get(&provider_id)).await.map(Box::new)),
-            ProviderCall::Find(claim) => Reply::Located(bounded(provider.find(&claim)).await.map(Box::new)),
-            ProviderCall::Drift(claim, class) => Reply::Drift(bounded(provider.drift(&claim, &class)).await),
-            ProviderCall::Update(claim, class) => Reply::Updated(bounded(provider.update(&claim, &class)).await),
+            ProviderCall::Delete(claim) => Reply::Deleted(timed(timer, provider.delete(claim)).await),
+            ProviderCall::Get(provider_id) => Reply::Found(timed(timer, provider.get(provider_id)).await.map(Box::new)),
+            ProviderCall::Find(claim) => Reply::Located(timed(timer, provider.find(claim)).await.map(Box::new)),
+            ProviderCall::Drift(claim, class) => Reply::Drift(timed(timer, provider.drift(claim, class)).await),
+            ProviderCall::Update(claim, class) => Reply::Updated(timed(timer, provider.update(claim, class)).await),
             ProviderCall::Resolve(class) => {
-                Reply::Resolved(bounded(provider.resolve(&class)).await.map(|answer| answer.map(Box::new)))
+                Reply::Resolved(timed(timer, provider.resolve(class)).await.map(|answer| answer.map(Box::new)))
             }
-            ProviderCall::Release(class) => Reply::Released(bounded(provider.release(&class)).await),
-            ProviderCall::Interruptions => Reply::Interruptions(bounded(provider.interruptions()).await),
-            ProviderCall::List => Reply::Listed(bounded(provider.list()).await),
+            ProviderCall::Release(class) => Reply::Released(timed(timer, provider.release(class)).await),
+            ProviderCall::Interruptions => Reply::Interruptions(timed(timer, provider.interruptions()).await),
+            ProviderCall::List => Reply::Listed(timed(timer, provider.list()).await),
         })
     }
 }
 
-async fn bounded<T>(call: Call<'_, T>) -> Result<T, Error> {
+pub async fn bounded<T>(call: Call<'_, T>) -> Result<T, Error> {
     timeout(CALL_TIMEOUT, call)
         .await
         .unwrap_or_else(|_| Err(Error::Other("the provider did not answer in time".into())))
+}
+
+async fn timed<T>(timer: Timer<'_>, call: Call<'_, T>) -> Result<T, Error> {
+    let outcome = bounded(call).await;
+    timer.stop(outcome.as_ref().err());
+    outcome
 }

@@ -46,6 +46,20 @@ pub trait Plugin: Send + Sync {
     /// standby replicas connect too.
     fn connect<'a>(&'a self, settings: &'a Settings, cluster: Arc<dyn Cluster>) -> Call<'a, Arc<dyn Provider>>;
 
+    /// A provider that changes nothing, for `tenon run --shadow` and `tenon preflight`. `cluster` refuses every write.
+    ///
+    /// Tenon calls only `catalog`, `resolve`, `drift`, `get` and `list` on it, while another controller leads. Only
+    /// preflight calls `resolve`, and it stores nothing: create nothing there, and report each right that a leader
+    /// would lack as an unmet condition. With the default, `None`, the cloud is never called, and
+    /// [`Self::offline_catalog`] stands in.
+    fn observe<'a>(
+        &'a self,
+        _settings: &'a Settings,
+        _cluster: Arc<dyn Cluster>,
+    ) -> Call<'a, Option<Arc<dyn Provider>>> {
+        Box::pin(async { Ok(None) })
+    }
+
     /// What `tenon plan` and `tenon explain` plan with. It must need neither credentials nor a network.
     ///
     /// `class` is `None` if the input lacks the pool's NodeClass. `saved` is an earlier answer of [`Self::survey`],

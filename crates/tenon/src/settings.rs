@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use clap::{ArgAction, builder::BoolishValueParser};
+use jiff::SignedDuration;
+use tenon_engine::Config;
 use tenon_inventory::{DefaultSpread, Inputs};
 use tenon_model::{DisruptionSettings, MinValuesPolicy, PreferencePolicy, Settings};
+use tenon_provider::NodeClassKind;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Scheduling")]
@@ -28,10 +31,33 @@ pub struct SettingsArgs {
     pause_disruption: bool,
     /// Features to turn on or off, such as NodeOverlay=true,ReservedCapacity=false
     #[arg(long, env, value_name = "GATES", default_value = "ReservedCapacity=true", value_parser = FeatureGates::parse)]
+    #[arg(long_help = gates_help())]
     pub feature_gates: FeatureGates,
 }
 
 impl SettingsArgs {
+    /// An engine's settings, with those that only a leader needs left empty.
+    pub fn config(&self, node_class: NodeClassKind) -> Config {
+        let inputs = self.inputs();
+        Config {
+            node_class,
+            settings: inputs.settings,
+            default_spread: inputs.default_spread,
+            node_overlay: inputs.node_overlay,
+            ignore_reservations: inputs.ignore_reservations,
+            disruption: inputs.disruption,
+            static_capacity: inputs.static_capacity,
+            capacity_buffer: inputs.capacity_buffer,
+            taint_propagation: self.feature_gates.is_on("TaintPropagation"),
+            batch_idle: SignedDuration::ZERO,
+            batch_max: SignedDuration::ZERO,
+            steering: false,
+            repair_policies: Vec::new(),
+            interruption_conditions: Vec::new(),
+            seed: 0,
+        }
+    }
+
     /// A snapshot's inputs, with the time and the catalogs left for the caller to fill in.
     pub fn inputs(&self) -> Inputs<'static> {
         Inputs {
@@ -72,6 +98,22 @@ fn min_values_policy(text: &str) -> Result<MinValuesPolicy, &'static str> {
     }
 }
 
+/// Each gate's name, default and meaning.
+pub const GATES: [(&str, bool, &str); 7] = [
+    ("CapacityBuffer", false, "Keep spare room for CapacityBuffers"),
+    ("NodeOverlay", false, "Apply NodeOverlays' prices and resources"),
+    ("NodeRepair", false, "Replace nodes that stay unhealthy"),
+    ("ReservedCapacity", true, "Launch into capacity reservations"),
+    ("SpotToSpotConsolidation", false, "Replace spot nodes with cheaper spot nodes"),
+    ("StaticCapacity", false, "Keep a NodePool that has spec.replicas at that size"),
+    ("TaintPropagation", true, "Change taints, labels and annotations on running nodes"),
+];
+
+fn gates_help() -> String {
+    let lines = GATES.map(|(name, default, meaning)| format!("{:<30} {meaning}", format!("{name}={default}")));
+    format!("Features to turn on or off, with commas between them. The defaults are:\n\n{}", lines.join("\n"))
+}
+
 /// Unknown names are accepted, as Karpenter accepts them, so that any version's settings carry over.
 #[derive(Clone, Debug)]
 pub struct FeatureGates(BTreeMap<String, bool>);
@@ -87,6 +129,6 @@ impl FeatureGates {
     }
 
     pub fn is_on(&self, name: &str) -> bool {
-        self.0.get(name).copied().unwrap_or(matches!(name, "ReservedCapacity" | "TaintPropagation"))
+        self.0.get(name).copied().unwrap_or_else(|| GATES.iter().any(|(gate, is_on, _)| *gate == name && *is_on))
     }
 }

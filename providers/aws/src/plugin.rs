@@ -68,6 +68,15 @@ impl Plugin for Aws {
         })
     }
 
+    fn observe<'a>(&'a self, settings: &'a Settings, cluster: Arc<dyn Cluster>) -> Call<'a, Option<Arc<dyn Provider>>> {
+        Box::pin(async {
+            settings.require(&settings::CLUSTER_NAME)?;
+            let (options, mut api) = reach(settings).await?;
+            api.is_read_only = true;
+            Ok(Some(Arc::new(Ec2::new(options, api, cluster)) as Arc<dyn Provider>))
+        })
+    }
+
     fn offline_catalog(
         &self,
         settings: &Settings,

@@ -81,6 +81,10 @@ impl Plugin for Azure {
         Box::pin(async { Ok(Arc::new(Aks::connect(settings, cluster).await?) as Arc<dyn Provider>) })
     }
 
+    fn observe<'a>(&'a self, settings: &'a Settings, cluster: Arc<dyn Cluster>) -> Call<'a, Option<Arc<dyn Provider>>> {
+        Box::pin(async { Ok(Some(Arc::new(Aks::observe(settings, cluster)?) as Arc<dyn Provider>)) })
+    }
+
     fn offline_catalog(
         &self,
         settings: &Settings,

@@ -46,6 +46,15 @@ fn given<'a>(settings: &'a Settings, setting: &Setting) -> Option<&'a str> {
 impl ClusterApi {
     /// The provider for the cluster that `workload` reaches. It sends no request.
     pub async fn connect(settings: &Settings, workload: Client) -> Result<Self, Error> {
+        Self::reach(settings, workload, std::convert::identity).await
+    }
+
+    /// The same, but it can write to neither cluster.
+    pub async fn observe(settings: &Settings, workload: Client) -> Result<Self, Error> {
+        Self::reach(settings, workload, tenon_controller::read_only).await
+    }
+
+    async fn reach(settings: &Settings, workload: Client, guard: fn(Client) -> Client) -> Result<Self, Error> {
         let cluster = given(settings, &CLUSTER).map(str::parse::<ClusterName>).transpose();
         let cluster = cluster.map_err(|advice| Error::Invalid(format!("--{}: {advice}", CLUSTER.flag)))?;
         let skips_verification = settings.is_on(&SKIP_TLS_VERIFY)?;
@@ -61,7 +70,7 @@ impl ClusterApi {
             })?,
             (None, None) => workload.clone(),
         };
-        Ok(Self::new(workload, management, cluster))
+        Ok(Self::new(guard(workload), guard(management), cluster))
     }
 }
 

@@ -51,6 +51,11 @@ impl Plugin for KwokPlugin {
         })
     }
 
+    /// Its only cloud is the cluster.
+    fn observe<'a>(&'a self, settings: &'a Settings, cluster: Arc<dyn Cluster>) -> Call<'a, Option<Arc<dyn Provider>>> {
+        Box::pin(async { self.connect(settings, cluster).await.map(Some) })
+    }
+
     fn offline_catalog(&self, settings: &Settings, _: Option<&NodeClass>, _: Option<&Value>) -> Result<Catalog, Error> {
         match settings.get(&INSTANCE_TYPES) {
             Some(path) => catalog::from_file(path).map_err(|error| Error::Invalid(error.to_string())),

@@ -29,6 +29,9 @@ pub fn plugins() -> Vec<Box<dyn Plugin>> {
 pub trait Native: Sync {
     fn connect<'a>(&self, settings: &'a Settings, client: Client) -> Call<'a, Arc<dyn Provider>>;
 
+    /// As `Plugin::observe`.
+    fn observe<'a>(&self, settings: &'a Settings, client: Client) -> Call<'a, Arc<dyn Provider>>;
+
     /// The catalogs of the cluster's NodeClasses of these names, in order. It only reads.
     fn catalogs<'a>(&self, settings: &'a Settings, client: Client, classes: &'a [&str]) -> Call<'a, Vec<Arc<Catalog>>>;
 }
@@ -47,6 +50,10 @@ pub fn native(plugin: &dyn Plugin) -> Option<&'static dyn Native> {
 impl Native for tenon_cluster_api::ClusterApiPlugin {
     fn connect<'a>(&self, settings: &'a Settings, client: Client) -> Call<'a, Arc<dyn Provider>> {
         Box::pin(async { Ok(Arc::new(tenon_cluster_api::ClusterApi::connect(settings, client).await?) as _) })
+    }
+
+    fn observe<'a>(&self, settings: &'a Settings, client: Client) -> Call<'a, Arc<dyn Provider>> {
+        Box::pin(async { Ok(Arc::new(tenon_cluster_api::ClusterApi::observe(settings, client).await?) as _) })
     }
 
     fn catalogs<'a>(&self, settings: &'a Settings, client: Client, classes: &'a [&str]) -> Call<'a, Vec<Arc<Catalog>>> {

@@ -11,7 +11,7 @@ use clap::{
 };
 use tenon_provider::{Plugin, Setting};
 
-const COMMANDS_WITH_FLAGS: [&str; 5] = ["run", "plan", "explain", "catalog", "lab"];
+pub const COMMANDS_WITH_FLAGS: [&str; 6] = ["run", "preflight", "plan", "explain", "catalog", "lab"];
 
 /// Every use of one name, with its provider.
 struct Flag(Vec<(&'static str, Setting)>);

@@ -17,11 +17,11 @@ use clap::{
     value_parser,
 };
 use jiff::SignedDuration;
-use tenon_controller::{Controller, Options};
+use tenon_controller::{Controller, MetricsOptions, Options};
 use tenon_engine::Config;
 
 use self::compatibility::IgnoredArgs;
-pub use self::process::ProcessArgs;
+pub use self::{connect::observer, process::ProcessArgs};
 use crate::{providers::Providers, settings::SettingsArgs};
 
 #[derive(clap::Args)]
@@ -29,6 +29,10 @@ pub struct Args {
     /// Where nodes come from
     #[arg(long, env = "TENON_PROVIDER")]
     provider: String,
+    /// Change nothing and take no Lease: only report what Tenon would launch, remove and save
+    #[arg(long, env = "TENON_SHADOW", value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    shadow: bool,
     /// For `tenon lab`: simulated nodes in place of the provider's, with the prices of a saved catalog if one is named
     #[arg(long, hide = true, value_name = "FILE", num_args = 0..=1, require_equals = true)]
     simulate_in_lab: Option<Option<PathBuf>>,
@@ -52,6 +56,10 @@ pub struct Args {
     /// Writes that may go out at once before that rate applies
     #[arg(long, env, value_name = "N", default_value_t = 300, value_parser = value_parser!(u32).range(1..))]
     kube_client_burst: u32,
+    /// Leave out the metrics of single pods and nodes, and the metrics and events of conditions
+    #[arg(long, env, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    disable_cluster_state_observability: bool,
     #[command(flatten)]
     ignored: IgnoredArgs,
     #[command(flatten)]
@@ -87,16 +95,26 @@ pub fn run(args: Args, providers: &Providers) -> Result<()> {
 }
 
 async fn serve(args: Args, providers: &Providers) -> Result<()> {
-    let inputs = args.scheduling.inputs();
     let plugin = providers.choose(&args.provider)?;
     let settings = providers.settings(plugin)?;
     args.process.start_logging()?;
     let options = Options {
         writes_per_second: args.kube_client_qps,
         burst: args.kube_client_burst,
+        metrics: MetricsOptions {
+            provider: plugin.name(),
+            label_keys: plugin.label_keys(),
+            without_objects: args.disable_cluster_state_observability,
+        },
         ..args.process.options(args.lease.leader_election_name)
     };
     let cluster = connect::cluster(plugin, &settings).await?;
+    if args.shadow {
+        let client = tenon_controller::client(cluster.clone())?;
+        let cloud = observer(plugin, settings, client.clone(), &cluster).await?;
+        let config = args.scheduling.config(cloud.node_class_kind());
+        return Ok(tenon_controller::shadow(client, &options, cloud, config).await?);
+    }
     let controller = Controller::new(tenon_controller::client(cluster.clone())?, options);
     let client = controller.provider_client();
     let provider = match args.simulate_in_lab {
@@ -104,15 +122,6 @@ async fn serve(args: Args, providers: &Providers) -> Result<()> {
         Some(saved) => connect::stand_in(plugin, settings, saved.as_deref(), client, &cluster)?,
     };
     let config = Config {
-        node_class: provider.node_class_kind(),
-        settings: inputs.settings,
-        default_spread: inputs.default_spread,
-        node_overlay: inputs.node_overlay,
-        ignore_reservations: inputs.ignore_reservations,
-        disruption: inputs.disruption,
-        static_capacity: inputs.static_capacity,
-        capacity_buffer: inputs.capacity_buffer,
-        taint_propagation: args.scheduling.feature_gates.is_on("TaintPropagation"),
         batch_idle: args.batch_idle_duration,
         batch_max: args.batch_max_duration,
         steering: args.steering,
@@ -122,6 +131,7 @@ async fn serve(args: Args, providers: &Providers) -> Result<()> {
         },
         interruption_conditions: provider.interruption_conditions(),
         seed: RandomState::new().hash_one(()),
+        ..args.scheduling.config(provider.node_class_kind())
     };
     Ok(controller.run(provider, config).await?)
 }

@@ -48,6 +48,8 @@ pub struct Access<'a> {
 
 pub struct Api {
     pub region: String,
+    /// Refuses to send whatever could change the account.
+    pub is_read_only: bool,
     endpoints: BTreeMap<Service, Endpoint>,
     identity: Identity,
     http: reqwest::Client,
@@ -60,6 +62,14 @@ struct Request {
     path: String,
     headers: Vec<(&'static str, String)>,
     body: String,
+}
+
+impl Request {
+    /// Receiving a message is a change: it hides the message from other readers.
+    fn only_reads(&self) -> bool {
+        ["Describe", "Get", "List"].iter().any(|verb| self.action.starts_with(verb))
+            || (self.service == Service::Ec2 && self.body.split('&').any(|pair| pair == "DryRun=true"))
+    }
 }
 
 impl Api {
@@ -100,11 +110,15 @@ impl Api {
             .timeout(TIMEOUT)
             .build()
             .map_err(|error| ApiError::local("Setting up TLS", Kind::Refused, "a local error", &error))?;
-        Ok(Self { region, endpoints, identity: Identity::new(source), http })
+        Ok(Self { region, is_read_only: false, endpoints, identity: Identity::new(source), http })
     }
 
     /// The body of a successful reply. Every request that Tenon makes is safe to repeat.
     async fn send(&self, request: &Request) -> Result<String, ApiError> {
+        if self.is_read_only && !request.only_reads() {
+            let cause = std::io::Error::other("Tenon is only observing");
+            return Err(ApiError::local(request.action, Kind::Refused, "not sent", &cause));
+        }
         let start = tokio::time::Instant::now();
         let mut unanswered = None;
         let mut attempt = 0;

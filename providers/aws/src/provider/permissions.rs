@@ -3,7 +3,7 @@
 use serde_json::json;
 use tenon_provider::{Claim, Error, keys};
 
-use super::{Ec2, fleet::Fleet, shortlist::shortlist, tags, template::Order};
+use super::{Ec2, fleet::Fleet, inspection, shortlist::shortlist, tags, template::Order};
 use crate::{
     api::{ApiError, Kind},
     catalog::{self, Observed},
@@ -11,7 +11,7 @@ use crate::{
 };
 
 impl Ec2 {
-    /// Rehearses a launch of a class whose status is complete. It leaves a launch template, as a launch does.
+    /// Rehearses a launch of a class whose status is complete. It leaves a launch template, unless it only reads.
     pub(super) async fn dry_run(&self, class: &Class) -> Result<Result<(), Fault>, Error> {
         let observed = Observed { placement_group: self.placement_group(class).await?, ..Observed::default() };
         let catalog = catalog::build(&*self.renewed_survey().await?, class, &self.options, &observed);
@@ -41,7 +41,7 @@ impl Ec2 {
         let mut interfaces = template.data["NetworkInterface"].clone();
         interfaces.as_array_mut().into_iter().flatten().for_each(|it| it["SubnetId"] = json!(subnets[0].id));
         let tagged = ["instance", "volume", "network-interface"].map(|it| tags::specification(it, &order.tags));
-        let run = json!({
+        let mut run = json!({
             "MinCount": 1,
             "MaxCount": 1,
             "InstanceType": kind.name,
@@ -49,13 +49,18 @@ impl Ec2 {
             "NetworkInterface": interfaces,
             "TagSpecification": tagged,
         });
-        for (action, reason, mut input) in [
+        if self.api.is_read_only {
+            inspection::inline(template, &mut run);
+        }
+        for (action, reason, input) in [
             ("CreateFleet", "CreateFleetAuthCheckFailed", fleet.request(Tags::new())),
             ("RunInstances", "RunInstancesAuthCheckFailed", run),
         ] {
-            input["DryRun"] = true.into();
-            match self.api.ec2(action, &input).await {
+            match self.api.ec2(action, &inspection::as_dry_run(input)).await {
                 Err(error) if error.is_transient() => return Err(error.into()),
+                Err(error) if self.api.is_read_only && action == "CreateFleet" && error.kind != Kind::DryRun => {
+                    inspection::doubt_fleet(&error);
+                }
                 Err(error) if error.kind == Kind::Denied => return Ok(Err(denied(reason, &error))),
                 // Such as a new instance profile that EC2 has yet to see. A launch reports it if it lasts.
                 Err(error) if error.kind != Kind::DryRun => {

@@ -41,6 +41,12 @@ impl Ec2 {
         // The same inputs give the same name, so a crash or a missing role leaves one profile at most.
         let name = self.profile_name(&format!("{}/{role}", class.uid));
         let existing = self.api.profile(&name).await?;
+        if self.api.is_read_only {
+            if !existing.as_ref().is_some_and(has_role) {
+                tracing::warn!(class = %class.name, "Tenon will make an instance profile, and IAM has no dry run for that");
+            }
+            return Ok(name);
+        }
         if existing.is_none() {
             let cluster = &self.options.cluster_name;
             let mut tags = class.spec.tags.clone().unwrap_or_default();

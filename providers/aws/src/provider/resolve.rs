@@ -111,6 +111,7 @@ impl Ec2 {
         };
         conditions
             .push(fault.map_or_else(|| Condition::met(VALID), |it| Condition::unmet(VALID, it.reason, it.message)));
+        conditions.extend(self.queue_condition().await?);
         Ok(Resolution { status, conditions, hash: Some(class.hash(&self.ca_bundle())), ..Resolution::default() })
     }
 

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::{
     Ec2,
     cache::{Cache, lock},
+    inspection::as_dry_run,
     tags,
     template::{NAME_PREFIX, Template},
 };
@@ -48,6 +49,9 @@ impl Ec2 {
                 "LaunchTemplateData": template.data,
                 "TagSpecification": [tags::specification("launch-template", &template.tags)],
             });
+            if self.api.is_read_only {
+                return unless(Kind::DryRun, self.api.ec2("CreateLaunchTemplate", &as_dry_run(input)).await).map(drop);
+            }
             unless(Kind::AlreadyExists, self.api.ec2("CreateLaunchTemplate", &input).await).map(drop)
         };
         self.templates.made.get(template.name.clone(), IDLE, make).await

@@ -52,6 +52,13 @@ impl<'a> Request<'a> {
         format!("{} {}", self.method, self.url.path().rsplit("/providers/").next().unwrap_or_default())
     }
 
+    /// A query of Resource Graph is the one POST that changes nothing.
+    fn only_reads(&self) -> bool {
+        self.method == Method::GET
+            || (self.method == Method::POST
+                && self.url.path().ends_with("/providers/Microsoft.ResourceGraph/resources"))
+    }
+
     /// Azure throttles each service's reads and writes apart.
     fn bucket(&self) -> (String, bool) {
         let service = self.url.path().rsplit_once("/providers/").and_then(|(_, rest)| rest.split('/').next());
@@ -86,6 +93,8 @@ impl Reply {
 
 /// Talks to one origin. Every request that Tenon makes is safe to repeat.
 pub struct Client {
+    /// Refuses to send whatever could change a resource.
+    pub is_read_only: bool,
     http: reqwest::Client,
     endpoint: Url,
     tokens: Option<Tokens>,
@@ -94,7 +103,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(http: reqwest::Client, endpoint: Url, tokens: Option<Tokens>) -> Self {
-        Self { http, endpoint, tokens, paused_until: Mutex::default() }
+        Self { is_read_only: false, http, endpoint, tokens, paused_until: Mutex::default() }
     }
 
     /// Each item of `path` stays one segment, whatever it holds.
@@ -120,6 +129,10 @@ impl Client {
     }
 
     pub async fn send(&self, request: Request<'_>) -> Result<Reply, ArmError> {
+        if self.is_read_only && !request.only_reads() {
+            let cause = "it was not sent, as Tenon is only observing".into();
+            return Err(ArmError::Unusable { request: request.name(), cause });
+        }
         // Links to pages and operations come from responses, and must not draw the token elsewhere.
         if request.url.origin() != self.endpoint.origin() {
             let (theirs, ours) = (request.url.origin(), self.endpoint.origin());

@@ -70,6 +70,17 @@ async fn an_operation_is_followed_by_either_header() {
 }
 
 #[tokio::test]
+async fn a_read_only_client_sends_nothing_but_reads() {
+    let mut client = answering(vec![("200 OK", json!({"data": [1]}))]).await;
+    client.is_read_only = true;
+    for method in [Method::PUT, Method::POST, Method::PATCH, Method::DELETE] {
+        let refusal = client.send(Request::new(method, client.url(["thing"], "1"))).await.err().unwrap();
+        assert!(refusal.to_string().contains("only observing"), "{refusal}");
+    }
+    assert_eq!(client.query::<u8>("id", "Resources").await.unwrap(), [1]);
+}
+
+#[tokio::test]
 async fn text_stays_text() {
     let url = answering(Vec::new()).await.url(["a/b?c#d", "..", "", "%2e%2e"], "1&x=y");
     assert_eq!((url.path(), url.query()), ("/a%2Fb%3Fc%23d/%25/%25/%252e%252e", Some("api-version=1%26x%3Dy")));

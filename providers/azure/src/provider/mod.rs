@@ -48,9 +48,22 @@ pub struct Aks {
 
 impl Aks {
     pub async fn connect(settings: &Settings, cluster: Arc<dyn Cluster>) -> Result<Self, Error> {
+        let aks = Self::new(settings, cluster)?;
+        aks.api().check_access().await?;
+        Ok(aks)
+    }
+
+    /// A reader's identity will do, so the rights to write are checked only when a class is resolved.
+    pub fn observe(settings: &Settings, cluster: Arc<dyn Cluster>) -> Result<Self, Error> {
+        let mut aks = Self::new(settings, cluster)?;
+        aks.clients.arm.is_read_only = true;
+        Ok(aks)
+    }
+
+    fn new(settings: &Settings, cluster: Arc<dyn Cluster>) -> Result<Self, Error> {
         let options = Options::parse(settings)?;
         options.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
-        let aks = Self {
+        Ok(Self {
             namespace: images::namespace(settings)?,
             clients: Clients::new(settings, &options.account, SignIn::Refuse)?,
             options,
@@ -60,9 +73,7 @@ impl Aks {
             pool: Cache::default(),
             watch: news::Watch::default(),
             deletions: Mutex::default(),
-        };
-        aks.api().check_access().await?;
-        Ok(aks)
+        })
     }
 
     fn api(&self) -> Api<'_> {

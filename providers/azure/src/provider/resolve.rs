@@ -51,12 +51,14 @@ impl Aks {
             local_dns_state: Some(class.local_dns_state()),
         };
         let (version, local_dns) = (Condition::met(VERSION_READY), Condition::met(LOCAL_DNS_READY));
-        Ok(Resolution {
-            status: json!(status),
-            conditions: vec![validation, version, choice.condition, subnet, local_dns],
-            annotations: choice.annotations,
-            hash: Some(class.hash()),
-        })
+        let mut conditions = vec![validation, version, choice.condition, subnet, local_dns];
+        // A leader has checked this at start-up.
+        if self.clients.arm.is_read_only
+            && let Err(error) = self.api().check_access().await
+        {
+            conditions.push(Condition::unmet("AccessGranted", "AccessDenied", error.to_string()));
+        }
+        Ok(Resolution { status: json!(status), conditions, annotations: choice.annotations, hash: Some(class.hash()) })
     }
 
     async fn server_version(&self) -> Result<[u64; 3], Error> {

@@ -2,6 +2,7 @@
 
 mod moto;
 mod stories;
+mod switching;
 mod take_over;
 
 use std::{collections::BTreeSet, process::Command, time::Duration};

@@ -3,6 +3,7 @@
 mod classes;
 mod conformance;
 mod launches;
+mod read_only;
 
 use std::sync::{Arc, Mutex};
 

@@ -1,0 +1,58 @@
+//! What Tenon would do if it took the lead now.
+
+use tenon_engine::Onlooker;
+use tenon_model::{Cause, Move, Plan, Review, Snapshot};
+
+#[derive(Default)]
+pub struct Forecast {
+    pub time: jiff::Timestamp,
+    /// Per hour, of the managed nodes that are not leaving.
+    pub fleet_price: f64,
+    /// For the pending pods, in place of the nodes that the leader is starting.
+    pub plan: Plan,
+    /// The number and the hourly price of those nodes.
+    pub starting: (usize, f64),
+    /// What the pools' budgets allow at once.
+    pub allowed: Moves,
+    /// What Tenon would work towards.
+    pub unbudgeted: Moves,
+}
+
+#[derive(Clone, Default)]
+pub struct Moves(pub Vec<Move>);
+
+impl Moves {
+    pub fn caused_by(&self, cause: Cause) -> Self {
+        Self(self.0.iter().filter(|each| each.cause == cause).cloned().collect())
+    }
+
+    /// Per hour.
+    pub fn saving(&self) -> f64 {
+        self.0.iter().fold(0.0, |sum, each| sum + each.saving)
+    }
+
+    pub fn removals(&self) -> usize {
+        self.0.iter().map(|each| each.nodes.len()).sum()
+    }
+}
+
+impl Forecast {
+    pub fn of(mut snapshot: Snapshot, mut review: Review) -> Self {
+        let mut plan = tenon_planner::plan(&snapshot);
+        let search = |review: &Review| match review.nodes.is_empty() {
+            true => Moves::default(),
+            false => Moves(tenon_planner::disrupt(&snapshot, &plan, review).moves),
+        };
+        let (allowed, candidates) = (search(&review), review.nodes.len());
+        let mut allowances = review.pools.values().flat_map(|rules| &rules.allowances);
+        let may_bind = allowances.any(|allowance| (allowance.nodes as usize) < candidates);
+        review.pools.values_mut().for_each(|rules| rules.allowances = Default::default());
+        let unbudgeted = if may_bind { search(&review) } else { allowed.clone() };
+
+        let (fleet_price, starting) = (plan.cost.before, Onlooker::undo_launches(&mut snapshot));
+        if starting.0 > 0 {
+            plan = tenon_planner::plan(&snapshot);
+        }
+        Self { time: snapshot.now, fleet_price, plan, starting, allowed, unbudgeted }
+    }
+}

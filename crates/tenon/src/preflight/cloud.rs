@@ -1,0 +1,121 @@
+//! What the provider makes of the cluster's NodeClasses and instances.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+use tenon_api::{Condition, NodeClaim};
+use tenon_controller::Observer;
+use tenon_engine::class_for_provider;
+use tenon_inventory::Inventory;
+use tenon_provider::{Catalog, ClassHash, Error, NodeClass, NodeClassKind, Resolution, Text};
+
+use super::{
+    objects::{has_reached, live_claims, serves},
+    report::{Check, Level, Report},
+};
+use crate::terminal::count;
+
+/// A class as Tenon would have written it.
+pub struct Resolved {
+    pub class: NodeClass,
+    pub catalog: Arc<Catalog>,
+}
+
+/// By name. One that has no catalog is left out.
+pub async fn resolve_classes(cloud: &Observer, inventory: &Inventory, report: &mut Report) -> BTreeMap<Text, Resolved> {
+    let (kind, mut classes) = (cloud.node_class_kind(), BTreeMap::new());
+    for stored in inventory.classes() {
+        let name = stored["metadata"]["name"].as_str().unwrap_or_default();
+        let uses_it = |class: &tenon_api::NodeClassRef| serves(kind, class) && class.name == name;
+        let pools: Vec<_> = inventory.pools().filter(|pool| uses_it(&pool.spec.template.spec.node_class_ref)).collect();
+        let level = if pools.is_empty() { Level::Warn } else { Level::Stop };
+        let mut class = NodeClass::clone(&class_for_provider(name, stored));
+        let mut faults = Vec::new();
+        match cloud.resolve(&class).await {
+            Ok(None) => {}
+            Ok(Some(answer)) => {
+                faults.extend(answer.conditions.iter().filter_map(|it| Some(it.failure.clone()?.1)));
+                compare_hash(&class, answer.hash.as_ref(), kind, report);
+                apply(&mut class, answer, kind);
+            }
+            Err(error) => faults.push(format!("cannot be resolved: {error}")),
+        }
+        match cloud.catalog(&class).await {
+            Ok(catalog) => {
+                for pool in pools.iter().filter(|_| !cloud.is_offline) {
+                    if let Err(invalid) = pool.validate_provider_keys(&catalog) {
+                        report.stop(Check::Objects, Some(format!("NodePool {}", pool.name_any())), invalid);
+                    }
+                }
+                classes.insert(name.into(), Resolved { class, catalog });
+            }
+            Err(error) if faults.is_empty() => faults.push(format!("cannot list its instance types: {error}")),
+            Err(_) => {}
+        }
+        for fault in faults {
+            report.add(Check::Classes, level, Some(format!("{} {name}", kind.kind)), fault);
+        }
+    }
+    report.otherwise(
+        Check::Classes,
+        format!("{} would be Ready", count(classes.len(), &format!("{} object", kind.kind))),
+    );
+    classes
+}
+
+fn compare_hash(class: &NodeClass, own: Option<&ClassHash>, kind: NodeClassKind, report: &mut Report) {
+    if let Some((stored, own)) = ClassHash::read(&class.annotations, kind).zip(own) {
+        super::drift::compare_hashes(format!("{} {}", kind.kind, class.name), &stored, own, report);
+    }
+}
+
+fn apply(class: &mut NodeClass, answer: Resolution, kind: NodeClassKind) {
+    class.annotations.extend(answer.annotations);
+    class.annotations.extend(answer.hash.iter().flat_map(|hash| hash.annotations(kind)));
+    let state = |it: &tenon_provider::Condition| if it.failure.is_none() { "True" } else { "False" };
+    let conditions: Vec<_> = answer.conditions.iter().map(|it| json!({"type": it.name, "status": state(it)})).collect();
+    if !answer.status.is_null() {
+        json_patch::merge(&mut class.status, &answer.status);
+    }
+    class.status["conditions"] = Value::Array(conditions);
+}
+
+fn provider_id(claim: &NodeClaim) -> Option<&str> {
+    claim.status.as_ref()?.provider_id.as_deref()
+}
+
+/// A wrong account, region or cluster name shows here, as instances that are missing or that nobody claims.
+pub async fn check_instances(cloud: &Observer, inventory: &Inventory, report: &mut Report) {
+    if cloud.is_offline {
+        let message = "this provider has no read-only mode, so its rights, instances and own drift are not checked";
+        return report.warn(Check::Cloud, None, message);
+    }
+    let instances = match cloud.list().await {
+        Ok(instances) => instances,
+        Err(error) => return report.stop(Check::Cloud, None, format!("cannot list the instances: {error}")),
+    };
+    let listed: BTreeSet<_> = instances.iter().map(|instance| instance.provider_id.as_str()).collect();
+    let claims = live_claims(inventory, cloud.node_class_kind()).filter(|it| has_reached(it, Condition::REGISTERED));
+    for (claim, id) in claims.filter_map(|it| Some((it, provider_id(it).filter(|id| !listed.contains(id))?))) {
+        let message = match cloud.get(id).await {
+            Ok(_) => continue,
+            Err(Error::NotFound) => {
+                "Tenon finds no instance; check the account, the region and the cluster's name".into()
+            }
+            Err(error) => format!("cannot look up the instance: {error}"),
+        };
+        report.stop(Check::Cloud, Some(format!("NodeClaim {}", claim.name_any())), message);
+    }
+    for id in listed.iter().filter(|id| inventory.claim_with_provider_id(id).is_none()) {
+        let message = "has this cluster's tags but no NodeClaim; unless it is being launched, Tenon will terminate it";
+        report.warn(Check::Cloud, Some((*id).to_owned()), message);
+    }
+    report.otherwise(
+        Check::Cloud,
+        format!("the provider lists {}, and each has its claim", count(listed.len(), "instance")),
+    );
+}

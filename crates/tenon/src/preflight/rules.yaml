@@ -1,0 +1,1 @@
+../../../../charts/tenon/files/rules.yaml
