@@ -81,7 +81,7 @@ impl Api {
         });
         let request = build(Method::POST, format!("/api/v1/namespaces/{namespace}/events"), JSON, body);
         if let Err((_, error)) = send(&self.client, request).await {
-            tracing::warn!(about = %event.about, reason = event.reason, error, "cannot record an event");
+            tracing::warn!(about = %event.about, reason = %event.reason, error, "cannot record an event");
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::{
     election::{Candidate, Leases},
     fence::Fence,
     limiter::Limiter,
+    metrics::{self, Metrics},
     shell::Shell,
 };
 
@@ -21,11 +22,14 @@ pub struct Controller {
     pub(crate) options: Options,
     pub(crate) limiter: Arc<Limiter>,
     pub(crate) fence: Fence,
+    pub(crate) metrics: Arc<Metrics>,
 }
 
 impl Controller {
     pub fn new(client: Client, options: Options) -> Self {
-        Self { client, limiter: Arc::new(options.limiter()), options, fence: Fence::default() }
+        let metrics = Arc::new(Metrics::new(&options.lease_name, options.metrics.clone()));
+        let client = metrics::counted(client, metrics.clone());
+        Self { client, limiter: Arc::new(options.limiter()), options, fence: Fence::default(), metrics }
     }
 
     /// For a provider that talks to this cluster. Its writes share the controller's rate limit, and stop with it.
@@ -118,6 +122,7 @@ mod tests {
             disable_leader_election: true,
             lease_name: String::new(),
             lease_namespace: None,
+            metrics: Default::default(),
         };
         let controller = Controller::new(Client::new(server, "default"), options);
         let client = controller.provider_client();

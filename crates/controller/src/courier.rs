@@ -84,7 +84,8 @@ mod tests {
             Ok::<_, Infallible>(http::Response::new(Body::from(b"{}".to_vec())))
         });
         let api = Api { client: Client::new(server, "default"), node_class: Kind::Node.resource().unwrap() };
-        Courier { api: api.into(), cloud: Cloud::new(provider).into(), limiter: Limiter::new(200, 300).into() }
+        let cloud = Cloud::new(provider, crate::metrics::Metrics::new("", Default::default()).into());
+        Courier { api: api.into(), cloud: cloud.into(), limiter: Limiter::new(200, 300).into() }
     }
 
     fn ask(courier: &Courier, request: Request) -> impl Future<Output = Input> + use<> {

@@ -17,8 +17,10 @@ mod log;
 mod metrics;
 mod planning;
 mod read;
+mod read_only;
 mod release;
 mod server;
+mod shadow;
 mod shell;
 mod watch;
 mod wire;
@@ -30,7 +32,10 @@ pub use controller::Controller;
 use http::{HeaderValue, header::USER_AGENT};
 pub use lead::lead;
 pub use list::{Failure as ListFailure, Pages};
+pub use metrics::{COMMIT, Options as MetricsOptions};
+pub use read_only::{Observer, read_only};
 pub use release::{live_leader, release};
+pub use shadow::shadow;
 use tenon_engine::{Observation, Reply, Target};
 use tenon_model::{Course, Disruption, Plan};
 use tokio::sync::oneshot;
@@ -49,6 +54,7 @@ pub struct Options {
     pub lease_name: String,
     /// `None` is the pod's own, or the kubeconfig's.
     pub lease_namespace: Option<String>,
+    pub metrics: MetricsOptions,
 }
 
 impl Options {
@@ -84,6 +90,7 @@ enum Input {
     Reviewed(Option<Disruption>),
     Conducted(Option<Vec<Course>>),
     Scrape(oneshot::Sender<String>),
+    ScrapeObjects(metrics::Cursor, oneshot::Sender<(String, Option<metrics::Cursor>)>),
 }
 
 /// A client for the cluster that `KUBECONFIG` names, or else the one that this process runs in.

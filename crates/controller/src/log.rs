@@ -33,6 +33,7 @@ pub fn fact(fact: &Fact) {
         Fact::NodeTerminated { node, .. } => info!(%node, "removed a node"),
         Fact::ClaimTerminated { claim, .. } => info!(%claim, "removed a NodeClaim"),
         Fact::InstanceCollected { provider_id } => info!(%provider_id, "terminating an instance that has no NodeClaim"),
+        Fact::MoveDropped { .. } | Fact::ConditionChanged(_) | Fact::Gone { .. } | Fact::PodStarted { .. } => {}
         Fact::Problem { about, message } => error!(%about, "{message}"),
     }
 }

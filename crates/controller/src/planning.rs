@@ -13,24 +13,27 @@ async fn apart<T: Send + 'static>(work: impl FnOnce(Instant) -> T + Send + 'stat
 }
 
 pub async fn plan(snapshot: Box<Snapshot>, metrics: Arc<Metrics>) -> Input {
-    let planning = apart(move |started| {
-        let plan = tenon_planner::plan(&snapshot);
-        metrics.planned_in(started.elapsed());
-        plan
-    });
-    Input::Planned(planning.await)
+    let started = Instant::now();
+    metrics.planning(snapshot.pending.len());
+    let plan = apart(move |_| tenon_planner::plan(&snapshot)).await;
+    metrics.planned_in(started.elapsed());
+    metrics.planner_ran("provisioner", started.elapsed(), plan.is_none());
+    Input::Planned(plan)
 }
 
 pub async fn review(snapshot: Box<Snapshot>, review: Box<Review>, metrics: Arc<Metrics>) -> Input {
+    let started = Instant::now();
     let reviewing = apart(move |started| {
         let plan = if snapshot.pending.is_empty() { Plan::default() } else { tenon_planner::plan(&snapshot) };
         let answer = tenon_planner::disrupt(&snapshot, &plan, &review);
-        metrics.reviewed_in(started.elapsed());
         let (moves, outgoing, validates) = (answer.moves.len(), answer.outgoing.len(), review.proposed.is_some());
         debug!(moves, outgoing, validates, took = ?started.elapsed(), "reviewed the fleet");
         answer
     });
-    Input::Reviewed(reviewing.await)
+    let answer = reviewing.await;
+    metrics.reviewed_in(started.elapsed());
+    metrics.planner_ran("disruption", started.elapsed(), answer.is_none());
+    Input::Reviewed(answer)
 }
 
 pub async fn conduct(snapshot: Box<Snapshot>, courses: Vec<Course>) -> Input {

@@ -6,8 +6,8 @@ use std::{
     sync::Arc,
 };
 
-use axum::{Router, routing::get};
-use futures::FutureExt;
+use axum::{BoxError, Router, body::Body, routing::get};
+use futures::{FutureExt, StreamExt, stream};
 use http::{StatusCode, header::CONTENT_TYPE};
 use prometheus_client::encoding::prometheus_text;
 use tokio::{
@@ -16,7 +16,10 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::{Error, Input, Options, metrics::Metrics};
+use crate::{
+    Error, Input, Options,
+    metrics::{Cursor, Metrics},
+};
 
 /// Starts both listeners. They stop when `tasks` is dropped.
 pub async fn start(
@@ -30,13 +33,24 @@ pub async fn start(
 }
 
 /// Gauges are read from the engine on each scrape, so they cost nothing in between.
-async fn ask_engine(inputs: mpsc::Sender<Input>) -> Option<String> {
-    let (reply, text) = oneshot::channel();
-    inputs.send(Input::Scrape(reply)).await.ok()?;
-    text.await.ok()
+async fn ask_engine(inputs: mpsc::Sender<Input>) -> Option<Body> {
+    let first = ask(&inputs, Input::Scrape).await?;
+    let rest = stream::try_unfold((inputs, Some(Cursor::default())), async |(inputs, cursor)| {
+        let Some(cursor) = cursor else { return Ok(None) };
+        // An error breaks the connection, so that half a page does not pass for a whole one.
+        let (chunk, cursor) = ask(&inputs, |reply| Input::ScrapeObjects(cursor, reply)).await.ok_or("stopping")?;
+        Ok::<_, BoxError>(Some((chunk, (inputs, cursor))))
+    });
+    Some(Body::from_stream(stream::iter([Ok(first)]).chain(rest)))
 }
 
-pub async fn listen<F: Future<Output = Option<String>> + Send + 'static>(
+async fn ask<T>(inputs: &mpsc::Sender<Input>, question: impl FnOnce(oneshot::Sender<T>) -> Input) -> Option<T> {
+    let (reply, answer) = oneshot::channel();
+    inputs.send(question(reply)).await.ok()?;
+    answer.await.ok()
+}
+
+pub async fn listen<B: Into<Body> + 'static, F: Future<Output = Option<B>> + Send + 'static>(
     options: &Options,
     is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static,
     metrics: impl Fn() -> F + Clone + Send + Sync + 'static,
@@ -72,11 +86,12 @@ fn probes(is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static) -> Router
     Router::new().route("/healthz", get(async || "ok")).route("/readyz", get(readiness))
 }
 
-fn scrapes<F: Future<Output = Option<String>> + Send + 'static>(
+fn scrapes<B: Into<Body> + 'static, F: Future<Output = Option<B>> + Send + 'static>(
     metrics: impl Fn() -> F + Clone + Send + Sync + 'static,
 ) -> Router {
-    let reply = |text: Option<String>| {
-        text.map(|text| ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text)).ok_or(StatusCode::SERVICE_UNAVAILABLE)
+    let reply = |text: Option<B>| {
+        text.map(|text| ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], Into::<Body>::into(text)))
+            .ok_or(StatusCode::SERVICE_UNAVAILABLE)
     };
     let scrape = move || metrics().map(reply);
     Router::new().route("/metrics", get(scrape))

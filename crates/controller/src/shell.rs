@@ -38,19 +38,27 @@ pub struct Shell {
 
 impl Shell {
     /// Starts the probes, the metrics and the watches. Everything ends when the shell is dropped.
-    pub async fn start(controller: &Controller, provider: Arc<dyn Provider>, engine: Engine) -> Result<Self, Error> {
-        let Controller { client, options, limiter, fence } = controller;
+    pub async fn start(
+        controller: &Controller,
+        provider: Arc<dyn Provider>,
+        mut engine: Engine,
+    ) -> Result<Self, Error> {
+        let Controller { client, options, limiter, fence, metrics } = controller;
+        if !options.metrics.without_objects {
+            engine.record_condition_events();
+        }
         let NodeClassKind { group, version, kind, plural } = provider.node_class_kind();
         let api = Api { client: client.clone(), node_class: Resource { group, version, kind, plural } };
         let (events, recorder) = Events::new(api.clone(), options.limiter());
         let (sender, inputs) = mpsc::channel(QUEUE);
+        let cloud = Arc::new(Cloud::new(provider, metrics.clone()));
         let mut shell = Self {
             engine,
             options: options.clone(),
-            courier: Courier { api: Arc::new(api), cloud: Arc::new(Cloud::new(provider)), limiter: limiter.clone() },
+            courier: Courier { api: Arc::new(api), cloud, limiter: limiter.clone() },
             fence: fence.clone(),
             events,
-            metrics: Arc::new(Metrics::new(&options.lease_name)),
+            metrics: metrics.clone(),
             sender,
             inputs,
             tasks: JoinSet::new(),
@@ -150,12 +158,25 @@ impl Shell {
     fn accept(&mut self, input: Input, now: Timestamp) {
         match input {
             Input::Observed(observation) => self.engine.observe(observation, now),
-            Input::Replied(target, reply) => self.engine.reply(&target, reply, now),
+            Input::Replied(target, reply) => {
+                self.engine.reply(&target, reply, now);
+                self.courier
+                    .cloud
+                    .take_measurements()
+                    .iter()
+                    .for_each(|it| self.metrics.measured(it, self.engine.view()));
+            }
             Input::Withdrawn(target) => self.engine.withdraw(&target, now),
             Input::Planned(plan) => self.engine.execute(plan.inspect(log::plan), now),
             Input::Reviewed(answer) => self.engine.reviewed(answer, now),
             Input::Conducted(courses) => self.engine.conducted(courses, now),
-            Input::Scrape(scraper) => drop(scraper.send(self.metrics.render(&self.engine))),
+            Input::ScrapeObjects(cursor, scraper) => {
+                drop(scraper.send(self.metrics.render_objects(self.engine.view(), cursor, now)));
+            }
+            Input::Scrape(scraper) => match self.metrics.costs.refresh(&mut self.engine, now) {
+                Some(appraisal) => self.answer(futures::FutureExt::map(appraisal, |()| Input::Scrape(scraper))),
+                None => drop(scraper.send(self.metrics.render(&self.engine))),
+            },
         }
     }
 
@@ -168,7 +189,7 @@ impl Shell {
             Output::Event(event) => self.events.record(event, now),
             Output::Fact(fact) => {
                 log::fact(&fact);
-                self.metrics.count(&fact);
+                self.metrics.count(&fact, self.engine.view());
             }
         }
     }

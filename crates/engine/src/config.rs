@@ -52,7 +52,12 @@ impl Config {
 
     /// The node was registered for a claim that this provider serves.
     pub(crate) fn manages(&self, node: &NodeRecord) -> bool {
-        node.label(&format!("{}/{}", self.node_class.group, self.node_class.kind.to_lowercase())).is_some()
+        node.label(&self.class_label()).is_some()
+    }
+
+    /// The key of the label that names a node's NodeClass.
+    pub fn class_label(&self) -> String {
+        format!("{}/{}", self.node_class.group, self.node_class.kind.to_lowercase())
     }
 
     pub(crate) fn watched_kinds(&self) -> Vec<Kind> {

@@ -7,11 +7,11 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use tenon_api::NodeClaim;
 use tenon_inventory::{Kind, NodeRecord, Object, PodRecord};
-use tenon_model::{Catalog, Course, Disruption, Plan, Text};
+use tenon_model::{Catalog, Course, Disruption, Plan};
 use tenon_provider::Error;
 
 use crate::{
-    Config, Fact, Gauges, Observation, Output, PoolGauges, Reply, Target,
+    Config, Fact, Observation, Output, Reply, Target, View,
     agenda::Job,
     buffer,
     changes::Before,
@@ -20,7 +20,8 @@ use crate::{
     node_class,
     outbox::{Outcome, Sent},
     overlay, pool, provision, resolution, static_pool, steering,
-    step::{Memory, Step, Subject, name_of},
+    step::{Memory, Step, Subject},
+    witness::Witness,
 };
 
 /// Call [`Engine::step`] after any inputs, and again at [`Engine::next_wake`].
@@ -28,6 +29,7 @@ pub struct Engine {
     config: Config,
     mirror: Mirror,
     memory: Memory,
+    witness: Witness,
     random: ChaCha8Rng,
     /// Every kind has been listed once. Until then no job runs.
     started: bool,
@@ -41,12 +43,18 @@ impl Engine {
         if !config.taint_propagation {
             mirror.inventory.change_nothing_in_place();
         }
-        Self { config, mirror, memory: Memory::default(), random, started: false, standing_by: false }
+        let (memory, witness) = Default::default();
+        Self { config, mirror, memory, witness, random, started: false, standing_by: false }
     }
 
     /// An engine that observes, but runs no job until [`Self::lead`].
     pub fn standby(config: Config) -> Self {
         Self { standing_by: true, ..Self::new(config) }
+    }
+
+    /// From now on, a change of a condition's status and the removal of a finalizer each give an Event.
+    pub fn record_condition_events(&mut self) {
+        self.witness.records_events = true;
     }
 
     /// The watches of these kinds may lag behind a former leader's last writes.
@@ -110,7 +118,15 @@ impl Engine {
 
     /// Replaces or removes an object, and wakes the jobs that depend on it.
     fn change(&mut self, target: &Target, object: Option<Object>, now: Timestamp) {
+        let status = |engine: &Self| engine.started.then(|| engine.view().status(target))?;
+        let old_status = status(self);
         let inventory = &mut self.mirror.inventory;
+        if self.started
+            && target.kind == Kind::Pod
+            && let Some(fact) = self.witness.pod_changes(inventory, &target.name, object.as_ref())
+        {
+            self.memory.outbox.report(fact);
+        }
         let before = Before::of(inventory, target);
         let glance = self.memory.disruption.reviews.glance(inventory, target);
         self.memory.outbox.object_changed(target, object.is_some());
@@ -122,6 +138,8 @@ impl Engine {
             Some(Err(error)) => self.report_problem(target, error),
             None => inventory.delete(target.kind, &target.name),
         }
+        let statuses = [old_status, status(self)];
+        self.witness.compare(&mut self.memory, target, statuses, now);
         if self.started
             && let Some(node) = before.node_with_pod_event(&self.mirror.inventory, target)
         {
@@ -147,7 +165,7 @@ impl Engine {
         if inquiry::is_one(target) {
             let result = inquiry::record(&mut self.memory, target, reply, now);
             self.memory.outbox.settle(target, if result.is_ok() { Outcome::Progress } else { Outcome::Failed }, now);
-            return result.unwrap_or_else(|problem| self.report_problem(target, problem));
+            return result.unwrap_or_else(|problem| self.report_problem(&inquiry::subject(target), problem));
         }
         let name = &target.name.name;
         if target.kind == Kind::NodeClass && matches!(reply, Reply::Stored(_) | Reply::Accepted) {
@@ -160,7 +178,14 @@ impl Engine {
                 }
                 self.written(target, sent)
             }
-            Reply::Accepted => self.written(target, sent),
+            Reply::Accepted => {
+                if sent.is_eviction {
+                    let (config, inventory) = (&self.config, &self.mirror.inventory);
+                    let mut step = Step { job: Job::Steering, now, config, inventory, memory: &mut self.memory };
+                    lifecycle::evicted(&mut step, &target.name);
+                }
+                self.written(target, sent)
+            }
             Reply::Failed { status: Some(404 | 409), .. } => self.written(target, Sent { fact: None, ..sent }),
             Reply::Failed { status, message } => self.refused(target, &sent, status, message, now),
             reply => {
@@ -249,6 +274,14 @@ impl Engine {
     pub fn conducted(&mut self, courses: Option<Vec<Course>>, now: Timestamp) {
         let (config, inventory) = (&self.config, &self.mirror.inventory);
         disruption::follow(&mut Step { job: Job::Moves, now, config, inventory, memory: &mut self.memory }, courses);
+    }
+
+    /// Whether the fleet's cost may have changed since the last books. New ones are drawn up only if `may_start`.
+    pub fn appraise(&mut self, may_start: bool, now: Timestamp) -> disruption::Appraisal {
+        let may_start = may_start && self.started && self.is_synced() && !self.memory.stopping;
+        let (config, inventory) = (&self.config, &self.mirror.inventory);
+        let step = &mut Step { job: Job::Review, now, config, inventory, memory: &mut self.memory };
+        disruption::appraise(step, may_start)
     }
 
     fn add_requested(&mut self, claims: Vec<NodeClaim>) {
@@ -359,16 +392,7 @@ impl Engine {
         self.memory.stopping && !(self.started && is_busy())
     }
 
-    pub fn gauges(&self) -> Gauges {
-        let inventory = &self.mirror.inventory;
-        let pools = inventory.pools().filter(|pool| self.config.serves(&pool.spec.template.spec.node_class_ref));
-        let pools = pools.map(|pool| PoolGauges {
-            name: Text::from(name_of(&**pool)),
-            usage: pool::usage(inventory, pool),
-            limits: pool.spec.limits.to_model().unwrap_or_default(),
-        });
-        let awaited = inventory.claims().filter(|claim| inventory.node_of(claim).is_none()).count();
-        let unschedulable_pods = self.memory.batch.unschedulable;
-        Gauges { nodes: inventory.nodes().count() + awaited, unschedulable_pods, pools: pools.collect() }
+    pub fn view(&self) -> View<'_> {
+        View { inventory: &self.mirror.inventory, config: &self.config, memory: &self.memory }
     }
 }

@@ -23,6 +23,15 @@ pub fn is_one(target: &Target) -> bool {
     target.kind == Kind::NodeClaim && !target.name.namespace.is_empty()
 }
 
+/// What a failed request is reported about.
+pub fn subject(target: &Target) -> Target {
+    if resolution::is_asking(target) {
+        Target::cluster_wide(Kind::NodeClass, &target.name.name)
+    } else {
+        target.clone()
+    }
+}
+
 /// Returns the problem to report, if any.
 pub fn record(memory: &mut Memory, target: &Target, reply: Reply, now: Timestamp) -> Result<(), String> {
     if *target == definition::target() {

@@ -22,6 +22,7 @@ mod message;
 mod mirror;
 mod node_class;
 mod notes;
+mod onlooker;
 mod outbox;
 mod overlay;
 mod pool;
@@ -29,19 +30,28 @@ mod provision;
 mod resolution;
 mod roll_call;
 mod static_pool;
+mod status;
 mod steering;
 mod step;
 #[cfg(test)]
 mod tests;
+mod view;
+mod witness;
 
 pub use config::Config;
-pub use disruption::Summary as MoveSummary;
+pub use disruption::{Appraisal, Books, PoolCost, Summary as MoveSummary};
 pub use engine::Engine;
 pub use lease::{Elector, Lease, Rival, Standing};
+pub use lifecycle::for_provider_with_node as claim_for_provider;
 pub use message::{
     ClaimIdentity, Event, Fact, Gauges, Observation, Output, PoolGauges, ProviderCall, Read, Reply, Request, Target,
     Version, Write,
 };
 pub use mirror::version_of;
+pub use node_class::for_provider as class_for_provider;
+pub use onlooker::Onlooker;
 pub use provision::{Assignments, restore as restore_assignments};
+pub use status::Status;
 pub use steering::release;
+pub use view::View;
+pub use witness::Transition;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tenon_inventory::{Kind, Object};
 use tenon_model::{Catalog, Cause, Course, Labels, ObjectName, Resources, Review, Snapshot, Text};
 use tenon_provider::{Claim, Instance, Interruption, NodeClass, Resolution};
 
-use crate::MoveSummary;
+use crate::{MoveSummary, Status, Transition, inquiry};
 
 /// A `resourceVersion`. Within one kind, a later write has a greater one.
 pub type Version = u64;
@@ -34,6 +34,7 @@ impl std::fmt::Display for Target {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.name.namespace.is_empty() {
             true => write!(f, "{} {}", self.kind.as_str(), self.name.name),
+            false if inquiry::is_one(self) => write!(f, "{} {}", self.name.namespace, self.name.name),
             false => write!(f, "{} {}", self.kind.as_str(), self.name),
         }
     }
@@ -173,7 +174,7 @@ pub struct Event {
     pub about: Target,
     pub uid: Text,
     pub warning: bool,
-    pub reason: &'static str,
+    pub reason: Text,
     pub message: String,
 }
 
@@ -217,6 +218,10 @@ pub enum Fact {
     },
     /// None of the moves that had waited to be validated still held.
     ProposalDropped,
+    MoveDropped {
+        cause: Cause,
+        nodes: usize,
+    },
     /// An evicted pod's successor is not where the planner expected it. `landed` is `None` if it is unschedulable.
     OffCourse {
         pod: ObjectName,
@@ -258,6 +263,16 @@ pub enum Fact {
     InstanceCollected {
         provider_id: Text,
     },
+    ConditionChanged(Box<Transition>),
+    /// An object that has conditions no longer exists.
+    Gone {
+        about: Target,
+        last: Box<Status>,
+        at: Timestamp,
+    },
+    PodStarted {
+        took: SignedDuration,
+    },
     Problem {
         about: Target,
         message: String,
@@ -270,6 +285,8 @@ pub struct Gauges {
     pub nodes: usize,
     /// As of the last plan.
     pub unschedulable_pods: usize,
+    /// As of the last review, indexed by `Cause as usize`.
+    pub eligible_nodes: [usize; 3],
     pub pools: Vec<PoolGauges>,
 }
 

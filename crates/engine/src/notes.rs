@@ -41,6 +41,11 @@ impl Notes {
         self.sold_out.iter().map(|(class, markets)| (class.clone(), entries(markets))).collect()
     }
 
+    pub fn is_sold_out(&self, class: &str, kind: &InstanceType, offering: &Offering, now: Timestamp) -> bool {
+        let mut markets = self.sold_out.get(class).into_iter().flatten();
+        markets.any(|(market, until)| now < *until && market.covers(kind, offering))
+    }
+
     pub fn forget_pool(&mut self, pool: &str) {
         self.stalled_at.remove(pool);
         self.errors.remove(pool);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
-use tenon_api::{Condition, ConditionStatus, NodeClaim};
+use tenon_api::{Condition, ConditionStatus, NodeClaim, NodePool};
 use tenon_inventory::{Inventory, Kind, NodeRecord, PodRecord};
 use tenon_model::Text;
 
@@ -82,6 +82,16 @@ pub trait Subject {
 impl Subject for NodeClaim {
     fn target(&self) -> Target {
         Target::cluster_wide(Kind::NodeClaim, name_of(self))
+    }
+
+    fn uid_text(&self) -> Text {
+        self.metadata.uid.as_deref().unwrap_or_default().into()
+    }
+}
+
+impl Subject for NodePool {
+    fn target(&self) -> Target {
+        Target::cluster_wide(Kind::NodePool, name_of(self))
     }
 
     fn uid_text(&self) -> Text {
@@ -203,10 +213,16 @@ impl Step<'_> {
     ) -> bool {
         let mut conditions = claim.status.as_ref().map(|status| status.conditions.clone()).unwrap_or_default();
         let changes = wanted.into_iter().filter(|condition| conditions.set(condition.clone())).count();
-        if changes > 0 {
-            conditions.derive_ready(NodeClaim::READY_PARTS, claim.metadata.generation, self.now);
+        // A stage stays reached, but a restore from backup gives the claim another generation.
+        let (generation, mut is_outdated) = (claim.metadata.generation, false);
+        for stage in conditions.0.iter_mut().filter(|it| NodeClaim::READY_PARTS.contains(&it.type_.as_str())) {
+            is_outdated |= std::mem::replace(&mut stage.observed_generation, generation) != generation;
+        }
+        // So does its deletion, which is not worth a write.
+        if changes > 0 || (is_outdated && claim.metadata.deletion_timestamp.is_none()) {
+            conditions.derive_ready(NodeClaim::READY_PARTS, generation, self.now);
             fields["conditions"] = json!(conditions);
-            self.patch_status(claim.target(), json!({"status": fields}), fact);
+            self.patch_status(claim.target(), json!({"status": fields}), fact.filter(|_| changes > 0));
         }
         changes == 0
     }
@@ -227,6 +243,7 @@ impl Step<'_> {
         message: impl FnOnce() -> String,
     ) {
         if self.memory.events.has_room(reason, self.now) {
+            let reason = Text::new_static(reason);
             let event = Event { about: about.target(), uid: about.uid_text(), warning, reason, message: message() };
             if self.memory.events.admit(&event, self.now) {
                 self.memory.outbox.outputs.push(Output::Event(event));

@@ -36,6 +36,7 @@ pub struct NodeRecord {
     pub capacity: Resources,
     pub allocatable: Resources,
     pub kubelet_version: Text,
+    pub phase: Text,
 }
 
 impl NodeRecord {
@@ -48,8 +49,8 @@ impl NodeRecord {
         let (capacity, allocatable) = sizes.unwrap_or_default();
         // The API server's own default.
         let allocatable = if allocatable.is_empty() { capacity.clone() } else { allocatable };
-        let kubelet_version = status.node_info.kubelet_version;
-        (Self { metadata, spec, conditions: status.conditions, capacity, allocatable, kubelet_version }, outcome)
+        let (conditions, kubelet_version, phase) = (status.conditions, status.node_info.kubelet_version, status.phase);
+        (Self { metadata, spec, conditions, capacity, allocatable, kubelet_version, phase }, outcome)
     }
 
     pub fn name(&self) -> &Text {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tenon_api::{NodeClaim, NodeOverlay, NodePool};
 use tenon_model::{ObjectName, Text};
 
-use crate::{Inventory, NodeRecord, PodRecord};
+use crate::{Inventory, Kind, NodeRecord, PodRecord};
 
 fn names_with<'a>(index: &'a BTreeSet<(Text, Text)>, id: &str) -> impl Iterator<Item = &'a Text> + use<'a> {
     let id = Text::from(id);
@@ -14,6 +14,21 @@ fn names_with<'a>(index: &'a BTreeSet<(Text, Text)>, id: &str) -> impl Iterator<
 }
 
 impl Inventory {
+    /// Each namespace and name, for the kinds that Tenon reports the conditions of.
+    pub fn names(&self, kind: Kind) -> Box<dyn Iterator<Item = (&str, &str)> + '_> {
+        fn cluster_wide(name: &Text) -> (&str, &str) {
+            ("", name)
+        }
+        match kind {
+            Kind::Node => Box::new(self.nodes.keys().map(cluster_wide)),
+            Kind::NodeClaim => Box::new(self.claims.keys().map(cluster_wide)),
+            Kind::NodePool => Box::new(self.pools.keys().map(cluster_wide)),
+            Kind::NodeClass => Box::new(self.classes.keys().map(cluster_wide)),
+            Kind::CapacityBuffer => Box::new(self.buffers.objects.keys().map(|it| (&*it.namespace, &*it.name))),
+            _ => Box::new(std::iter::empty()),
+        }
+    }
+
     pub fn pools(&self) -> impl Iterator<Item = &Arc<NodePool>> {
         self.pools.values()
     }
@@ -71,6 +86,10 @@ impl Inventory {
     /// Pods that were applied as objects; replicas of a template appear only in a snapshot.
     pub fn pods(&self) -> impl ExactSizeIterator<Item = &PodRecord> {
         self.pods.all()
+    }
+
+    pub fn pods_from(&self, first: &ObjectName) -> impl Iterator<Item = &PodRecord> + use<'_> {
+        self.pods.starting_at(first)
     }
 
     pub fn pod(&self, name: &ObjectName) -> Option<&PodRecord> {

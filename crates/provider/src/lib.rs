@@ -10,6 +10,7 @@ pub mod conformance;
 mod data;
 mod error;
 mod interruption;
+mod measurement;
 mod plugin;
 mod settings;
 
@@ -20,6 +21,7 @@ pub use cluster::Cluster;
 pub use data::{Claim, Instance, Market, Node, RepairPolicy};
 pub use error::Error;
 pub use interruption::{Interruption, InterruptionCondition, Response};
+pub use measurement::Measurement;
 pub use plugin::Plugin;
 pub use settings::{Setting, Settings};
 pub use tenon_model::{
@@ -130,6 +132,11 @@ pub trait Provider: Send + Sync {
     /// lead, and stops it when the lead is lost.
     fn maintain(&self) -> Call<'_, ()> {
         Box::pin(async { Ok(()) })
+    }
+
+    /// What has been counted since the last call, for metrics. Tenon asks after each answer, so this must not wait.
+    fn take_measurements(&self) -> Vec<Measurement> {
+        Vec::new()
     }
 
     /// The Node conditions that mean an instance is broken.

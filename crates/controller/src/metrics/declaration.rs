@@ -31,7 +31,7 @@ pub enum Level {
 pub struct Declaration {
     pub name: &'static str,
     pub kind: Type,
-    #[cfg_attr(not(test), expect(dead_code, reason = "only the reference shows it"))]
+    #[cfg_attr(not(test), allow(dead_code, reason = "only the reference shows it"))]
     pub level: Level,
     pub labels: &'static [&'static str],
     pub help: &'static str,

@@ -1,27 +1,66 @@
 //! The metrics. Each file declares its own with [`declare`], and is listed in `reference`.
 
+mod catalog;
+mod client;
+mod conditions;
+mod cost;
 mod declaration;
-mod karpenter;
+mod fleet;
+mod moves;
+mod nodes;
+mod objects;
 mod page;
+mod pods;
+mod process;
+mod provider;
 #[cfg(test)]
 mod reference;
+pub mod shadow;
 mod tally;
 
 use std::{
-    sync::{Mutex, MutexGuard},
-    time::{Duration, Instant},
+    collections::BTreeSet,
+    sync::{Mutex, MutexGuard, OnceLock},
+    time::{Duration, Instant, SystemTime},
 };
 
 pub(crate) use declaration::declare;
-pub use declaration::{DURATIONS, Metric};
-pub use page::Page;
-use tenon_engine::{Engine, Fact, Gauges};
+use tenon_engine::{Engine, Fact, Gauges, View};
+use tenon_inventory::Kind;
+use tenon_model::keys;
 
-use self::tally::Tally;
+pub use self::{
+    client::counted,
+    declaration::{DURATIONS, Metric},
+    objects::Cursor,
+    page::Page,
+    process::COMMIT,
+    provider::Timer,
+};
+use self::{
+    conditions::OfKind,
+    declaration::{Declaration, Type},
+    tally::Tally,
+};
+
+const PROVISIONER: [&str; 1] = ["provisioner"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub provider: &'static str,
+    /// The provider's labels, which each Node's series carry.
+    pub label_keys: Vec<&'static str>,
+    /// Leaves out the series of single pods and Nodes, the conditions of all but NodeClasses, and their Events.
+    pub without_objects: bool,
+}
 
 pub struct Metrics {
+    pub costs: cost::Costs,
     lease_name: String,
+    options: Options,
+    kinds: OnceLock<Vec<OfKind>>,
     started: Instant,
+    start_time: SystemTime,
     state: Mutex<State>,
 }
 
@@ -33,29 +72,40 @@ struct State {
 }
 
 impl Metrics {
-    pub fn new(lease_name: &str) -> Self {
+    pub fn new(lease_name: &str, options: Options) -> Self {
         let started = Instant::now();
         let state = Mutex::new(State { unsynced_since: Some(started), ..State::default() });
-        Self { lease_name: lease_name.to_owned(), started, state }
+        let (costs, kinds, lease_name) = (cost::Costs::default(), OnceLock::new(), lease_name.to_owned());
+        Self { costs, lease_name, options, kinds, started, start_time: SystemTime::now(), state }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("nothing panics under this lock")
     }
 
-    /// Raises a counter. A series with the label `nodepool` goes with its pool.
+    /// Raises a counter.
     pub fn add<const N: usize>(&self, metric: &Metric<N>, labels: [&str; N], amount: f64) {
-        self.state().tally.series(metric.0, &labels).value += amount;
+        self.record(metric.0, &labels, amount);
     }
 
     /// Sets a gauge that cannot be read from the engine at a scrape.
     pub fn set<const N: usize>(&self, metric: &Metric<N>, labels: [&str; N], value: f64) {
-        self.state().tally.series(metric.0, &labels).value = value;
+        self.record(metric.0, &labels, value);
     }
 
     /// Adds to a histogram or a summary.
     pub fn observe<const N: usize>(&self, metric: &Metric<N>, labels: [&str; N], value: f64) {
-        self.state().tally.series(metric.0, &labels).observe(metric.0.kind, value, self.uptime());
+        self.record(metric.0, &labels, value);
+    }
+
+    fn record(&self, metric: &'static Declaration, labels: &[&str], value: f64) {
+        let mut state = self.state();
+        let series = state.tally.series(metric, labels);
+        match metric.kind {
+            Type::Counter => series.value += value,
+            Type::Gauge => series.value = value,
+            Type::Histogram(_) | Type::Summary => series.observe(metric.kind, value, self.uptime()),
+        }
     }
 
     fn uptime(&self) -> f64 {
@@ -79,30 +129,68 @@ impl Metrics {
         *since = (!synced).then(|| since.unwrap_or_else(Instant::now));
     }
 
+    pub fn planning(&self, pods: usize) {
+        self.set(&pods::QUEUED, PROVISIONER, pods as f64);
+    }
+
     pub fn planned_in(&self, time: Duration) {
-        self.observe(&karpenter::PLANNING, ["provisioner"], time.as_secs_f64());
+        self.planning(0);
+        self.observe(&pods::PLANNING, PROVISIONER, time.as_secs_f64());
     }
 
-    pub fn reviewed_in(&self, time: Duration) {
-        self.observe(&karpenter::REVIEWING, ["all", "all"], time.as_secs_f64());
+    /// The kinds whose conditions are shown.
+    fn kinds(&self, view: View<'_>) -> &[OfKind] {
+        const KINDS: [Kind; 5] = [Kind::NodeClass, Kind::NodePool, Kind::NodeClaim, Kind::Node, Kind::CapacityBuffer];
+        let shown = if self.options.without_objects { &KINDS[..1] } else { &KINDS };
+        self.kinds.get_or_init(|| shown.iter().map(|kind| OfKind::new(*kind, view)).collect())
     }
 
-    pub fn count(&self, fact: &Fact) {
-        karpenter::count(self, fact);
+    pub fn count(&self, fact: &Fact, view: View<'_>) {
+        let of_kind = |kind| self.kinds(view).iter().find(|it| it.kind == kind);
+        fleet::count(self, fact);
+        moves::count(self, fact);
+        match fact {
+            Fact::PodStarted { took } => self.observe(&pods::STARTUP, [], took.as_secs_f64().max(0.0)),
+            Fact::ConditionChanged(transition) => {
+                of_kind(transition.kind).inspect(|kind| kind.changed(self, transition));
+            }
+            Fact::Gone { about, last, at } => {
+                if let Some((kind, deleted)) = of_kind(about.kind).zip(last.deleted) {
+                    kind.gone(self, last, conditions::seconds(deleted, *at));
+                }
+                // For a cluster that nobody scrapes.
+                if about.kind == Kind::NodePool {
+                    self.forget_pools(view, Some(&about.name.name));
+                }
+            }
+            _ => {}
+        }
     }
 
+    /// Drops the series of each pool that is gone with all its claims and Nodes.
+    fn forget_pools(&self, View { inventory, .. }: View<'_>, spared: Option<&str>) {
+        let of_claims = inventory.claims().filter_map(|claim| claim.metadata.labels.as_ref()?.get(keys::NODE_POOL));
+        let of_nodes = inventory.nodes().filter_map(|node| node.label(keys::NODE_POOL));
+        let in_use: BTreeSet<_> = of_claims.map(String::as_str).chain(of_nodes).chain(spared).collect();
+        for label in ["nodepool", conditions::POOL_LABEL] {
+            self.state().tally.retain(label, |pool| in_use.contains(pool) || inventory.pool(pool).is_some());
+        }
+    }
+
+    /// The first part of a scrape. [`Self::render_objects`] gives the rest.
     pub fn render(&self, engine: &Engine) -> String {
-        let page = &mut Page::default();
+        let (page, view) = (&mut Page::default(), engine.view());
         let unsynced_since = self.state().unsynced_since;
-        self.set(&karpenter::LEADING, [&self.lease_name], u8::from(self.is_leading()).into());
-        page.write(&karpenter::SYNCED, [], u8::from(unsynced_since.is_none()).into());
-        page.write(&karpenter::UNSYNCED, [], unsynced_since.map_or(0.0, |since| since.elapsed().as_secs_f64()));
+        process::write(page, self, unsynced_since);
         // Sums over all replicas would count the fleet twice if a standby reported it too.
-        let gauges = if self.is_leading() { engine.gauges() } else { Gauges::default() };
-        karpenter::write(page, &gauges);
-        // Other files' series that are written at each scrape go here.
-        self.state().tally.retain("nodepool", |_| true);
+        let gauges = if self.is_leading() { view.gauges() } else { Gauges::default() };
+        fleet::write(page, &gauges);
+        moves::write(page, &gauges);
+        page.write(&pods::UNSCHEDULABLE, PROVISIONER, gauges.unschedulable_pods as f64);
+        self.costs.write(page);
         self.state().tally.write(page, self.uptime());
+        // Only now, so that a deleted pool's last counts are seen once.
+        self.forget_pools(view, None);
         page.take()
     }
 }

@@ -39,6 +39,10 @@ impl Page {
         writeln!(text, "{end} {value}").expect("writing to a string cannot fail");
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
     /// What has been written since the last call.
     pub(super) fn take(&mut self) -> String {
         std::mem::take(&mut self.text)

@@ -6,8 +6,17 @@ use super::declaration::Section;
 
 /// Every file that calls `declare!`, in the page's order.
 const SECTIONS: &[Section] = &[
-    super::karpenter::SECTION,
-    // One line for each.
+    super::fleet::SECTION,
+    super::pods::SECTION,
+    super::nodes::SECTION,
+    super::moves::SECTION,
+    super::conditions::SECTION,
+    super::provider::SECTION,
+    super::catalog::SECTION,
+    super::client::SECTION,
+    super::process::SECTION,
+    super::cost::SECTION,
+    super::shadow::SECTION,
 ];
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/metrics.md");
@@ -38,6 +47,9 @@ fn the_reference_is_current() -> anyhow::Result<()> {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         return Ok(fs::write(PAGE, current)?);
     }
-    assert!(stored == current, "docs/metrics.md is stale; run `UPDATE_DOCS=1 cargo test -p tenon-controller reference`");
+    assert!(
+        stored == current,
+        "docs/metrics.md is stale; run `UPDATE_DOCS=1 cargo test -p tenon-controller reference`"
+    );
     Ok(())
 }

@@ -7,7 +7,7 @@ use tenon_api::keys;
 use tenon_model::{Cause, Disruption, Move, Review, Step as Action, Text};
 
 use super::{
-    Summary, marks, report,
+    Summary, candidates, marks, report,
     review::{self, Question},
     underway::{Order, Source, Stage, Underway, claim_of},
 };
@@ -29,8 +29,13 @@ pub fn admit(step: &mut Step, answer: Option<Disruption>) {
     if question.is_validation && moves.iter().all(|each| each.cause == Cause::Drifted) {
         step.memory.outbox.report(Fact::ProposalDropped);
     }
+    candidates::rejected(step, &question.proposed, &moves);
+    if moves.is_empty() && outgoing.is_empty() && !question.is_validation {
+        candidates::kept(step, &question.examined);
+    }
     let (ripe, unripe): (Vec<_>, Vec<_>) =
         moves.into_iter().partition(|each| question.is_validation || each.cause == Cause::Drifted);
+    unripe.iter().for_each(|each| candidates::proposed(step, each));
     let state = &mut step.memory.disruption;
     state.reviews.proposal = (!unripe.is_empty()).then(|| (step.now + VALIDATION, unripe));
     if ripe.is_empty() {
@@ -39,7 +44,10 @@ pub fn admit(step: &mut Step, answer: Option<Disruption>) {
     let (running, (_, mut review)) = (state.moves.len(), review::look(step));
     for planned in ripe {
         match prepare(step, &question, &mut review, planned) {
-            Some(underway) => start(step, underway),
+            Some(underway) => {
+                candidates::approved(step, &review, &underway.summary);
+                start(step, underway);
+            }
             None => step.memory.disruption.reviews.outdate(&mut step.memory.agenda),
         }
     }

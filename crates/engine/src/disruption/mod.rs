@@ -7,11 +7,14 @@
 //! evictions   one step of the planner's order at a time
 //! course      that order again, when the cluster has turned out otherwise
 //! ending      a move's last writes, or its rollback
+//! appraisal   when the fleet's cost is worked out again, for metrics
 //! ```
 
 mod admission;
+mod appraisal;
 mod assumption;
 mod back_off;
+mod candidates;
 mod course;
 mod ending;
 mod evictions;
@@ -31,6 +34,7 @@ use tenon_model::{Cause, Text};
 
 pub use self::{
     admission::admit,
+    appraisal::{Appraisal, Books, PoolCost, step as appraise},
     assumption::assume_moved,
     back_off::note_purchases,
     course::follow,
@@ -40,6 +44,7 @@ pub use self::{
     review::step as review,
 };
 use self::{
+    appraisal::Appraisals,
     back_off::BackOffs,
     course::Conducting,
     review::Reviews,
@@ -53,6 +58,7 @@ use crate::{
 #[derive(Default)]
 pub struct Disruptions {
     pub reviews: Reviews,
+    appraisals: Appraisals,
     /// Those that evict come first, in the order in which they began to.
     moves: Vec<Underway>,
     moves_started: u64,

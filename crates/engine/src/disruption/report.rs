@@ -5,7 +5,7 @@ use tenon_model::{Blocker, Cause, Policy, Review, Snapshot, Text};
 
 use super::underway::{Source, Underway, claim_of, live_claim};
 use crate::{
-    Fact,
+    Fact, lifecycle,
     step::{Step, Subject, has_reached},
 };
 
@@ -87,11 +87,14 @@ pub fn blockers(step: &mut Step, snapshot: &Snapshot, review: &Review) {
         };
         if let Some(blocker) = standing.blocker_of(cause).filter(|it| !matches!(it, Blocker::Nominated { .. })) {
             blocked(step, &node.name, blocker);
+            if let Blocker::PodProtected { pod, .. } = blocker {
+                step.inventory.pod(pod).inspect(|pod| lifecycle::explain_protection(step, pod));
+            }
         }
     }
 }
 
-fn tell(step: &mut Step, node: &str, reason: &'static str, message: impl Fn() -> String) {
+pub fn tell(step: &mut Step, node: &str, reason: &'static str, message: impl Fn() -> String) {
     step.inventory.node(node).inspect(|node| step.inform(*node, reason, &message));
     claim_of(step.inventory, node).inspect(|claim| step.inform(*claim, reason, &message));
 }

@@ -8,9 +8,9 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{Condition, NodeClaim, NodePool, keys};
 use tenon_inventory::{Inventory, Kind, NodeRecord, PodRecord};
-use tenon_model::{Blocker, Move, Review, Snapshot, Text};
+use tenon_model::{Blocker, Cause, Move, Review, Snapshot, Text};
 
-use super::{assume_moved, assumption::assume_terminated, back_off, marks, report, underway::live_claim};
+use super::{assume_moved, assumption::assume_terminated, back_off, candidates, marks, report, underway::live_claim};
 use crate::{
     Output, Target,
     agenda::{Agenda, Job},
@@ -32,6 +32,8 @@ const LULL: SignedDuration = SignedDuration::from_secs(1);
 pub struct Reviews {
     /// Something may have changed since the last snapshot.
     is_stale: bool,
+    /// The same, for the last appraisal.
+    pub(super) is_unappraised: bool,
     not_before: Timestamp,
     /// When the last review's answer may change by time alone.
     expires: Option<Timestamp>,
@@ -40,12 +42,18 @@ pub struct Reviews {
     pub(super) proposal: Option<(Timestamp, Vec<Move>)>,
     /// When a pod was last planned for each claim.
     nominated: BTreeMap<Text, Timestamp>,
+    /// How many nodes the last review could remove, by cause.
+    pub eligible: [usize; 3],
 }
 
 pub struct Question {
     at: Timestamp,
     pub pools: Vec<Arc<NodePool>>,
     pub is_validation: bool,
+    /// The moves that it validates.
+    pub proposed: Vec<(Cause, Vec<Text>)>,
+    /// The nodes that it may find underutilized.
+    pub examined: Vec<Text>,
     /// The nodes that have gained a pod since the snapshot.
     pub grown: BTreeSet<Text>,
 }
@@ -87,12 +95,14 @@ impl Reviews {
     }
 
     pub fn outdate(&mut self, agenda: &mut Agenda) {
+        self.is_unappraised = true;
         if !std::mem::replace(&mut self.is_stale, true) {
             agenda.wake(Job::Review);
         }
     }
 
     pub(super) fn hurry(&mut self, agenda: &mut Agenda, time: Timestamp) {
+        self.is_unappraised = true;
         (self.is_stale, self.not_before) = (true, self.not_before.min(time));
         agenda.wake(Job::Review);
     }
@@ -138,10 +148,12 @@ pub fn step(step: &mut Step) {
     reviews.nominated.retain(|_, time| now.duration_since(*time) < nomination);
     back_off::tidy(step);
     if !may_disrupt(step) {
+        step.memory.disruption.reviews.eligible = [0; 3];
         return marks::lift_outgoing_if_idle(step);
     }
     let (mut snapshot, mut review) = look(step);
     report::blockers(step, &snapshot, &review);
+    let examined = candidates::survey(step, &snapshot, &review);
     step.memory.buffers.recall(&mut snapshot);
     assume_moved(step, &mut snapshot);
     step.memory.settling.until(now);
@@ -152,9 +164,10 @@ pub fn step(step: &mut Step) {
         assume_terminated(step, &mut snapshot);
     }
     review.proposed = proposed;
+    let proposed = review.proposed.iter().flatten().map(|each| (each.cause, each.nodes.clone())).collect();
     let reviews = &mut step.memory.disruption.reviews;
     reviews.expires = Some(timers(&review).filter(|time| *time > now).fold(now + LONGEST_REST, Timestamp::min));
-    reviews.asked = Some(Question { at: now, pools, is_validation, grown: BTreeSet::new() });
+    reviews.asked = Some(Question { at: now, pools, is_validation, proposed, examined, grown: BTreeSet::new() });
     step.memory.outbox.outputs.push(Output::Review(snapshot.into(), review.into()));
 }
 
@@ -212,7 +225,7 @@ fn nomination_length(step: &Step) -> SignedDuration {
     step.config.batch_max.saturating_mul(2).max(SHORTEST_NOMINATION)
 }
 
-fn timers(review: &Review) -> impl Iterator<Item = Timestamp> {
+pub fn timers(review: &Review) -> impl Iterator<Item = Timestamp> {
     let budgets = review.pools.values().flat_map(|rules| &rules.allowances).map(|allowance| allowance.until);
     let nodes = review.nodes.values().flat_map(|standing| match standing.blocker {
         Some(Blocker::Nominated { until } | Blocker::PodProtected { until, .. }) => [standing.restless_until, until],

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::{NodeRecord, PodRecord};
+use tenon_model::ObjectName;
 
 use crate::{
     Request, Write,
@@ -26,11 +27,8 @@ pub fn step(step: &mut Step, node: &NodeRecord, deadline: Option<Timestamp>) -> 
         if deadline.is_some_and(|deadline| enforce(step, pod, deadline)) || wave(pod) != current {
             continue;
         }
+        explain_protection(step, pod);
         if pod.is_evictable(now) {
-            if let Some(value) = pod.ignored_protection() {
-                let advice = "write \"true\" or a duration such as 30m";
-                step.warn(pod, "InvalidDoNotDisrupt", || format!("karpenter.sh/do-not-disrupt is {value:?}; {advice}"));
-            }
             step.send(pod.target(), Request::Api(Write::Evict { uid: pod.uid.clone() }), None);
         } else if pod.is_protected(now) {
             step.warn(node, "FailedDraining", || format!("Pod {} has karpenter.sh/do-not-disrupt", pod.name));
@@ -38,6 +36,27 @@ pub fn step(step: &mut Step, node: &NodeRecord, deadline: Option<Timestamp>) -> 
     }
     step.has_come(now + RECHECK);
     false
+}
+
+pub fn explain_protection(step: &mut Step, pod: &PodRecord) {
+    if let Some(value) = pod.ignored_protection() {
+        let message = || format!("karpenter.sh/do-not-disrupt is {value:?}; write \"true\" or a duration such as 30m");
+        step.warn(pod, "InvalidDoNotDisruptAnnotation", message);
+    }
+    match pod.protection_end().filter(|_| pod.is_active()) {
+        Some(end) if end > step.now => step.inform(pod, "DoNotDisruptUntil", || format!("Protected until {end}")),
+        Some(end) => step.inform(pod, "DoNotDisruptGracePeriodElapsed", || format!("Its protection ended at {end}")),
+        None => {}
+    }
+}
+
+/// An eviction was granted. A move tells of its own, which it makes before it deletes the node.
+pub fn evicted(step: &mut Step, pod: &ObjectName) {
+    let Some(pod) = step.inventory.pod(pod) else { return };
+    let node = pod.node.as_ref().and_then(|node| step.inventory.node(node));
+    if node.is_some_and(|node| node.metadata.deletion_timestamp.is_some()) {
+        step.inform(pod, "Evicted", || "Evicted, because its node is being deleted".to_owned());
+    }
 }
 
 /// Deletes a pod whose grace period would otherwise outlast the deadline. Returns whether its time has come.

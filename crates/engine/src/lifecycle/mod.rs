@@ -26,6 +26,7 @@ use tenon_inventory::{Inventory, NodeRecord};
 use tenon_model::{Labels, Text};
 use tenon_provider::{Claim, Error, Instance};
 
+pub use drain::{evicted, explain_protection};
 pub use initialization::obstacle;
 pub use loss::suspect as suspect_loss;
 pub use rounds::Rounds;
@@ -290,7 +291,7 @@ fn for_provider(claim: &NodeClaim) -> Box<Claim> {
     })
 }
 
-fn for_provider_with_node(inventory: &Inventory, claim: &NodeClaim) -> Box<Claim> {
+pub fn for_provider_with_node(inventory: &Inventory, claim: &NodeClaim) -> Box<Claim> {
     let node =
         inventory.node_of(claim).filter(|node| !node.is_unreadable() && has_reached(claim, Condition::REGISTERED));
     let node = node.map(|node| tenon_provider::Node {

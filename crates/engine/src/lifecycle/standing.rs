@@ -10,7 +10,7 @@ use tenon_inventory::{Kind, consolidatable_at, disruption_problems, recorded_ver
 use tenon_model::Text;
 
 use crate::{
-    Event, Fact, Output, Target,
+    Fact, Target,
     agenda::Job,
     node_class,
     pool::claims_of,
@@ -74,13 +74,9 @@ pub fn follow_pool(step: &mut Step, name: &Text) {
         let about = Target::cluster_wide(Kind::NodePool, name);
         let message = format!("{}: {}. Until then, its nodes are not disrupted", problem.field, problem.problem);
         if has_changed {
-            step.memory.outbox.report(Fact::Problem { about: about.clone(), message: message.clone() });
+            step.memory.outbox.report(Fact::Problem { about, message: message.clone() });
         }
-        let uid = pool.metadata.uid.as_deref().unwrap_or_default().into();
-        let event = Event { about, uid, warning: true, reason: "InvalidDisruptionSetting", message };
-        if step.memory.events.admit(&event, step.now) {
-            step.memory.outbox.outputs.push(Output::Event(event));
-        }
+        step.warn(&**pool, "InvalidDisruptionSetting", || message);
         step.has_come(step.now + REMINDER);
     }
 }

@@ -100,7 +100,9 @@ fn deadline(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) -> Op
     let grace = step.inventory.drain_limit(claim, crate::node_class::catalog_of(step, claim))?.length()?;
     let deadline = claim.metadata.deletion_timestamp.as_ref()?.0.checked_add(grace).ok()?;
     write_deadline(step, claim, deadline);
-    step.warn(claim, "TerminationGracePeriodExpiring", || format!("Every pod will be gone by {deadline}"));
+    let message = || format!("Every pod will be gone by {deadline}");
+    step.warn(claim, "TerminationGracePeriodExpiring", message);
+    node.inspect(|node| step.warn(*node, "TerminationGracePeriodExpiring", message));
     Some(deadline)
 }
 

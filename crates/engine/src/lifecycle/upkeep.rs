@@ -17,7 +17,11 @@ const POD_EVENT_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
 const LEAST_CAPACITY: f64 = 0.9;
 
 pub fn step(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
-    step.ensure_conditions(claim, [consistency(step, claim, node)], json!({}), None);
+    let consistency = consistency(step, claim, node);
+    if consistency.status == ConditionStatus::False {
+        step.warn(claim, "FailedConsistencyCheck", || consistency.message.clone());
+    }
+    step.ensure_conditions(claim, [consistency], json!({}), None);
     record_pod_event(step, claim);
 }
 

@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 use tenon_api::{ClaimResources, Effective, HASH_VERSION, NodeClaim, NodeClaimSpec, NodePool, keys};
 use tenon_inventory::buffer_of;
-use tenon_model::{Labels, Launch, ObjectName, Plan, Text, Unschedulable};
+use tenon_model::{Labels, Launch, ObjectName, Plan, Reason, Text, Unschedulable};
 
 use super::assignments::{PLANNED_PODS, encode};
 use crate::{
@@ -61,6 +61,10 @@ pub fn execute(step: &mut Step, plan: &Plan, random: &mut ChaCha8Rng) -> Vec<Nod
     step.memory.buffers.assign(unplaced(), None);
     for Unschedulable { pod, reason } in &plan.unschedulable {
         step.memory.assignments.forget(pod);
+        if let Reason::EmptyPool { pool, .. } = &**reason {
+            let message = || format!("{reason}. To fix it, {}.", reason.fix());
+            inventory.pool(pool).inspect(|pool| step.warn(&***pool, "NoCompatibleInstanceTypes", message));
+        }
         if let Some(pod) = inventory.pod(pod).filter(|pod| pod.node.is_none() && reason.code() != "OptedOut") {
             step.warn(pod, "FailedScheduling", || format!("{}: {reason}. To fix it, {}.", reason.code(), reason.fix()));
         }

@@ -73,7 +73,7 @@ fn protection_for_a_duration_ends_and_any_other_value_is_ignored() {
     world.delete(Kind::NodeClaim, &node);
     world.wait(299);
     assert_eq!(world.names(Kind::Pod), ["web"]);
-    assert!(world.events.iter().any(|event| event.reason == "InvalidDoNotDisrupt"));
+    assert!(world.events.iter().any(|event| event.reason == "InvalidDoNotDisruptAnnotation"));
     world.wait(3);
     assert!(world.get(Kind::NodeClaim, &node).is_null());
 }

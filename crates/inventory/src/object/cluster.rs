@@ -20,6 +20,7 @@ wire! {
     }
 
     struct NodeStatus {
+        phase: Text,
         capacity: Amounts,
         allocatable: Amounts,
         conditions: Vec<Condition>,

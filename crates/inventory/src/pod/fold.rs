@@ -7,7 +7,7 @@ use tenon_model::{Labels, ObjectName, Text};
 use super::{
     constraints::Constraints,
     record::{ClaimUse, Owner, Phase, PodRecord, Shape, Uncommon},
-    requests::effective_requests,
+    requests::{effective_limits, effective_requests},
     unplannable::{ignored, why_unplannable},
 };
 use crate::{Source, error::FieldError, object};
@@ -32,6 +32,7 @@ pub(crate) fn shape_of(
         namespace_selectors: constraints.namespace_selectors,
         lapsing_tolerations: pod.tolerations.iter().map(|it| it.toleration_seconds.is_some()).collect(),
         uses_devices: !pod.resource_claims.is_empty(),
+        limits: effective_limits(pod),
         ..Shape::default()
     })
 }
@@ -96,7 +97,8 @@ fn whole_shape(namespace: &Text, pod: &object::Pod) -> (Shape, Result<(), FieldE
         // Its controller has replaced them with the name of one node, which would keep daemons from sharing a spec.
         spec.required_node_terms = Vec::new();
     }
-    shape.owner = owner.map(|owner| Owner { kind: owner.kind.clone(), name: owner.name.clone() });
+    shape.owner =
+        owner.map(|it| Owner { api_version: it.api_version.clone(), kind: it.kind.clone(), name: it.name.clone() });
     shape.surge = metadata.annotations.surge.as_ref().and_then(|value| value.parse().ok());
     shape.critical = matches!(spec.priority_class_name.as_str(), "system-cluster-critical" | "system-node-critical");
     shape.grace_seconds = spec.termination_grace_period_seconds.unwrap_or(GRACE_SECONDS).max(0).unsigned_abs();

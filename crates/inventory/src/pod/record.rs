@@ -3,7 +3,7 @@
 use std::{borrow::Borrow, cmp::Ordering, sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Labels, ObjectName, PodSpec, Reason, Requirement, Taint, Text};
+use tenon_model::{Labels, ObjectName, PodSpec, Reason, Requirement, Resources, Taint, Text};
 
 /// The annotation that marks a pod's nomination as Tenon's.
 pub const NOMINATED: &str = "internal.tenon.sh/nominated";
@@ -20,6 +20,7 @@ pub enum Phase {
 /// A pod's controller, or else its first owner.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Owner {
+    pub api_version: Text,
     pub kind: Text,
     pub name: Text,
 }
@@ -35,6 +36,7 @@ pub(crate) struct Shape {
     /// For each toleration, whether it has `tolerationSeconds`.
     pub lapsing_tolerations: Vec<bool>,
     pub uses_devices: bool,
+    pub limits: Resources,
     pub owner: Option<Owner>,
     pub critical: bool,
     pub grace_seconds: u64,
@@ -92,6 +94,11 @@ impl PodRecord {
     /// Namespace selectors and default spread constraints are not yet in it; a snapshot adds them.
     pub fn spec(&self) -> &PodSpec {
         &self.shape.spec
+    }
+
+    /// Only metrics need them.
+    pub fn limits(&self) -> &Resources {
+        &self.shape.limits
     }
 
     pub fn owner(&self) -> Option<&Owner> {
@@ -186,7 +193,7 @@ impl PodRecord {
     }
 
     /// When a do-not-disrupt annotation that is a duration runs out.
-    pub(crate) fn protection_end(&self) -> Option<Timestamp> {
+    pub fn protection_end(&self) -> Option<Timestamp> {
         self.start_time?.checked_add(protection_length(self.do_not_disrupt()?)?).ok()
     }
 

@@ -125,3 +125,25 @@ pub(super) fn effective_requests(spec: &PodSpec, status: &PodStatus) -> Result<R
     total.retain(|name, quantity| *quantity != Quantity::default() && name != keys::PODS);
     Ok(Resources::from_quantities(total))
 }
+
+/// A container without a limit adds nothing, and neither does one whose limits cannot be read.
+pub(super) fn effective_limits(spec: &PodSpec) -> Resources {
+    let limits = |resources: &ResourceRequirements| quantities("", &resources.limits).unwrap_or_default();
+    let (mut total, mut init_peak) = (Quantities::new(), Quantities::new());
+    for container in &spec.init_containers {
+        let mut running = limits(&container.resources);
+        add(&mut running, &total);
+        if container.is_sidecar() {
+            total = running;
+        } else {
+            raise(&mut init_peak, &running);
+        }
+    }
+    spec.containers.iter().for_each(|container| add(&mut total, &limits(&container.resources)));
+    raise(&mut total, &init_peak);
+    total.extend(limits(&spec.resources));
+    let mut overhead = quantities("", &spec.overhead).unwrap_or_default();
+    overhead.retain(|name, _| total.contains_key(name));
+    add(&mut total, &overhead);
+    Resources::from_quantities(total)
+}

@@ -13,15 +13,14 @@ pub struct IgnoredArgs {
     cpu_requests: Option<String>,
     #[arg(long, hide = true)]
     karpenter_service: Option<String>,
-    /// Karpenter's logger reports only its own failures there.
+    /// Without effect: Karpenter's logger reports only its own failures there
     #[arg(long, hide = true)]
     log_error_output_paths: Option<String>,
     #[arg(long, hide = true, num_args = 0..=1)]
     enable_profiling: Option<Option<String>>,
     #[arg(long, hide = true, num_args = 0..=1)]
     disable_controller_warmup: Option<Option<String>>,
-    #[arg(long, hide = true, num_args = 0..=1)]
-    disable_cluster_state_observability: Option<Option<String>>,
+    /// Only true is accepted: pods with dynamic resource claims get no nodes
     #[arg(long, env, hide = true, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new().try_map(only_true))]
     ignore_dra_requests: bool,

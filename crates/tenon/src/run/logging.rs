@@ -10,6 +10,7 @@ use std::{
 use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use tenon_controller::COMMIT;
 use tracing::{
     Event, Subscriber,
     field::{Field, Visit},
@@ -61,7 +62,7 @@ struct JsonLines(Mutex<Vec<Box<dyn Write + Send>>>);
 impl<S: Subscriber> Layer<S> for JsonLines {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let (level, time) = (event.metadata().level().as_str(), format!("{:.3}", Timestamp::now()));
-        let mut line = Line(json!({"level": level, "time": time, "logger": "controller"}));
+        let mut line = Line(json!({"level": level, "time": time, "logger": "controller", "commit": COMMIT}));
         event.record(&mut line);
         let text = format!("{}\n", line.0);
         for output in self.0.lock().expect("nothing panics under this lock").iter_mut() {

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use clap::{ArgAction, builder::BoolishValueParser};
-use tenon_controller::Options;
+use tenon_controller::{MetricsOptions, Options};
 
 use super::{
     logging::{self, LogLevel},
@@ -53,6 +53,7 @@ impl ProcessArgs {
             disable_leader_election: self.disable_leader_election,
             lease_name,
             lease_namespace: self.leader_election_namespace.clone().filter(|namespace| !namespace.is_empty()),
+            metrics: MetricsOptions::default(),
         }
     }
 }

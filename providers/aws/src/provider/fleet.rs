@@ -125,6 +125,10 @@ impl<'a> Fleet<'a> {
         request
     }
 
+    pub fn capacity_type(&self) -> &str {
+        self.cheapest.1.capacity_type()
+    }
+
     /// The choice that an entry of the reply is about.
     pub fn choice(&self, entry: &FleetEntry) -> Option<&Choice<'a>> {
         let echo = &entry.launch_template_and_overrides.overrides;

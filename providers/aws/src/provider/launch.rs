@@ -149,6 +149,7 @@ impl Ec2 {
         let mut sold_out = Vec::new();
         for error in errors {
             let choice = fleet.choice(error);
+            self.measurements.refused(choice, fleet.capacity_type(), &error.error_code);
             if let Some(Choice { subnet, .. }) = choice.filter(|_| error.error_code == fleet::SUBNET_FULL) {
                 lock(&self.full_subnets).insert(subnet.id.clone(), Instant::now());
                 if class.status.subnets.iter().any(|other| other.zone == subnet.zone && !self.is_full(other)) {

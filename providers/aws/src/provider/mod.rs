@@ -5,9 +5,11 @@ mod drift;
 mod facts;
 mod fleet;
 mod images;
+mod inspection;
 mod instances;
 mod launch;
 mod ledger;
+mod measurements;
 mod news;
 mod permissions;
 mod profiles;
@@ -33,7 +35,7 @@ use std::{
 
 pub use supply::survey;
 use tenon_provider::{
-    Call, Catalog, Claim, Cluster, Error, Instance, Interruption, Labels, NodeClass, NodeClassKind, Provider,
+    Call, Catalog, Claim, Cluster, Error, Instance, Interruption, Labels, Measurement, NodeClass, NodeClassKind, Provider,
     RepairPolicy, Resolution, Text,
 };
 use tokio::time::Instant;
@@ -52,6 +54,7 @@ pub struct Ec2 {
     stock: supply::Stock,
     lookups: resolve::Lookups,
     watch: queue::Watch,
+    measurements: measurements::Measurements,
     ledger: Mutex<ledger::Ledger>,
     directory: instances::Directory,
     templates: templates::Templates,
@@ -68,6 +71,7 @@ impl Ec2 {
             stock: supply::Stock::default(),
             lookups: resolve::Lookups::default(),
             watch: queue::Watch::default(),
+            measurements: measurements::Measurements::default(),
             ledger: Mutex::new(ledger::Ledger::new(LISTING_LAG)),
             directory: instances::Directory::default(),
             templates: templates::Templates::default(),
@@ -136,6 +140,10 @@ impl Provider for Ec2 {
 
     fn interruptions(&self) -> Call<'_, Vec<Interruption>> {
         Box::pin(self.news())
+    }
+
+    fn take_measurements(&self) -> Vec<Measurement> {
+        self.measurements.take()
     }
 
     fn maintain(&self) -> Call<'_, ()> {

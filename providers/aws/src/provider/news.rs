@@ -1,11 +1,16 @@
 //! Reads what EventBridge puts in the interruption queue.
 
+use jiff::Timestamp;
 use serde::Deserialize;
-use tenon_provider::{Interruption, Response};
+use serde_json::Value;
+use tenon_provider::{Interruption, Measurement, Response};
 
 pub const SPOT_INTERRUPTED: &str = "SpotInterrupted";
 pub const RESERVATION_INTERRUPTED: &str = "CapacityReservationInstanceInterrupted";
 pub const UNHEALTHY: &str = "InstanceUnhealthy";
+const REBALANCE: &str = "SpotRebalanceRecommendation";
+const STOPPING: &str = "InstanceStopping";
+const TERMINATING: &str = "InstanceTerminating";
 
 #[derive(Deserialize)]
 struct Event {
@@ -36,6 +41,22 @@ pub fn about(instance: &str, reason: &'static str, message: &str, response: Resp
     Interruption { instance: instance.into(), reason, message: message.into(), response, sold_out: Vec::new() }
 }
 
+/// `news` is what [`read`] made of the message.
+pub fn measure(body: &str, news: &[Interruption]) -> Measurement {
+    let kind = match news.first().map(|it| it.reason) {
+        Some(SPOT_INTERRUPTED) => "spot_interrupted",
+        Some(RESERVATION_INTERRUPTED) => "capacity_reservation_interrupted",
+        Some(REBALANCE) => "rebalance_recommendation",
+        Some(STOPPING) => "instance_stopped",
+        Some(TERMINATING) => "instance_terminated",
+        Some(UNHEALTHY) => "scheduled_change",
+        _ => "no_op",
+    };
+    let time = serde_json::from_str::<Value>(body).ok().and_then(|event| event["time"].as_str()?.parse().ok());
+    let age = time.map(|time| Timestamp::now().duration_since(time).try_into().unwrap_or_default());
+    Measurement::MessageReceived { kind, age }
+}
+
 /// Events of other kinds give nothing.
 pub fn read(body: &str) -> Result<Vec<Interruption>, serde_json::Error> {
     let Event { source, kind, detail } = serde_json::from_str(body)?;
@@ -47,13 +68,13 @@ pub fn read(body: &str) -> Result<Vec<Interruption>, serde_json::Error> {
             (RESERVATION_INTERRUPTED, "The owner of the capacity reservation is taking it back", Response::Drain)
         }
         ("aws.ec2", "EC2 Instance Rebalance Recommendation", _) => {
-            ("SpotRebalanceRecommendation", "EC2 may interrupt this spot instance soon", Response::Nothing)
+            (REBALANCE, "EC2 may interrupt this spot instance soon", Response::Nothing)
         }
         ("aws.ec2", "EC2 Instance State-change Notification", "stopping" | "stopped") => {
-            ("InstanceStopping", "The instance is stopping", Response::Drain)
+            (STOPPING, "The instance is stopping", Response::Drain)
         }
         ("aws.ec2", "EC2 Instance State-change Notification", "shutting-down" | "terminated") => {
-            ("InstanceTerminating", "The instance is terminating", Response::Drain)
+            (TERMINATING, "The instance is terminating", Response::Drain)
         }
         ("aws.health", "AWS Health Event", _)
             if detail.service == "EC2" && detail.event_type_category == "scheduledChange" =>

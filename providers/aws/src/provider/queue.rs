@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Mutex, time::Duration};
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
-use tenon_provider::{Error, Interruption, Market, Response, keys};
+use tenon_provider::{Error, Interruption, Market, Measurement, Response, keys};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
@@ -60,14 +60,19 @@ impl Ec2 {
         let url = self.watch.queue_url.get((), Duration::MAX, self.api.queue_url(queue)).await?;
         let handled = std::mem::take(&mut *lock(&self.watch.receipts));
         let deletions: Vec<_> = handled.iter().map(|receipt| self.api.delete_message(&url, receipt)).collect();
-        if let Some(error) = join_all(deletions).await.into_iter().find_map(Result::err) {
+        let deletions = join_all(deletions).await;
+        deletions.iter().flatten().for_each(|_| self.measurements.add(Measurement::MessageDeleted));
+        if let Some(error) = deletions.into_iter().find_map(Result::err) {
             tracing::warn!(%error, "a handled interruption stays in the queue, and will come again");
         }
         let messages = self.api.receive(&url).await?;
         let mut all = Vec::new();
         for message in &messages {
             match news::read(&message.body) {
-                Ok(read) => all.extend(read),
+                Ok(read) => {
+                    self.measurements.add(news::measure(&message.body, &read));
+                    all.extend(read);
+                }
                 Err(_) => tracing::warn!(id = message.message_id, "dropping a message that is no EventBridge event"),
             }
         }
@@ -134,6 +139,11 @@ impl Ec2 {
             ask(filter("system-status.status", ["impaired"])),
             ask(filter("event.code", MAINTENANCE)),
         )?;
+        let lists = [("InstanceStatus", &unreachable), ("SystemStatus", &on_bad_hosts), ("EventStatus", &scheduled)];
+        let found = lists.into_iter().flat_map(|(category, statuses)| {
+            statuses.iter().filter_map(diagnosis).map(move |news| (news.instance, category))
+        });
+        self.measurements.found_unhealthy(found.collect());
         let mut seen = BTreeSet::new();
         let statuses = unreachable.iter().chain(&on_bad_hosts).chain(&scheduled);
         Ok(statuses.filter(|status| seen.insert(&status.instance_id)).filter_map(diagnosis).collect())

@@ -158,3 +158,28 @@ fn a_pod_that_is_nearly_gone_keeps_its_room_only_in_validation() {
     world.wait(15);
     assert_eq!(sightings.1.try_iter().take(2).collect::<Vec<_>>(), [false, true]);
 }
+
+#[test]
+fn a_review_counts_the_eligible_nodes_and_says_why_each_stays() {
+    let mut world = World::new();
+    let fleet = world.three_nodes();
+    let told = |world: &World, reason: &str, kind| {
+        let events = world.events.iter().filter(|event| event.reason == reason && event.about.kind == kind);
+        events.map(|event| event.about.name.name.to_string()).collect::<Vec<_>>()
+    };
+    world.delete(Kind::Pod, "d");
+    world.edit(Kind::Node, &fleet.old, protection());
+    world.wait(30);
+    world.allow_consolidation("0");
+    world.wait(10);
+    assert_eq!(world.engine.view().gauges().eligible_nodes, [1, 0, 1]);
+    assert_eq!(told(&world, "DisruptionBlocked", Kind::NodePool), ["pool", "pool"]);
+
+    world.allow_consolidation("1");
+    world.wait(5);
+    assert_eq!(told(&world, "ConsolidationCandidate", Kind::Node), [&*fleet.other]);
+    world.reviewer = Box::new(|_, _| Disruption::default());
+    world.wait(600);
+    assert_eq!(told(&world, "ConsolidationRejected", Kind::Node), [&*fleet.other]);
+    assert_eq!(told(&world, "Unconsolidatable", Kind::Node), [&*fleet.kept]);
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tenon_aws_mock::{Event, Owner, QUEUE, ZONES};
-use tenon_provider::{Interruption, Provider, Response, keys};
+use tenon_provider::{Interruption, Measurement, Provider, Response, keys};
 
 use super::{Rig, class, offering};
 
@@ -53,6 +53,11 @@ async fn a_message_stays_in_the_queue_until_the_next_call() {
     rig.account().announce(Event::StateChange("terminated"), id);
     assert_eq!(gist(&rig.provider.interruptions().await.unwrap()), [(&**id, "InstanceTerminating", Response::Drain)]);
     assert_eq!(rig.account().messages.len(), 1);
+    let measured = rig.provider.take_measurements();
+    let kind = |it: &Measurement| if let Measurement::MessageReceived { kind, .. } = it { Some(*kind) } else { None };
+    let kinds = "spot_interrupted rebalance_recommendation no_op instance_stopped scheduled_change instance_terminated";
+    assert_eq!(measured.iter().filter_map(kind).collect::<Vec<_>>().join(" "), kinds);
+    assert_eq!(measured.iter().filter(|it| **it == Measurement::MessageDeleted).count(), 6);
 
     let rig = rig.restarted(&[("interruption-queue", "typo")]).await;
     assert!(rig.provider.interruptions().await.unwrap_err().to_string().starts_with("--interruption-queue"));
@@ -72,4 +77,6 @@ async fn lasting_failures_and_scheduled_events_are_news_without_a_queue() {
     let expected =
         [(&*ids[0], "InstanceUnhealthy", Response::Terminate), (&ids[2], "InstanceUnhealthy", Response::Drain)];
     assert_eq!(gist(&rig.provider.interruptions().await.unwrap()), expected);
+    let scheduled = Measurement::InstanceUnhealthy { instance: ids[2].as_str().into(), category: "EventStatus" };
+    assert!(rig.provider.take_measurements().contains(&scheduled));
 }

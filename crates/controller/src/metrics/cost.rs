@@ -1,0 +1,119 @@
+//! What the fleet costs, what it could cost, and what stands in between. Only a scrape sets any of it going.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use tenon_engine::{Appraisal, Books, Engine, PoolCost};
+use tenon_model::Text;
+use tenon_planner::Restraint;
+use tokio::{task::spawn_blocking, time::timeout};
+
+use super::{Page, declare};
+
+declare! { "Cost";
+    /// Hourly price of a NodePool's instances, from their launch until they are gone. Not a bill
+    POOL: Alpha Gauge "karpenter_nodepools_cost_total" ["nodepool"];
+    /// The same, by capacity type
+    COST: Stable Gauge "tenon_fleet_cost_per_hour" ["nodepool", "capacity_type"];
+    /// Nodes whose price is unknown or zero, and so missing from the cost
+    UNPRICED: Stable Gauge "tenon_fleet_unpriced_nodes" ["nodepool"];
+    /// No fleet that runs the same pods costs less
+    BOUND: Stable Gauge "tenon_fleet_cost_lower_bound_per_hour" [];
+    /// What one round of consolidation would save with this blocker lifted, beyond the blockers before it
+    SAVING: Stable Gauge "tenon_fleet_saving_per_hour" ["blocker"];
+    /// Time since these figures were last known to be current
+    AGE: Stable Gauge "tenon_fleet_cost_age_seconds" [];
+}
+
+const SHORTEST_REST: Duration = Duration::from_secs(15);
+/// So appraisals take at most 2% of one core.
+const REST_PER_WORK: u32 = 50;
+/// Holds while an appraisal runs, and after one that panicked.
+const REST_WITHOUT_ANSWER: Duration = Duration::from_mins(10);
+/// A scrape then goes on with the last figures. Prometheus' default timeout is 10 s.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Default)]
+pub struct Costs(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    figures: Option<Figures>,
+    /// Books were drawn up that `figures` does not show yet.
+    is_behind: bool,
+    resting_until: Option<Instant>,
+}
+
+struct Figures {
+    current_at: Instant,
+    pools: BTreeMap<Text, PoolCost>,
+    lower_bound: f64,
+    savings: [(Restraint, f64); Restraint::ALL.len()],
+}
+
+impl Costs {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().expect("nothing panics under this lock")
+    }
+
+    /// Starts an appraisal if one is due, and returns a short wait for it.
+    pub fn refresh(&self, engine: &mut Engine, now: Timestamp) -> Option<impl Future<Output = ()> + use<>> {
+        let (started, mut state) = (Instant::now(), self.state());
+        match engine.appraise(state.resting_until.is_none_or(|time| time <= started), now) {
+            Appraisal::Unchanged if !state.is_behind => state.figures.iter_mut().for_each(|it| it.current_at = started),
+            Appraisal::Unchanged | Appraisal::Postponed => {}
+            Appraisal::Due(books) => {
+                (state.is_behind, state.resting_until) = (true, Some(started + REST_WITHOUT_ANSWER));
+                let costs = self.clone();
+                let work = spawn_blocking(move || costs.appraise(*books, started));
+                return Some(async { drop(timeout(PATIENCE, work).await) });
+            }
+        }
+        None
+    }
+
+    fn appraise(&self, Books { pools, snapshot, review }: Books, started: Instant) {
+        let plan = tenon_planner::plan(&snapshot);
+        let savings = tenon_planner::savings(&snapshot, &plan, review);
+        let (took, lower_bound) = (started.elapsed(), plan.cost.lower_bound);
+        tracing::debug!(?took, "appraised the fleet");
+        *self.state() = State {
+            figures: Some(Figures { current_at: started, pools, lower_bound, savings }),
+            is_behind: false,
+            resting_until: Some(Instant::now() + SHORTEST_REST.max(took * REST_PER_WORK)),
+        };
+    }
+
+    pub fn write(&self, page: &mut Page) {
+        let Some(Figures { current_at, pools, lower_bound, savings }) = &self.state().figures else { return };
+        for (pool, cost) in pools {
+            // `sum` would make an empty pool's cost -0.
+            page.write(&POOL, [pool], cost.prices.values().fold(0.0, |sum, price| sum + price));
+        }
+        for (pool, cost) in pools {
+            cost.prices.iter().for_each(|(capacity_type, price)| page.write(&COST, [pool, capacity_type], *price));
+        }
+        pools.iter().for_each(|(pool, cost)| page.write(&UNPRICED, [pool], cost.unpriced_nodes as f64));
+        page.write(&BOUND, [], *lower_bound);
+        savings.iter().for_each(|(restraint, saving)| page.write(&SAVING, [label(*restraint)], *saving));
+        page.write(&AGE, [], current_at.elapsed().as_secs() as f64);
+    }
+}
+
+fn label(restraint: Restraint) -> &'static str {
+    match restraint {
+        Restraint::None => "none",
+        Restraint::Paused => "paused",
+        Restraint::Policy => "policy",
+        Restraint::Budget => "budget",
+        Restraint::ConsolidateAfter => "consolidate_after",
+        Restraint::PodBudget => "pdb",
+        Restraint::DoNotDisrupt => "do_not_disrupt",
+        Restraint::SpotToSpot => "spot_to_spot",
+        Restraint::Threshold => "threshold",
+    }
+}

@@ -1,0 +1,70 @@
+//! Voluntary disruption.
+
+use std::time::Duration;
+
+use tenon_engine::{Fact, Gauges, MoveSummary};
+use tenon_model::Cause;
+
+use super::{DURATIONS, Metrics, Page, declare};
+
+declare! { "Voluntary disruption";
+    /// Nodes that the last search could have removed, budgets aside
+    ELIGIBLE: Beta Gauge "karpenter_voluntary_disruption_eligible_nodes" ["reason"];
+    /// Time that a search for moves took. One search covers every reason, so it counts under each, and under `all`
+    SEARCH: Beta Histogram(DURATIONS) "karpenter_voluntary_disruption_decision_evaluation_duration_seconds" ["reason", "consolidation_type"];
+    /// Always 0, since a search ends on a count of work and never on time
+    TIMEOUTS: Beta Counter "karpenter_voluntary_disruption_consolidation_timeouts_total" ["consolidation_type"];
+    /// Nodes of proposed moves that no longer held after the wait
+    DROPPED: Alpha Counter "karpenter_voluntary_disruption_failed_validations_total" ["consolidation_type"];
+    /// Moves started
+    DECISIONS: Stable Counter "karpenter_voluntary_disruption_decisions_total" ["decision", "reason", "consolidation_type"];
+    /// Moves started, for each NodePool that loses nodes
+    BY_POOL: Alpha Counter "karpenter_voluntary_disruption_decisions_by_nodepool_total" ["decision", "reason", "consolidation_type", "nodepool"];
+    /// Moves rolled back
+    ROLLBACKS: Beta Counter "karpenter_voluntary_disruption_queue_failures_total" ["decision", "reason", "consolidation_type"];
+}
+
+impl Metrics {
+    pub fn reviewed_in(&self, time: Duration) {
+        let methods = [["empty", "empty"], ["drifted", ""], ["underutilized", "multi"], ["underutilized", "single"]];
+        for labels in methods.into_iter().chain([["all", "all"]]) {
+            self.observe(&SEARCH, labels, time.as_secs_f64());
+        }
+    }
+}
+
+pub fn count(metrics: &Metrics, fact: &Fact) {
+    match fact {
+        Fact::MoveStarted(summary) => {
+            let [decision, reason, kind] = labels(summary);
+            summary.pools.iter().for_each(|pool| metrics.add(&BY_POOL, [decision, reason, kind, pool], 1.0));
+            metrics.add(&DECISIONS, [decision, reason, kind], 1.0);
+        }
+        Fact::MoveRolledBack { summary, .. } => metrics.add(&ROLLBACKS, labels(summary), 1.0),
+        Fact::MoveDropped { cause, nodes } => {
+            metrics.add(&DROPPED, [consolidation_type(*cause, *nodes)], *nodes as f64)
+        }
+        _ => {}
+    }
+}
+
+pub fn write(page: &mut Page, gauges: &Gauges) {
+    for cause in Cause::ALL {
+        page.write(&ELIGIBLE, [&cause.as_str().to_lowercase()], gauges.eligible_nodes[cause as usize] as f64);
+    }
+    ["multi", "single"].into_iter().for_each(|kind| page.write(&TIMEOUTS, [kind], 0.0));
+}
+
+fn labels(summary: &MoveSummary) -> [&'static str; 3] {
+    let decision = if summary.replacements == 0 { "delete" } else { "replace" };
+    [decision, summary.reason(), consolidation_type(summary.cause, summary.nodes.len())]
+}
+
+fn consolidation_type(cause: Cause, nodes: usize) -> &'static str {
+    match cause {
+        Cause::Empty => "empty",
+        Cause::Drifted => "",
+        Cause::Underutilized if nodes == 1 => "single",
+        Cause::Underutilized => "multi",
+    }
+}

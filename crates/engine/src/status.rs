@@ -1,0 +1,97 @@
+//! What the kinds that have conditions share, as metrics and events see it.
+
+use jiff::Timestamp;
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+use tenon_api::{ConditionStatus, Conditions, keys};
+use tenon_inventory::{Inventory, Kind, object::Condition};
+use tenon_model::Text;
+
+use crate::{Config, Target};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Status {
+    pub uid: Text,
+    /// These three are labels of a claim or a Node. Each is empty if it is missing.
+    pub pool: Text,
+    pub class: Text,
+    pub initialized: Text,
+    pub deleted: Option<Timestamp>,
+    pub finalizers: Vec<Text>,
+    pub conditions: Vec<Condition>,
+}
+
+impl Status {
+    /// `None` for other kinds, and for an object that is not stored or is another provider's.
+    pub(crate) fn of(inventory: &Inventory, config: &Config, Target { kind, name }: &Target) -> Option<Self> {
+        match kind {
+            Kind::Node => inventory.node(&name.name).map(|node| Self {
+                uid: node.metadata.uid.clone(),
+                deleted: node.metadata.deletion_timestamp,
+                finalizers: node.metadata.finalizers.clone(),
+                conditions: node.conditions.clone(),
+                ..Self::labelled(config, |key| node.label(key))
+            }),
+            Kind::NodeClaim => {
+                let claim = inventory.claim(&name.name).filter(|it| config.serves(&it.spec.node.node_class_ref))?;
+                let label = |key: &str| claim.metadata.labels.as_ref()?.get(key).map(String::as_str);
+                Self::labelled(config, label).with(&claim.metadata, claim.status.as_ref().map(|it| &it.conditions))
+            }
+            Kind::NodePool => {
+                let pool =
+                    inventory.pool(&name.name).filter(|it| config.serves(&it.spec.template.spec.node_class_ref))?;
+                Self::default().with(&pool.metadata, pool.status.as_ref().map(|it| &it.conditions))
+            }
+            Kind::CapacityBuffer => {
+                let buffer = inventory.buffer(name)?;
+                Self::default().with(&buffer.metadata, buffer.status.as_ref().map(|it| &it.conditions))
+            }
+            Kind::NodeClass => inventory.class(&name.name).map(|class| Self {
+                uid: read(&class["metadata"]["uid"]),
+                deleted: read(&class["metadata"]["deletionTimestamp"]),
+                finalizers: read(&class["metadata"]["finalizers"]),
+                conditions: read(&class["status"]["conditions"]),
+                ..Self::default()
+            }),
+            _ => None,
+        }
+    }
+
+    pub fn condition(&self, wanted: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == wanted)
+    }
+
+    fn labelled<'a>(config: &Config, label: impl Fn(&str) -> Option<&'a str>) -> Self {
+        let keys = [keys::NODE_POOL, &config.class_label(), keys::INITIALIZED];
+        let [pool, class, initialized] = keys.map(|key| label(key).unwrap_or_default().into());
+        Self { pool, class, initialized, ..Self::default() }
+    }
+
+    fn with(self, metadata: &ObjectMeta, conditions: Option<&Conditions>) -> Option<Self> {
+        Some(Self {
+            uid: metadata.uid.as_deref()?.into(),
+            deleted: metadata.deletion_timestamp.as_ref().map(|time| time.0),
+            finalizers: metadata.finalizers.iter().flatten().map(Text::from).collect(),
+            conditions: conditions.iter().flat_map(|all| &all.0).map(brief).collect(),
+            ..self
+        })
+    }
+}
+
+fn brief(condition: &tenon_api::Condition) -> Condition {
+    Condition {
+        r#type: condition.type_.as_str().into(),
+        status: Text::new_static(match condition.status {
+            ConditionStatus::True => "True",
+            ConditionStatus::False => "False",
+            ConditionStatus::Unknown => "Unknown",
+        }),
+        reason: condition.reason.as_str().into(),
+        last_transition_time: Some(condition.last_transition_time),
+    }
+}
+
+fn read<'a, T: Default + Deserialize<'a>>(value: &'a Value) -> T {
+    T::deserialize(value).unwrap_or_default()
+}
