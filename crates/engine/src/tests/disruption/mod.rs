@@ -1,5 +1,6 @@
 //! Most of these dictate the move and play kube-scheduler themselves.
 
+mod appraisals;
 mod evictions;
 mod reviews;
 mod rollbacks;

@@ -1,0 +1,138 @@
+# Prometheus rules for Tenon. docs/monitoring.md says how to load them.
+groups:
+  - name: tenon-controller
+    rules:
+      - alert: TenonHasNoLeader
+        expr: absent(leader_election_master_status == 1 and on (job, instance) karpenter_build_info)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica of Tenon leads, so no node is launched, drained or replaced.
+          description: >-
+            Check that Tenon's pods run and that Prometheus can scrape them. If they run, their logs say what keeps
+            them from the Lease.
+      - alert: TenonCannotReadCluster
+        expr: karpenter_cluster_state_synced == 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: The replica at {{ $labels.instance }} cannot list the cluster's objects, and plans nothing.
+          description: Its log names the kind that is missing. Install that CRD, or grant the right to list and watch it.
+      - alert: TenonCloudCallsFail
+        expr: sum without (error) (increase(karpenter_cloudprovider_errors_total{error!="NodeClaimNotFoundError"}[15m])) > 5
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The provider's {{ $labels.method }} calls keep failing.
+          description: Read the cloud's error in the leader's log. Check Tenon's cloud identity, its rights and your quotas.
+
+  - name: tenon-capacity
+    rules:
+      - alert: TenonPodsGetNoNode
+        expr: karpenter_scheduler_unschedulable_pods_count > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: No NodePool can give {{ $value }} pending pods a node.
+          description: Run `tenon explain pending`, which gives each group's cause and its fix.
+      - alert: TenonNodePoolNotReady
+        expr: operator_nodepool_status_condition_count{type="Ready", status!="True"} > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: NodePool {{ $labels.name }} is not Ready, and launches nothing.
+          description: >-
+            Run `kubectl describe nodepool {{ $labels.name }}`. Its conditions name the field or the NodeClass to fix.
+      - alert: TenonNodePoolNearLimit
+        expr: karpenter_nodepools_usage / (karpenter_nodepools_limit > 0) > 0.9
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            NodePool {{ $labels.nodepool }} uses {{ $value | humanizePercentage }} of its limit on
+            {{ $labels.resource_type }}.
+          description: Raise the pool's spec.limits, or find the workload that has grown. At the limit, pods stay pending.
+      - alert: TenonLaunchesFail
+        expr: >-
+          sum without (capacity_type, consolidation_policy, termination_mode) (increase(karpenter_nodeclaims_disrupted_total{
+          reason=~"insufficient_capacity|launch_timeout|registration_timeout|nodeclass_not_ready"}[1h])) > 2
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: NodePool {{ $labels.nodepool }} keeps losing new nodes to {{ $labels.reason }}.
+          description: >-
+            For insufficient_capacity, allow more instance types and zones, or raise your quota. For
+            registration_timeout, check the node's image, user data, role and route to the API server. Otherwise read
+            the NodeClass's conditions and the leader's log.
+      - alert: TenonMovesRollBack
+        expr: sum without (decision, consolidation_type) (increase(karpenter_voluntary_disruption_queue_failures_total[3h])) > 2
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Moves of {{ $labels.reason }} nodes keep being rolled back.
+          description: >-
+            The leader's log says why. Check that replacements launch and become Ready, and that evicted pods start again.
+      - alert: TenonDrainIsStuck
+        expr: operator_nodeclaim_termination_current_time_seconds > 3600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: NodeClaim {{ $labels.name }} was deleted {{ $value | humanizeDuration }} ago, and is still there.
+          description: >-
+            Run `tenon explain node/{{ $labels.name }}` to see what the drain waits for. A terminationGracePeriod on
+            the NodePool puts a limit on later drains.
+
+  # Instance and pod are dropped, so that a change of leader does not restart the long waits.
+  - name: tenon-cost
+    rules:
+      - alert: TenonSavingIsHeldBack
+        expr: >-
+          max without (instance, pod) (tenon_fleet_saving_per_hour{blocker!="none"}
+          / ignoring (blocker) group_left sum without (nodepool, capacity_type) (tenon_fleet_cost_per_hour)) > 0.1
+        for: 24h
+        labels:
+          severity: info
+        annotations:
+          summary: The blocker {{ $labels.blocker }} holds back {{ $value | humanizePercentage }} of the fleet's cost.
+          description: >-
+            Run `tenon explain node/NAME` on the emptiest nodes: it names the setting, the budget or the pod, and the
+            fix. If the blocker is meant to stay, silence this alert for it.
+      - alert: TenonSavingIsNotMade
+        expr: >-
+          max without (instance, pod) (tenon_fleet_saving_per_hour{blocker="none"}
+          / ignoring (blocker) group_left sum without (nodepool, capacity_type) (tenon_fleet_cost_per_hour)) > 0.1
+        for: 2h
+        labels:
+          severity: warning
+        annotations:
+          summary: Nothing blocks a saving of {{ $value | humanizePercentage }}, yet it is not made.
+          description: >-
+            Run `tenon plan` to see the moves, and look in the leader's log for why they are dropped. If pods come and
+            go too fast for a move to hold, raise consolidateAfter.
+      - alert: TenonNodesHaveNoPrice
+        expr: max without (instance, pod) (tenon_fleet_unpriced_nodes) > 0
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: NodePool {{ $labels.nodepool }} has {{ $value }} nodes without a price.
+          description: >-
+            They are missing from the cost, and are consolidated only when empty. Check that the NodeClass is Ready and
+            that `tenon catalog` lists their type with a price, or set one with a NodeOverlay.
+      - alert: TenonCostIsStale
+        expr: tenon_fleet_cost_age_seconds > 1800
+        for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: The cost metrics are {{ $value | humanizeDuration }} old.
+          description: Do not rely on them. Look in the leader's log for a list that never ends, or for a panic to report.
