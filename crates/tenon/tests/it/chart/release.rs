@@ -20,7 +20,7 @@ impl Release<'_> {
         let mut command = Command::new("helm");
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.0.directory()).env("KUBECONFIG", self.0.kubeconfig());
-        command.args(args).args(["--namespace", NAMESPACE]);
+        command.args(["--namespace", NAMESPACE]).args(args);
         command
     }
 
