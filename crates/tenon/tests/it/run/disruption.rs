@@ -3,6 +3,7 @@
 mod consolidation;
 mod drift;
 mod history;
+mod monitoring;
 mod surge;
 
 use anyhow::Result;
