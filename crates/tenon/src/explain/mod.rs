@@ -18,6 +18,7 @@ use std::{
 use tenon_model::Reason;
 
 use self::target::Target;
+pub use self::verdict::{Stay, blocked};
 use crate::{
     failure::bad_input,
     input::InputArgs,

@@ -17,7 +17,7 @@ use crate::{
 const LINES_SHOWN: usize = 8;
 
 /// Why a node stays: in one word, in a sentence, and what would change that.
-struct Stay(&'static str, String, String);
+pub struct Stay(pub &'static str, pub String, pub String);
 
 pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Report) {
     let (now, pool) = (outlook.snapshot.now, node.pool.as_deref().unwrap_or_default());
@@ -143,7 +143,7 @@ fn waits(node: &Node, pool: &str, cause: Cause, allowed: &Allowance, now: Timest
     report.fact("Fix", format!("{}change that in NodePool {pool}", if passes { "wait, or " } else { "" }));
 }
 
-fn blocked(blocker: Blocker, now: Timestamp) -> Stay {
+pub fn blocked(blocker: Blocker, now: Timestamp) -> Stay {
     let ending = |until: Option<Timestamp>| until.map(|time| format!(" until {}", moment(time, now)));
     match blocker {
         Blocker::NodeProtected => {

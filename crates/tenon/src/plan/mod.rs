@@ -1,6 +1,7 @@
 //! `tenon plan`: the planner on files or on a cluster.
 
 mod evictions;
+mod html;
 mod json;
 mod moves;
 mod outlook;
@@ -22,6 +23,7 @@ pub struct Args {
 enum Format {
     Table,
     Json,
+    Html,
 }
 
 pub fn run(args: Args, providers: &Providers) -> anyhow::Result<()> {
@@ -30,5 +32,6 @@ pub fn run(args: Args, providers: &Providers) -> anyhow::Result<()> {
     Ok(terminal::print(|out| match args.output {
         Format::Table => table::write(&outlook, out).and_then(|()| evictions::write(&evictions, out)),
         Format::Json => json::write(&outlook, &evictions, out),
+        Format::Html => html::write(&outlook, &evictions, out),
     })?)
 }

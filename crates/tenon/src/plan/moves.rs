@@ -16,7 +16,7 @@ const LINES_PER_ROW: usize = 4;
 const BUDGETS_SHOWN: usize = 5;
 
 const HEADER: [&str; 6] = ["REASON", "REMOVE", "LAUNCH", "EVICTIONS", "SAVES $/HOUR", "$/MONTH"];
-const TEXT_COLUMNS: std::ops::Range<usize> = 0..3;
+pub const TEXT_COLUMNS: std::ops::Range<usize> = 0..3;
 
 pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
     let all: Vec<_> = outlook.disruption.moves.iter().collect();
@@ -27,13 +27,22 @@ pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
     } else if all.is_empty() {
         return writeln!(out, "No nodes to remove now; `tenon explain node/NAME` says why one stays.");
     }
+    let (nodes, replacements) = sizes(&all);
+    let launched = if replacements > 0 { format!(" and launch {replacements} instead") } else { String::new() };
+    writeln!(out, "Remove {}{launched}:\n", count(nodes, "node"))?;
+    writeln!(out, "{}\n", columns(&HEADER, TEXT_COLUMNS, rows(outlook, ROWS_PER_CAUSE)))
+}
+
+/// The last of several rows is their sum.
+pub fn rows(outlook: &Outlook, per_cause: usize) -> Vec<Vec<String>> {
+    let all: Vec<_> = outlook.disruption.moves.iter().collect();
     let mut rows = Vec::new();
     for cause in Cause::ALL {
         let mut moves: Vec<_> = all.iter().copied().filter(|each| each.cause == cause).collect();
         moves.sort_by(|a, b| b.saving.total_cmp(&a.saving));
         // Each empty node is a move of its own.
         let groups = moves.chunks(if cause == Cause::Empty { usize::MAX } else { 1 });
-        let shown = if groups.len() > ROWS_PER_CAUSE { ROWS_PER_CAUSE - 1 } else { moves.len() };
+        let shown = if groups.len() > per_cause { per_cause - 1 } else { moves.len() };
         rows.extend(groups.take(shown).map(|group| in_detail(outlook, cause, group)));
         if shown < moves.len() {
             rows.push(in_sum(outlook, &count(moves.len() - shown, "more move"), &moves[shown..]));
@@ -42,10 +51,7 @@ pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
     if rows.len() > 1 {
         rows.push(in_sum(outlook, "in all", &all));
     }
-    let (nodes, replacements) = sizes(&all);
-    let launched = if replacements > 0 { format!(" and launch {replacements} instead") } else { String::new() };
-    writeln!(out, "Remove {}{launched}:\n", count(nodes, "node"))?;
-    writeln!(out, "{}\n", columns(&HEADER, TEXT_COLUMNS, rows))
+    rows
 }
 
 /// The nodes that go, and their replacements.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenon_model::{Allowance, Cause, Cost, Disruption, Move, Node, Plan, Review, Role, Snapshot, Text};
+use tenon_model::{Allowance, Cause, Cost, Disruption, Move, Node, Plan, Pod, Review, Role, Snapshot, Text};
 
 pub struct Outlook<'a> {
     pub snapshot: &'a Snapshot,
@@ -45,10 +45,8 @@ impl<'a> Outlook<'a> {
         chosen.nodes.iter().map(|name| self.nodes[name])
     }
 
-    /// Daemons and static pods end with their node, and do not count.
     pub fn evictions(&self, chosen: &Move) -> usize {
-        let pods = self.nodes_of(chosen).flat_map(|node| &node.pods);
-        pods.filter(|pod| pod.role == Role::Workload && pod.spec.daemon_set.is_none() && !pod.terminating).count()
+        self.nodes_of(chosen).flat_map(|node| &node.pods).filter(|pod| is_evictable(pod)).count()
     }
 
     pub fn allowance(&self, pool: &str, cause: Cause) -> Option<&'a Allowance> {
@@ -82,6 +80,11 @@ impl<'a> Outlook<'a> {
     fn exceeds(&self, pool: &str, cause: Cause, nodes: usize) -> bool {
         self.allowance(pool, cause).is_some_and(|allowance| nodes > allowance.nodes as usize)
     }
+}
+
+/// Daemons and static pods end with their node, and do not count.
+pub fn is_evictable(pod: &Pod) -> bool {
+    pod.role == Role::Workload && pod.spec.daemon_set.is_none() && !pod.terminating
 }
 
 fn saving(moves: &[Move]) -> f64 {

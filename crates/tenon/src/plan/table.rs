@@ -18,7 +18,7 @@ const ROWS_SHOWN: usize = 25;
 const REASONS_SHOWN: usize = 10;
 
 const HEADER: [&str; 10] = ["NODES", "POOL", "TYPE", "CAPACITY", "ZONE", "PODS", "CPU", "MEMORY", "$/HOUR", "$/MONTH"];
-const TEXT_COLUMNS: std::ops::Range<usize> = 1..5;
+pub const TEXT_COLUMNS: std::ops::Range<usize> = 1..5;
 
 pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
     let plan = &outlook.plan;
@@ -80,6 +80,13 @@ impl Totals {
 }
 
 fn write_launches(launches: &[Launch], out: &mut dyn Write) -> io::Result<()> {
+    let pods = launches.iter().map(|launch| launch.pods.len()).sum();
+    writeln!(out, "Launch {} for {}:\n", count(launches.len(), "node"), count(pods, "pod"))?;
+    writeln!(out, "{}\n", columns(&HEADER, TEXT_COLUMNS, launch_rows(launches)))
+}
+
+/// The last of several rows is their sum.
+pub fn launch_rows(launches: &[Launch]) -> Vec<Vec<String>> {
     let mut total = Totals::default();
     let mut groups = BTreeMap::<[&str; 4], Totals>::new();
     for launch @ Launch { claim, .. } in launches {
@@ -98,8 +105,12 @@ fn write_launches(launches: &[Launch], out: &mut dyn Write) -> io::Result<()> {
     if groups.len() > 1 {
         rows.push(total.row(["in all", "", "", ""]));
     }
-    writeln!(out, "Launch {} for {}:\n", count(total.nodes, "node"), count(total.pods, "pod"))?;
-    writeln!(out, "{}\n", columns(&HEADER, TEXT_COLUMNS, rows))
+    rows
+}
+
+/// In per cent.
+pub fn above_bound(cost: Cost) -> f64 {
+    (100.0 * (cost.after / cost.lower_bound - 1.0)).max(0.0)
 }
 
 fn write_cost(cost: Cost, out: &mut dyn Write) -> io::Result<()> {
@@ -110,7 +121,7 @@ fn write_cost(cost: Cost, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "Cost{}: {}.", if cost.before > 0.0 { " after" } else { "" }, price(cost.after))?;
     }
     if cost.lower_bound > 0.0 {
-        let (bound, distance) = (cost.lower_bound, (100.0 * (cost.after / cost.lower_bound - 1.0)).max(0.0));
+        let (bound, distance) = (cost.lower_bound, above_bound(cost));
         writeln!(
             out,
             "That is {distance:.1}% above the lower bound: no fleet runs these pods for under ${bound:.4} an hour."
@@ -119,16 +130,22 @@ fn write_cost(cost: Cost, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-fn write_unschedulable(plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
+/// The pods that get no node, with the commonest reason first.
+pub fn by_reason(plan: &Plan) -> Vec<(&Reason, Vec<&ObjectName>)> {
     let mut by_reason = BTreeMap::<&Reason, Vec<&ObjectName>>::new();
     for unschedulable in &plan.unschedulable {
         by_reason.entry(&unschedulable.reason).or_default().push(&unschedulable.pod);
     }
-    if by_reason.is_empty() {
-        return Ok(());
-    }
     let mut commonest_first: Vec<_> = by_reason.into_iter().collect();
     commonest_first.sort_by_key(|(_, pods)| std::cmp::Reverse(pods.len()));
+    commonest_first
+}
+
+fn write_unschedulable(plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
+    let commonest_first = by_reason(plan);
+    if commonest_first.is_empty() {
+        return Ok(());
+    }
     writeln!(out, "\nNo node for {}:", count(plan.unschedulable.len(), "pod"))?;
     for (reason, pods) in commonest_first.iter().take(REASONS_SHOWN) {
         writeln!(out, "\n  {}", some_of(pods.iter()))?;

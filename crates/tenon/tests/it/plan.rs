@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod files;
+mod html;
 mod in_place;
 mod shared;
 mod workloads;

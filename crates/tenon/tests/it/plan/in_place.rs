@@ -48,5 +48,6 @@ fn a_new_no_execute_taint_lists_its_pods_and_replaces_no_node() {
     let eviction = json!({"node": "one", "taints": ["gpu:NoExecute"], "pods": ["default/goes"], "protected": false});
     assert_eq!((&json["evict"], &json["remove"]), (&json!([eviction]), &json!([])));
     assert!(stdout(&plan(&[])).contains("one (gpu:NoExecute): default/goes"));
+    assert!(stdout(&plan(&["-o", "html"])).contains("<b>one</b> (gpu:NoExecute): default/goes"));
     assert_eq!(parsed(&plan(&["-o", "json", "--feature-gates", "TaintPropagation=false"]))["evict"], json!([]));
 }

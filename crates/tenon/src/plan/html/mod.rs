@@ -1,0 +1,69 @@
+//! A plan as one web page, which loads nothing and runs no script.
+//!
+//! `maud` escapes every value, so users' text stays text. Every list has a limit, so the page of any fleet is small.
+
+mod drawing;
+mod fleet;
+mod nodes;
+mod numbers;
+mod obstacles;
+mod summary;
+mod tables;
+
+use std::io::{self, Write};
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use tenon_inventory::TaintEviction;
+
+use self::{fleet::Fleet, obstacles::Blockers};
+use super::Outlook;
+use crate::{figures::HOURS_PER_MONTH, terminal::printable};
+
+const STYLE: &str = include_str!("page.css");
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+struct Section {
+    id: &'static str,
+    title: &'static str,
+    content: Markup,
+}
+
+pub fn write(outlook: &Outlook, evictions: &[TaintEviction], out: &mut dyn Write) -> io::Result<()> {
+    let (fleet, blockers) = (Fleet::of(outlook), Blockers::of(outlook));
+    let sections = [
+        drawing::section(&fleet, &blockers),
+        tables::pools(&fleet),
+        tables::launches(outlook),
+        tables::moves(outlook),
+        blockers.section(),
+        obstacles::taints(evictions),
+        obstacles::unschedulable(outlook),
+    ];
+    let sections: Vec<_> = sections.into_iter().flatten().collect();
+    let body = html! {
+        (summary::header(outlook, &fleet, evictions))
+        @if sections.len() > 1 {
+            nav aria-label="Sections" { @for each in &sections { a href={ "#" (each.id) } { (each.title) } } }
+        }
+        main { @for each in &sections { section id=(each.id) { h2 { (each.title) } (each.content) } } }
+        footer {
+            "Made by Tenon " (env!("CARGO_PKG_VERSION")) ", which changed nothing. A month is " (HOURS_PER_MONTH)
+            " hours. " code { "tenon plan -o json" } " lists every launch, removal and pending pod."
+        }
+    };
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "Tenon plan: " (summary::headline(&fleet)) }
+                style { (PreEscaped(STYLE)) }
+            }
+            // The markup has no control characters of its own, and their escapes mean nothing in HTML.
+            body { (PreEscaped(printable(body.into_string()))) }
+        }
+    };
+    writeln!(out, "{}", page.into_string())
+}

@@ -1,0 +1,104 @@
+//! The top of the page: what the plan does, and its main figures.
+
+use maud::{Markup, html};
+use tenon_inventory::TaintEviction;
+use tenon_model::Cost;
+
+use super::{
+    fleet::Fleet,
+    numbers::{NOISE, count, hourly, monthly, thousands},
+};
+use crate::plan::{Outlook, table::above_bound};
+
+pub fn headline(fleet: &Fleet) -> String {
+    match (fleet.total.removed, fleet.total.launched) {
+        (0, 0) => "No node to launch or remove".into(),
+        (0, launched) => format!("Launch {}", count(launched, "node")),
+        (removed, 0) => format!("Remove {}", count(removed, "node")),
+        (removed, launched) => format!("Remove {} and launch {}", count(removed, "node"), thousands(launched)),
+    }
+}
+
+pub fn header(outlook: &Outlook, fleet: &Fleet, evictions: &[TaintEviction]) -> Markup {
+    let (plan, cost) = (&outlook.plan, outlook.cost());
+    let now = format!("{:.0}", outlook.snapshot.now);
+    let placed: usize = plan.place.iter().map(|each| each.pods.len()).sum();
+    let tainted: usize = evictions.iter().map(|each| each.pods.len()).sum();
+    let is_idle = plan.launch.is_empty() && placed == 0 && plan.unschedulable.is_empty();
+    html! {
+        header {
+            p.brand { b { "Tenon" } " plan for " time datetime=(now) { (now) } }
+            h1 { (headline(fleet)) }
+            p.lead {
+                (effect(cost))
+                @if placed > 0 { "Place " (count(placed, "pod")) " on " (count(plan.place.len(), "existing node")) ". " }
+                @if is_idle { "No pod is pending." }
+            }
+            @if !plan.unschedulable.is_empty() {
+                a.alert href="#unschedulable" { "No node for " (count(plan.unschedulable.len(), "pod")) }
+            }
+            @if tainted > 0 { a.alert href="#taints" { "New NoExecute taints evict " (count(tainted, "pod")) } }
+            @if outlook.review.settings.paused { p.alert { "Voluntary disruption is paused" } }
+            @if !fleet.pools.is_empty() {
+                (figures(outlook, fleet))
+            } @else if is_idle {
+                p.empty {
+                    "The input has no nodes, and no pods that need one. To plan for a workload, pass its manifests "
+                    "and a NodePool: " code { "tenon plan -f pools.yaml -f apps/ -o html" }
+                }
+            }
+        }
+    }
+}
+
+fn effect(Cost { before, after, .. }: Cost) -> Markup {
+    let change = after - before;
+    html! {
+        @if change.abs() > NOISE {
+            "This " b.saves[change < 0.0] {
+                (if change < 0.0 { "saves " } else { "adds " }) (monthly(change.abs())) " a month"
+            }
+            @if before > 0.0 { (format!(", {:.1}% of the cost", 100.0 * change.abs() / before)) }
+            ". "
+        } @else if before > 0.0 {
+            "The cost stays the same. "
+        }
+    }
+}
+
+fn figures(outlook: &Outlook, Fleet { total, .. }: &Fleet) -> Markup {
+    let (cost, moves) = (outlook.cost(), &outlook.disruption.moves);
+    let evictions: usize = moves.iter().map(|each| outlook.evictions(each)).sum();
+    let is_new = total.before.nodes == 0;
+    let change = |before: String, after: String| {
+        html! { @if !is_new && before != after { span.was { (before) " → " } } b { (after) } }
+    };
+    html! {
+        dl.figures {
+            div {
+                dt { "Cost a month" }
+                dd { (change(monthly(cost.before), monthly(cost.after))) }
+                dd.note { (change(hourly(cost.before), hourly(cost.after))) " an hour" }
+            }
+            div {
+                dt { "Nodes" }
+                dd { (change(thousands(total.before.nodes), thousands(total.after.nodes))) }
+                dd.note { (thousands(total.removed)) " removed, " (thousands(total.launched)) " launched" }
+            }
+            @if !moves.is_empty() {
+                div {
+                    dt { "Evictions" }
+                    dd { b { (thousands(evictions)) } }
+                    dd.note { "in " (count(moves.len(), "move")) }
+                }
+            }
+            @if cost.lower_bound > 0.0 {
+                div {
+                    dt { "Above the lower bound" }
+                    dd { b { (format!("{:.1}%", above_bound(cost))) } }
+                    dd.note { "No fleet runs these pods for under " (hourly(cost.lower_bound)) " an hour" }
+                }
+            }
+        }
+    }
+}
