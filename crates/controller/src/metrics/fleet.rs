@@ -61,7 +61,9 @@ fn gone(metrics: &Metrics, kind: Kind, last: &Status, at: Timestamp) {
         metrics.observe(&NODE_END, [&last.pool], seconds(deleted, at));
     } else if kind == Kind::NodeClaim {
         metrics.observe(&CLAIM_END, [&last.pool], seconds(deleted, at));
-        let asked = last.condition("InstanceTerminating").and_then(|it| it.last_transition_time);
+        // An instance that was gone at the first request, which follows the drain, never was terminating.
+        let reached = |stage| last.condition(stage).filter(|it| it.status == "True")?.last_transition_time;
+        let asked = ["InstanceTerminating", "VolumesDetached", "Drained"].into_iter().find_map(reached);
         asked.inspect(|asked| metrics.observe(&INSTANCE_END, [&last.pool], seconds(*asked, at)));
     }
 }
