@@ -5,13 +5,16 @@
 // Each command is a module with an `Args` struct and a `run` function.
 mod catalog;
 mod cluster;
+mod completions;
 mod crds;
 mod explain;
 mod failure;
 mod figures;
+mod help;
 mod input;
 mod lab;
 mod plan;
+mod preflight;
 mod propagate;
 mod providers;
 mod release;
@@ -41,6 +44,8 @@ struct Cli {
 enum Command {
     /// Run the controller: launch nodes for pending pods, and see them through to removal
     Run(run::Args),
+    /// Check what would stop or surprise a switch from Karpenter, and change nothing
+    Preflight(preflight::Args),
     /// Keep the taints of Cluster API's nodes in step with their ClusterClass, Cluster and other owners
     Propagate(propagate::Args),
     /// Show the nodes that Tenon would launch and remove for a cluster or for some files, and their price
@@ -57,6 +62,8 @@ enum Command {
     Crds(crds::Args),
     /// Run Tenon on a local control plane with simulated nodes
     Lab(lab::Args),
+    /// Print a script with which a shell completes commands and flags
+    Completions(completions::Args),
 }
 
 /// Runs the command that the process's arguments name, with the providers that this crate's features turn on.
@@ -70,11 +77,12 @@ pub fn main_with(plugins: Vec<Box<dyn Plugin>>) -> ExitCode {
 }
 
 fn dispatch(plugins: &'static [Box<dyn Plugin>]) -> anyhow::Result<()> {
-    let mut cli = providers::flags::add(Cli::command(), plugins)?;
+    let mut cli = help::add_examples(providers::flags::add(Cli::command(), plugins)?, plugins);
     let matches = cli.get_matches_mut();
     let providers = &Providers::new(plugins, &matches);
     match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut cli).exit()).command {
         Command::Run(args) => run::run(args, providers),
+        Command::Preflight(args) => preflight::run(args, providers),
         Command::Propagate(args) => propagate::run(args),
         Command::Release(args) => release::run(args),
         Command::Catalog(args) => catalog::run(args, providers),
@@ -83,5 +91,6 @@ fn dispatch(plugins: &'static [Box<dyn Plugin>]) -> anyhow::Result<()> {
         Command::Explain(args) => explain::run(args, providers),
         Command::Snapshot(args) => snapshot::run(args, providers),
         Command::Lab(args) => lab::run(args, providers),
+        Command::Completions(args) => completions::run(args, cli),
     }
 }
