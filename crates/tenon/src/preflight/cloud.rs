@@ -116,6 +116,9 @@ pub async fn check_instances(cloud: &Observer, inventory: &Inventory, report: &m
     }
     report.otherwise(
         Check::Cloud,
-        format!("the provider lists {}, and each has its claim", count(listed.len(), "instance")),
+        format!(
+            "each registered claim has its instance, and none of {} lacks a claim",
+            count(listed.len(), "listed instance")
+        ),
     );
 }

@@ -79,7 +79,12 @@ impl Report {
     pub fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
         let word = |name: serde_json::Value| name.as_str().unwrap_or_default().to_owned();
         let row = |Finding { check, level, subjects, message }: &Finding| {
-            let subjects = if subjects.is_empty() { String::new() } else { some_of(subjects.iter()) + ": " };
+            let subjects = match check {
+                _ if subjects.is_empty() => String::new(),
+                // Each must be granted by name.
+                Check::Rights => subjects.join(", ") + ": ",
+                _ => some_of(subjects.iter()) + ": ",
+            };
             vec![word(json!(check)), word(json!(level)), subjects + &printable(message)]
         };
         writeln!(out, "{}", columns(&["CHECK", "RESULT", "DETAIL"], 0..3, self.0.iter().map(row).collect()))?;

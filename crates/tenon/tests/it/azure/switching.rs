@@ -24,7 +24,11 @@ async fn a_shadow_and_a_preflight_only_read() -> Result<()> {
 
     site.deploy(take_over::LEGACY, 2).await?;
     let (before, earlier) = (fleet(&lab, Azure::CLASS).await?, azure.traffic().len());
-    preflight(&lab, configure).await?.assert(&[("classes ok", ""), ("cloud ok", "1 instance"), ("drift ok", "1 Node")]);
+    preflight(&lab, configure).await?.assert(&[
+        ("classes ok", ""),
+        ("cloud ok", "1 listed instance"),
+        ("drift ok", "1 Node"),
+    ]);
     azure.set_permissions(&["*/read"], &[]);
     preflight(&lab, configure).await?.assert(&[("classes stop", "machines/write")]);
     let shadow = Shadow::start(&lab, configure)?;
