@@ -78,3 +78,13 @@ fn a_unit_gives_up_its_place_on_a_booting_node_while_a_pod_needs_one() {
     let [pod, unit] = &world.snapshots.last().unwrap().pending[..] else { panic!("expected a pod and a unit") };
     assert!(unit.planned_node.is_none() && unit.spec.priority < pod.spec.priority);
 }
+
+#[test]
+fn a_drifted_node_goes_although_it_holds_a_unit_which_then_gets_another() {
+    let mut world = with_buffer(1);
+    let old = boot(&mut world);
+    world.edit(Kind::NodePool, "pool", json!({"spec": {"template": {"spec": {"expireAfter": "100h"}}}}));
+    world.wait(60);
+    let claims = world.names(Kind::NodeClaim);
+    assert!(claims.len() == 1 && claims[0] != old, "{claims:?}");
+}

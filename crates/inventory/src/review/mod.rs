@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_api::{Condition, NodeClaim, keys};
-use tenon_model::{Cause, Node, NodeStage, Review, Snapshot, Standing, Text};
+use tenon_model::{Cause, Node, NodeStage, Review, Role, Snapshot, Standing, Text};
 
 pub(crate) use self::options::is_in_place;
 use self::{blockers::Blockers, budgets::Census};
@@ -63,7 +63,9 @@ impl Member<'_> {
 impl Inventory {
     /// `snapshot` must have been made from this inventory and these inputs.
     pub fn review(&self, snapshot: &Snapshot, inputs: &Inputs<'_>) -> Review {
-        let planned = snapshot.pending.iter().filter_map(|pod| pod.planned_node.as_ref());
+        // A buffer's units wait for ever, and must not keep a drifted node. The planner guards their room otherwise.
+        let pods = snapshot.pending.iter().filter(|pod| pod.role != Role::Buffer);
+        let planned = pods.filter_map(|pod| pod.planned_node.as_ref());
         let awaited: FxHashSet<_> = planned.chain(self.unbound_pods().filter_map(|pod| pod.preempting_on())).collect();
         let mut blockers = Blockers::new(self, inputs.now);
         let mut censuses = FxHashMap::<_, Census>::default();
