@@ -45,20 +45,6 @@ fn failure(error: impl ToString) -> Error {
     Error::Other(error.to_string())
 }
 
-/// Not `NotFound` for another provider's ID: its instance may well exist.
-fn path_of(provider_id: &str) -> Result<String, Error> {
-    let is_name = |name: &&str| {
-        name.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
-    };
-    match provider_id.strip_prefix(PROVIDER_ID_PREFIX).filter(is_name) {
-        Some(name) => Ok(format!("{NODES}/{name}")),
-        None => Err(failure(format!(
-            "{provider_id} is not a simulated instance; its ID would be {PROVIDER_ID_PREFIX} and a Node's name"
-        ))),
-    }
-}
-
 async fn register(cluster: &dyn Cluster, name: &str, instance: &Instance) -> Result<(), Error> {
     cluster.create(NODES, &node::manifest(name, instance)).await.map_err(failure)
 }
@@ -74,6 +60,21 @@ fn registration_delay(class: &NodeClass) -> Result<Duration, Error> {
 impl Kwok {
     pub fn new(cluster: Arc<dyn Cluster>, stock: Stock) -> Self {
         Self { cluster, stock, booting: Arc::default() }
+    }
+
+    fn path_of(&self, provider_id: &str) -> Result<String, Error> {
+        let is_name = |name: &&str| {
+            name.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
+        };
+        match (provider_id.strip_prefix(PROVIDER_ID_PREFIX).filter(is_name), &self.stock) {
+            (Some(name), _) => Ok(format!("{NODES}/{name}")),
+            // No machine stands behind a KWOKNodeClass, whatever its claim records. Behind a cloud's class, one may.
+            (None, Stock::Own(_)) => Err(Error::NotFound),
+            (None, Stock::Borrowed(_)) => Err(failure(format!(
+                "{provider_id} is not a simulated instance; its ID would be {PROVIDER_ID_PREFIX} and a Node's name"
+            ))),
+        }
     }
 
     fn register_after(&self, delay: Duration, name: String, instance: &Instance) {
@@ -121,7 +122,7 @@ impl Provider for Kwok {
             if let Some((_, task)) = self.booting.lock().remove(&provider_id) {
                 task.abort();
             }
-            self.cluster.delete(&path_of(&provider_id)?).await?;
+            self.cluster.delete(&self.path_of(&provider_id)?).await?;
             Err(Error::NotFound)
         })
     }
@@ -131,7 +132,7 @@ impl Provider for Kwok {
             if let Some((instance, _)) = self.booting.lock().get(provider_id) {
                 return Ok(instance.clone());
             }
-            let node = self.cluster.get(&path_of(provider_id)?).await?;
+            let node = self.cluster.get(&self.path_of(provider_id)?).await?;
             Node::deserialize(node).map_err(failure)?.into_instance().ok_or(Error::NotFound)
         })
     }

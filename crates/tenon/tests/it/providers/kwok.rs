@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use serde_json::json;
 use tenon::provider::{
-    Call, Cluster, NodeClass, Plugin, Provider, Settings, Text,
+    Call, Claim, Cluster, Error, NodeClass, Plugin, Provider, Settings, Text,
     conformance::{Bench, check},
 };
 use tenon_kwok::KwokPlugin;
@@ -67,5 +67,16 @@ impl Bench for Nodes {
 async fn it_conforms() -> Result<()> {
     let lab = Lab::start(Options::api_server_only()).await?;
     let cluster = tenon_controller::cluster(lab.client(), &kube::Config::new("https://127.0.0.1".parse()?));
-    Ok(check(&Nodes { cluster, instance_types: lab.directory().join("types.json") }).await?)
+    let nodes = Nodes { cluster, instance_types: lab.directory().join("types.json") };
+    check(&nodes).await?;
+
+    // A claim with an ID that KWOK never gave must still be able to go, and take no one's Node with it.
+    let (provider, before) = (nodes.connect().await?, nodes.count().await?);
+    for id in ["aws:///us-east-1a/i-0", "real", "kwok://../nodes/real"] {
+        assert_eq!(provider.get(id).await.err(), Some(Error::NotFound));
+        let claim = Claim { provider_id: Some(id.into()), ..Claim::default() };
+        assert_eq!(provider.delete(&claim).await, Err(Error::NotFound));
+    }
+    assert_eq!(nodes.count().await?, before);
+    Ok(())
 }
