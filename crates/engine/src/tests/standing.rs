@@ -124,3 +124,17 @@ fn a_bad_setting_is_reported_on_its_pool_which_still_launches() {
     assert_eq!(event.about.to_string(), "NodePool pool");
     assert!(event.message.starts_with(r#"metadata.annotations[tenon.sh/expire-early]: "2d" is not allowed; write"#));
 }
+
+#[test]
+fn a_claim_restored_with_another_generation_is_ready_after_one_write() {
+    let (mut world, node) = World::with_guarded_node(json!({}));
+    let before = world.writes_to(Kind::NodeClaim).len();
+    world.edit(Kind::NodeClaim, &node, json!({"metadata": {"generation": 7}}));
+    world.wait(60);
+    let conditions = world.get(Kind::NodeClaim, &node)["status"]["conditions"].as_array().unwrap();
+    for type_ in ["Launched", "Registered", "Initialized", "Ready"] {
+        let condition = conditions.iter().find(|condition| condition["type"] == type_).unwrap();
+        assert_eq!((&condition["status"], &condition["observedGeneration"]), (&json!("True"), &json!(7)), "{type_}");
+    }
+    assert_eq!(world.writes_to(Kind::NodeClaim).len(), before + 1);
+}
