@@ -188,7 +188,8 @@ impl<'w> Greedy<'w> {
         let shape = cheapest.min_by(|a, b| workload.costs[*a].total_cmp(&workload.costs[*b]))?;
         let mut filler = Filler { workload, stock: &mut self.stock, quotes: &self.quotes, style, work: &mut self.work };
         let fill = filler.fill(shape, seed);
-        (fill.load.iter().map(|(_, pods)| i64::from(*pods)).sum::<i64>() == demand[PODS]).then_some(fill)
+        let slots = |&(pile, pods): &(PileId, u32)| self.stock.piles[pile].job.alone[PODS] * i64::from(pods);
+        (fill.load.iter().map(slots).sum::<i64>() == demand[PODS]).then_some(fill)
     }
 
     /// Buys the fill, more than once if it is a small part of what is left, and returns how many times.

@@ -127,7 +127,7 @@ fn pods_in(bins: &[Bin]) -> u32 {
 }
 
 /// Adds up the entries of each job.
-fn merged(mut load: Load) -> Load {
+pub fn merged(mut load: Load) -> Load {
     load.sort_unstable();
     load.dedup_by(|later, kept| {
         let same = later.0 == kept.0;

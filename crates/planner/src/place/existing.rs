@@ -22,6 +22,7 @@ impl<'p> Fleet<'p> {
             budget: problem.market.meters.budget(),
             sparing: false,
             effort: Effort::Thorough { seed: problem.snapshot.seed },
+            uses_parcels: false,
             closed_lanes: FixedBitSet::new(),
             narrow_lanes: Default::default(),
             waiting: classes.iter().map(|class| class.pods.len() as u32).collect(),

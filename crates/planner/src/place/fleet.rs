@@ -42,6 +42,8 @@ pub struct Fleet<'p> {
     /// Choose nodes by what they take of the budget rather than by price.
     pub sparing: bool,
     pub effort: Effort,
+    /// Not for evicted pods: they leave one at a time, in an order that is rehearsed.
+    pub uses_parcels: bool,
     /// Lanes in which no node is to be bought.
     pub closed_lanes: FixedBitSet,
     /// Those of them whose claims would fall short of a Strict `minValues`, and by how much.

@@ -6,6 +6,7 @@ mod earlier;
 mod existing;
 pub mod fleet;
 mod limits;
+mod parcels;
 pub mod sites;
 pub mod tally;
 
@@ -19,7 +20,10 @@ use crate::{
 };
 
 pub fn solve<'p>(start: &Fleet<'p>) -> Fleet<'p> {
-    solve_after(start, Fleet::keep_earlier_plan)
+    solve_after(start, |fleet| {
+        fleet.uses_parcels = true;
+        fleet.keep_earlier_plan();
+    })
 }
 
 /// Like [`solve`], for pods that no earlier plan has placed.
@@ -67,7 +71,9 @@ fn round(fleet: &mut Fleet, classes: &[ClassId], rations: Rations) -> Vec<(Ticke
         .collect();
     let problem = fleet.problem;
     let mut packed = vec![0; tickets.len()];
-    for bin in pack::pack(&problem.market, &orders, fleet.budget.clone(), fleet.sparing, fleet.effort) {
+    let plain = pack::pack(&problem.market, &orders, fleet.budget.clone(), fleet.sparing, fleet.effort);
+    let parcelled = fleet.uses_parcels.then(|| parcels::repack(fleet, &tickets, &orders, &plain));
+    for bin in parcelled.flatten().unwrap_or(plain) {
         let host = fleet.launch(bin.shape);
         for (ticket, pods) in bin.load {
             fleet.lodge(host, tickets[ticket].tenant, pods);

@@ -148,3 +148,18 @@ fn a_planned_pod_keeps_its_node_if_it_can_be_bound_before_those_that_skew_its_sp
     let plan = full_plan(&cluster([general()]).node(booting).pending(3, crowd).pending(1, picky));
     assert_eq!(plan.placed(), [("booting", 4)]);
 }
+
+#[test]
+fn replicas_that_cannot_be_steered_share_few_nodes_in_an_even_mix() {
+    let apps = [("small", 500), ("medium", 1000), ("large", 2500)];
+    let mut snapshot = cluster([general()]).pending(60, pod("plain", 1500)).pending(120, pod("tiny", 250));
+    for (name, millicores) in apps {
+        snapshot = snapshot.pending(12, pod(name, millicores).spreads(spread(name, ZONE)));
+    }
+    let plan = full_plan(&snapshot);
+    let replicas = |pods: &[tenon_model::ObjectName]| {
+        apps.map(|(app, _)| pods.iter().filter(|pod| pod.name.starts_with(app)).count())
+    };
+    let mixes: Vec<_> = plan.launch.iter().map(|node| replicas(&node.pods)).filter(|mix| *mix != [0; 3]).collect();
+    assert!(mixes.len() <= 6 && mixes.iter().all(|mix| *mix == [mix[0]; 3]), "{mixes:?}");
+}
