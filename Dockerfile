@@ -2,6 +2,8 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
+# For logs and karpenter_build_info.
+ARG TENON_COMMIT=unknown
 RUN cargo build --release --locked --package tenon
 
 FROM debian:bookworm-slim

@@ -36,6 +36,7 @@ jobs:
     env:
       OS: ${{ matrix.os }}
       ARCH: ${{ matrix.arch }}
+      TENON_COMMIT: ${{ github.sha }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -45,7 +46,7 @@ jobs:
         if: matrix.os == 'linux'
         run: |
           image="tenon:${GITHUB_REF_NAME#v}"
-          docker build --tag "$image" .
+          docker build --build-arg TENON_COMMIT --tag "$image" .
           docker run --rm --read-only "$image" --version
           docker cp "$(docker create "$image"):/usr/local/bin/tenon" tenon
           docker save "$image" | gzip >"dist/tenon-image-${GITHUB_REF_NAME#v}-$ARCH.tar.gz"
