@@ -40,6 +40,8 @@ settings:
   batchIdleDuration: ""
   preferencePolicy: ""
   minValuesPolicy: ""
+  # kube-scheduler's podTopologySpread.defaultConstraints, as YAML in a string.
+  schedulerConfig: ""
   featureGates:
     capacityBuffer: false
     nodeOverlay: false

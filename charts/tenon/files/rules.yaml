@@ -93,8 +93,8 @@ cluster-api-machines:
     - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get]}
     - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments], verbs: [get, list, patch]}
     - {apiGroups: [cluster.x-k8s.io], resources: [machines], verbs: [get, list, watch, create, patch, delete]}
-    # Each of Cluster API's providers has kinds of its own in these groups.
-    - {apiGroups: [controlplane.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
+    # Each of Cluster API's providers has kinds of its own in these groups. Some managed control planes are infrastructure.
+    - {apiGroups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [get]}
     - apiGroups: [bootstrap.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
       resources: ["*"]
       verbs: [list, create, patch]
@@ -112,6 +112,9 @@ propagate:
       resources: [clusterclasses, clusters, machinedeployments, machinepools, machines, machinesets]
       verbs: [get, list, watch]
     - {apiGroups: [controlplane.cluster.x-k8s.io], resources: ["*"], verbs: [get, list, watch]}
+    - apiGroups: [infrastructure.cluster.x-k8s.io]
+      resources: [azureasomanagedcontrolplanes, azuremanagedcontrolplanes, gcpmanagedcontrolplanes]
+      verbs: [get, list, watch]
     # Each workload cluster's kubeconfig.
     - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
     - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}

@@ -11,6 +11,8 @@
 {{- $tags := list -}}
 {{- range $key, $value := $settings.tags }}{{ $tags = append $tags (printf "%s=%s" $key $value) }}{{ end -}}
 SYSTEM_NAMESPACE: {{ toJson .Release.Namespace }}
+{{- /* The default of `tenon run`, but preflight in this pod would not know. */}}
+LEADER_ELECTION_NAMESPACE: {{ toJson .Release.Namespace }}
 FEATURE_GATES: {{ include "tenon.gates" $settings.featureGates | toJson }}
 AWS_FEATURE_GATES: {{ include "tenon.gates" $settings.awsFeatureGates | toJson }}
 ADDITIONAL_TAGS: {{ join "," $tags | toJson }}
@@ -21,6 +23,7 @@ BATCH_MAX_DURATION: {{ toJson $settings.batchMaxDuration }}
 BATCH_IDLE_DURATION: {{ toJson $settings.batchIdleDuration }}
 PREFERENCE_POLICY: {{ toJson $settings.preferencePolicy }}
 MIN_VALUES_POLICY: {{ toJson $settings.minValuesPolicy }}
+SCHEDULER_CONFIG: {{ toJson $settings.schedulerConfig }}
 IGNORE_DRA_REQUESTS: {{ toJson $settings.ignoreDRARequests }}
 DISABLE_CLUSTER_STATE_OBSERVABILITY: {{ toJson $settings.disableClusterStateObservability }}
 CLUSTER_NAME: {{ toJson $settings.clusterName }}

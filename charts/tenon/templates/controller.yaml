@@ -26,7 +26,8 @@
 {{- else if eq $provider "cluster-api" }}
 {{- $parts = append $parts "cluster-api-machines" }}
 {{- end }}
-{{- $args := list "run" (print "--provider=" $provider) }}
+{{- /* Karpenter's values for Azure set DISABLE_LEADER_ELECTION, with which a second replica or a rollout would act twice. */}}
+{{- $args := list "run" (print "--provider=" $provider) "--disable-leader-election=false" }}
 
 {{- $unit := dict
   "root" .
