@@ -1,8 +1,11 @@
-//! Each NodeOverlay's status.
+//! Each NodeOverlay's status, and the prices that providers must know of.
+
+use std::collections::BTreeMap;
 
 use serde_json::json;
 use tenon_api::{Condition, ConditionStatus};
 use tenon_inventory::{Kind, OverlayProblem};
+use tenon_provider::Market;
 
 use crate::{
     Target, node_class,
@@ -33,4 +36,12 @@ pub fn step(step: &mut Step) {
             step.patch_status(target, json!({"status": {"conditions": conditions}}), None);
         }
     }
+}
+
+/// The prices that overlays change for this pool.
+pub fn prices(step: &Step, pool: &str) -> BTreeMap<Market, f64> {
+    let catalogs = step.config.node_overlay.then(|| step.inventory.overlaid(&node_class::catalogs(step)));
+    let types = catalogs.iter().filter_map(|catalogs| catalogs.get(pool)).flat_map(|catalog| &catalog.types);
+    let offers = types.flat_map(|kind| kind.offerings.iter().map(move |offering| (kind, offering)));
+    offers.filter(|(_, it)| it.price_overlaid).map(|(kind, it)| (Market::of(kind, it), it.price)).collect()
 }

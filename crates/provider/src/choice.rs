@@ -23,8 +23,16 @@ impl Claim {
                 && binding.iter().all(|(key, rule)| rule.allows(kind.label(offer, key).map(|value| value.as_str())))
         };
         let mut suitable: Vec<_> = offers().filter(suits).collect();
-        suitable.sort_by(|(_, one), (_, other)| one.price.total_cmp(&other.price));
+        suitable.sort_by(|one, other| self.price(one.0, one.1).total_cmp(&self.price(other.0, other.1)));
         suitable
+    }
+
+    /// The price to choose by: the offering's own, unless a NodeOverlay has changed it.
+    pub fn price(&self, instance_type: &InstanceType, offering: &Offering) -> f64 {
+        if self.overlay_prices.is_empty() {
+            return offering.price;
+        }
+        self.overlay_prices.get(&Market::of(instance_type, offering)).copied().unwrap_or(offering.price)
     }
 
     fn requests_of_catalog(&self) -> Resources {

@@ -1,6 +1,9 @@
 //! What Tenon and a provider tell each other.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime},
+};
 
 use tenon_model::{Labels, PoolRequirement, Resources, Taint, Text};
 
@@ -22,6 +25,8 @@ pub struct Claim {
     pub image_id: Option<Text>,
     /// Set once the Node has registered.
     pub node: Option<Node>,
+    /// The hourly prices that NodeOverlays give the claim's pool. Set only for a launch; see [`Claim::price`].
+    pub overlay_prices: BTreeMap<Market, f64>,
 }
 
 /// What a claim's Node reports.

@@ -128,7 +128,8 @@ pub fn candidates<'a>(members: &[&'a Member], claim: &Claim) -> Vec<&'a Offer> {
         claim.requests.iter().all(|(name, amount)| amount <= room(name))
             && decided.iter().all(|requirement| requirement.allows(value(key(requirement))))
     });
-    offers.sort_by(|a, b| a.instance_type.offerings[0].price.total_cmp(&b.instance_type.offerings[0].price));
+    let price = |offer: &Offer| claim.price(&offer.instance_type, &offer.instance_type.offerings[0]);
+    offers.sort_by(|a, b| price(a).total_cmp(&price(b)));
     offers
 }
 

@@ -28,14 +28,14 @@ fn cheapest<'a>(catalog: &'a Catalog, claim: &Claim, sold_out: &[Market]) -> Opt
     let mut best: Option<(&InstanceType, Vec<&Offering>)> = None;
     for instance_type in catalog.types.iter().filter(|instance_type| has_room(instance_type, &claim.requests)) {
         for offering in &instance_type.offerings {
-            let price = best.as_ref().map_or(f64::INFINITY, |(_, tied)| tied[0].price);
+            let price = claim.price(instance_type, offering);
+            let least = best.as_ref().map_or(f64::INFINITY, |(first, tied)| claim.price(first, tied[0]));
             let is_sold_out = || sold_out.iter().any(|market| market.covers(instance_type, offering));
-            if offering.price > price || !offering.available || is_sold_out() || !allows(claim, instance_type, offering)
-            {
+            if price > least || !offering.available || is_sold_out() || !allows(claim, instance_type, offering) {
                 continue;
             }
             match &mut best {
-                Some((first, tied)) if offering.price == price => {
+                Some((first, tied)) if price == least => {
                     tied.extend((first.name == instance_type.name).then_some(offering));
                 }
                 _ => best = Some((instance_type, vec![offering])),
@@ -144,6 +144,14 @@ mod tests {
         let instances: Vec<_> = (0..20).map(|uid| instance_for(&catalog(), &claim(uid, 3), &[]).unwrap()).collect();
         assert!(instances.iter().all(|instance| instance.labels[keys::INSTANCE_TYPE] == "big"));
         assert_eq!(instances.iter().map(|instance| &instance.labels[keys::ZONE]).collect::<BTreeSet<_>>().len(), 3);
+    }
+
+    #[test]
+    fn an_overlays_price_decides() {
+        let (catalog, mut claim) = (catalog(), claim(0, 1));
+        claim.overlay_prices.insert(Market::of(&catalog.types[1], &catalog.types[1].offerings[2]), 0.5);
+        let labels = instance_for(&catalog, &claim, &[]).unwrap().labels;
+        assert_eq!([&labels[keys::INSTANCE_TYPE], &labels[keys::ZONE]], ["twin", "c"]);
     }
 
     #[test]

@@ -6,11 +6,11 @@ use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tenon_api::{Condition, ConditionStatus, NodeClaim, ResourceList, keys};
-use tenon_provider::{Error, Instance};
+use tenon_provider::{Claim, Error, Instance};
 
 use super::{abandon, for_provider, provider_id, registration, time_out, waiting_since};
 use crate::{
-    Fact, ProviderCall, node_class, notes,
+    Fact, ProviderCall, node_class, notes, overlay,
     step::{Step, Subject, condition_of, has_reached, label_of, name_of},
 };
 
@@ -100,7 +100,9 @@ fn attempt(step: &mut Step, claim: &NodeClaim) {
     match under_way.map_or_else(|| node_class::readiness(&reference.kind, &reference.name, class), Ok) {
         Ok(class) => {
             let not_before = step.calls(claim).next_launch;
-            let call = || ProviderCall::Create(for_provider(claim), node_class::for_provider(&reference.name, class));
+            let overlay_prices = overlay::prices(step, &label_of(claim, keys::NODE_POOL));
+            let order = || Box::new(Claim { overlay_prices, ..*for_provider(claim) });
+            let call = || ProviderCall::Create(order(), node_class::for_provider(&reference.name, class));
             step.call(claim, not_before, call);
         }
         Err(unready) if unready.certain && step.has_come(waiting_since(claim, Condition::LAUNCHED) + CLASS_GRACE) => {

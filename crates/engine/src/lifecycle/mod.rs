@@ -287,7 +287,7 @@ fn for_provider(claim: &NodeClaim) -> Box<Claim> {
         startup_taints: effective.startup_taints.iter().map(NodeTaint::to_model).collect(),
         provider_id: provider_id(claim).map(Text::from),
         image_id: claim.status.as_ref().and_then(|status| status.image_id.as_deref()).map(Text::from),
-        node: None,
+        ..Claim::default()
     })
 }
 

@@ -137,3 +137,18 @@ fn a_plan_launches_nothing_in_a_pool_that_was_edited_meanwhile() {
     let [claim] = &world.names(Kind::NodeClaim)[..] else { panic!("the pod needs exactly one claim") };
     assert_eq!(world.get(Kind::NodeClaim, claim)["metadata"]["labels"]["team"], "new");
 }
+
+#[test]
+fn a_launch_tells_the_provider_of_an_overlays_price() {
+    let mut world = World::new();
+    let kind = tenon_model::InstanceType { offerings: vec![Default::default()], ..Default::default() };
+    world.catalog = tenon_model::Catalog { types: vec![kind], ..Default::default() }.into();
+    world.wait(600);
+    world.edit(Kind::NodeOverlay, "discount", json!({"spec": {"requirements": [], "price": "0.25"}}));
+    world.claims_for(["web"]);
+    let orders = world.requests.iter().filter_map(|(_, request)| match request {
+        Request::Provider(crate::ProviderCall::Create(claim, _)) => claim.overlay_prices.values().next(),
+        _ => None,
+    });
+    assert_eq!(orders.collect::<Vec<_>>(), [&0.25]);
+}

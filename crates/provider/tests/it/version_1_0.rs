@@ -34,7 +34,7 @@ fields! {
     Claim {
         name: Text, uid: Text, labels: Labels, annotations: Labels, requirements: Vec<PoolRequirement>,
         requests: Resources, taints: Vec<Taint>, startup_taints: Vec<Taint>, provider_id: Option<Text>,
-        image_id: Option<Text>, node: Option<Node>,
+        image_id: Option<Text>, node: Option<Node>, overlay_prices: BTreeMap<Market, f64>,
     }
     Node { name: Text, labels: Labels, kubelet_version: Text, capacity: Resources }
     Instance {
@@ -95,6 +95,7 @@ items! {
     |labels| labels => fn(BTreeMap<Text, Text>) -> Labels;
     |text| text => fn(smol_str::SmolStr) -> Text;
     Claim::offerings => for<'a> fn(&Claim, &'a Catalog) -> Vec<Choice<'a>>;
+    Claim::price => fn(&Claim, &InstanceType, &Offering) -> f64;
     Market::of => fn(&InstanceType, &Offering) -> Market;
     Market::covers => fn(&Market, &InstanceType, &Offering) -> bool;
     Condition::met => fn(Text) -> Condition;

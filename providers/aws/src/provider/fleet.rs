@@ -80,6 +80,9 @@ impl<'a> Fleet<'a> {
 
     /// CreateFleet's input, without a token. Only the instance gets `own_tags`.
     pub fn request(&self, own_tags: Tags) -> Value {
+        // EC2 knows only its own prices, so a NodeOverlay's go in as priorities.
+        let price = |(kind, offering): &Offer| self.order.claim.price(kind, offering);
+        let by_priority = !self.order.claim.overlay_prices.is_empty();
         let config = |(template, choices): &(Template, Vec<Choice>)| {
             let overrides = choices.iter().map(|Choice { offer, subnet, image }| {
                 json!({
@@ -87,6 +90,7 @@ impl<'a> Fleet<'a> {
                     "SubnetId": subnet.id,
                     "AvailabilityZone": subnet.zone,
                     "ImageId": image,
+                    "Priority": by_priority.then(|| price(offer)),
                 })
             });
             json!({
@@ -112,11 +116,13 @@ impl<'a> Fleet<'a> {
                 "reserved-capacity"
             }
             None if self.cheapest.1.capacity_type() == keys::SPOT => {
-                request["SpotOptions"] = json!({"AllocationStrategy": "price-capacity-optimized"});
+                let strategy = if by_priority { "capacity-optimized-prioritized" } else { "price-capacity-optimized" };
+                request["SpotOptions"] = json!({"AllocationStrategy": strategy});
                 keys::SPOT
             }
             None => {
-                request["OnDemandOptions"] = json!({"AllocationStrategy": "lowest-price"});
+                let strategy = if by_priority { "prioritized" } else { "lowest-price" };
+                request["OnDemandOptions"] = json!({"AllocationStrategy": strategy});
                 keys::ON_DEMAND
             }
         };

@@ -35,8 +35,8 @@ use std::{
 
 pub use supply::survey;
 use tenon_provider::{
-    Call, Catalog, Claim, Cluster, Error, Instance, Interruption, Labels, Measurement, NodeClass, NodeClassKind, Provider,
-    RepairPolicy, Resolution, Text,
+    Call, Catalog, Claim, Cluster, Error, Instance, Interruption, Labels, Measurement, NodeClass, NodeClassKind,
+    Provider, RepairPolicy, Resolution, Text,
 };
 use tokio::time::Instant;
 

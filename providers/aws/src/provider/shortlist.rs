@@ -52,8 +52,8 @@ fn narrow_open_market(claim: &Claim, offers: &mut Vec<Offer<'_>>) {
         });
     }
     let on_demand = offers.iter().find(|(_, offering)| offering.capacity_type() == keys::ON_DEMAND);
-    let ceiling = on_demand.filter(|_| !needs_variety).map_or(f64::MAX, |(_, offering)| offering.price);
-    offers.retain(|(_, offering)| offering.capacity_type() != keys::SPOT || offering.price <= ceiling);
+    let ceiling = on_demand.filter(|_| !needs_variety).map_or(f64::MAX, |(kind, offering)| claim.price(kind, offering));
+    offers.retain(|(kind, offering)| offering.capacity_type() != keys::SPOT || claim.price(kind, offering) <= ceiling);
     prefer(offers, |(_, offering)| offering.capacity_type() == keys::SPOT);
 }
 

@@ -63,8 +63,9 @@ pub fn choose<'a>(claim: &Claim, catalog: &'a Catalog) -> Option<(&'a InstanceTy
         let agrees = |key: &&str| claim.labels.get(*key).is_none_or(|own| offering.labels.get(*key) == Some(own));
         [MODE_LABEL, ULTRA_SSD_LABEL].iter().all(agrees)
     });
-    let lowest = offerings.first()?.1.price;
-    offerings.into_iter().take_while(|(_, offering)| offering.price <= lowest).min_by_key(|(kind, offering)| {
+    let lowest = offerings.first().map(|(kind, offering)| claim.price(kind, offering))?;
+    let cheapest = offerings.into_iter().take_while(|(kind, offering)| claim.price(kind, offering) <= lowest);
+    cheapest.min_by_key(|(kind, offering)| {
         let has = |key: &str, value: &str| offering.labels.get(key).is_some_and(|it| it == value);
         let extras = (has(MODE_LABEL, "system"), has(ULTRA_SSD_LABEL, "true"));
         let lot = pair(pair(fnv1(kind.name.as_str()), fnv1(offering.zone())), fnv1(claim.uid.as_str()));

@@ -264,3 +264,14 @@ async fn a_missing_permission_shows_on_the_class() {
     }
     assert!(world.aws.account().instances.is_empty());
 }
+
+#[tokio::test]
+async fn an_overlays_price_decides_among_a_fleets_types() {
+    let world = World::new();
+    let (provider, class) = world.ready(json!({})).await;
+    let mut claim = claim("a", &[ON_DEMAND]);
+    let favoured = ["m5.2xlarge", ZONES[1].0, "on-demand"];
+    let [instance_type, zone, capacity_type] = favoured.map(Into::into);
+    claim.overlay_prices.insert(Market { instance_type, zone, capacity_type }, 0.001);
+    assert_eq!(bought(&provider.create(&claim, &class).await.unwrap()), favoured);
+}
