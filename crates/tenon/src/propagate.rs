@@ -36,6 +36,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     args.process.start_logging()?;
+    args.feature_gates.warnings().for_each(|warning| tracing::warn!("{warning}"));
     let namespace = args.namespace.filter(|namespace| !namespace.is_empty());
     // Processes that serve different namespaces must not wait for each other.
     let own_lease = namespace.as_ref().map_or(LEASE.into(), |namespace| format!("{LEASE}-{namespace}"));

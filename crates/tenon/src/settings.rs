@@ -131,4 +131,11 @@ impl FeatureGates {
     pub fn is_on(&self, name: &str) -> bool {
         self.0.get(name).copied().unwrap_or_else(|| GATES.iter().any(|(gate, is_on, _)| *gate == name && *is_on))
     }
+
+    /// One for each name that is no gate, since a misspelt one would leave its feature as it was.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let known = GATES.map(|(name, _, _)| name);
+        let unknown = self.0.keys().filter(move |name| !known.contains(&name.as_str()));
+        unknown.map(move |name| format!("the feature gate {name:?} is unknown and ignored; use {}", known.join(", ")))
+    }
 }

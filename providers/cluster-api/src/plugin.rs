@@ -39,7 +39,7 @@ impl Plugin for ClusterApiPlugin {
     }
 
     fn offline_catalog(&self, _: &Settings, _: Option<&NodeClass>, _: Option<&Value>) -> Result<Catalog, Error> {
-        let advice = "pass --catalog to `tenon plan`, or let it read the live cluster without -f";
-        Err(Error::Invalid(format!("{} has no built-in prices; {advice}", NODE_CLASS.kind)))
+        let cause = "its types are a live cluster's MachineDeployments, which `kubectl get machinedeployments` lists";
+        Err(Error::Invalid(format!("{} has no built-in prices: {cause}", NODE_CLASS.kind)))
     }
 }

@@ -14,7 +14,7 @@ declare! { "Voluntary disruption";
     SEARCH: Beta Histogram(DURATIONS) "karpenter_voluntary_disruption_decision_evaluation_duration_seconds" ["reason", "consolidation_type"];
     /// Always 0, since a search ends on a count of work and never on time
     TIMEOUTS: Beta Counter "karpenter_voluntary_disruption_consolidation_timeouts_total" ["consolidation_type"];
-    /// Nodes of proposed moves that no longer held after the wait
+    /// Nodes of proposed moves that no longer held after the wait. Under `all`, proposals of which no move held
     DROPPED: Alpha Counter "karpenter_voluntary_disruption_failed_validations_total" ["consolidation_type"];
     /// Moves started
     DECISIONS: Stable Counter "karpenter_voluntary_disruption_decisions_total" ["decision", "reason", "consolidation_type"];
@@ -41,6 +41,7 @@ pub fn count(metrics: &Metrics, fact: &Fact) {
             metrics.add(&DECISIONS, [decision, reason, kind], 1.0);
         }
         Fact::MoveRolledBack { summary, .. } => metrics.add(&ROLLBACKS, labels(summary), 1.0),
+        Fact::ProposalDropped => metrics.add(&DROPPED, ["all"], 1.0),
         Fact::MoveDropped { cause, nodes } => {
             metrics.add(&DROPPED, [consolidation_type(*cause, *nodes)], *nodes as f64)
         }

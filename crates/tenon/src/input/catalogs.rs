@@ -96,6 +96,9 @@ impl Pricing {
                     }
                     refusals.push(format!("NodePool {name} is left out: {}", found.describe(kind, error)));
                 }
+                (Err(error), _) if !has_prices(offline.plugin) => {
+                    return Err(unpriced(format!("{error}; pass --catalog, or leave out -f to read the cluster")));
+                }
                 (Err(error), _) => return Err(unpriced(error.to_string())),
             }
             let caveat = offline.caveat().filter(|caveat| !caveats.contains(caveat));
@@ -111,8 +114,12 @@ fn class_kind(pool: &NodePool) -> &str {
     &pool.spec.template.spec.node_class_ref.kind
 }
 
+fn has_prices(plugin: &dyn Plugin) -> bool {
+    plugin.offline_catalog(&Settings::default(), None, None).is_ok()
+}
+
 fn no_such_catalog(providers: &Providers, path: &Path) -> anyhow::Error {
-    let priced = providers.all().filter(|plugin| plugin.offline_catalog(&Settings::default(), None, None).is_ok());
+    let priced = providers.all().filter(|plugin| has_prices(*plugin));
     let mut names: Vec<_> = priced.map(|plugin| plugin.name()).collect();
     names.sort_unstable();
     let names = if names.is_empty() { String::new() } else { names.join(", ") + " or " };

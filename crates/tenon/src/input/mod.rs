@@ -18,7 +18,7 @@ use tenon_model::{Review, Snapshot};
 
 use self::catalogs::Pricing;
 pub use self::{classes::read as read_class, notes::say_some};
-use crate::{cluster::ClusterArgs, providers::Providers, settings::SettingsArgs};
+use crate::{cluster::ClusterArgs, providers::Providers, settings::SettingsArgs, terminal::say};
 
 #[derive(clap::Args)]
 pub struct InputArgs {
@@ -61,6 +61,7 @@ impl Input {
 impl InputArgs {
     /// Notes on what was left out go to standard error.
     pub fn load(&self, providers: &Providers) -> anyhow::Result<Input> {
+        self.settings.feature_gates.warnings().for_each(|warning| say("note", warning));
         let pricing = Rc::new(Pricing::new(providers, self.catalog.as_deref())?);
         let (inventory, classes, taken_at) = sources::read(self, providers, &pricing)?;
         let catalogs = pricing.by_pool(&inventory, &classes, &live_catalogs::read(self, providers, &inventory)?)?;

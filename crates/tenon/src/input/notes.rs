@@ -48,9 +48,6 @@ pub fn on_snapshot(inventory: &Inventory, inputs: &Inputs, snapshot: &Snapshot) 
     }
     let problems: Vec<_> = inventory.pools().flat_map(|pool| tenon_inventory::disruption_problems(pool)).collect();
     say_some(problems.iter().map(|problem| format!("no node is disrupted in {problem}")));
-    for problem in inventory.pools().flat_map(|pool| tenon_inventory::disruption_problems(pool)) {
-        say("note", format!("{problem}. Until then, its nodes are not disrupted"));
-    }
     let is_elsewhere = |pod: &&PodRecord| pod.node.as_ref().is_some_and(|node| inventory.node(node).is_none());
     let elsewhere = inventory.pods().filter(|pod| pod.is_active()).filter(is_elsewhere).count();
     if elsewhere > 0 {

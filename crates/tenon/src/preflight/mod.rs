@@ -60,6 +60,9 @@ pub fn run(args: Args, providers: &Providers) -> Result<()> {
     for warning in warnings {
         report.warn(Check::Cloud, None, warning);
     }
+    for warning in args.scheduling.feature_gates.warnings() {
+        report.warn(Check::Objects, None, warning);
+    }
     let printed = terminal::print(|out| match args.output {
         Format::Table => report.write_table(out),
         Format::Json => report.write_json(out),

@@ -98,6 +98,7 @@ async fn serve(args: Args, providers: &Providers) -> Result<()> {
     let plugin = providers.choose(&args.provider)?;
     let settings = providers.settings(plugin)?;
     args.process.start_logging()?;
+    args.scheduling.feature_gates.warnings().for_each(|warning| tracing::warn!("{warning}"));
     let options = Options {
         writes_per_second: args.kube_client_qps,
         burst: args.kube_client_burst,

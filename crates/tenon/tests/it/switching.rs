@@ -3,12 +3,13 @@
 use std::{fs, process::Command};
 
 use anyhow::{Context, Result};
+use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use tenon_lab::{Lab, Options, Process, Rights, free_port};
 
 use crate::{
     cloud::deployment,
-    run::{KARPENTER, get, is_ready, pool, workload},
+    run::{KARPENTER, get, is_ready, name, pool, workload},
     tenon,
 };
 
@@ -150,6 +151,11 @@ async fn a_reader_reports_each_step_once_and_preflight_finds_what_stops_a_switch
     assert_eq!(lines("would launch no node").matches("default/huge").count(), 1, "{log}");
     assert_eq!(lines("would remove nodes").matches("default-").count(), 2, "{log}");
     assert_eq!(lab.list(KARPENTER, "NodeClaim").await?.len(), 3, "neither the paused leader nor the shadow acts");
+
+    let (claims, young) = (lab.api(KARPENTER, "NodeClaim").await?, lab.list(KARPENTER, "NodeClaim").await?.remove(0));
+    let retired = json!({"metadata": {"labels": {"node.kubernetes.io/instance-type": "retired"}}});
+    claims.patch(name(&young), &PatchParams::default(), &Patch::Merge(retired)).await?;
+    preflight(&lab, kwok).await?.assert(&[("drift stop", "no longer lists retired")]);
 
     pool["spec"]["novelty"] = "on".into();
     pool["spec"]["template"]["metadata"] = json!({"labels": {"team": "blue"}});

@@ -37,7 +37,7 @@ pub fn page(plugins: &[Box<dyn Plugin>]) -> Result<String> {
     }
     writeln!(page, "\n## Feature gates\n")?;
     writeln!(page, "Set them as in `--feature-gates NodeRepair=true,ReservedCapacity=false`. A gate that is left out")?;
-    writeln!(page, "keeps its default. Unknown names are accepted, as Karpenter accepts them.\n")?;
+    writeln!(page, "keeps its default. An unknown name is ignored, as Karpenter ignores it, but with a warning.\n")?;
     writeln!(page, "| Gate | Default | Meaning |\n|---|---|---|")?;
     for (name, default, meaning) in GATES {
         writeln!(page, "| `{name}` | `{default}` | {meaning} |")?;

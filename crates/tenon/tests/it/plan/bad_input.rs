@@ -66,6 +66,20 @@ fn bad_flags_are_bad_input() {
 }
 
 #[test]
+fn a_setting_that_cannot_be_followed_gets_one_note() {
+    let notes = |manifest: &str, args: &[&str]| {
+        let output = plan(manifest, args);
+        assert!(output.status.success(), "{}", stderr(&output));
+        stderr(&output)
+    };
+    let gates = notes(WEB, &["--feature-gates", "NodeOverlays=true,NodeRepair=true"]);
+    assert!(gates.contains("\"NodeOverlays\" is unknown") && gates.matches("is unknown").count() == 1, "{gates}");
+    let pool = format!("{POOL}  disruption: {{budgets: [{{nodes: '0', schedule: '99 0 * * *', duration: 1h}}]}}\n");
+    let schedule = notes(&pool, &[]);
+    assert_eq!(schedule.matches("budgets[0].schedule").count(), 1, "{schedule}");
+}
+
+#[test]
 fn limits_are_refused() {
     assert_refused(WEB.replace("replicas: 2", "replicas: 2000000000"), "at most 1000000");
     let large = WEB.replace("replicas: 2", "replicas: 600000");

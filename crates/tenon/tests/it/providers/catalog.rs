@@ -88,6 +88,7 @@ fn a_saved_catalog_names_its_provider_and_is_checked() {
         write(folder, "bad.json", text);
         assert_says(&exits(2, folder, "plan -f app.json --catalog bad.json").1, &["bad.json", problem]);
     }
-    exits(2, folder, "catalog --provider cluster-api --save saved.json");
+    let (_, refusal) = exits(2, folder, "catalog --provider cluster-api --save saved.json");
+    assert!(refusal.contains("MachineDeployments") && !refusal.contains("--catalog"), "{refusal}");
     assert_eq!(fs::read_to_string(folder.join("saved.json")).unwrap(), saved);
 }
