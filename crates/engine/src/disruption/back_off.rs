@@ -1,6 +1,6 @@
 //! Rests a pool after a move has gone wrong, so that a fault is not repeated across the fleet.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::PodRecord;
@@ -34,22 +34,35 @@ struct BackOff {
 struct Probation {
     summary: Summary,
     claims: Vec<Text>,
-    /// The evicted pods' namespaces and owners.
-    owners: BTreeSet<(Text, Text)>,
+    /// How many pods of each owner it evicts.
+    evicted: BTreeMap<Owner, usize>,
     began: Timestamp,
     ends: Option<Timestamp>,
 }
 
-fn owner_of(pod: &PodRecord) -> Option<(Text, Text)> {
+/// A namespace and a name.
+type Owner = (Text, Text);
+
+fn owner_of(pod: &PodRecord) -> Option<Owner> {
     Some((pod.name.namespace.clone(), pod.owner()?.name.clone()))
 }
 
+fn count_by_owner<'a>(pods: impl Iterator<Item = &'a PodRecord>) -> BTreeMap<Owner, usize> {
+    let mut counts = BTreeMap::new();
+    pods.filter_map(owner_of).for_each(|owner| *counts.entry(owner).or_default() += 1);
+    counts
+}
+
+fn is_newer(pod: &PodRecord, than: Timestamp) -> bool {
+    pod.creation_timestamp.is_some_and(|time| time.as_second() >= than.as_second())
+}
+
 impl Probation {
-    fn has_displaced(&self, pod: &PodRecord) -> bool {
-        let is_new = pod.creation_timestamp.is_some_and(|time| time.as_second() >= self.began.as_second());
+    fn has_displaced(&self, pod: &PodRecord, has_grown: impl Fn(&Owner) -> bool) -> bool {
+        let is_evicted = |owner: Owner| self.evicted.contains_key(&owner) && !has_grown(&owner);
         match &pod.node {
             Some(node) => self.summary.nodes.contains(node),
-            None => is_new && owner_of(pod).is_some_and(|owner| self.owners.contains(&owner)),
+            None => is_newer(pod, self.began) && owner_of(pod).is_some_and(is_evicted),
         }
     }
 }
@@ -82,7 +95,7 @@ pub fn begin_probation(step: &mut Step, underway: &Underway) {
     let probation = Probation {
         summary: underway.summary.clone(),
         claims: underway.sources.iter().map(|source| source.claim.clone()).collect(),
-        owners: pods.filter(|pod| pod.is_reschedulable()).filter_map(owner_of).collect(),
+        evicted: count_by_owner(pods.filter(|pod| pod.is_reschedulable())),
         began: step.now,
         ends: None,
     };
@@ -111,7 +124,15 @@ pub fn judge_probations(step: &mut Step) -> Option<Timestamp> {
 pub fn note_purchases(step: &mut Step, plan: &Plan) {
     let pods = || plan.launch.iter().flat_map(|launch| &launch.pods).filter_map(|pod| step.inventory.pod(pod));
     let probations = &mut step.memory.disruption.back_offs.probations;
-    let failed: Vec<_> = probations.extract_if(.., |_, each| pods().any(|pod| each.has_displaced(pod))).collect();
+    let Some(began) = probations.values().map(|each| each.began).min() else { return };
+    // A workload with more new pods than were evicted has grown, which is no move's fault.
+    let mut surplus = count_by_owner(step.inventory.pods().filter(|pod| is_newer(pod, began)));
+    for (owner, evicted) in probations.values().flat_map(|each| &each.evicted) {
+        surplus.entry(owner.clone()).and_modify(|pods| *pods = pods.saturating_sub(*evicted));
+    }
+    let has_grown = |owner: &Owner| surplus.get(owner).is_some_and(|pods| *pods > 0);
+    let is_to_blame = |each: &Probation| pods().any(|pod| each.has_displaced(pod, has_grown));
+    let failed: Vec<_> = probations.extract_if(.., |_, each| is_to_blame(each)).collect();
     for (_, probation) in failed {
         fail(step, &probation.summary, "its evicted pods needed a new node");
     }

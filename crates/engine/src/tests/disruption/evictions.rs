@@ -130,3 +130,18 @@ fn a_consolidation_that_makes_provisioning_buy_a_node_rests_the_pool() {
     world.wait(60);
     assert!(world.last_allowance(Cause::Underutilized) > 0);
 }
+
+#[test]
+fn a_workload_that_grows_during_a_consolidation_does_not_rest_the_pool() {
+    let mut world = World::new();
+    let (fleet, _) = evicting(&mut world);
+    for pod in ["a2", "a3"] {
+        let seen = world.backlog.len();
+        world.add_pending_pod(pod);
+        world.edit(Kind::Pod, pod, json!({"metadata": {"ownerReferences": [{"kind": "ReplicaSet", "name": "a"}]}}));
+        world.backlog.remove(seen);
+    }
+    world.wait(20);
+    assert!(world.is_removed(&fleet.old));
+    assert!(world.last_allowance(Cause::Underutilized) > 0);
+}
