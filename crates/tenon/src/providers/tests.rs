@@ -68,7 +68,7 @@ fn a_shared_flag_has_each_providers_own_default_and_variable() -> Result<()> {
 fn a_mistake_in_a_plugin_is_an_error() {
     for (name, flag, problem) in [
         ("other", "steering", "the provider other has a flag --steering, and so has `tenon run`"),
-        ("other", "context", "so has `tenon plan`"),
+        ("other", "context", "so has `tenon preflight`"),
         ("other", "help", "has a flag --help"),
         ("other", "--region", "start it with a letter"),
         ("one", "region", "two providers are named one"),

@@ -32,8 +32,11 @@ pub fn offline(settings: &Settings, class: Option<&NodeClass>, saved: Option<&Va
 
 fn usable(class: &NodeClass, options: &Options) -> Result<Class, Error> {
     let parsed = Class::parse(class)?;
-    let not_ready = |message| Error::NodeClassNotReady(format!("EC2NodeClass {}: {message}", class.name));
-    parsed.validate(options).map_err(|fault| not_ready(fault.message))?;
+    parsed.validate(options).map_err(|fault| {
+        // A Windows class is no mistake, so it must not stop the plan for other pools.
+        let error = if fault.reason == "WindowsUnsupported" { Error::NodeClassNotReady } else { Error::Invalid };
+        error(format!("EC2NodeClass {}: {}", class.name, fault.message))
+    })?;
     Ok(parsed)
 }
 

@@ -31,6 +31,8 @@ async fn a_fault_of_the_class_is_a_condition_and_one_of_azure_an_error() {
         assert_eq!(failures(&resolve(&*provider, &mut class(spec)).await), Vec::from_iter(expected));
     }
     for text in ["/subnets/", "/nodeImageVersions"] {
+        // A failure abandons the other requests, and one of those could take the next fault.
+        let world = World::new();
         world.azure.fail("GET", text, 1, 409, "Conflict");
         assert!(matches!(world.connect().await.resolve(&class(json!({}))).await, Err(Error::Other(_))));
     }
