@@ -146,14 +146,19 @@ mod shared {
 
     #[test]
     #[ignore = "needs ../shared"]
-    fn every_example_class_is_valid_unless_for_windows() {
+    fn every_example_class_is_valid_but_for_windows_and_placeholders() {
         let mut classes = documents(&Path::new(DATA).join("manifests"));
         classes.retain(|document| document["kind"] == KIND.kind);
         assert!(classes.len() >= 20);
         for document in classes {
             let problem = problem(&NodeClass { spec: document["spec"].clone(), ..NodeClass::default() });
             if document["spec"]["amiSelectorTerms"].to_string().contains("windows") {
-                assert!(problem.unwrap().starts_with("spec.amiSelectorTerms[0].alias: Tenon launches no Windows"));
+                let field =
+                    if document["spec"]["amiFamily"].is_null() { "amiSelectorTerms[0].alias" } else { "amiFamily" };
+                assert!(problem.unwrap().starts_with(&format!("spec.{field}: Tenon launches no Windows")));
+            } else if document["spec"]["amiSelectorTerms"][0]["id"].as_str().is_some_and(|id| id.starts_with("<<")) {
+                // Karpenter's CRD refuses this placeholder too.
+                assert!(problem.unwrap().starts_with("spec.amiSelectorTerms[0].id: it is malformed"));
             } else {
                 assert_eq!(problem, None, "{}", document["metadata"]);
             }
