@@ -38,6 +38,11 @@ impl Process {
         self
     }
 
+    /// Undoes [`Self::never_logging`].
+    pub fn allow_any_log(&mut self) {
+        self.unwanted = None;
+    }
+
     /// Once the process has ended, its id may belong to another.
     pub fn id(&self) -> u32 {
         self.child().id()
