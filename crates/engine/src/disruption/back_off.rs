@@ -124,7 +124,9 @@ pub fn judge_probations(step: &mut Step) -> Option<Timestamp> {
 pub fn note_purchases(step: &mut Step, plan: &Plan) {
     let pods = || plan.launch.iter().flat_map(|launch| &launch.pods).filter_map(|pod| step.inventory.pod(pod));
     let probations = &mut step.memory.disruption.back_offs.probations;
-    let Some(began) = probations.values().map(|each| each.began).min() else { return };
+    let Some(began) = probations.values().map(|each| each.began).min().filter(|_| !plan.launch.is_empty()) else {
+        return;
+    };
     // A workload with more new pods than were evicted has grown, which is no move's fault.
     let mut surplus = count_by_owner(step.inventory.pods().filter(|pod| is_newer(pod, began)));
     for (owner, evicted) in probations.values().flat_map(|each| &each.evicted) {

@@ -29,7 +29,7 @@ use crate::{Inventory, review::is_in_place};
 
 type Entries = BTreeMap<String, String>;
 
-fn entry<'a>(map: &'a Option<Entries>, key: &str) -> Option<&'a str> {
+pub(crate) fn entry<'a>(map: &'a Option<Entries>, key: &str) -> Option<&'a str> {
     map.as_ref()?.get(key).map(String::as_str)
 }
 

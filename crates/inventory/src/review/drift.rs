@@ -7,7 +7,7 @@ use tenon_api::{Condition, HASH_VERSION, NodeClaim, NodePool, keys};
 use tenon_model::{Catalog, Drift, Offering, Requirement};
 
 use super::{condition, lifetime, options, template};
-use crate::{Inventory, NodeRecord};
+use crate::{Inventory, NodeRecord, in_place::entry};
 
 const TEMPLATE: &str = "NodePoolDrifted";
 const REQUIREMENTS: &str = "RequirementsDrifted";
@@ -20,10 +20,6 @@ const TYPE_CHECKED_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
 fn drift(reason: &str, detail: String, since: Timestamp) -> Drift {
     Drift { reason: reason.into(), detail: detail.into(), since }
-}
-
-fn entry<'a>(map: &'a Option<BTreeMap<String, String>>, key: &str) -> Option<&'a str> {
-    map.as_ref()?.get(key).map(String::as_str)
 }
 
 /// The provider's last verdict, as the claim's Drifted condition holds it.

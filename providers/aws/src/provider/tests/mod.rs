@@ -78,15 +78,7 @@ impl World {
 
     /// A provider, and a class with these fields that it has resolved.
     async fn ready(&self, fields: Value) -> (Ec2, NodeClass) {
-        let discovery = json!([{"tags": {"karpenter.sh/discovery": CLUSTER}}]);
-        let mut spec = json!({
-            "role": ROLE,
-            "subnetSelectorTerms": discovery,
-            "securityGroupSelectorTerms": discovery,
-            "amiSelectorTerms": [{"alias": "al2023@latest"}],
-        });
-        fields.as_object().unwrap().iter().for_each(|(name, value)| spec[name] = value.clone());
-        let mut class = NodeClass { name: "default".into(), uid: "class-uid".into(), spec, ..NodeClass::default() };
+        let mut class = class(fields);
         let provider = self.provider().await;
         let resolution = provider.resolve(&class).await.unwrap().unwrap();
         assert_eq!(resolution.conditions.iter().find(|it| it.failure.is_some()), None);
@@ -94,6 +86,18 @@ impl World {
         class.status.as_object_mut().unwrap().retain(|_, value| !value.is_null());
         (provider, class)
     }
+}
+
+fn class(fields: Value) -> NodeClass {
+    let discovery = json!([{"tags": {"karpenter.sh/discovery": CLUSTER}}]);
+    let mut spec = json!({
+        "role": ROLE,
+        "subnetSelectorTerms": discovery,
+        "securityGroupSelectorTerms": discovery,
+        "amiSelectorTerms": [{"alias": "al2023@latest"}],
+    });
+    fields.as_object().unwrap().iter().for_each(|(name, value)| spec[name] = value.clone());
+    NodeClass { name: "default".into(), uid: "class-uid".into(), spec, ..NodeClass::default() }
 }
 
 impl Drop for World {

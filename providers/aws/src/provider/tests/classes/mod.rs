@@ -6,10 +6,10 @@ mod status;
 mod supply;
 
 use serde_json::{Value, json};
-use tenon_aws_mock::{ACCESS_KEY, CLUSTER, REGION, ROLE, SECRET_KEY};
+use tenon_aws_mock::{ACCESS_KEY, CLUSTER, REGION, SECRET_KEY};
 use tenon_provider::{Catalog, NodeClass, Offering, Provider, Resolution, Settings};
 
-use super::World;
+use super::{World, class};
 use crate::{
     api::{Access, Api},
     class::KIND,
@@ -59,18 +59,6 @@ impl Rig {
         class.annotations.extend(resolution.hash.iter().flat_map(|hash| hash.annotations(KIND)));
         resolution
     }
-}
-
-fn class(fields: Value) -> NodeClass {
-    let discovery = json!([{"tags": {"karpenter.sh/discovery": CLUSTER}}]);
-    let mut spec = json!({
-        "role": ROLE,
-        "subnetSelectorTerms": discovery,
-        "securityGroupSelectorTerms": discovery,
-        "amiSelectorTerms": [{"alias": "al2023@latest"}],
-    });
-    fields.as_object().unwrap().iter().for_each(|(name, value)| spec[name] = value.clone());
-    NodeClass { name: "default".into(), uid: "class-uid".into(), spec, ..NodeClass::default() }
 }
 
 /// The name, reason and message of each.
