@@ -3,6 +3,7 @@
 use std::{pin::pin, time::Duration};
 
 use futures::{AsyncBufReadExt, TryFutureExt};
+use http::{HeaderValue, header::CONNECTION};
 use kube::{Client, api::WatchParams, core::Request};
 use tenon_engine::{Observation, Version};
 use tenon_inventory::{Kind, Object, ObjectError, Resource};
@@ -121,7 +122,9 @@ impl Watcher {
     /// Reports changes after `position`, and moves it, until the server ends the watch.
     async fn follow(&self, position: &mut Version) -> Result<(), Failure> {
         let params = WatchParams::default().timeout(WATCH_SECONDS);
-        let request = self.requests().watch(&params, &position.to_string()).map_err(other)?;
+        let mut request = self.requests().watch(&params, &position.to_string()).map_err(other)?;
+        // A connection keeps its largest read buffer, so passing them between watches would grow them all in time.
+        request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         let started = Instant::now();
         let read = async {
             let mut stream = pin!(self.client.request_stream(request).await?);

@@ -51,10 +51,15 @@ impl Agenda {
         if self.alarms.get(&job).is_some_and(|earlier| *earlier <= time) {
             return;
         }
-        if let Some(later) = self.alarms.insert(job.clone(), time) {
-            self.by_time.remove(&(later, job.clone()));
-        }
+        self.cancel_alarm(&job);
+        self.alarms.insert(job.clone(), time);
         self.by_time.insert((time, job));
+    }
+
+    pub fn cancel_alarm(&mut self, job: &Job) {
+        if let Some(time) = self.alarms.remove(job) {
+            self.by_time.remove(&(time, job.clone()));
+        }
     }
 
     pub fn ring_alarms(&mut self, now: Timestamp) {

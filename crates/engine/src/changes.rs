@@ -80,6 +80,8 @@ impl Before {
             Kind::NodePool => memory.agenda.wake(Job::Pool(name.clone())),
             Kind::NodeClaim if after == Self::Nothing => {
                 memory.assignments.forget_home(name);
+                // Its expiry may be a month away.
+                memory.agenda.cancel_alarm(&Job::Claim(name.clone()));
                 for class in inventory.classes().filter(|class| node_class::is_deleting(class)) {
                     memory.agenda.wake(Job::Resolution(class["metadata"]["name"].as_str().unwrap_or_default().into()));
                 }
