@@ -32,6 +32,7 @@ pub fn fact(fact: &Fact) {
         Fact::ClaimInterrupted { claim, reason, .. } => info!(%claim, %reason, "deleted an interrupted NodeClaim"),
         Fact::NodeTerminated { node, .. } => info!(%node, "removed a node"),
         Fact::ClaimTerminated { claim, .. } => info!(%claim, "removed a NodeClaim"),
+        Fact::LaunchesPostponed { nodes } => info!(nodes, "postponed some planned nodes while pods keep arriving"),
         Fact::InstanceCollected { provider_id } => info!(%provider_id, "terminating an instance that has no NodeClaim"),
         Fact::MoveDropped { .. } | Fact::ConditionChanged(_) | Fact::Gone { .. } | Fact::PodStarted { .. } => {}
         Fact::Problem { about, message } => error!(%about, "{message}"),

@@ -256,9 +256,10 @@ impl Engine {
     pub fn execute(&mut self, plan: Option<Plan>, now: Timestamp) {
         self.memory.batch.planned(&mut self.memory.agenda, now);
         self.memory.buffers.planned(&mut self.memory.agenda, now);
-        let Some(plan) = plan.filter(|_| !self.memory.stopping) else { return };
+        let Some(mut plan) = plan.filter(|_| !self.memory.stopping) else { return };
         let (config, inventory) = (&self.config, &self.mirror.inventory);
         let mut step = Step { job: Job::Provision, now, config, inventory, memory: &mut self.memory };
+        provision::postpone(&mut step, &mut plan);
         disruption::note_purchases(&mut step, &plan);
         let claims = provision::execute(&mut step, &plan, &mut self.random);
         self.add_requested(claims);

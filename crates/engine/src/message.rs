@@ -259,6 +259,10 @@ pub enum Fact {
         capacity_type: Text,
         zone: Text,
     },
+    /// These nodes of the last plan are not bought yet; their pods are planned again with the next batch.
+    LaunchesPostponed {
+        nodes: usize,
+    },
     /// An instance that had no claim is being terminated.
     InstanceCollected {
         provider_id: Text,

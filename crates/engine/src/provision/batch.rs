@@ -16,6 +16,8 @@ use crate::{
 
 /// While pods are pending they are planned again this often, for the changes that open no batch.
 const REPEAT: SignedDuration = SignedDuration::from_secs(10);
+/// Two more batches at the default length, and little beside the time that a node takes to boot.
+const LONGEST_POSTPONEMENT: SignedDuration = SignedDuration::from_secs(20);
 
 #[derive(Default)]
 pub struct Batch {
@@ -25,6 +27,10 @@ pub struct Batch {
     /// Set when pods that have already waited for one batch need another choice.
     closed_at: Option<Timestamp>,
     planning: bool,
+    /// Pods were still arriving when the last snapshot was taken.
+    was_cut_off: bool,
+    /// While some launches are postponed, when the next plan must buy them.
+    postponed_until: Option<Timestamp>,
     /// The pools as they were at the last snapshot.
     pools: Vec<Arc<NodePool>>,
     /// How many pods the last plan found no node for.
@@ -45,7 +51,6 @@ impl Batch {
     pub fn planned(&mut self, agenda: &mut Agenda, now: Timestamp) {
         (self.planning, self.repeat_at) = (false, Some(now + REPEAT));
         agenda.wake(Job::Provision);
-        agenda.wake(Job::Steering);
         agenda.wake(Job::Review);
     }
 
@@ -58,6 +63,18 @@ impl Batch {
         self.open.is_some() || self.planning
     }
 
+    pub fn may_postpone(&self, now: Timestamp) -> bool {
+        self.was_cut_off && self.postponed_until.is_none_or(|time| now < time)
+    }
+
+    /// Follows every plan that is carried out.
+    pub fn note_postponement(&mut self, has_postponed: bool, agenda: &mut Agenda, now: Timestamp) {
+        self.postponed_until = has_postponed.then(|| self.postponed_until.unwrap_or(now + LONGEST_POSTPONEMENT));
+        if has_postponed {
+            self.trigger(agenda, now);
+        }
+    }
+
     /// The pool is the one that the last plan was made from, and its spec has not changed since.
     pub fn was_planned_with(&self, pool: &NodePool) -> bool {
         let NodePool { metadata, .. } = pool;
@@ -67,11 +84,21 @@ impl Batch {
     }
 
     fn closes_at(&self, config: &Config) -> Option<Timestamp> {
-        let after = |time: Timestamp, wait| time.checked_add(wait).unwrap_or(Timestamp::MAX);
-        let open =
-            self.open.map(|(first, latest)| after(first, config.batch_max).min(after(latest, config.batch_idle)));
+        let open = self.open.map(|(first, latest)| {
+            let longest = after(first, config.batch_max).min(self.postponed_until.unwrap_or(Timestamp::MAX));
+            longest.min(after(latest, config.batch_idle))
+        });
         self.closed_at.or(open).or(self.repeat_at)
     }
+
+    fn is_cut_off(&self, config: &Config, now: Timestamp) -> bool {
+        let is_filling = |(first, latest)| first < latest && now < after(latest, config.batch_idle);
+        self.closed_at.is_none() && self.open.is_some_and(is_filling)
+    }
+}
+
+fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
+    time.checked_add(wait).unwrap_or(Timestamp::MAX)
 }
 
 /// Closes the batch when its time has come, and asks for a plan if any pod needs a node.
@@ -88,7 +115,8 @@ pub fn step(step: &mut Step) {
     }
     // Units alone keep no plan repeating: their job opens a batch when they need one.
     let plans_units = step.memory.batch.open.is_some() && step.memory.buffers.has_units();
-    let unschedulable = std::mem::take(&mut step.memory.batch).unschedulable;
+    let was_cut_off = step.memory.batch.is_cut_off(step.config, step.now);
+    let Batch { unschedulable, postponed_until, .. } = std::mem::take(&mut step.memory.batch);
     if !plans_units && !may_need_nodes(step.inventory) {
         return;
     }
@@ -97,7 +125,8 @@ pub fn step(step: &mut Step) {
     step.memory.settling.assume_bound(&mut snapshot);
     if !snapshot.pending.is_empty() || !snapshot.ignored.is_empty() {
         let pools = step.inventory.pools().cloned().collect();
-        step.memory.batch = Batch { planning: true, pools, unschedulable, ..Batch::default() };
+        step.memory.batch =
+            Batch { planning: true, was_cut_off, postponed_until, pools, unschedulable, ..Batch::default() };
         step.memory.steering.daemon_sets = snapshot.daemon_sets.clone();
         step.memory.outbox.outputs.push(Output::Plan(snapshot.into()));
     } else if let Some(time) = settles_at {

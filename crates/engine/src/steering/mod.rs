@@ -17,8 +17,8 @@ use tenon_model::{DaemonSet, Effect, NodeTerm, ObjectName, Text};
 
 pub use hold::{hold_if_wanted, is_open, open, without_hold};
 pub use nomination::{is_marked, tidy};
-pub use policy::DAEMON_WAIT;
 use policy::{Candidate, Decision};
+pub use policy::{DAEMON_WAIT, unsteerable};
 pub use release::release;
 
 use crate::{
@@ -89,7 +89,7 @@ pub fn track(step: &mut Step, name: &Text, claim: Option<&NodeClaim>, node: Opti
         Some(node) => live.map(|claim| {
             let known = known.unwrap_or_default();
             let booted = lifecycle::obstacle(claim, node).is_none().then(|| known.booted.unwrap_or(step.now));
-            let has_unreserved_room = !unsteerable(step, name).is_empty();
+            let has_unreserved_room = !unsteerable_on(step, name).is_empty();
             Candidate {
                 booted,
                 daemons_bound: booted.is_some() && daemons_are_bound(step, node),
@@ -112,8 +112,8 @@ pub fn track(step: &mut Step, name: &Text, claim: Option<&NodeClaim>, node: Opti
     }
 }
 
-fn unsteerable<'a>(step: &'a Step, claim: &str) -> Vec<&'a ObjectName> {
-    policy::unsteerable(step.memory.assignments.waiting(claim, step.inventory))
+fn unsteerable_on<'a>(step: &'a Step, claim: &str) -> Vec<&'a ObjectName> {
+    unsteerable(step.memory.assignments.waiting(claim, step.inventory))
 }
 
 /// Otherwise a steered pod could take a daemon's room, and be preempted for it.
@@ -153,10 +153,10 @@ pub fn step(step: &mut Step) {
 fn next_group(step: &mut Step) -> Option<Group> {
     let assignments = &step.memory.assignments;
     let pods_of = |claim: &str| assignments.pods_of(claim).count();
-    match policy::next_group(&step.memory.steering.candidates, pods_of, step.memory.batch.is_under_way(), step.now) {
+    match policy::next_group(&step.memory.steering.candidates, pods_of, step.now) {
         Decision::Open(claims) => Some(Group {
             awaited: claims.iter().flat_map(|claim| assignments.pods_of(claim)).cloned().collect(),
-            unsteerable: claims.iter().flat_map(|claim| unsteerable(step, claim)).cloned().collect(),
+            unsteerable: claims.iter().flat_map(|claim| unsteerable_on(step, claim)).cloned().collect(),
             claims: claims.into_iter().collect(),
             attempts: BTreeMap::new(),
             deadline: step.now + policy::LONGEST_NOMINATING,

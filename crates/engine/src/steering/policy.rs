@@ -11,8 +11,8 @@ pub const LONGEST_HOLD: SignedDuration = SignedDuration::from_mins(3);
 /// Each node that opens makes kube-scheduler retry pending pods, which then take room that was meant for others.
 /// So a ready node waits for the rest of its plan, but no longer than users would notice beside a boot.
 const SIBLING_WAIT: SignedDuration = SignedDuration::from_secs(8);
-/// A node with unreserved room waits longer, for the rest of the burst: one more batch and its nodes.
-const BURST_WAIT: SignedDuration = SignedDuration::from_secs(20);
+/// A node with unreserved room waits longer, and for the nodes of every plan: their pods would take that room.
+const FLEET_WAIT: SignedDuration = SignedDuration::from_secs(20);
 /// A daemon's pod is bound within a second or two, unless something keeps it from existing at all.
 pub const DAEMON_WAIT: SignedDuration = SignedDuration::from_secs(15);
 /// A group opens this long after its first nomination, so well before that one is cleared.
@@ -47,14 +47,8 @@ pub enum Decision {
     Wait(Option<Timestamp>),
 }
 
-/// Asked whenever no group is being opened. `pods_of` counts the pods that wait for a claim, and `more_to_come`
-/// says that some pending pods have yet to be planned.
-pub fn next_group(
-    candidates: &BTreeMap<Text, Candidate>,
-    pods_of: impl Fn(&str) -> usize,
-    more_to_come: bool,
-    now: Timestamp,
-) -> Decision {
+/// Asked whenever no group is being opened. `pods_of` counts the pods that wait for a claim.
+pub fn next_group(candidates: &BTreeMap<Text, Candidate>, pods_of: impl Fn(&str) -> usize, now: Timestamp) -> Decision {
     // By plan, and under `None` over all plans: when the first node was ready, and when the last will be.
     let mut spans = BTreeMap::<Option<u64>, (Timestamp, Timestamp)>::new();
     for candidate in candidates.values() {
@@ -69,7 +63,7 @@ pub fn next_group(
     }
     let opens_at = |candidate: &Candidate| {
         let (first, last, wait) = match (candidate.has_unreserved_room, spans[&None], spans[&Some(candidate.plan)]) {
-            (true, (first, last), _) => (first, if more_to_come { Timestamp::MAX } else { last }, BURST_WAIT),
+            (true, (first, last), _) => (first, last, FLEET_WAIT),
             (false, _, (first, last)) => (first, last, SIBLING_WAIT),
         };
         candidate.ready_at().map(|ready_at| ready_at.max(last.min(first + wait)))
@@ -91,7 +85,7 @@ pub fn next_group(
 ///
 /// kube-scheduler counts the pods nominated for a node as if they ran there. So replicas that spread over zones
 /// shut each other out if more of them are nominated for one node than the skew allows.
-pub fn unsteerable<'a>(planned: impl Iterator<Item = &'a PodRecord>) -> Vec<&'a ObjectName> {
+pub fn unsteerable<'a>(planned: impl IntoIterator<Item = &'a PodRecord>) -> Vec<&'a ObjectName> {
     let mut replicas = BTreeMap::<_, Vec<_>>::new();
     for pod in planned {
         let across_nodes = pod.spec().spreads.iter().filter(|each| each.required && each.topology_key != HOSTNAME);
@@ -111,20 +105,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_node_with_unreserved_room_waits_for_the_whole_burst_but_not_for_ever() {
+    fn a_node_with_unreserved_room_waits_for_every_plan_but_not_for_ever() {
         let start = Timestamp::UNIX_EPOCH;
         let ready = Candidate { plan: 1, booted: Some(start), daemons_bound: true, has_unreserved_room: false };
         let exposed = Candidate { has_unreserved_room: true, ..ready };
         let mut candidates = BTreeMap::from([("full".into(), ready), ("exposed".into(), exposed)]);
-        let opened = |candidates: &_, more_to_come, now| match next_group(candidates, |_| 1, more_to_come, now) {
+        let opened = |candidates: &_, now| match next_group(candidates, |_| 1, now) {
             Decision::Open(claims) => claims,
             Decision::Wait(_) => Vec::new(),
         };
-        assert_eq!(opened(&candidates, false, start), ["exposed", "full"]);
-        assert_eq!(opened(&candidates, true, start), ["full"]);
+        assert_eq!(opened(&candidates, start), ["exposed", "full"]);
 
         candidates.insert("booting".into(), Candidate { plan: 2, ..Candidate::default() });
-        assert_eq!(opened(&candidates, false, start + SIBLING_WAIT), ["full"]);
-        assert_eq!(opened(&candidates, true, start + BURST_WAIT), ["exposed", "full"]);
+        assert_eq!(opened(&candidates, start + SIBLING_WAIT), ["full"]);
+        assert_eq!(opened(&candidates, start + FLEET_WAIT), ["exposed", "full"]);
     }
 }

@@ -9,6 +9,7 @@ mod in_place;
 mod interruptions;
 mod lifecycle;
 mod node_classes;
+mod postponement;
 mod provisioning;
 mod registration;
 mod removal;

@@ -94,13 +94,22 @@ pub fn config(steering: bool, seed: u64) -> Config {
     }
 }
 
-/// A node for each pod, unless an earlier plan gave it one.
+/// Pods with the same value for this label share a node.
+pub const MATES: &str = "mates";
+
+/// A node for each pod, unless an earlier plan gave it one. A node costs 1 for each of its pods.
 fn plan(snapshot: &Snapshot) -> Plan {
     let mut plan = Plan::default();
     for (pod, pool) in snapshot.pending.iter().filter_map(|pod| Some((pod, snapshot.pools.first()?))) {
         let pods = vec![pod.name.clone()];
         if let Some(node) = pod.planned_node.clone() {
             plan.place.push(Placement { node, pods });
+            continue;
+        }
+        let name = pod.labels.get(MATES).unwrap_or(&pod.name.name).clone();
+        if let Some(launch) = plan.launch.iter_mut().find(|launch| launch.name == name) {
+            launch.pods.extend(pods);
+            Arc::make_mut(&mut launch.claim).price += 1.0;
             continue;
         }
         let claim = ClaimSpec {
@@ -118,7 +127,7 @@ fn plan(snapshot: &Snapshot) -> Plan {
             price_overlaid: false,
             capacity_overlaid: false,
         };
-        plan.launch.push(Launch { name: pod.name.name.clone(), claim: claim.into(), pods });
+        plan.launch.push(Launch { name, claim: claim.into(), pods });
     }
     plan
 }
