@@ -108,7 +108,9 @@ impl Before {
         if target.kind == Kind::NodeClaim && is_going && memory.notes.refused.remove(name) {
             memory.batch.close(&mut memory.agenda, now);
         }
-        if self.calls_for_a_plan(&after) {
+        // In a backlog, pods are planned before kube-scheduler refuses them, and plans repeat anyway.
+        let is_foreseen = memory.backlog.exists && target.kind == Kind::Pod;
+        if self.calls_for_a_plan(&after) && !is_foreseen {
             memory.batch.trigger(&mut memory.agenda, now);
         }
         for state in [self, after] {

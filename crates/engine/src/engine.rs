@@ -259,8 +259,8 @@ impl Engine {
         let Some(mut plan) = plan.filter(|_| !self.memory.stopping) else { return };
         let (config, inventory) = (&self.config, &self.mirror.inventory);
         let mut step = Step { job: Job::Provision, now, config, inventory, memory: &mut self.memory };
-        provision::postpone(&mut step, &mut plan);
         disruption::note_purchases(&mut step, &plan);
+        provision::postpone(&mut step, &mut plan);
         let claims = provision::execute(&mut step, &plan, &mut self.random);
         self.add_requested(claims);
     }

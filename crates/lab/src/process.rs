@@ -38,9 +38,13 @@ impl Process {
         self
     }
 
-    /// Undoes [`Self::never_logging`].
-    pub fn allow_any_log(&mut self) {
-        self.unwanted = None;
+    /// Makes the check of [`Self::never_logging`] now, and not again.
+    pub fn allow_any_log_from_now(&mut self) {
+        if let Some(text) = self.unwanted.take().filter(|_| !std::thread::panicking()) {
+            let log = std::fs::read_to_string(&self.log_path).unwrap_or_default();
+            let line = log.lines().find(|line| line.contains(text));
+            assert!(line.is_none(), "{} logged {}", self.name, line.unwrap_or_default());
+        }
     }
 
     /// Once the process has ended, its id may belong to another.
@@ -107,11 +111,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.kill();
-        if let Some(text) = self.unwanted.filter(|_| !std::thread::panicking()) {
-            let log = std::fs::read_to_string(&self.log_path).unwrap_or_default();
-            let line = log.lines().find(|line| line.contains(text));
-            assert!(line.is_none(), "{} logged {}", self.name, line.unwrap_or_default());
-        }
+        self.allow_any_log_from_now();
     }
 }
 

@@ -217,7 +217,7 @@ pub fn look(step: &Step) -> (Snapshot, Review) {
 
 pub fn has_planned_pods(step: &Step, claim: &str) -> bool {
     let is_leaving = |node: &Text| step.inventory.node(node).is_some_and(NodeRecord::is_leaving);
-    let needs_it = |pod: &PodRecord| pod.is_provisionable() || pod.node.as_ref().is_some_and(is_leaving);
+    let needs_it = |pod: &PodRecord| pod.awaits_node() || pod.node.as_ref().is_some_and(is_leaving);
     step.memory.assignments.pods_of(claim).filter_map(|pod| step.inventory.pod(pod)).any(needs_it)
 }
 

@@ -35,7 +35,7 @@ impl Assignments {
 
     /// The home's pods that are still without a node.
     pub fn waiting<'a>(&'a self, home: &str, inventory: &'a Inventory) -> impl Iterator<Item = &'a PodRecord> {
-        self.pods_of(home).filter_map(|name| inventory.pod(name)).filter(|pod| pod.is_provisionable())
+        self.pods_of(home).filter_map(|name| inventory.pod(name)).filter(|pod| pod.awaits_node())
     }
 
     /// Returns whether that is news.

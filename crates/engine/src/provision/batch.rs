@@ -7,6 +7,7 @@ use tenon_api::NodePool;
 use tenon_inventory::{Inputs, Inventory, NodeRecord};
 use tenon_model::Snapshot;
 
+use super::backlog;
 use crate::{
     Config, Output,
     agenda::{Agenda, Job},
@@ -92,7 +93,8 @@ impl Batch {
     }
 
     fn is_cut_off(&self, config: &Config, now: Timestamp) -> bool {
-        let is_filling = |(first, latest)| first < latest && now < after(latest, config.batch_idle);
+        let pause = config.batch_idle.min(config.batch_max / 2);
+        let is_filling = |(first, latest)| first < latest && now < after(latest, pause);
         self.closed_at.is_none() && self.open.is_some_and(is_filling)
     }
 }
@@ -108,8 +110,14 @@ pub fn step(step: &mut Step) {
     if !closes_at.is_some_and(|time| step.has_come(time)) || step.memory.catalogs.values().any(|state| state.awaited) {
         return;
     }
+    backlog::update(step);
+    if step.memory.batch.open.is_none() && backlog::rests(step) {
+        step.memory.batch.repeat_at = Some(step.now + REPEAT);
+        step.has_come(step.now + REPEAT);
+        return;
+    }
     let settles_at = step.memory.settling.until(step.now);
-    if let Some(time) = settles_at.filter(|_| step.memory.batch.open.is_none()) {
+    if let Some(time) = settles_at.filter(|_| step.memory.batch.open.is_none() && !step.memory.backlog.exists) {
         step.has_come(time);
         return;
     }
@@ -117,7 +125,7 @@ pub fn step(step: &mut Step) {
     let plans_units = step.memory.batch.open.is_some() && step.memory.buffers.has_units();
     let was_cut_off = step.memory.batch.is_cut_off(step.config, step.now);
     let Batch { unschedulable, postponed_until, .. } = std::mem::take(&mut step.memory.batch);
-    if !plans_units && !may_need_nodes(step.inventory) {
+    if !plans_units && !step.memory.backlog.exists && !may_need_nodes(step.inventory) {
         return;
     }
     let mut snapshot = snapshot(step);
@@ -163,6 +171,7 @@ pub fn with_inputs<T>(step: &Step, work: impl FnOnce(&Inputs<'_>) -> T) -> T {
         stalled_at: step.memory.notes.stalled_at.clone(),
         default_spread: step.config.default_spread.clone(),
         catalogs: node_class::catalogs(step),
+        has_backlog: step.memory.backlog.exists,
         planned_node: Some(&|pod| step.memory.assignments.home_of(&pod.name).cloned()),
     })
 }

@@ -1,12 +1,14 @@
 //! From pending pods to NodeClaims.
 
 mod assignments;
+mod backlog;
 mod batch;
 mod executor;
 mod postponement;
 mod settling;
 
 pub use assignments::{Assignments, keep_annotation, restore};
+pub use backlog::Backlog;
 pub use batch::{Batch, step, with_inputs};
 pub use executor::{Requested, claim_for, claim_from_template, create, execute, request, unused_name};
 pub use postponement::postpone;

@@ -45,5 +45,5 @@ fn take_unsteerable(launches: &mut Vec<Launch>, inventory: &Inventory) -> Vec<La
 
 /// `None` if the node is also for a buffer, or for a pod of a leaving node, whose time may be short.
 fn pending_pods<'a>(launch: &Launch, inventory: &'a Inventory) -> Option<Vec<&'a PodRecord>> {
-    launch.pods.iter().map(|name| inventory.pod(name).filter(|pod| pod.is_provisionable())).collect()
+    launch.pods.iter().map(|name| inventory.pod(name).filter(|pod| pod.awaits_node())).collect()
 }

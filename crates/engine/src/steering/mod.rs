@@ -175,7 +175,7 @@ fn nominate_some(step: &mut Step, group: &mut Group) -> bool {
     while waiting.len() < NOMINATIONS_IN_FLIGHT
         && let Some(name) = group.awaited.pop_first()
     {
-        let Some(pod) = step.inventory.pod(&name).filter(|pod| pod.is_provisionable()) else { continue };
+        let Some(pod) = step.inventory.pod(&name).filter(|pod| pod.awaits_node()) else { continue };
         // A refusal, such as a missing permission, must not keep nodes shut.
         if step.memory.outbox.has_failed(&pod.target()) {
             continue;

@@ -1,6 +1,6 @@
 //! Writes and clears `status.nominatedNodeName`.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tenon_inventory::{NOMINATED, NodeRecord, PodRecord};
 use tenon_model::ObjectName;
@@ -9,6 +9,7 @@ use crate::step::{Step, Subject};
 
 /// Three times kube-scheduler's longest back-off. While a nomination lasts, Karpenter would ignore the pod.
 const LIFETIME: SignedDuration = SignedDuration::from_secs(30);
+const LIFETIME_IN_BACKLOG: SignedDuration = SignedDuration::from_mins(10);
 
 /// Once a pod is bound its nomination means nothing, and the mark is not worth a write.
 pub fn is_marked(pod: &PodRecord) -> bool {
@@ -35,9 +36,17 @@ pub fn tidy(step: &mut Step, name: &ObjectName) {
     let is_ours = pod.nominated_node() == pod.nomination_mark();
     let is_outdated = !is_ours && pod.nominated_node().is_some();
     let written = step.memory.steering.nominated.get(name).copied();
-    if step.memory.stopping || is_outdated || written.is_none_or(|time| step.has_come(time + LIFETIME)) {
+    if step.memory.stopping || is_outdated || written.is_none_or(|time| has_expired(step, time)) {
         step.patch_status(pod.target(), without_nomination(pod), None);
     }
+}
+
+/// In a backlog, the pod's next try may be minutes away, and its room must last until then.
+fn has_expired(step: &mut Step, written: Timestamp) -> bool {
+    if !step.has_come(written + LIFETIME) {
+        return false;
+    }
+    !step.memory.backlog.exists || step.has_come((written + LIFETIME_IN_BACKLOG).min(step.now + LIFETIME))
 }
 
 /// A status patch that removes the mark, and the nomination too if it is the marked one.

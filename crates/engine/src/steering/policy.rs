@@ -16,9 +16,9 @@ const FLEET_WAIT: SignedDuration = SignedDuration::from_secs(20);
 /// A daemon's pod is bound within a second or two, unless something keeps it from existing at all.
 pub const DAEMON_WAIT: SignedDuration = SignedDuration::from_secs(15);
 /// A group opens this long after its first nomination, so well before that one is cleared.
-pub const LONGEST_NOMINATING: SignedDuration = SignedDuration::from_secs(15);
-/// Ten seconds of writes at the default rate.
-const MOST_PODS_IN_GROUP: usize = 2000;
+pub const LONGEST_NOMINATING: SignedDuration = SignedDuration::from_secs(20);
+/// Five seconds of writes at the default rate, and few enough for a busy API server.
+const MOST_PODS_IN_GROUP: usize = 1000;
 /// Each failed scheduling attempt wipes a nomination; a pod that keeps losing its own is left to the scheduler.
 pub const MOST_ATTEMPTS: u32 = 5;
 
@@ -70,8 +70,11 @@ pub fn next_group(candidates: &BTreeMap<Text, Candidate>, pods_of: impl Fn(&str)
     };
     let times = candidates.iter().filter_map(|(claim, candidate)| Some((claim, opens_at(candidate)?)));
     let mut pods = 0;
-    let due = times.clone().filter(|(_, time)| *time <= now).map(|(claim, _)| claim.clone());
+    let mut due: Vec<_> = times.clone().filter(|(_, time)| *time <= now).map(|(claim, _)| claim.clone()).collect();
+    // kube-scheduler tries the pods of earlier plans first.
+    due.sort_by_key(|claim| candidates[claim].plan);
     let group: Vec<_> = due
+        .into_iter()
         .take_while(|claim| {
             let has_room = pods < MOST_PODS_IN_GROUP;
             pods += pods_of(claim);

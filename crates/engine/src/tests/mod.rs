@@ -1,5 +1,6 @@
 //! The engine against an API server held in memory.
 
+mod backlog;
 mod buffers;
 mod collection;
 mod disruption;

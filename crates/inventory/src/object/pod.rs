@@ -21,6 +21,7 @@ wire! {
 
     struct PodSpec {
         node_name: Text,
+        scheduler_name: Text,
         containers: Vec<Container>,
         init_containers: Vec<Container>,
         resources: ResourceRequirements,

@@ -65,6 +65,9 @@ pub(crate) fn fold(name: ObjectName, pod: object::Pod, source: Source) -> (PodRe
             Source::Cluster => refusal.is_some(),
             Source::Files => spec.node_name.is_empty(),
         },
+        untried: source == Source::Cluster
+            && condition("PodScheduled").is_none()
+            && spec.scheduler_name == "default-scheduler",
         ready: condition("Ready").filter(|ready| ready.status != "Unknown").map(|ready| ready.status == "True"),
         deletion_cost: metadata.annotations.deletion_cost.and_then(|cost| cost.parse().ok()).unwrap_or(0),
         creation_timestamp: metadata.creation_timestamp,

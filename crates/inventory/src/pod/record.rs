@@ -74,6 +74,8 @@ pub struct PodRecord {
     pub phase: Phase,
     /// The PodScheduled condition has the reason `Unschedulable`. In a file, any unbound pod.
     pub unschedulable: bool,
+    /// It has no PodScheduled condition yet, and its scheduler is kube-scheduler.
+    pub(crate) untried: bool,
     /// The Ready condition, if it is True or False.
     pub ready: Option<bool>,
     pub deletion_cost: i32,
@@ -85,6 +87,8 @@ pub struct PodRecord {
 
 /// A kubelet that has not removed a pod this long after its grace period is not going to.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(1);
+/// A scheduler that keeps up tries a pod within a second.
+const OVERDUE_AFTER: SignedDuration = SignedDuration::from_secs(10);
 
 fn protection_length(value: &str) -> Option<SignedDuration> {
     tenon_api::parse_duration(value).ok().filter(SignedDuration::is_positive)
@@ -170,11 +174,25 @@ impl PodRecord {
 
     /// kube-scheduler has found no node for it, and is not making room either.
     pub fn is_provisionable(&self) -> bool {
-        self.unschedulable
+        self.unschedulable && self.awaits_node()
+    }
+
+    /// It is provisionable, or kube-scheduler has yet to try it.
+    pub fn awaits_node(&self) -> bool {
+        (self.unschedulable || self.untried)
             && self.node.is_none()
             && self.is_active()
             && self.preempting_on().is_none()
             && !self.is_tied_to_node()
+    }
+
+    /// It has waited so long for its first try that kube-scheduler must be far behind.
+    pub fn is_overdue(&self, now: Timestamp) -> bool {
+        let is_old = |created| now.duration_since(created) >= OVERDUE_AFTER;
+        self.untried
+            && self.shape.ignored.is_none()
+            && self.creation_timestamp.is_some_and(is_old)
+            && self.awaits_node()
     }
 
     /// It needs a place elsewhere if its node goes. A StatefulSet replaces a pod only once the old one is gone.

@@ -42,6 +42,8 @@ pub struct Inputs<'a> {
     pub catalogs: Catalogs,
     /// They are not the provider's own, so a type or a zone that they lack may still be on offer.
     pub has_partial_catalogs: bool,
+    /// Pods that are overdue for kube-scheduler's first try count as pending.
+    pub has_backlog: bool,
     /// The claim or node that an earlier plan chose for a pending pod.
     pub planned_node: Option<&'a PlannedNode<'a>>,
 }
@@ -104,7 +106,8 @@ impl Inventory {
             if let Some(place) = record.preempting_on().and_then(|node| places.find(node)) {
                 snapshot.nodes[place].pods.push(resolver.pod(record).0);
             }
-            waiting.extend(record.is_provisionable().then_some(record));
+            let is_pending = record.is_provisionable() || (inputs.has_backlog && record.is_overdue(inputs.now));
+            waiting.extend(is_pending.then_some(record));
         }
         let replicas: usize = self.replicas.values().map(|replicas| replicas.ordinals.len()).sum();
         snapshot.pending.reserve_exact(waiting.len() + replicas);

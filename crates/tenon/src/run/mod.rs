@@ -36,7 +36,8 @@ pub struct Args {
     /// For `tenon lab`: simulated nodes in place of the provider's, with the prices of a saved catalog if one is named
     #[arg(long, hide = true, value_name = "FILE", num_args = 0..=1, require_equals = true)]
     simulate_in_lab: Option<Option<PathBuf>>,
-    /// Whether to hold new nodes and nominate their planned pods, so that kube-scheduler follows the plan
+    /// Whether to hold new nodes, nominate their planned pods and postpone some launches in a burst, so that
+    /// kube-scheduler follows the plan
     #[arg(long, env, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
     steering: bool,

@@ -263,8 +263,6 @@ async fn sigterm_leaves_no_hold_and_no_nomination() -> Result<()> {
 #[tokio::test]
 async fn it_is_alive_at_once_ready_with_its_crds_and_outlasts_the_api_server() -> Result<()> {
     let mut cluster = Cluster::bare(Options::api_server_only(), &["--feature-gates=NodeOverlay=true"]).await?;
-    // A restarting API server refuses every ServiceAccount until it has loaded the roles.
-    cluster.controller.allow_any_log();
     let (lab, controller) = (&cluster.lab, &cluster.controller);
     let answers = async |path, status| Ok(get(cluster.probe_port, path).await?.split(' ').nth(1) == Some(status));
     controller.wait_until("/healthz", async || answers("/healthz", "200").await).await?;
@@ -276,6 +274,9 @@ async fn it_is_alive_at_once_ready_with_its_crds_and_outlasts_the_api_server() -
     controller.wait_until("/readyz", async || answers("/readyz", "200").await).await?;
     assert_eq!(cluster.metric("karpenter_build_info{").await?, 1.0);
 
+    // A restarting API server refuses every ServiceAccount until it has loaded the roles.
+    cluster.controller.allow_any_log_from_now();
+    let (lab, controller) = (&cluster.lab, &cluster.controller);
     lab.restart_api_server().await?;
     cluster.install().await?;
     lab.apply(&pool("default")).await?;
