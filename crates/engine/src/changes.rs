@@ -173,6 +173,11 @@ fn pod_changed(
     {
         inventory.pod(name).inspect(|pod| memory.disruption.pod_created(pod));
     }
+    match (before, after) {
+        (Before::Pod { node: None, .. }, Before::Pod { node: Some(_), .. }) => memory.backlog.pod_bound(now),
+        (_, Before::Pod { .. }) if before.calls_for_a_plan(after) => memory.backlog.pod_refused(now),
+        _ => {}
+    }
     let keeps_its_home = match (before, after) {
         (Before::Pod { uid, node, .. }, Before::Pod { uid: new_uid, node: new_node, .. }) => {
             uid == new_uid && node == new_node

@@ -111,7 +111,7 @@ pub fn step(step: &mut Step) {
         return;
     }
     backlog::update(step);
-    if step.memory.batch.open.is_none() && backlog::rests(step) {
+    if backlog::rests(step) && step.memory.batch.open.is_none() {
         step.memory.batch.repeat_at = Some(step.now + REPEAT);
         step.has_come(step.now + REPEAT);
         return;
@@ -151,7 +151,8 @@ fn may_need_nodes(inventory: &Inventory) -> bool {
 }
 
 fn snapshot(step: &Step) -> Snapshot {
-    let mut snapshot = with_inputs(step, |inputs| step.inventory.snapshot(inputs));
+    let has_backlog = step.memory.backlog.exists;
+    let mut snapshot = with_inputs(step, |inputs| step.inventory.snapshot(&Inputs { has_backlog, ..inputs.clone() }));
     step.memory.buffers.recall(&mut snapshot);
     snapshot
 }
@@ -171,7 +172,8 @@ pub fn with_inputs<T>(step: &Step, work: impl FnOnce(&Inputs<'_>) -> T) -> T {
         stalled_at: step.memory.notes.stalled_at.clone(),
         default_spread: step.config.default_spread.clone(),
         catalogs: node_class::catalogs(step),
-        has_backlog: step.memory.backlog.exists,
+        // Even where no plan buys for them, as after a restart, their room must not be consolidated away.
+        has_backlog: backlog::is_queue_long(step),
         planned_node: Some(&|pod| step.memory.assignments.home_of(&pod.name).cloned()),
     })
 }

@@ -36,17 +36,20 @@ pub fn tidy(step: &mut Step, name: &ObjectName) {
     let is_ours = pod.nominated_node() == pod.nomination_mark();
     let is_outdated = !is_ours && pod.nominated_node().is_some();
     let written = step.memory.steering.nominated.get(name).copied();
-    if step.memory.stopping || is_outdated || written.is_none_or(|time| has_expired(step, time)) {
+    if step.memory.stopping || is_outdated || written.is_none_or(|time| has_expired(step, pod, time)) {
         step.patch_status(pod.target(), without_nomination(pod), None);
     }
 }
 
 /// In a backlog, the pod's next try may be minutes away, and its room must last until then.
-fn has_expired(step: &mut Step, written: Timestamp) -> bool {
+fn has_expired(step: &mut Step, pod: &PodRecord, written: Timestamp) -> bool {
     if !step.has_come(written + LIFETIME) {
         return false;
     }
-    !step.memory.backlog.exists || step.has_come((written + LIFETIME_IN_BACKLOG).min(step.now + LIFETIME))
+    let claim = step.memory.assignments.home_of(&pod.name).and_then(|home| step.inventory.claim(home));
+    let planned = claim.and_then(|claim| step.inventory.node_of(claim)).map(|node| &node.metadata.name);
+    let is_needed = step.memory.backlog.exists && planned == pod.nomination_mark();
+    !is_needed || step.has_come((written + LIFETIME_IN_BACKLOG).min(step.now + LIFETIME))
 }
 
 /// A status patch that removes the mark, and the nomination too if it is the marked one.

@@ -16,6 +16,18 @@ impl World {
         }
     }
 
+    /// The scheduler shows that it is alive every ten seconds.
+    fn wait_while_binding(&mut self, seconds: i64) {
+        for second in 0..seconds {
+            if second % 10 == 0 {
+                let name = format!("bound-{}", self.now.as_second());
+                self.edit(Kind::Pod, &name, json!({}));
+                self.edit(Kind::Pod, &name, json!({"spec": {"nodeName": "elsewhere"}}));
+            }
+            self.wait(1);
+        }
+    }
+
     fn pods_in_last_plan(&self) -> usize {
         self.snapshots.last().map_or(0, |snapshot| snapshot.pending.len())
     }
@@ -46,22 +58,22 @@ fn untried_pods_are_planned_only_if_many_are_overdue_beside_a_refused_one() {
 
 fn world_with_nominated_backlog() -> World {
     let mut world = World::new();
-    world.queue(100, "default-scheduler");
+    world.queue(110, "default-scheduler");
     world.wait(10);
     world.add_pending_pod("refused");
     world.wait(1);
     let claims = world.names(Kind::NodeClaim);
     claims.iter().for_each(|claim| world.join(claim, json!({})));
     claims.iter().for_each(|claim| world.make_ready(claim));
-    assert_eq!((claims.len(), world.nominated_pods()), (2, 101));
+    assert_eq!((claims.len(), world.nominated_pods()), (2, 111));
     world
 }
 
 #[test]
 fn nominations_last_through_a_backlog_but_not_for_ever() {
     let mut world = world_with_nominated_backlog();
-    world.wait(599);
-    assert_eq!((world.names(Kind::NodeClaim).len(), world.nominated_pods()), (2, 101));
+    world.wait_while_binding(599);
+    assert_eq!((world.names(Kind::NodeClaim).len(), world.nominated_pods()), (2, 111));
     world.wait(1);
     assert_eq!(world.nominated_pods(), 0);
 }
@@ -69,7 +81,7 @@ fn nominations_last_through_a_backlog_but_not_for_ever() {
 #[test]
 fn nominations_are_cleared_once_the_backlog_is_over() {
     let mut world = world_with_nominated_backlog();
-    world.wait(100);
+    world.wait_while_binding(100);
     (0..100).for_each(|replica| world.add_pending_pod(&format!("default-scheduler-{replica}")));
     world.wait(40);
     assert_eq!(world.nominated_pods(), 0);
@@ -78,11 +90,42 @@ fn nominations_are_cleared_once_the_backlog_is_over() {
 #[test]
 fn a_planned_backlog_is_seldom_planned_again_unless_a_pod_has_no_place() {
     let mut world = world_with_nominated_backlog();
-    world.wait(69);
+    world.wait_while_binding(69);
     assert_eq!(world.snapshots.len(), 1);
     world.wait(1);
     assert_eq!(world.snapshots.len(), 2);
     world.add_pending_pod("late");
     world.wait(10);
     assert_eq!(world.names(Kind::NodeClaim).len(), 3);
+}
+
+#[test]
+fn a_first_refusal_ends_the_rest() {
+    let mut world = world_with_nominated_backlog();
+    world.wait_while_binding(25);
+    world.add_pending_pod("default-scheduler-0");
+    world.wait(10);
+    assert_eq!((world.snapshots.len(), world.pods_in_last_plan()), (2, 111));
+}
+
+#[test]
+fn nothing_is_bought_for_the_queue_of_a_silent_scheduler() {
+    let mut world = World::new();
+    world.claims_for(["refused"]);
+    world.wait(60);
+    world.queue(100, "default-scheduler");
+    world.wait(120);
+    assert_eq!((world.names(Kind::NodeClaim).len(), world.pods_in_last_plan()), (1, 1));
+}
+
+#[test]
+fn reviews_count_a_long_queue_though_no_pod_is_refused() {
+    let mut world = World::new();
+    world.queue(100, "default-scheduler");
+    world.wait(10);
+    world.restart(true);
+    world.wait(2);
+    assert!(world.snapshots.is_empty());
+    let crate::disruption::Appraisal::Due(books) = world.engine.appraise(true, world.now) else { panic!("no books") };
+    assert_eq!(books.snapshot.pending.len(), 100);
 }

@@ -41,7 +41,7 @@ pub fn left_to_scheduler(pod: &PodRecord) -> Option<String> {
         _ if !pod.is_active() => "it is being deleted".into(),
         _ if pod.is_tied_to_node() => "a DaemonSet's pod runs only on its own node, so a new node would not help".into(),
         Some(node) => format!("kube-scheduler is making room on node {node} by preemption"),
-        None => "no scheduler has marked it Unschedulable: it is new, has a scheduling gate, or its scheduler is not running"
+        None => "no scheduler has marked it Unschedulable: it is new, has a scheduling gate, or its scheduler is behind or not running"
             .into(),
     })
 }
