@@ -157,7 +157,7 @@ pub fn step(step: &mut Step) {
     step.memory.buffers.recall(&mut snapshot);
     assume_moved(step, &mut snapshot);
     step.memory.settling.until(now);
-    step.memory.settling.assume_bound(&mut snapshot);
+    provision::assume_bound(&mut snapshot, |_, node| step.memory.settling.includes(node));
     step.memory.steering.daemon_sets = snapshot.daemon_sets.clone();
     let (pools, is_validation) = (step.inventory.pools().cloned().collect(), proposed.is_some());
     if !is_validation {

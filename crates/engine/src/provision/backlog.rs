@@ -4,6 +4,8 @@
 //! behind, the pods that it has yet to try are planned and nominated too.
 
 use jiff::{SignedDuration, Timestamp};
+use tenon_inventory::PodRecord;
+use tenon_model::{Node, NodeStage, Pod};
 
 use crate::step::Step;
 
@@ -13,6 +15,8 @@ const FEWEST_PODS: usize = 100;
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(1);
 /// Once every pod has a place, a plan only finds the few that have lost theirs and have not been tried since.
 const LONGEST_REST: SignedDuration = SignedDuration::from_mins(1);
+/// Larger batches pack better, so an untried pod waits for a plan until it is half as old as the oldest.
+const PATIENCE_DIVISOR: i32 = 2;
 
 #[derive(Default)]
 pub struct Backlog {
@@ -51,12 +55,26 @@ pub fn update(step: &mut Step) {
 
 /// Whether a plan that nothing has asked for may be skipped.
 pub fn rests(step: &mut Step) -> bool {
-    let (backlog, assignments) = (&mut step.memory.backlog, &step.memory.assignments);
-    let mut pods = step.inventory.unbound_pods().filter(|pod| pod.is_provisionable() || pod.is_overdue(step.now));
-    let is_planned = !std::mem::take(&mut backlog.has_new_refusal)
-        && backlog.exists
-        && pods.all(|pod| assignments.home_of(&pod.name).is_some());
+    let can_wait = step.memory.backlog.exists && !step.memory.backlog.has_new_refusal && can_every_pod_wait(step);
+    let backlog = &mut step.memory.backlog;
     let since = backlog.resting_since.unwrap_or(step.now);
-    backlog.resting_since = (is_planned && step.now < since + LONGEST_REST).then_some(since);
+    backlog.has_new_refusal = false;
+    backlog.resting_since = (can_wait && step.now < since + LONGEST_REST).then_some(since);
     backlog.resting_since.is_some()
+}
+
+fn can_every_pod_wait(step: &Step) -> bool {
+    let age = |pod: &PodRecord| step.now.duration_since(pod.creation_timestamp.unwrap_or(step.now));
+    let overdue = || step.inventory.unbound_pods().filter(|pod| pod.is_overdue(step.now));
+    let is_unplanned = |pod: &&PodRecord| step.memory.assignments.home_of(&pod.name).is_none();
+    let patience = overdue().map(age).max().unwrap_or_default() / PATIENCE_DIVISOR;
+    !step.inventory.pending_pods().any(|pod| is_unplanned(&pod))
+        && overdue().filter(is_unplanned).all(|pod| age(pod) < patience)
+}
+
+/// kube-scheduler keeps a nominated pod's room, so if a node is short of room, another pod has lost its place.
+pub fn has_reserved_room(step: &Step, pod: &Pod, node: &Node) -> bool {
+    step.memory.backlog.exists
+        && node.stage != NodeStage::Leaving
+        && step.inventory.pod(&pod.name).and_then(PodRecord::nominated_node) == Some(&node.name)
 }

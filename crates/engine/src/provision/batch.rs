@@ -7,7 +7,7 @@ use tenon_api::NodePool;
 use tenon_inventory::{Inputs, Inventory, NodeRecord};
 use tenon_model::Snapshot;
 
-use super::backlog;
+use super::{backlog, settling};
 use crate::{
     Config, Output,
     agenda::{Agenda, Job},
@@ -130,14 +130,16 @@ pub fn step(step: &mut Step) {
     }
     let mut snapshot = snapshot(step);
     disruption::assume_moved(step, &mut snapshot);
-    step.memory.settling.assume_bound(&mut snapshot);
+    settling::assume_bound(&mut snapshot, |pod, node| {
+        step.memory.settling.includes(node) || backlog::has_reserved_room(step, pod, node)
+    });
     if !snapshot.pending.is_empty() || !snapshot.ignored.is_empty() {
         let pools = step.inventory.pools().cloned().collect();
         step.memory.batch =
             Batch { planning: true, was_cut_off, postponed_until, pools, unschedulable, ..Batch::default() };
         step.memory.steering.daemon_sets = snapshot.daemon_sets.clone();
         step.memory.outbox.outputs.push(Output::Plan(snapshot.into()));
-    } else if let Some(time) = settles_at {
+    } else if let Some(time) = settles_at.or(step.memory.backlog.exists.then(|| step.now + REPEAT)) {
         step.memory.batch.repeat_at = Some(time);
         step.has_come(time);
     }

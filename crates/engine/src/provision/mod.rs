@@ -12,4 +12,4 @@ pub use backlog::Backlog;
 pub use batch::{Batch, step, with_inputs};
 pub use executor::{Requested, claim_for, claim_from_template, create, execute, request, unused_name};
 pub use postponement::postpone;
-pub use settling::Settling;
+pub use settling::{Settling, assume_bound};

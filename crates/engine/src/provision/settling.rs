@@ -3,10 +3,10 @@
 //! Until it has, some pods stand where the plan had others. Planning those others again would buy nodes for pods
 //! that are about to find room.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Snapshot, Text};
+use tenon_model::{Node, Pod, Snapshot, Text};
 
 /// kube-scheduler has done what it can once no planned pod has been bound for this long.
 const QUIET: SignedDuration = SignedDuration::from_secs(3);
@@ -39,18 +39,18 @@ impl Settling {
         self.opened.values().map(ends).min()
     }
 
-    /// Treats the pods that were planned for settling nodes as if they ran there.
-    pub fn assume_bound(&self, snapshot: &mut Snapshot) {
-        let is_settling = |claim: &Option<Text>| claim.as_ref().is_some_and(|claim| self.opened.contains_key(claim));
-        let settling = snapshot.nodes.iter_mut().filter(|node| is_settling(&node.claim));
-        let mut nodes: BTreeMap<_, _> = settling.map(|node| (node.name.clone(), node)).collect();
-        let names: BTreeSet<_> = nodes.keys().cloned().collect();
-        for pod in
-            snapshot.pending.extract_if(.., |pod| pod.planned_node.as_ref().is_some_and(|node| names.contains(node)))
-        {
-            if let Some(node) = pod.planned_node.as_ref().and_then(|name| nodes.get_mut(name)) {
-                node.pods.push(pod);
-            }
+    pub fn includes(&self, node: &Node) -> bool {
+        node.claim.as_ref().is_some_and(|claim| self.opened.contains_key(claim))
+    }
+}
+
+/// Treats the pending pods that are `expected` on their planned nodes as if they ran there.
+pub fn assume_bound(snapshot: &mut Snapshot, expected: impl Fn(&Pod, &Node) -> bool) {
+    let mut nodes: BTreeMap<_, _> = snapshot.nodes.iter_mut().map(|node| (node.name.clone(), node)).collect();
+    for pod in std::mem::take(&mut snapshot.pending) {
+        match pod.planned_node.as_ref().and_then(|name| nodes.get_mut(name)) {
+            Some(node) if expected(&pod, node) => node.pods.push(pod),
+            _ => snapshot.pending.push(pod),
         }
     }
 }

@@ -28,6 +28,15 @@ impl World {
         }
     }
 
+    fn with_planned_backlog() -> Self {
+        let mut world = Self::new();
+        world.queue(110, "default-scheduler");
+        world.wait(10);
+        world.add_pending_pod("refused");
+        world.wait(1);
+        world
+    }
+
     fn pods_in_last_plan(&self) -> usize {
         self.snapshots.last().map_or(0, |snapshot| snapshot.pending.len())
     }
@@ -57,11 +66,7 @@ fn untried_pods_are_planned_only_if_many_are_overdue_beside_a_refused_one() {
 }
 
 fn world_with_nominated_backlog() -> World {
-    let mut world = World::new();
-    world.queue(110, "default-scheduler");
-    world.wait(10);
-    world.add_pending_pod("refused");
-    world.wait(1);
+    let mut world = World::with_planned_backlog();
     let claims = world.names(Kind::NodeClaim);
     claims.iter().for_each(|claim| world.join(claim, json!({})));
     claims.iter().for_each(|claim| world.make_ready(claim));
@@ -88,24 +93,35 @@ fn nominations_are_cleared_once_the_backlog_is_over() {
 }
 
 #[test]
-fn a_planned_backlog_is_seldom_planned_again_unless_a_pod_has_no_place() {
-    let mut world = world_with_nominated_backlog();
+fn a_planned_backlog_is_planned_again_once_a_minute_or_after_a_refusal() {
+    let mut world = World::with_planned_backlog();
     world.wait_while_binding(69);
     assert_eq!(world.snapshots.len(), 1);
     world.wait(1);
     assert_eq!(world.snapshots.len(), 2);
-    world.add_pending_pod("late");
+    world.add_pending_pod("default-scheduler-0");
     world.wait(10);
-    assert_eq!(world.names(Kind::NodeClaim).len(), 3);
+    assert_eq!(world.snapshots.len(), 3);
 }
 
 #[test]
-fn a_first_refusal_ends_the_rest() {
+fn a_late_pod_is_planned_when_half_as_old_as_the_oldest_and_nominated_ones_are_not() {
     let mut world = world_with_nominated_backlog();
-    world.wait_while_binding(25);
-    world.add_pending_pod("default-scheduler-0");
-    world.wait(10);
-    assert_eq!((world.snapshots.len(), world.pods_in_last_plan()), (2, 111));
+    world.wait_while_binding(15);
+    world.edit(Kind::Pod, "late", json!({"spec": {"schedulerName": "default-scheduler"}}));
+    world.wait_while_binding(34);
+    assert_eq!(world.snapshots.len(), 1);
+    world.wait(1);
+    assert_eq!((world.names(Kind::NodeClaim).len(), world.pods_in_last_plan()), (3, 1));
+}
+
+#[test]
+fn a_pod_whose_node_goes_loses_its_nomination_in_the_usual_time() {
+    let mut world = world_with_nominated_backlog();
+    let node = world.get(Kind::Pod, "refused")["status"]["nominatedNodeName"].as_str().unwrap().to_owned();
+    world.delete(Kind::NodeClaim, &node);
+    world.wait_while_binding(30);
+    assert_eq!(world.nominated_pods(), 110);
 }
 
 #[test]
