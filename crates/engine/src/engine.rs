@@ -64,7 +64,7 @@ impl Engine {
     /// kinds' observations must come only from lists that were asked for after the Lease was won.
     pub fn lead(&mut self, now: Timestamp) {
         self.standing_by = false;
-        self.mirror.await_lists(Self::RELISTED_TO_LEAD);
+        self.mirror.mark_stale(Self::RELISTED_TO_LEAD);
         let inventory = &self.mirror.inventory;
         for pod in inventory.unbound_pods() {
             Before::Nothing.wake_jobs(inventory, &mut self.memory, &pod.target(), now);
@@ -76,7 +76,7 @@ impl Engine {
         self.config.watched_kinds()
     }
 
-    /// No list is unfinished. Nothing is planned while one is.
+    /// Every kind is listed and watched. Otherwise nothing is planned, and no move starts or goes on.
     pub fn is_synced(&self) -> bool {
         self.mirror.is_synced()
     }
@@ -93,14 +93,12 @@ impl Engine {
                 for name in self.mirror.end_list(kind) {
                     self.change(&Target { kind, name }, None, now);
                 }
-                self.memory.agenda.wake(Job::Provision);
-                self.memory.agenda.wake(Job::Collection);
-                self.memory.agenda.wake(Job::Moves);
-                self.memory.agenda.wake(Job::Review);
-                self.memory.agenda.wake(Job::Rollout);
-                self.memory.agenda.wake(Job::StaticPools);
-                self.memory.agenda.wake(Job::Buffers);
-                self.memory.agenda.wake(Job::Interruptions);
+                self.wake_jobs_that_need_sync();
+            }
+            Observation::WatchInterrupted(kind) => self.mirror.mark_stale([kind]),
+            Observation::WatchResumed(kind) => {
+                self.mirror.mark_synced(kind);
+                self.wake_jobs_that_need_sync();
             }
             Observation::Applied(object) => {
                 let target = Target { kind: object.kind(), name: object.name() };
@@ -114,6 +112,17 @@ impl Engine {
                 }
             }
         }
+    }
+
+    fn wake_jobs_that_need_sync(&mut self) {
+        self.memory.agenda.wake(Job::Provision);
+        self.memory.agenda.wake(Job::Collection);
+        self.memory.agenda.wake(Job::Moves);
+        self.memory.agenda.wake(Job::Review);
+        self.memory.agenda.wake(Job::Rollout);
+        self.memory.agenda.wake(Job::StaticPools);
+        self.memory.agenda.wake(Job::Buffers);
+        self.memory.agenda.wake(Job::Interruptions);
     }
 
     /// Replaces or removes an object, and wakes the jobs that depend on it.

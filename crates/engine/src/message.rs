@@ -46,6 +46,10 @@ pub enum Observation {
     /// Every object that existed at this version follows, as `Applied`. A list may start over at any point.
     ListStarted(Kind, Version),
     ListFinished(Kind),
+    /// Changes may be missed from now on, until `WatchResumed` or `ListFinished`.
+    WatchInterrupted(Kind),
+    /// The changes that were missed have all been reported.
+    WatchResumed(Kind),
     Applied(Object),
     Deleted(Target, Version),
 }

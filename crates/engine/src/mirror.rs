@@ -36,28 +36,33 @@ pub struct Mirror {
     positions: BTreeMap<Kind, Version>,
     /// Objects that a reply has brought further than their watch.
     ahead: BTreeMap<Target, Version>,
-    unlisted: BTreeSet<Kind>,
+    /// The kinds whose list is unfinished, or whose watch is interrupted.
+    stale: BTreeSet<Kind>,
 }
 
 impl Mirror {
     pub fn new(kinds: impl IntoIterator<Item = Kind>) -> Self {
-        let (unlisted, mut inventory) = (BTreeSet::from_iter(kinds), Inventory::default());
-        if !unlisted.contains(&Kind::CapacityBuffer) {
+        let (stale, mut inventory) = (BTreeSet::from_iter(kinds), Inventory::default());
+        if !stale.contains(&Kind::CapacityBuffer) {
             inventory.ignore_templates();
         }
-        Self { inventory, positions: BTreeMap::new(), ahead: BTreeMap::new(), unlisted }
+        Self { inventory, positions: BTreeMap::new(), ahead: BTreeMap::new(), stale }
     }
 
     pub fn is_synced(&self) -> bool {
-        self.unlisted.is_empty()
+        self.stale.is_empty()
     }
 
-    pub fn await_lists(&mut self, kinds: impl IntoIterator<Item = Kind>) {
-        self.unlisted.extend(kinds);
+    pub fn mark_stale(&mut self, kinds: impl IntoIterator<Item = Kind>) {
+        self.stale.extend(kinds);
+    }
+
+    pub fn mark_synced(&mut self, kind: Kind) {
+        self.stale.remove(&kind);
     }
 
     pub fn begin_list(&mut self, kind: Kind, version: Version) {
-        self.unlisted.insert(kind);
+        self.stale.insert(kind);
         self.positions.insert(kind, version);
         self.inventory.begin_relist(kind);
         self.ahead.retain(|target, newest| target.kind != kind || *newest > version);
@@ -68,7 +73,7 @@ impl Mirror {
 
     /// The objects that turned out to be gone. They are still in the inventory, for the caller to remove.
     pub fn end_list(&mut self, kind: Kind) -> BTreeSet<ObjectName> {
-        self.unlisted.remove(&kind);
+        self.mark_synced(kind);
         self.inventory.take_unseen(kind)
     }
 

@@ -37,6 +37,8 @@ impl Onlooker {
             Observation::ListFinished(kind) => {
                 self.mirror.end_list(kind).iter().for_each(|name| self.mirror.inventory.delete(kind, name));
             }
+            Observation::WatchInterrupted(kind) => self.mirror.mark_stale([kind]),
+            Observation::WatchResumed(kind) => self.mirror.mark_synced(kind),
             Observation::Applied(object) => return self.mirror.inventory.apply(object),
             Observation::Deleted(target, _) => self.mirror.inventory.delete(target.kind, &target.name),
         }
