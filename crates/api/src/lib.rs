@@ -38,7 +38,7 @@ pub use node_pool::{
     TemplateMetadata,
 };
 pub use node_spec::{NodeClassRef, NodeRequirement, NodeSpec, NodeTaint};
-pub use notes::{CloudError, PoolNotes, SoldOut};
+pub use notes::{BackOff, CloudError, PoolNotes, SoldOut};
 pub use quantity::{RawQuantity, ResourceList};
 pub use syntax::{is_label_key, is_valid_label};
 pub use validate::{FieldError, Invalid};

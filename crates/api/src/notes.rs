@@ -1,5 +1,7 @@
 //! What the controller has learnt from the cloud about a pool, kept where a restart and `tenon explain` find it.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tenon_model::Text;
@@ -17,6 +19,12 @@ pub struct PoolNotes {
     /// When a claim last timed out, unless a node has registered since.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stalled_at: Option<Timestamp>,
+    /// For the whole pool, by the reason of the moves that failed, as budgets spell it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub back_offs: BTreeMap<Text, BackOff>,
+    /// For single nodes, by the Node's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_back_offs: BTreeMap<Text, BackOff>,
 }
 
 /// Offerings that the cloud had none of. An empty field stands for every value.
@@ -38,10 +46,22 @@ pub struct CloudError {
     pub message: String,
 }
 
+/// A wait after moves have failed. It is kept after `until`, so that the next one is longer.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BackOff {
+    pub failures: u32,
+    pub until: Timestamp,
+    /// The last failure, in words.
+    pub why: Text,
+}
+
 impl PoolNotes {
     pub const ANNOTATION: &str = "internal.tenon.sh/notes";
     /// More than the 600 types of one claim. At about 110 bytes each, under half of an object's room for annotations.
     pub const MAX_SOLD_OUT: usize = 1000;
+    /// Two moves of the largest size. At about 170 bytes each, an eighth of an object's room for annotations.
+    const MAX_NODE_BACK_OFFS: usize = 200;
     /// In characters: enough for a cloud's error code and advice.
     const MAX_MESSAGE: usize = 1000;
 
@@ -64,6 +84,9 @@ impl PoolNotes {
     fn bounded(mut self) -> Self {
         self.sold_out.sort_by(|a, b| b.until.cmp(&a.until).then_with(|| a.cmp(b)));
         self.sold_out.truncate(Self::MAX_SOLD_OUT);
+        let mut nodes = Vec::from_iter(self.node_back_offs);
+        nodes.sort_by_key(|(_, back_off)| std::cmp::Reverse(back_off.until));
+        self.node_back_offs = nodes.into_iter().take(Self::MAX_NODE_BACK_OFFS).collect();
         if let Some(error) = &mut self.last_error {
             error.message = error.message.chars().take(Self::MAX_MESSAGE).collect();
         }
