@@ -21,7 +21,7 @@ impl Lab {
             // The lab's own client belongs to the runtime that is waiting for this.
             let client = credentials::connect(&admin).await?;
             let token = grant(&client, namespace, account, rights).await?;
-            credentials::write_token_kubeconfig(&admin, &path, namespace, &token)?;
+            credentials::write_token_kubeconfig(&self.kubeconfig_for_processes(), &path, namespace, &token)?;
             wait_until_allowed(credentials::connect(&path).await?, rights).await
         };
         if !path.exists() {

@@ -43,7 +43,8 @@ pub(crate) fn kubeconfig_path(directory: &Path) -> PathBuf {
     directory.join("kubeconfig")
 }
 
-pub(crate) fn write_kubeconfig(directory: &Path, port: u16) -> Result<()> {
+/// Writes to `path` a kubeconfig with the certificates in `directory`.
+pub(crate) fn write_kubeconfig(directory: &Path, path: &Path, port: u16) -> Result<()> {
     let file = |name: &str| directory.join(name).display().to_string();
     let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": file("ca.crt")});
     let user = json!({"client-certificate": file("admin.crt"), "client-key": file("admin.key")});
@@ -55,7 +56,7 @@ pub(crate) fn write_kubeconfig(directory: &Path, port: u16) -> Result<()> {
         "users": [{"name": "tenon-lab", "user": user}],
         "contexts": [{"name": "tenon-lab", "context": {"cluster": "tenon-lab", "user": "tenon-lab"}}],
     });
-    write_private(&kubeconfig_path(directory), &format!("{kubeconfig:#}\n"))
+    write_private(path, &format!("{kubeconfig:#}\n"))
 }
 
 /// A copy of the lab's kubeconfig that has only this token.

@@ -4,8 +4,9 @@
 //! Dropping the [`Lab`], or the death of this process, ends them and removes their files.
 //!
 //! The simulated kubelets:
-//! - make a Node that has no `Ready` condition Ready, after [`Options::boot_delay`], and never touch it again;
-//! - run a Pod as soon as it is bound;
+//! - apply [`Options::nodes`] to a Node that has no `Ready` condition, make it Ready after [`Options::boot_delay`], and
+//!   never touch it again;
+//! - run a Pod as soon as it is bound, and make it Ready after [`Options::pod_ready_delay`];
 //! - finish a deleted Pod at once, or after its [`DELETE_DELAY_ANNOTATION`];
 //! - keep a Node or a Pod that carries [`UNHEALTHY_LABEL`] from becoming Ready.
 
@@ -15,6 +16,7 @@ mod credentials;
 mod kubelet;
 mod objects;
 mod process;
+mod relay;
 mod sandbox;
 mod servers;
 mod wait;
@@ -28,8 +30,9 @@ use kube::Client;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use accounts::Rights;
-pub use kubelet::{DELETE_DELAY_ANNOTATION, UNHEALTHY_LABEL};
+pub use kubelet::{DELETE_DELAY_ANNOTATION, FLAP_ANNOTATION, NodeOptions, READY_DELAY_ANNOTATION, UNHEALTHY_LABEL};
 pub use process::Process;
+pub use relay::Relay;
 pub use servers::free_port;
 
 use kubelet::Kubelets;
@@ -45,6 +48,11 @@ pub struct Options {
     pub components: Components,
     /// How long a new Node takes to become Ready.
     pub boot_delay: Duration,
+    /// How long a running Pod takes to become Ready, unless it has a [`READY_DELAY_ANNOTATION`].
+    pub pod_ready_delay: Duration,
+    pub nodes: NodeOptions,
+    /// Whether [`Lab::spawn`] and [`Lab::kubeconfig_of`] lead to the API server through a [`Relay`].
+    pub relayed: bool,
 }
 
 /// What runs beside etcd and kube-apiserver.
@@ -75,7 +83,8 @@ impl Options {
 pub struct Lab {
     // Fields drop in this order: clients, then servers, then their files.
     client: Client,
-    _kubelets: Option<Kubelets>,
+    kubelets: Option<Kubelets>,
+    relay: Option<Relay>,
     servers: Servers,
     sandbox: Sandbox,
     _turn: SemaphorePermit<'static>,
@@ -97,9 +106,10 @@ impl Lab {
         }
         if options.components == Components::All {
             servers.start_controller_manager(&sandbox)?;
-            kubelets = Some(Kubelets::start(kubeconfig, options.boot_delay).await?);
+            kubelets = Some(Kubelets::start(kubeconfig, options.clone()).await?);
         }
-        let lab = Self { client, _kubelets: kubelets, servers, sandbox, _turn: turn };
+        let relay = options.relayed.then(|| Relay::start(sandbox.path(), servers.port)).transpose()?;
+        let lab = Self { client, kubelets, relay, servers, sandbox, _turn: turn };
         lab.wait_until_pods_are_admitted(&options).await?;
         Ok(lab)
     }
@@ -123,7 +133,7 @@ impl Lab {
     pub fn kubectl(&self) -> Command {
         let mut command = Command::new(self.servers.binary("kubectl"));
         command.env("KUBECACHEDIR", self.directory().join("kubectl-cache"));
-        self.aim(&mut command);
+        self.aim(command.env("KUBECONFIG", self.kubeconfig()));
         command
     }
 
@@ -132,6 +142,18 @@ impl Lab {
     pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
         self.aim(command);
         self.sandbox.spawn(name, command)
+    }
+
+    /// Changes [`Options::boot_delay`] for the Nodes that appear from now on.
+    pub fn set_boot_delay(&self, delay: Duration) {
+        if let Some(kubelets) = &self.kubelets {
+            kubelets.set_boot_delay(delay);
+        }
+    }
+
+    /// The relay that [`Options::relayed`] asked for.
+    pub fn relay(&self) -> Result<&Relay> {
+        self.relay.as_ref().context("this lab has no relay; start it with Options::relayed")
     }
 
     /// Kills kube-apiserver, starts it again at the same address and waits until it serves.
@@ -144,9 +166,13 @@ impl Lab {
         self.servers.ensure_running()
     }
 
+    fn kubeconfig_for_processes(&self) -> PathBuf {
+        self.relay.as_ref().map_or_else(|| self.kubeconfig(), Relay::kubeconfig)
+    }
+
     fn aim(&self, command: &mut Command) {
         if !command.get_envs().any(|(name, _)| name == "KUBECONFIG") {
-            command.env("KUBECONFIG", self.kubeconfig());
+            command.env("KUBECONFIG", self.kubeconfig_for_processes());
         }
         // A proxy cannot reach this machine's loopback, and a surrounding cluster must never be used instead.
         for name in ["HTTPS_PROXY", "https_proxy", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"] {

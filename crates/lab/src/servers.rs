@@ -43,6 +43,8 @@ pub fn free_port() -> Result<u16> {
 }
 
 pub(crate) struct Servers {
+    /// The API server's.
+    pub(crate) port: u16,
     binaries: PathBuf,
     api_server_flags: String,
     controllers: Vec<Process>,
@@ -67,7 +69,7 @@ impl Servers {
         let clients = format!("https://127.0.0.1:{}", free_port()?);
         let peers = format!("https://127.0.0.1:{}", free_port()?);
         let port = free_port()?;
-        credentials::write_kubeconfig(sandbox.path(), port)?;
+        credentials::write_kubeconfig(sandbox.path(), &credentials::kubeconfig_path(sandbox.path()), port)?;
         let etcd_flags = format!(
             "{ETCD_FLAGS} --listen-client-urls={clients} --advertise-client-urls={clients} --listen-peer-urls={peers}
             --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"
@@ -79,6 +81,7 @@ impl Servers {
             controllers: Vec::new(),
             binaries: binaries.to_owned(),
             api_server_flags,
+            port,
         };
         servers.wait_until_serving(sandbox).await?;
         Ok(servers)

@@ -4,7 +4,9 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{Api, Patch};
 use serde_json::{Value, json};
-use tenon_lab::{DELETE_DELAY_ANNOTATION, Lab, Options, UNHEALTHY_LABEL};
+use tenon_lab::{
+    DELETE_DELAY_ANNOTATION, FLAP_ANNOTATION, Lab, NodeOptions, Options, READY_DELAY_ANNOTATION, UNHEALTHY_LABEL,
+};
 
 fn unhealthy() -> Value {
     json!({UNHEALTHY_LABEL.0: UNHEALTHY_LABEL.1})
@@ -72,5 +74,46 @@ async fn pods_are_scheduled_run_and_finished() -> Result<()> {
     }
     lab.wait_until("two pods to stop", async || Ok(lab.list("v1", "Pod").await?.len() <= 1)).await?;
     assert!(pods.get_opt("slow").await?.is_some());
+    Ok(())
+}
+
+#[tokio::test]
+async fn nodes_join_smaller_with_labels_and_attach_limits() -> Result<()> {
+    let nodes = NodeOptions {
+        withheld: [("cpu".into(), 250), ("memory".into(), 1 << 30)].into(),
+        labels: [("example.com/rack".into(), "a".into())].into(),
+        attach_limits: [("disk.example.com".into(), 2)].into(),
+    };
+    let lab = Lab::start(Options { nodes, boot_delay: Duration::from_secs(3600), ..Options::default() }).await?;
+    lab.set_boot_delay(Duration::from_secs(1));
+    add_node(&lab, "node", json!({"own": "label"})).await?;
+    wait_for_readiness(&lab, "Node", "node", "True").await?;
+
+    let node = &lab.list("v1", "Node").await?[0];
+    assert_eq!(node["status"]["allocatable"], json!({"cpu": "3750m", "memory": "7Gi", "pods": "20"}));
+    assert_eq!(node["metadata"]["labels"], json!({"own": "label", "example.com/rack": "a"}));
+    let driver = &lab.list("storage.k8s.io/v1", "CSINode").await?[0]["spec"]["drivers"][0];
+    assert_eq!((&driver["name"], &driver["allocatable"]["count"]), (&json!("disk.example.com"), &json!(2)));
+    Ok(())
+}
+
+#[tokio::test]
+async fn pods_become_ready_late_flap_or_stay_unready() -> Result<()> {
+    let lab = Lab::start(Options { pod_ready_delay: Duration::from_secs(3600), ..Options::default() }).await?;
+    add_node(&lab, "node", json!({})).await?;
+    add_pod(&lab, json!({"name": "slow"}), 1).await?;
+    add_pod(&lab, json!({"name": "failing", "annotations": {READY_DELAY_ANNOTATION: "1s"}}), 1).await?;
+    wait_for_readiness(&lab, "Pod", "failing", "True").await?;
+    lab.set_pod_ready("failing", false).await?;
+
+    let annotations = json!({READY_DELAY_ANNOTATION: "0s", FLAP_ANNOTATION: "2s/4s"});
+    add_pod(&lab, json!({"name": "flapping", "annotations": annotations}), 1).await?;
+    for status in ["True", "False", "True", "False"] {
+        wait_for_readiness(&lab, "Pod", "flapping", status).await?;
+    }
+    assert_eq!(readiness(&lab, "Pod", "slow").await?, "False");
+    assert_eq!(readiness(&lab, "Pod", "failing").await?, "False");
+    lab.set_pod_ready("failing", true).await?;
+    assert_eq!(readiness(&lab, "Pod", "failing").await?, "True");
     Ok(())
 }

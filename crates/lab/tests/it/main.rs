@@ -3,3 +3,4 @@
 mod cleanup;
 mod control_plane;
 mod kubelets;
+mod relay;
