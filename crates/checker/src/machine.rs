@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{
-    DaemonSet, Effect, InstanceType, Labels, Node, NodeTerm, Offering, Pod, PodSpec, Resources, Taint, Text, Volume,
-    keys,
+    DaemonSet, Effect, InstanceType, Labels, Node, NodeStage, NodeTerm, Offering, Pod, PodSpec, Resources, Taint, Text,
+    Volume, keys,
 };
 
 use crate::{Rule, Violation};
@@ -26,9 +26,13 @@ pub(crate) fn launched_labels(name: &str, own: &Labels, instance_type: &Instance
     let mut labels = own.clone();
     labels.extend(instance_type.labels.clone());
     labels.extend(Labels::clone(&offering.labels));
-    let automatic = [(keys::HOSTNAME, name), (keys::REGISTERED, "true"), (keys::INITIALIZED, "true")];
-    labels.extend(automatic.map(|(key, value)| (key.into(), value.into())));
+    labels.insert(keys::HOSTNAME.into(), name.into());
+    labels.extend(labels_after_boot());
     labels
+}
+
+fn labels_after_boot() -> [(Text, Text); 2] {
+    [keys::REGISTERED, keys::INITIALIZED].map(|key| (key.into(), "true".into()))
 }
 
 impl<'a> Machine<'a> {
@@ -36,6 +40,9 @@ impl<'a> Machine<'a> {
         let mut labels = Labels::clone(&node.labels);
         // A claim gets its hostname only when it registers.
         labels.entry(keys::HOSTNAME.into()).or_insert_with(|| node.name.clone());
+        if node.stage == NodeStage::Booting {
+            labels.extend(labels_after_boot());
+        }
         Self {
             name: node.name.clone(),
             labels,
@@ -80,7 +87,7 @@ impl<'a> Machine<'a> {
     }
 
     fn meets(&self, term: &NodeTerm) -> bool {
-        term.iter().all(|requirement| requirement.matches(&self.labels))
+        term.iter().all(|requirement| requirement.matches_node(&self.name, &self.labels))
     }
 
     /// The DaemonSets that belong here and have no pod here yet.

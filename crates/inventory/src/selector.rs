@@ -41,8 +41,8 @@ pub(crate) fn node_equalities(labels: &Labels) -> NodeTerm {
 pub(crate) fn node_term(term: &NodeSelectorTerm) -> Result<NodeTerm, FieldError> {
     let mut requirements =
         each("matchExpressions", &term.match_expressions, |item| requirement(keys::stable_label(&item.key), item))?;
-    // The only field that can be matched is the node's name, for which the hostname label stands in.
-    requirements.extend(each("matchFields", &term.match_fields, |item| requirement(keys::HOSTNAME, item))?);
+    // The only field that can be matched is the node's name.
+    requirements.extend(each("matchFields", &term.match_fields, |item| requirement(keys::NODE_NAME, item))?);
     Ok(requirements)
 }
 

@@ -27,7 +27,7 @@ pub use pod::{
     DaemonSet, HostPort, NodeTerm, ObjectName, Pod, PodSelector, PodSpec, PodTerm, Role, Spread, Volume, Volumes,
     Weighted,
 };
-pub use pool::{Pool, PoolRequirement};
+pub use pool::{CatalogVariant, Pool, PoolRequirement};
 pub use quantity::{Quantity, QuantityError};
 pub use reason::Reason;
 pub use requirement::{Labels, Operator, Requirement, ValueSet};

@@ -156,6 +156,8 @@ pub struct Volume {
 #[derive(Clone, Debug, PartialEq)]
 pub struct DaemonSet {
     pub name: ObjectName,
+    /// Its pods' labels.
+    pub labels: Arc<Labels>,
     /// Its pod, with the tolerations that the DaemonSet controller adds and no affinity to one node.
     pub spec: Arc<PodSpec>,
 }

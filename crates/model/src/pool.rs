@@ -18,6 +18,30 @@ pub struct Pool {
     pub limits: Resources,
     /// Pools should share one allocation where they can: the planner compiles each once.
     pub catalog: Arc<Catalog>,
+    /// For nodes whose labels bring in further NodeOverlays. The first that matches replaces `catalog`.
+    pub catalog_variants: Vec<CatalogVariant>,
+}
+
+/// A pool's catalog, with other prices or resources, for some values of the labels that the pool leaves open.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CatalogVariant {
+    pub requirements: Vec<Requirement>,
+    pub catalog: Arc<Catalog>,
+}
+
+impl Pool {
+    /// The catalog of the pool's nodes that have these labels.
+    pub fn catalog_for(&self, labels: &Labels) -> &Arc<Catalog> {
+        CatalogVariant::find(&self.catalog_variants, labels).unwrap_or(&self.catalog)
+    }
+}
+
+impl CatalogVariant {
+    /// The catalog of the first variant that these labels match.
+    pub fn find<'a>(variants: &'a [Self], labels: &Labels) -> Option<&'a Arc<Catalog>> {
+        let variant = variants.iter().find(|variant| variant.requirements.iter().all(|each| each.matches(labels)))?;
+        Some(&variant.catalog)
+    }
 }
 
 /// A requirement as a NodePool or a NodeClaim states it.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{HostPort, ObjectName, Requirement, Resources, Taint, Text};
+use crate::{HostPort, ObjectName, Requirement, Resources, Taint, Text, keys};
 
 /// Where a variant names a pool, it is the pool that came nearest to taking the pod.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +27,26 @@ pub enum Reason {
         pool: Text,
         port: HostPort,
         daemon_set: ObjectName,
+    },
+    /// The pod, or one of its volumes, lists the nodes that it can use.
+    Pinned {
+        requirement: Requirement,
+        by_volume: bool,
+    },
+    /// Every node that suits the pod would run this DaemonSet, and a rule of one of them keeps the two apart.
+    DaemonSetConflict {
+        pool: Text,
+        daemon_set: ObjectName,
+        is_spread: bool,
+        key: Text,
+    },
+    /// The DaemonSets themselves do not fit. `daemon_set` has the largest share of the `needed` amount.
+    DaemonSetTooLarge {
+        pool: Text,
+        daemon_set: ObjectName,
+        resource: Text,
+        needed: i64,
+        largest: i64,
     },
     /// `largest` is the most room for `resource` on a type that holds the pod's other requests.
     TooLarge {
@@ -79,6 +99,12 @@ impl Reason {
             Self::NoMatchingLabel { .. } => "NoMatchingLabel",
             Self::EmptyPool { .. } => "EmptyPool",
             Self::PortTaken { .. } => "PortTaken",
+            Self::Pinned { by_volume: true, .. } => "VolumeClaim",
+            Self::Pinned { requirement, .. } if requirement.key == keys::NODE_NAME => "MatchFields",
+            Self::Pinned { .. } => "RestrictedLabel",
+            Self::DaemonSetConflict { is_spread: true, .. } => "TopologySpread",
+            Self::DaemonSetConflict { .. } => "PodAntiAffinity",
+            Self::DaemonSetTooLarge { .. } => "DaemonSetTooLarge",
             Self::TooLarge { .. } => "TooLarge",
             Self::SoldOut { .. } => "SoldOut",
             Self::MinValues { .. } => "MinValues",
@@ -97,6 +123,8 @@ impl Reason {
             | Self::NoMatchingLabel { pool, .. }
             | Self::EmptyPool { pool, .. }
             | Self::PortTaken { pool, .. }
+            | Self::DaemonSetConflict { pool, .. }
+            | Self::DaemonSetTooLarge { pool, .. }
             | Self::TooLarge { pool, .. }
             | Self::SoldOut { pool }
             | Self::MinValues { pool, .. }
@@ -117,6 +145,15 @@ impl Reason {
             Self::PortTaken { daemon_set, .. } => {
                 format!("use another host port, or keep DaemonSet {daemon_set} off some pool")
             }
+            Self::Pinned { by_volume: true, .. } => "make room on that node, or give the pod another volume".into(),
+            Self::Pinned { .. } => "make room on that node, or select nodes by another label".into(),
+            Self::DaemonSetConflict { daemon_set, .. } => {
+                format!("narrow that rule's labelSelector, or keep DaemonSet {daemon_set} off some pool")
+            }
+            Self::DaemonSetTooLarge { pool, daemon_set, resource, .. } => format!(
+                "request less {resource} in DaemonSet {daemon_set}, keep it off NodePool {pool}, or offer more there: \
+                 with other types, or with a NodeOverlay if a device plugin provides it"
+            ),
             Self::TooLarge { pool, resource, .. } => {
                 format!("request less {resource}, or allow types with more of it in NodePool {pool}")
             }
@@ -165,6 +202,24 @@ impl fmt::Display for Reason {
             Self::PortTaken { pool, port, daemon_set } => {
                 write!(f, "needs host port {port}, which DaemonSet {daemon_set} takes in NodePool {pool}")
             }
+            Self::Pinned { requirement, by_volume } => write!(
+                f,
+                "{} {requirement}; no such node can take it, and a new node would have another name",
+                if *by_volume { "has a volume that needs" } else { "needs" }
+            ),
+            Self::DaemonSetConflict { pool, daemon_set, is_spread, key } => write!(
+                f,
+                "{} over {key} keeps it away from DaemonSet {daemon_set}, which runs on every node that suits it in \
+                 NodePool {pool}",
+                if *is_spread { "a spread constraint" } else { "anti-affinity" }
+            ),
+            Self::DaemonSetTooLarge { pool, daemon_set, resource, needed, largest } => write!(
+                f,
+                "DaemonSet {daemon_set} does not fit in NodePool {pool}: a node's DaemonSets need {}, and the types \
+                 that suit the pod have at most {}",
+                amount(resource, *needed),
+                amount(resource, *largest)
+            ),
             Self::TooLarge { pool, resource, needed, largest } => write!(
                 f,
                 "needs {}; the largest suitable type in NodePool {pool} has room for {}",

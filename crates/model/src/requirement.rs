@@ -5,7 +5,7 @@ use std::{
     fmt,
 };
 
-use crate::Text;
+use crate::{Text, keys};
 
 pub type Labels = BTreeMap<Text, Text>;
 
@@ -56,6 +56,16 @@ impl Requirement {
 
     pub fn matches(&self, labels: &Labels) -> bool {
         self.allows(labels.get(&self.key).map(Text::as_str))
+    }
+
+    /// Like [`Self::matches`], for a Node, which can also be selected by its name.
+    pub fn matches_node(&self, name: &str, labels: &Labels) -> bool {
+        if self.key == keys::NODE_NAME { self.allows(Some(name)) } else { self.matches(labels) }
+    }
+
+    /// It lists nodes by name or host name, so no new node can meet it.
+    pub fn names_nodes(&self) -> bool {
+        self.operator == Operator::In && (self.key == keys::HOSTNAME || self.key == keys::NODE_NAME)
     }
 
     fn bound(&self) -> Option<i64> {

@@ -39,7 +39,7 @@ impl<'a> Problem<'a> {
         staying.sort_unstable_by_key(|node| (node.stage == NodeStage::Booting, &node.name));
         let existing = |node: &'a Node| {
             let taints = demand.filters.taints(&node.taints);
-            let passes = |scope| demand.filters[scope].passes(&node.labels, &taints);
+            let passes = |scope| demand.filters[scope].passes_node(node, &taints);
             ExistingNode { node, locus: loci.intern(&demand.counters, |key| node.labels.get(key), passes), taints }
         };
         let nodes = staying.into_iter().map(existing).collect();
@@ -49,7 +49,7 @@ impl<'a> Problem<'a> {
     /// The existing nodes that pass a filter.
     pub fn passing(&self, filter: FilterId) -> &FixedBitSet {
         self.passing[filter].get_or_init(|| {
-            let passes = |each: &ExistingNode| self.demand.filters[filter].passes(&each.node.labels, &each.taints);
+            let passes = |each: &ExistingNode| self.demand.filters[filter].passes_node(each.node, &each.taints);
             self.nodes.iter().enumerate().filter(|(_, each)| passes(each)).map(|(at, _)| at).collect()
         })
     }

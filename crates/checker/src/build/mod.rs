@@ -52,7 +52,8 @@ impl Cluster {
     }
 
     pub fn daemon(mut self, pod: PodBuilder) -> Self {
-        self.0.daemon_sets.push(DaemonSet { name: ObjectName::new(NAMESPACE, pod.0.name.name), spec: pod.0.spec });
+        let name = ObjectName::new(NAMESPACE, pod.0.name.name);
+        self.0.daemon_sets.push(DaemonSet { name, labels: pod.0.labels, spec: pod.0.spec });
         self
     }
 

@@ -118,7 +118,7 @@ fn unsteerable_on<'a>(step: &'a Step, claim: &str) -> Vec<&'a ObjectName> {
 
 /// Otherwise a steered pod could take a daemon's room, and be preempted for it.
 pub fn daemons_are_bound(step: &Step, node: &NodeRecord) -> bool {
-    let holds = |term: &NodeTerm| term.iter().all(|requirement| requirement.matches(&node.metadata.labels));
+    let holds = |term: &NodeTerm| term.iter().all(|each| each.matches_node(node.name(), &node.metadata.labels));
     let taints = node.spec.taints.iter().filter(|taint| taint.effect != Effect::PreferNoSchedule);
     let taints: Vec<_> = taints.map(NodeTaint::to_model).collect();
     let is_expected = |DaemonSet { spec, .. }: &&DaemonSet| {

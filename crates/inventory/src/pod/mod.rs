@@ -13,4 +13,4 @@ pub(crate) use record::{ClaimUse, Shape};
 pub use record::{NOMINATED, Owner, Phase, PodRecord};
 pub(crate) use requests::resources;
 pub(crate) use store::PodStore;
-pub(crate) use unplannable::ignored;
+pub(crate) use unplannable::{ignored, why_pinned};

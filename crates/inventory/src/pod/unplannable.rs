@@ -1,8 +1,8 @@
-//! Pods whose own spec rules out every node that Tenon could launch.
+//! Pods whose own spec rules out every node that Tenon manages, or every node but one.
 
 use std::sync::Arc;
 
-use tenon_model::{Operator, PodSpec, Reason, Requirement, keys};
+use tenon_model::{NodeTerm, Operator, PodSpec, Reason, Requirement, Text, keys};
 
 use crate::object;
 
@@ -11,16 +11,18 @@ pub(crate) fn ignored(code: &'static str, problem: impl Into<String>, fix: impl 
 }
 
 pub(super) fn why_unplannable(pod: &object::PodSpec, spec: &PodSpec) -> Option<Arc<Reason>> {
-    let mut terms = pod.affinity.node_affinity.required.iter().flat_map(|selector| &selector.node_selector_terms);
-    if terms.any(|term| !term.match_fields.is_empty()) {
-        return Some(ignored(
-            "MatchFields",
-            "asks for a node by name with matchFields, which no new node can meet",
-            "select nodes by label with matchExpressions",
-        ));
-    }
-    let mut requirements = spec.node_selector.iter().chain(spec.required_node_terms.iter().flatten());
-    requirements.find_map(why_unmeetable).or_else(|| why_held_back(pod))
+    let why_term = |term: &NodeTerm| term.iter().find_map(why_unmeetable);
+    // Terms are alternatives: one that can be met is enough.
+    let of_terms: Option<Vec<_>> = spec.required_node_terms.iter().map(why_term).collect();
+    why_term(&spec.node_selector).or_else(|| of_terms?.into_iter().next()).or_else(|| why_held_back(pod))
+}
+
+/// Why the pod cannot leave a node, if it selects nodes by name and `is_out_of_reach` holds for all those names.
+pub(crate) fn why_pinned(spec: &PodSpec, is_out_of_reach: impl Fn(&Text) -> bool) -> Option<Text> {
+    let pins = |each: &&Requirement| each.names_nodes() && each.values.iter().all(&is_out_of_reach);
+    let of_terms: Option<Vec<_>> = spec.required_node_terms.iter().map(|term| term.iter().find(pins)).collect();
+    let requirement = spec.node_selector.iter().find(pins).or_else(|| of_terms?.into_iter().next())?;
+    Some(format!("needs {requirement}, and a new node would have another name").into())
 }
 
 fn why_held_back(pod: &object::PodSpec) -> Option<Arc<Reason>> {
@@ -58,7 +60,7 @@ fn why_unmeetable(requirement: &Requirement) -> Option<Arc<Reason>> {
             "has a required node affinity without expressions, which matches no node",
             "add an expression, or remove the affinity",
         )),
-        (key, _) if key == keys::HOSTNAME || is_reserved(key) => Some(ignored(
+        (key, _) if is_reserved(key) => Some(ignored(
             "RestrictedLabel",
             format!("selects nodes by {key}, which cannot be chosen for a new node"),
             "select nodes by another label",

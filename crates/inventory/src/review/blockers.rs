@@ -6,7 +6,7 @@ use tenon_api::keys;
 use tenon_model::{Blocker, Text};
 
 use super::pod_budgets::PodBudgets;
-use crate::{Inventory, NodeRecord, PodRecord};
+use crate::{Inventory, NodeRecord, PodRecord, pod::why_pinned};
 
 pub(super) struct Blockers<'a> {
     inventory: &'a Inventory,
@@ -43,12 +43,20 @@ impl<'a> Blockers<'a> {
             return Some(Blocker::NodeProtected);
         }
         let pods = self.inventory.pods_on(node.name()).chain(self.replicas.remove(node.name()).unwrap_or_default());
-        let blockers = pods.filter_map(|pod| self.of_pod(pod));
+        let blockers = pods.filter_map(|pod| self.of_pod(pod, node));
         let blockers = blockers.chain(is_nominated.then_some(Blocker::Nominated { until: None }));
         blockers.min_by_key(|blocker| std::cmp::Reverse(firmness(blocker)))
     }
 
-    fn of_pod(&mut self, record: &'a PodRecord) -> Option<Blocker> {
+    /// No move takes a pod from `node` to the node of this name. A static pool's node gives way only to a new one.
+    fn is_out_of_reach(&self, name: &Text, node: &NodeRecord) -> bool {
+        let pool = node.label(keys::NODE_POOL).and_then(|pool| self.inventory.pool(pool));
+        name == node.name()
+            || node.label(keys::HOSTNAME) == Some(name.as_str())
+            || pool.is_some_and(|pool| pool.spec.replicas.is_some())
+    }
+
+    fn of_pod(&mut self, record: &'a PodRecord, node: &NodeRecord) -> Option<Blocker> {
         let pod = || record.name.clone();
         let volume_fault =
             || self.inventory.storage.resolve(&record.name.namespace, record.claims(), self.inventory.source).1;
@@ -56,6 +64,11 @@ impl<'a> Blockers<'a> {
             && let Some(reason) = record.shape.ignored.clone().or_else(volume_fault)
         {
             return Some(Blocker::Unplannable { pod: pod(), why: reason.to_string().into() });
+        }
+        if record.is_reschedulable()
+            && let Some(why) = why_pinned(record.spec(), |name| self.is_out_of_reach(name, node))
+        {
+            return Some(Blocker::Unplannable { pod: pod(), why });
         }
         if record.is_reschedulable() && !record.is_active() && record.is_drainable(self.now) {
             return Some(Blocker::Unplannable { pod: pod(), why: "its StatefulSet is about to replace it".into() });

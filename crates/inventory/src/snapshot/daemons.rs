@@ -69,6 +69,7 @@ impl Inventory {
                 spec.tolerations.push(toleration);
             }
         }
-        Some(DaemonSet { name: name.clone(), spec: Arc::new(spec) })
+        let labels = live.map_or_else(|| Arc::new(template.metadata.labels.clone()), |live| live.labels.clone());
+        Some(DaemonSet { name: name.clone(), labels, spec: Arc::new(spec) })
     }
 }

@@ -135,9 +135,8 @@ fn pods_that_no_new_node_can_help_are_ignored_with_a_reason() {
     let term = |term| json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}});
     for (spec, code) in [
         (term(json!({"matchExpressions": [{"key": keys::NODE_POOL, "operator": "DoesNotExist"}]})), "OptedOut"),
-        (term(json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["n"]}]})), "MatchFields"),
         (term(json!({})), "EmptyNodeAffinity"),
-        (json!({"nodeSelector": {keys::HOSTNAME: "n"}}), "RestrictedLabel"),
+        (json!({"nodeSelector": {keys::INITIALIZED: "true"}}), "RestrictedLabel"),
         (json!({"nodeSelector": {keys::CAPACITY_TYPE: "cheap"}}), "UnknownCapacityType"),
         (json!({"resourceClaims": [{"name": "gpu"}]}), "DynamicResources"),
     ] {

@@ -86,6 +86,7 @@ fn pool(name: &str, catalog: &Arc<Catalog>) -> Pool {
 fn cluster(pools: Vec<Pool>, pending: Vec<Pod>) -> Snapshot {
     let daemon = |(name, millicores, mebibytes)| DaemonSet {
         name: ObjectName::new("system", name),
+        labels: Arc::default(),
         spec: Arc::new(PodSpec { requests: amounts(millicores, mebibytes), ..PodSpec::default() }),
     };
     let daemon_sets = [("network", 150, 200), ("logs", 200, 400)].map(daemon).into();

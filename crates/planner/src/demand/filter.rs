@@ -1,7 +1,7 @@
 //! Conditions on a node that do not depend on the pods it holds.
 
 use fixedbitset::FixedBitSet;
-use tenon_model::{Effect, Labels, NodeTerm, PodSpec, Requirement, Snapshot, Taint, Toleration};
+use tenon_model::{Effect, Labels, Node, NodeStage, NodeTerm, PodSpec, Requirement, Snapshot, Taint, Toleration, keys};
 
 use crate::OrderedSet;
 
@@ -22,8 +22,30 @@ impl<'a> Filter<'a> {
         self.clauses.iter().copied().flatten().flatten()
     }
 
+    /// A clause that only nodes with certain names can meet, and its first requirement that lists them.
+    pub fn pin(&self) -> Option<(&'a [NodeTerm], &'a Requirement)> {
+        let is_pinned = |clause: &&[NodeTerm]| clause.iter().all(|term| term.iter().any(Requirement::names_nodes));
+        let clause = self.clauses.iter().copied().find(is_pinned)?;
+        Some((clause, clause.iter().flatten().find(|requirement| requirement.names_nodes())?))
+    }
+
+    /// For a node that has no name yet.
     pub fn passes(&self, labels: &Labels, taints: &FixedBitSet) -> bool {
-        let holds = |term: &NodeTerm| term.iter().all(|requirement| requirement.matches(labels));
+        self.passes_if(taints, |requirement| requirement.matches(labels))
+    }
+
+    pub fn passes_node(&self, node: &Node, taints: &FixedBitSet) -> bool {
+        self.passes_if(taints, |requirement| match requirement.key.as_str() {
+            // It was planned with these labels. Without them, its pods would get another node.
+            keys::REGISTERED | keys::INITIALIZED if node.stage == NodeStage::Booting => {
+                requirement.allows(Some("true"))
+            }
+            _ => requirement.matches_node(&node.name, &node.labels),
+        })
+    }
+
+    fn passes_if(&self, taints: &FixedBitSet, meets: impl Fn(&Requirement) -> bool) -> bool {
+        let holds = |term: &NodeTerm| term.iter().all(&meets);
         taints.is_subset(&self.tolerated) && self.clauses.iter().all(|clause| clause.iter().any(holds))
     }
 }

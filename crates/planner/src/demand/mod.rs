@@ -126,6 +126,8 @@ impl<'a> Demand<'a> {
             let narrowness = if first.rules.is_empty() { 0 } else { demand.filters[first.new_nodes].clauses.len() };
             let urgency = (
                 class.spec.priority,
+                // No new node can make up for room that other pods take from it.
+                demand.filters[first.existing_nodes].pin().is_some(),
                 first.footprint.needs_company(),
                 has(RuleKind::Avoid),
                 has(RuleKind::Near),

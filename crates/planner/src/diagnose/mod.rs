@@ -29,6 +29,13 @@ impl<'p> Diagnosis<'p> {
     pub fn reason(&mut self, class: ClassId) -> Reason {
         let (problem, tally) = (self.fleet.problem, &self.fleet.tally);
         let level = problem.demand.classes[class].bare();
+        if let Some((clause, requirement)) = problem.demand.filters[level.new_nodes].pin() {
+            let mut volumes = problem.demand.classes[class].pods[0].volumes.iter().flat_map(|each| &each.topology);
+            return Reason::Pinned {
+                requirement: requirement.clone(),
+                by_volume: volumes.any(|terms| terms == clause),
+            };
+        }
         let alone = level.footprint.alone();
         let sites = self.sites.get(problem, level.new_nodes, &level.axes);
         let first_shape = |lanes: &fixedbitset::FixedBitSet| {

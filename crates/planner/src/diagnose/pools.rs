@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
-use tenon_model::{Reason, Requirement, Text, ValueSet};
+use tenon_model::{NodeTerm, Operator, Reason, Requirement, Text, ValueSet, keys};
 
 use crate::{
     amounts::Amounts,
@@ -38,7 +38,10 @@ impl<'p> PoolSurvey<'p> {
             let obstacle = match finding {
                 Ok((offerings, rooms)) => match rooms.iter().any(|room| alone.fits_in(room)) {
                     true => scarcity(problem, template, level, offerings, alone),
-                    false => Some(too_large(problem, template, rooms, alone)),
+                    false => Some(
+                        daemons_too_large(problem, template, offerings, alone, rooms.is_empty())
+                            .unwrap_or_else(|| too_large(problem, template, rooms, alone)),
+                    ),
                 },
                 Err(reason) => Some(Reason::clone(reason)),
             };
@@ -72,7 +75,7 @@ fn nearness(reason: &Reason) -> (u8, i64) {
         Reason::EmptyPool { .. } => (0, 0),
         Reason::NoMatchingLabel { offered, .. } => (1, offered.len().min(1) as i64),
         Reason::TooLarge { needed, largest, .. } => (2, (1e6 * *largest as f64 / *needed as f64) as i64),
-        Reason::PortTaken { .. } => (3, 0),
+        Reason::PortTaken { .. } | Reason::DaemonSetConflict { .. } | Reason::DaemonSetTooLarge { .. } => (3, 0),
         Reason::Untolerated { .. } => (4, 0),
         _ => (5, 0),
     }
@@ -93,7 +96,11 @@ fn survey(problem: &Problem, template: &Template, filter: &Filter) -> Finding {
     let mut left = template.allowed.clone();
     for clause in &filter.clauses {
         let narrowed = template.narrow(&left, clause);
-        for requirement in clause.first().into_iter().flatten().filter(|_| narrowed.is_clear()) {
+        // A term that asks for a node outside the pools is the least likely to be the one that was meant for them.
+        let is_for_pools = |term: &&NodeTerm| !term.iter().any(|each| each.names_nodes() || opts_out(each));
+        for requirement in
+            clause.iter().find(is_for_pools).or(clause.first()).into_iter().flatten().filter(|_| narrowed.is_clear())
+        {
             let offered = offered(template, &left, &requirement.key);
             template.keep(&mut left, requirement);
             if left.is_clear() {
@@ -123,12 +130,46 @@ fn survey(problem: &Problem, template: &Template, filter: &Filter) -> Finding {
     Ok((left, largest))
 }
 
+fn opts_out(requirement: &Requirement) -> bool {
+    requirement.key == keys::NODE_POOL && requirement.operator == Operator::DoesNotExist
+}
+
 fn offered(template: &Template, offerings: &FixedBitSet, key: &Text) -> Vec<Text> {
     let stated = ValueSet::by_key(template.pool.requirements.iter().map(|each| &each.requirement));
     let custom = stated.get(key).and_then(ValueSet::listed).filter(|_| !template.offerings.decides(key));
     let values: BTreeSet<_> =
         offerings.ones().filter_map(|id| template.label(id, key)).chain(custom.into_iter().flatten()).collect();
     values.into_iter().cloned().collect()
+}
+
+/// Blames the DaemonSets if they do not fit a type that would hold the pod, or fit no type at all.
+fn daemons_too_large(
+    problem: &Problem,
+    template: &Template,
+    offerings: &FixedBitSet,
+    alone: &Amounts,
+    fit_nowhere: bool,
+) -> Option<Reason> {
+    let allocatable = |id: usize| &template.offerings.allocatable[template.offerings.entries[id].type_id];
+    let mut seen = FixedBitSet::with_capacity(template.room_ids());
+    let distinct = offerings.ones().filter(|id| !seen.put(template.room_id(*id)));
+    let overfull: Vec<_> = distinct
+        .filter(|id| template.room(*id).is_none() && (fit_nowhere || alone.fits_in(allocatable(*id))))
+        .collect();
+    // The resource that every such type lacks. If they lack different ones, the pod's own size says more.
+    let is_short =
+        |dimension: &usize| overfull.iter().all(|id| template.overhead(*id)[*dimension] > allocatable(*id)[*dimension]);
+    let dimension = (0..alone.len()).find(is_short)?;
+    let roomiest = *overfull.iter().max_by_key(|id| allocatable(**id)[dimension])?;
+    let running = problem.demand.daemons.iter().zip(&template.daemons).filter(|(_, runs_on)| runs_on[roomiest]);
+    let (daemon, _) = running.max_by_key(|(daemon, _)| daemon.requests[dimension])?;
+    Some(Reason::DaemonSetTooLarge {
+        pool: template.pool.name.clone(),
+        daemon_set: daemon.set.name.clone(),
+        resource: problem.demand.dimensions.name(dimension),
+        needed: template.overhead(roomiest)[dimension],
+        largest: allocatable(roomiest)[dimension],
+    })
 }
 
 /// Blames the resource that is furthest out of reach, among the rooms that hold the other requests if there are any.

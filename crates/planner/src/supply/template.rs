@@ -12,8 +12,9 @@ use crate::{
     demand::{Demand, filter::Filter},
 };
 
-/// Labels that every node gets once it runs. Its host name is new, so no selector can name it.
-static IMPLIED_LABELS: [(&str, Text); 3] = [
+/// Labels that every node gets once it runs. Its names are new, so no selector can list them.
+static IMPLIED_LABELS: [(&str, Text); 4] = [
+    (keys::NODE_NAME, Text::new_static("(new node)")),
     (keys::HOSTNAME, Text::new_static("(new node)")),
     (keys::REGISTERED, Text::new_static("true")),
     (keys::INITIALIZED, Text::new_static("true")),

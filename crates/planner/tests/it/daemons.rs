@@ -97,3 +97,25 @@ fn a_pod_goes_where_the_daemon_with_its_port_does_not() {
     assert_eq!(clash(vec![general()], rule(ZONE, In, "a b")).zones(), ["c"]);
     assert_eq!(clash(vec![general().weight(9), uniform()], rule(NODE_POOL, In, "general")).pools(), ["uniform"]);
 }
+
+#[test]
+fn a_daemon_that_fits_no_type_is_named_instead_of_the_pod() {
+    let reason = |daemon| plan(&cluster([general()]).daemon(pod("a", 100)).daemon(daemon).pending(1, web())).reason();
+    let expected = |resource: &str, needed, largest| Reason::DaemonSetTooLarge {
+        pool: "general".into(),
+        daemon_set: tenon_model::ObjectName::new(NAMESPACE, "agent"),
+        resource: resource.into(),
+        needed,
+        largest,
+    };
+    assert_eq!(reason(pod("agent", 100).requests("example.com/fuse", 1)), expected("example.com/fuse", 1, 0));
+    assert_eq!(reason(pod("agent", 20_000)), expected(CPU, 20_100, 16_000));
+}
+
+#[test]
+fn a_daemon_that_rules_out_the_only_large_type_is_named() {
+    let agent = pod("agent", 100).requests("example.com/fuse", 1).selects(INSTANCE_TYPE, "c16");
+    let reason =
+        |millicores| plan(&cluster([general()]).daemon(agent.clone()).pending(1, pod("web", millicores))).reason();
+    assert_eq!([reason(12_000).code(), reason(20_000).code()], ["DaemonSetTooLarge", "TooLarge"]);
+}

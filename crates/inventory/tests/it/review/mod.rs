@@ -3,6 +3,7 @@
 mod allowances;
 mod blockers;
 mod drift;
+mod node_names;
 
 use serde_json::{Value, json};
 use tenon_inventory::{Inputs, Inventory, Kind, Source};

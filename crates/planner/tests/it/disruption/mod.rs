@@ -4,6 +4,7 @@ mod budgets;
 mod conduct;
 mod consolidation;
 mod drift;
+mod node_names;
 mod properties;
 mod savings;
 mod verdicts;
