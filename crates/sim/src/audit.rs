@@ -10,7 +10,7 @@ use tenon_model::{Cause, Move};
 
 use crate::{
     Rule, Violation,
-    cluster::DAEMON,
+    conditions::INITIALIZATION_DEADLINE,
     invariants::require,
     pools::{LEAST_REPLICAS, STATIC_POOL},
     process::Id,
@@ -23,6 +23,12 @@ use crate::{
 pub struct Audit {
     /// By pool.
     pub budgets: BTreeMap<String, Vec<Value>>,
+    /// By workload: when its Ready pods last fell from two to one.
+    pub lost_redundancy: BTreeMap<String, Timestamp>,
+    /// By pod UID: the process that evicted it.
+    pub evicted: BTreeMap<String, Id>,
+    /// The UIDs of the claims that moves have deleted.
+    pub removed: BTreeSet<String>,
     warrants: Vec<Warrant>,
     /// By claim UID.
     purchases: BTreeMap<String, Purchase>,
@@ -90,6 +96,8 @@ impl World {
         let Some(object) = &change.after else { return };
         if change.target.kind == Kind::Node && !is_tainted(object) {
             self.audit.disturbed.remove(object.name());
+        } else if let (Kind::Pod, true, Some(cause)) = (change.target.kind, object.is_deleting(), cause) {
+            self.audit.evicted.insert(object.uid().to_owned(), cause.sender);
         } else if change.target.kind == Kind::NodeClaim {
             if let (None, Some(Envelope { sender, sent, .. })) = (&change.before, cause) {
                 let purchase = Purchase { process: *sender, sent: *sent, was_initialized: false };
@@ -111,8 +119,13 @@ impl World {
         if claim.expiry().is_some_and(|expiry| expiry <= self.now) {
             return Ok(());
         }
+        let never_initializes = self.machine_named(node).is_some_and(|machine| !machine.boot.ends());
+        if never_initializes && claim.created() + INITIALIZATION_DEADLINE <= self.now {
+            return Ok(());
+        }
         if claim.condition("DisruptionReason") == "True" && self.warrant(node, request).is_some() {
             let cause = self.check_voluntary(claim, node, request)?;
+            self.audit.removed.insert(claim.uid().to_owned());
             *self.report.removals.entry(cause).or_default() += 1;
             return Ok(());
         }
@@ -168,6 +181,6 @@ impl World {
     }
 
     pub fn is_empty(&self, node: &str) -> bool {
-        self.server.all(Kind::Pod).all(|pod| pod.node() != node || pod.app() == DAEMON)
+        self.server.all(Kind::Pod).all(|pod| pod.node() != node || pod.is_daemon())
     }
 }

@@ -23,6 +23,21 @@ pub enum Origin {
     Foreign,
 }
 
+/// When a Node becomes Ready and when it loses its startup taint, counted from when it joins. `None` is never.
+#[derive(Clone, Copy, Debug)]
+pub struct Boot {
+    pub ready: Option<SignedDuration>,
+    pub started: Option<SignedDuration>,
+}
+
+impl Boot {
+    pub const USUAL: Self = Self { ready: Some(seconds(3)), started: Some(seconds(8)) };
+
+    pub fn ends(self) -> bool {
+        self.ready.is_some() && self.started.is_some()
+    }
+}
+
 pub struct Machine {
     /// Also its Node's name.
     pub name: String,
@@ -33,6 +48,7 @@ pub struct Machine {
     pub was_killed: bool,
     pub joins: Option<Timestamp>,
     pub has_joined: bool,
+    pub boot: Boot,
     pub taints: Vec<Value>,
     /// When its kubelet went silent, and when the cloud stops showing it.
     pub stopped: Option<Timestamp>,
@@ -129,6 +145,7 @@ impl Cloud {
             was_killed: false,
             joins,
             has_joined: false,
+            boot: Boot::USUAL,
             taints,
             stopped: None,
             ends: None,
@@ -209,7 +226,9 @@ impl World {
         let as_json = |taint: &Taint| json!({"key": taint.key, "effect": taint.effect});
         let taints = claim.taints.iter().chain(&claim.startup_taints).map(as_json).chain([unregistered()]).collect();
         let joins = (!self.strikes(Fault::NodeNeverJoins)).then(|| now + self.dice.seconds(0..25));
-        Ok(self.cloud.add(instance, Origin::Claim(owner.clone()), taints, joins, now))
+        let instance = self.cloud.add(instance, Origin::Claim(owner.clone()), taints, joins, now);
+        self.hinder_boot(!claim.startup_taints.is_empty());
+        Ok(instance)
     }
 
     fn list_instances(&mut self) -> Result<Vec<Instance>, Error> {

@@ -30,11 +30,29 @@ pub enum Fault {
     FailedListing,
     SoldOut,
     NodeNeverJoins,
+    /// Every Node has less CPU than the catalog says.
+    SmallNodes,
+    /// A Node takes minutes to join or to become Ready.
+    SlowBoot,
+    /// A Node joins, but is never Ready or keeps its startup taint.
+    NodeNeverInitializes,
+    /// A DaemonSet selects a label that Nodes get as they join.
+    LateDaemon,
+    /// Pods take up to a minute to become Ready.
+    SlowPods,
+    /// One replica is unready for 5 seconds in every 30.
+    FlappingPod,
+    /// The scheduler refuses a workload's pods, for a cause that no object shows.
+    RefusedPods,
+    LocalVolume,
+    OwnerlessPod,
+    /// A watch's connection delivers nothing more, until the controller notices and opens another.
+    SilentWatch,
 }
 
 impl Fault {
-    /// Each fault, and its chance at each opportunity: a request, a watch event, a listing or a launch.
-    pub const RATES: [(Self, f64); 16] = [
+    /// Each fault, and its chance at each opportunity: a request, a watch event, a listing, a launch or the set-up.
+    pub const RATES: [(Self, f64); 26] = [
         (Self::Death, 0.03),
         (Self::Shutdown, 0.01),
         (Self::LostLease, 0.02),
@@ -51,12 +69,37 @@ impl Fault {
         (Self::FailedListing, 0.3),
         (Self::SoldOut, 0.2),
         (Self::NodeNeverJoins, 0.1),
+        (Self::SmallNodes, 1.0),
+        (Self::SlowBoot, 0.4),
+        (Self::NodeNeverInitializes, 0.15),
+        (Self::LateDaemon, 1.0),
+        (Self::SlowPods, 1.0),
+        (Self::FlappingPod, 1.0),
+        (Self::RefusedPods, 1.0),
+        (Self::LocalVolume, 1.0),
+        (Self::OwnerlessPod, 1.0),
+        (Self::SilentWatch, 0.01),
     ];
+
+    /// The share of seeds that have it. Those that hold up moves for minutes are rarer, or few moves would be made.
+    fn share(self) -> f64 {
+        match self {
+            Self::SlowBoot | Self::SlowPods => 0.0,
+            Self::SmallNodes | Self::LateDaemon | Self::NodeNeverInitializes | Self::RefusedPods => 0.0,
+            Self::FlappingPod | Self::LocalVolume | Self::OwnerlessPod | Self::SilentWatch => 0.0,
+            _ => 0.6,
+        }
+    }
+
+    /// Whether some seeds have it without [`Options::faults`](crate::Options::faults).
+    pub fn is_drawn(self) -> bool {
+        self.share() > 0.0
+    }
 }
 
 /// A seed leaves some faults out, since one fault can hide what another would have shown.
 pub fn choose(dice: &mut Dice) -> BTreeSet<Fault> {
-    Fault::RATES.iter().map(|(fault, _)| *fault).filter(|_| dice.chance(0.6)).collect()
+    Fault::RATES.iter().map(|(fault, _)| *fault).filter(|fault| dice.chance(fault.share())).collect()
 }
 
 impl World {

@@ -10,7 +10,6 @@ use tenon_model::keys;
 use crate::{
     clock::seconds,
     cloud::{Machine, Origin},
-    cluster::DAEMON,
     requests::Envelope,
     server::{Change, Record, text},
     world::World,
@@ -34,6 +33,14 @@ pub enum Rule {
     Budgets,
     /// A move disturbs nothing before its replacements are initialized.
     ReplaceFirst,
+    /// No node is removed by choice while it is known to have a local volume or a pod without an owner.
+    NothingLost,
+    /// No move knowingly takes the last Ready pod of an owner that has several.
+    StaysReady,
+    /// Once three nodes bought for a pod have refused it, each further one waits twice as long as the last.
+    BoundedLaunches,
+    /// No move starts while a watch is known to be silent.
+    FreshCache,
     /// The checker accepts the planner's moves.
     ValidMoves,
     /// Writes carry a version or a UID, and others' taints survive.
@@ -117,7 +124,7 @@ impl World {
         let is_running =
             |pod: &&Rc<Record>| pod.node() == machine.name && pod.deletion().is_none_or(|end| end > self.now);
         for pod in self.server.all(Kind::Pod).filter(is_running) {
-            require(pod.app() == DAEMON, Rule::Disruption, || {
+            require(pod.is_daemon(), Rule::Disruption, || {
                 format!("{} was terminated under {}", machine.name, pod.target)
             })?;
         }

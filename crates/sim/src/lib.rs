@@ -3,12 +3,15 @@
 //! The invariants are checked at every write. Once the faults stop, the cluster must settle.
 
 mod audit;
+mod choices;
 mod clock;
 mod cloud;
 mod cluster;
+mod conditions;
 mod dice;
 mod faults;
 mod invariants;
+mod launches;
 mod lease;
 mod pools;
 mod process;
@@ -18,11 +21,12 @@ mod sabotage;
 mod scenario;
 mod server;
 mod settled;
+mod silence;
 mod watch;
 mod world;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     panic::{AssertUnwindSafe, catch_unwind},
 };
@@ -35,8 +39,10 @@ pub use server::{Server, target};
 use tenon_model::Cause;
 use world::World;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// Faults to have beside those that the seed draws.
+    pub faults: BTreeSet<Fault>,
     pub sabotage: Option<Sabotage>,
     pub trace: bool,
 }
@@ -69,10 +75,10 @@ pub struct Totals {
 
 impl Totals {
     /// A seed that fails is run again for its trace.
-    pub fn run(&mut self, seed: u64) -> Result<(), Failure> {
-        let report = simulate(seed, Options::default());
+    pub fn run(&mut self, seed: u64, options: &Options) -> Result<(), Failure> {
+        let report = simulate(seed, options.clone());
         if let Some(violation) = report.violation {
-            let trace = simulate(seed, Options { trace: true, sabotage: None }).trace;
+            let trace = simulate(seed, Options { trace: true, ..options.clone() }).trace;
             return Err(Failure { seed, violation, trace });
         }
         self.passed += 1;

@@ -1,13 +1,23 @@
 //! Runs many seeds. Prints the first failure's trace, and one line for each failure.
+//!
+//! Each argument names a fault that every seed gets.
 
 use std::process::ExitCode;
 
-use tenon_sim::Totals;
+use tenon_sim::{Fault, Options, Totals};
 
 fn main() -> ExitCode {
+    let (mut options, known) = (Options::default(), Fault::RATES.map(|(fault, _)| fault));
+    for name in std::env::args().skip(1) {
+        let Some(fault) = known.iter().find(|fault| format!("{fault:?}") == name) else {
+            eprintln!("{name} is not a fault; choose from {known:?}");
+            return ExitCode::from(2);
+        };
+        options.faults.insert(*fault);
+    }
     let (mut totals, mut failed) = (Totals::default(), 0);
     for seed in tenon_checker::seeds(10_000) {
-        if let Err(failure) = totals.run(seed) {
+        if let Err(failure) = totals.run(seed, &options) {
             if failed == 0 {
                 println!("{}", failure.trace.join("\n"));
             }

@@ -110,6 +110,7 @@ impl World {
                     if self.strikes(Fault::Death) {
                         return Ok(false);
                     }
+                    self.check_choice(id, &target, &request)?;
                     self.send(id, target, request)?;
                     self.harass(id);
                 }
@@ -125,6 +126,7 @@ impl World {
                 Output::Fact(Fact::Problem { about, message }) => {
                     self.note(|| format!("#{id} logs {about}: {message}"))
                 }
+                Output::Fact(Fact::MoveStarted(_)) => self.check_move_start(id)?,
                 Output::Fact(_) | Output::Event(_) => {}
             }
         }

@@ -31,6 +31,14 @@ pub enum Sabotage {
     DropReplacements,
     /// The planner is told that no node is within its `consolidateAfter`, and the checker is told the truth.
     HideRestlessness,
+    /// The engine is told that a local volume can be reached from any node.
+    HideLocalVolume,
+    /// The engine is told that every pod has an owner.
+    InventOwners,
+    /// The engine is told that every running pod is Ready.
+    HideUnreadiness,
+    /// The engine is not told that a watch is silent.
+    HideSilence,
 }
 
 impl Sabotage {
@@ -86,6 +94,14 @@ impl Sabotage {
             (Self::HideDisruptedTaint, Kind::Node) => {
                 let others = record.taints().iter().filter(|taint| taint["key"] != keys::DISRUPTED_TAINT);
                 json["spec"]["taints"] = others.cloned().collect();
+            }
+            (Self::HideLocalVolume, Kind::PersistentVolume) => json["spec"] = json!({}),
+            (Self::InventOwners, Kind::Pod) if record.owner().is_null() => {
+                let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "x", "controller": true});
+                json["metadata"]["ownerReferences"] = json!([owner]);
+            }
+            (Self::HideUnreadiness, Kind::Pod) if record.condition("Ready") == "False" => {
+                json["status"]["conditions"][0]["status"] = "True".into();
             }
             _ => return record.object(),
         }

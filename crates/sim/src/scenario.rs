@@ -9,7 +9,7 @@ use tenon_provider::NodeClassKind;
 use crate::{
     clock::{START_SECOND, seconds},
     cloud::Origin,
-    cluster::{DAEMON, Workload, daemon_set},
+    cluster::{DAEMON, LATE_DAEMON, Workload, daemon_set},
     pools::STATIC_POOL,
     server::Record,
     world::{Event, World},
@@ -40,6 +40,11 @@ pub enum Action {
     ResizeStaticPool,
     /// All the nodes of one pool, so that a move is likely to meet one.
     ProtectNode,
+    CreateLateDaemon,
+    CreateOwnerlessPod,
+    DeleteOwnerlessPod,
+    DeleteDatabase,
+    EndRefusal,
 }
 
 impl World {
@@ -54,7 +59,7 @@ impl World {
             self.create_pool(STATIC_POOL);
         }
         if self.script.chance(0.4) {
-            self.server.create(Kind::DaemonSet, DAEMON, &daemon_set(), self.now);
+            self.server.create(Kind::DaemonSet, DAEMON, &daemon_set(DAEMON), self.now);
         }
         if self.script.chance(0.5) {
             self.cloud.add_unclaimed(Origin::Foreign, self.script.chance(0.7), self.now);
@@ -94,7 +99,7 @@ impl World {
             grace_seconds: self.script.one_of([1, 5, 30]),
             do_not_disrupt: self.script.chance(0.2),
             reuses_names: self.script.chance(0.4),
-            created: 0,
+            ..Workload::default()
         };
         if self.script.chance(0.5) {
             let spec = json!({"selector": {"matchLabels": {"app": name}}, "minAvailable": self.script.number(1..3)});
@@ -137,6 +142,11 @@ impl World {
             Action::LeaveOrphan => self.cloud.add_unclaimed(Origin::Orphan, self.script.chance(0.5), now),
             Action::EditTemplates => self.edit_templates(),
             Action::ResizeStaticPool => self.resize_static_pool(),
+            Action::CreateLateDaemon => self.server.create(Kind::DaemonSet, LATE_DAEMON, &daemon_set(LATE_DAEMON), now),
+            Action::CreateOwnerlessPod => self.create_ownerless_pod(),
+            Action::DeleteOwnerlessPod => self.delete_ownerless_pod(),
+            Action::DeleteDatabase => self.delete_database(),
+            Action::EndRefusal => self.cluster.refusal = None,
             Action::ProtectNode => {
                 let patch = json!({"metadata": {"annotations": {keys::DO_NOT_DISRUPT: "true"}}});
                 let pool = |node: &Record| node.metadata("labels")[keys::NODE_POOL].clone();

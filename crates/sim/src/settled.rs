@@ -25,7 +25,9 @@ impl World {
     pub fn check_settled(&self) -> Result<(), Violation> {
         for object in [Kind::NodeClaim, Kind::Node, Kind::Pod].into_iter().flat_map(|kind| self.server.all(kind)) {
             expect(!object.is_deleting(), object, "is still being deleted")?;
-            expect(object.is_ready(), object, "is not Ready")?;
+            // The scheduler would have bound it if its node had room.
+            let is_crowded_out = object.is_daemon() && object.node().is_empty();
+            expect(object.is_ready() || is_crowded_out, object, "is not Ready")?;
         }
         for claim in self.server.all(Kind::NodeClaim) {
             let machine = self.cloud.machine(text(claim.status("providerID")));

@@ -1,6 +1,9 @@
 //! Lists and watches: each kind's news arrives in order, but at its own pace.
 
-use std::{collections::VecDeque, rc::Rc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    rc::Rc,
+};
 
 use jiff::Timestamp;
 use tenon_engine::{Observation, Target, Version};
@@ -12,6 +15,7 @@ use crate::{
     process::Id,
     scenario::Action,
     server::{Change, Record},
+    silence::Connection,
     world::{Event, World},
 };
 
@@ -21,6 +25,7 @@ enum Item {
     ListFinished(Version),
     Applied(Rc<Record>, Version),
     Deleted(Target, Version),
+    CaughtUp,
 }
 
 #[derive(Default)]
@@ -29,12 +34,41 @@ pub struct Watch {
     is_scheduled: bool,
     stalled_until: Timestamp,
     has_expired: bool,
+    pub connection: Connection,
+    /// What the engine has been told, by name.
+    pub seen: BTreeMap<String, Rc<Record>>,
+    /// The same, of the latest list alone.
+    listed: BTreeMap<String, Rc<Record>>,
     /// The engine has been told of everything up to this version.
     pub position: Version,
 }
 
+impl Watch {
+    pub fn reopen(&mut self) {
+        self.connection = Connection::CatchingUp;
+        self.queue.push_back(Item::CaughtUp);
+    }
+
+    fn remember(&mut self, item: &Item) {
+        if matches!(item, Item::CaughtUp | Item::ListFinished(_)) {
+            self.connection = Connection::Working;
+        }
+        match item {
+            Item::CaughtUp => {}
+            Item::ListStarted(_) => self.listed.clear(),
+            Item::Listed(record) => {
+                self.listed.insert(record.name().to_owned(), record.clone());
+                self.seen.insert(record.name().to_owned(), record.clone());
+            }
+            Item::ListFinished(_) => self.seen = std::mem::take(&mut self.listed),
+            Item::Applied(record, _) => _ = self.seen.insert(record.name().to_owned(), record.clone()),
+            Item::Deleted(target, _) => _ = self.seen.remove(target.name.name.as_str()),
+        }
+    }
+}
+
 impl World {
-    fn watch(&mut self, id: Id, kind: Kind) -> Option<&mut Watch> {
+    pub fn watch(&mut self, id: Id, kind: Kind) -> Option<&mut Watch> {
         self.processes.get_mut(&id)?.watches.get_mut(&kind)
     }
 
@@ -52,6 +86,9 @@ impl World {
     pub fn feed_watches(&mut self, change: &Change) {
         let kind = change.target.kind;
         for id in self.processes.keys().copied().collect::<Vec<_>>() {
+            if self.strikes(Fault::SilentWatch) {
+                self.silence(id, kind);
+            }
             let expires = self.strikes(Fault::MissedEvents);
             let stall = (expires || self.strikes(Fault::StaleWatch)).then(|| self.now + self.dice.seconds(1..45));
             if let Some(end) = stall {
@@ -83,7 +120,7 @@ impl World {
         }
     }
 
-    fn schedule_delivery(&mut self, id: Id, kind: Kind) {
+    pub fn schedule_delivery(&mut self, id: Id, kind: Kind) {
         let now = self.now;
         let Some(watch) = self.watch(id, kind).filter(|watch| !watch.is_scheduled) else { return };
         watch.is_scheduled = true;
@@ -99,17 +136,22 @@ impl World {
         let Some(process) = self.processes.get_mut(&id) else { return };
         let Some(watch) = process.watches.get_mut(&kind) else { return };
         watch.is_scheduled = false;
-        if now < watch.stalled_until {
+        if matches!(watch.connection, Connection::Silent | Connection::Broken) {
+            return;
+        } else if now < watch.stalled_until {
             return self.schedule_delivery(id, kind);
         } else if watch.has_expired {
             return self.relist(id, kind);
         }
-        for item in watch.queue.drain(..most.min(watch.queue.len())) {
+        for _ in 0..most {
+            let Some(item) = watch.queue.pop_front() else { break };
+            watch.remember(&item);
             let (observation, position) = match item {
                 Item::ListStarted(version) => (Observation::ListStarted(kind, version), watch.position),
                 Item::Listed(record) => (Observation::Applied(show(&record)), watch.position),
                 Item::ListFinished(version) => (Observation::ListFinished(kind), version),
                 Item::Applied(record, version) => (Observation::Applied(show(&record)), version),
+                Item::CaughtUp => (Observation::WatchResumed(kind), watch.position),
                 Item::Deleted(target, version) => (Observation::Deleted(target, version), version),
             };
             watch.position = position;

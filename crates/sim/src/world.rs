@@ -16,6 +16,7 @@ use crate::{
     dice::Dice,
     faults,
     invariants::require,
+    launches::Launch,
     lease::LeaseStore,
     process::{Id, Process},
     requests::Envelope,
@@ -35,6 +36,8 @@ pub enum Event {
     Start,
     Elect(Id),
     Deliver(Id, Kind),
+    NoticeSilence(Id, Kind),
+    Reopen(Id, Kind),
     Arrive(Box<Envelope>),
     Answer(Id, Target, Reply),
     Planned(Id, Box<Plan>),
@@ -50,11 +53,14 @@ pub struct World {
     /// Decides faults and delays.
     pub dice: Dice,
     pub faults: BTreeSet<Fault>,
+    /// When the last fault stops holding things up. The cluster must settle after that.
+    pub faults_end: Timestamp,
     pub server: Server,
     pub lease: LeaseStore,
     pub cloud: Cloud,
     pub cluster: Cluster,
     pub audit: Audit,
+    pub launches: Vec<Launch>,
     pub processes: BTreeMap<Id, Process>,
     pub has_standby: bool,
     /// The engine's latest request to change anything.
@@ -69,11 +75,14 @@ pub struct World {
 impl World {
     pub fn new(seed: u64, options: Options) -> Self {
         let (mut script, mut dice) = (Dice::new(seed, 0), Dice::new(seed, 1));
+        let mut faults = faults::choose(&mut dice);
+        faults.extend(&options.faults);
         Self {
             options,
             now: START,
             has_standby: script.chance(0.35),
-            faults: faults::choose(&mut dice),
+            faults,
+            faults_end: CALM,
             script,
             dice,
             server: Server::default(),
@@ -81,6 +90,7 @@ impl World {
             cloud: Cloud::new(),
             cluster: Cluster::default(),
             audit: Audit::default(),
+            launches: Vec::new(),
             processes: BTreeMap::new(),
             last_write: None,
             report: Report::default(),
@@ -92,14 +102,15 @@ impl World {
 
     pub fn run(&mut self) -> Result<(), Violation> {
         self.set_up();
+        self.set_up_conditions();
         for _ in 0..=u8::from(self.has_standby) {
             self.after(SignedDuration::ZERO, Event::Start);
         }
         for _ in 0..MOST_EVENTS {
             let next_event = self.events.first_key_value().map(|((time, _), _)| *time);
             let wakes = self.processes.values().filter_map(Process::next_wake);
-            let Some(time) = wakes.chain(next_event).min().filter(|time| *time < CALM + SETTLING) else {
-                self.now = CALM + SETTLING;
+            let Some(time) = wakes.chain(next_event).min().filter(|time| *time < self.faults_end + SETTLING) else {
+                self.now = self.faults_end + SETTLING;
                 return self.check_settled();
             };
             self.now = self.now.max(time);
@@ -125,6 +136,8 @@ impl World {
             Event::Start => self.start_process(),
             Event::Elect(id) => self.elect(id),
             Event::Deliver(id, kind) => self.deliver(id, kind),
+            Event::NoticeSilence(id, kind) => self.notice_silence(id, kind),
+            Event::Reopen(id, kind) => self.reopen(id, kind),
             Event::Arrive(envelope) => self.arrive(*envelope)?,
             Event::Answer(id, target, reply) => self.with_engine(id, |engine| engine.reply(&target, reply, now)),
             Event::Reviewed(id, answer) => self.with_engine(id, |engine| engine.reviewed(Some(answer), now)),
@@ -167,6 +180,8 @@ impl World {
                 self.note(|| format!("cluster: {}", change.describe()));
             }
             self.note_change(change, cause);
+            self.note_readiness(change);
+            self.follow_launches(change, cause)?;
             self.check_change(change, cause)?;
             self.feed_watches(change);
         }

@@ -1,13 +1,17 @@
 //! Kubernetes' own components, simplified. They see the present state, and their writes never fail.
 
+mod daemons;
 mod nodes;
 mod scheduler;
+pub mod volumes;
 mod workloads;
 
 use jiff::Timestamp;
 use tenon_inventory::Kind;
 
-pub use workloads::{DAEMON, Workload, daemon_set};
+pub use daemons::{DAEMON, LATE_DAEMON, LATE_LABEL, daemon_set};
+pub use scheduler::{Refusal, is_open};
+pub use workloads::Workload;
 
 use crate::{
     clock::Timer,
@@ -18,6 +22,11 @@ use crate::{
 #[derive(Default)]
 pub struct Cluster {
     pub workloads: Vec<Workload>,
+    /// It has one replica, with the local volume, and users do not scale it.
+    pub database: Option<Workload>,
+    pub refusal: Option<Refusal>,
+    /// How much less CPU each Node has than the catalog says.
+    pub withheld_millicores: i64,
     /// The cloud's controller deletes the Nodes of dead instances. If not, it deletes only those that Tenon would not.
     pub deletes_dead_nodes: bool,
     /// The workload of each pod that a deadline has removed since budgets were last counted. Until the next count,
@@ -30,13 +39,14 @@ impl Cluster {
     pub fn run(&mut self, server: &mut Server, cloud: &mut Cloud, now: Timestamp) -> Option<Timestamp> {
         let timer = &mut Timer { now, next: None };
         for machine in &mut cloud.machines {
-            nodes::run(server, machine, self.deletes_dead_nodes, timer);
+            nodes::run(server, machine, self, timer);
         }
         collect_garbage(server, now);
-        self.workloads.iter_mut().for_each(|workload| workload.scale(server, now));
-        workloads::run_daemons(server, now);
-        nodes::run_pods(server, cloud, timer);
-        scheduler::run(server);
+        volumes::replace_lost(server, timer);
+        self.workloads.iter_mut().chain(&mut self.database).for_each(|workload| workload.scale(server, now));
+        daemons::run(server, now);
+        nodes::run_pods(server, cloud, &self.workloads, timer);
+        self.schedule(server, now);
         workloads::count_budgets(server);
         self.uncounted_deletions.clear();
         timer.next

@@ -1,18 +1,23 @@
-//! The controllers of replicas, daemons and disruption budgets.
+//! The controllers of replicas and disruption budgets.
 
 use std::rc::Rc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tenon_api::keys;
 use tenon_inventory::Kind;
 
-use crate::server::{Record, Server, text};
+use crate::{
+    clock::{Timer, seconds},
+    scenario::CALM,
+    server::{Record, Server, text},
+};
 
-/// The name of the one DaemonSet.
-pub const DAEMON: &str = "agent";
+/// A flapping pod is unready for the first seconds of each period.
+const FLAP_PERIOD_SECONDS: i64 = 30;
+const FLAP_UNREADY: SignedDuration = seconds(5);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Workload {
     pub name: String,
     pub replicas: usize,
@@ -21,10 +26,15 @@ pub struct Workload {
     pub do_not_disrupt: bool,
     /// Like a StatefulSet, it gives a new pod the name of the one that it replaces.
     pub reuses_names: bool,
+    pub ready_after: SignedDuration,
+    /// Its first pod does, until the faults stop.
+    pub flaps: bool,
+    /// The PersistentVolumeClaim that its pod mounts.
+    pub claim: Option<&'static str>,
     pub created: usize,
 }
 
-fn metadata(app: &str, owner_kind: &str) -> Value {
+pub(super) fn metadata(app: &str, owner_kind: &str) -> Value {
     let owner = json!({"apiVersion": "apps/v1", "kind": owner_kind, "name": app, "uid": app, "controller": true});
     json!({"labels": {"app": app}, "ownerReferences": [owner]})
 }
@@ -46,34 +56,29 @@ impl Workload {
         }
     }
 
-    fn pod(&self) -> Value {
+    pub(super) fn passes_probe(&self, server: &Server, pod: &Record, started: Timestamp, timer: &mut Timer) -> bool {
+        if !timer.has_come(started + self.ready_after) {
+            return false;
+        }
+        let first = server.all(Kind::Pod).find(|other| other.app() == self.name && !other.is_deleting());
+        if !self.flaps || timer.now >= CALM || first.is_none_or(|first| first.name() != pod.name()) {
+            return true;
+        }
+        let period = Timestamp::constant(timer.now.as_second() / FLAP_PERIOD_SECONDS * FLAP_PERIOD_SECONDS, 0);
+        timer.has_come(period + FLAP_UNREADY) && !timer.has_come(period + seconds(FLAP_PERIOD_SECONDS))
+    }
+
+    pub fn pod(&self) -> Value {
         let mut metadata = metadata(&self.name, if self.reuses_names { "StatefulSet" } else { "ReplicaSet" });
         if self.do_not_disrupt {
             metadata["annotations"] = json!({keys::DO_NOT_DISRUPT: "true"});
         }
         let container = json!({"name": "main", "resources": {"requests": {"cpu": self.cpus.to_string()}}});
-        let spec = json!({"containers": [container], "terminationGracePeriodSeconds": self.grace_seconds});
-        json!({"metadata": metadata, "spec": spec})
-    }
-}
-
-pub fn daemon_set() -> Value {
-    let spec = json!({"containers": [{"name": "main"}], "terminationGracePeriodSeconds": 2});
-    json!({"spec": {"template": {"metadata": {"labels": {"app": DAEMON}}, "spec": spec}}})
-}
-
-/// A daemon tolerates a cordon, and no other taint that repels pods.
-pub fn run_daemons(server: &mut Server, now: Timestamp) {
-    let Some(daemons) = server.get(Kind::DaemonSet, DAEMON).cloned() else { return };
-    let is_tolerated =
-        |taint: &Value| taint["effect"] == "PreferNoSchedule" || taint["key"] == "node.kubernetes.io/unschedulable";
-    for node in server.list(Kind::Node).iter().filter(|node| node.taints().iter().all(is_tolerated)) {
-        let name = format!("{DAEMON}-{}", node.name());
-        if server.get(Kind::Pod, &name).is_none() {
-            let mut pod = json!({"metadata": metadata(DAEMON, "DaemonSet"), "spec": daemons.spec("template")["spec"]});
-            pod["spec"]["nodeName"] = node.name().into();
-            server.create(Kind::Pod, &name, &pod, now);
+        let mut spec = json!({"containers": [container], "terminationGracePeriodSeconds": self.grace_seconds});
+        if let Some(claim) = self.claim {
+            spec["volumes"] = json!([{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]);
         }
+        json!({"metadata": metadata, "spec": spec})
     }
 }
 

@@ -91,6 +91,19 @@ impl Record {
         text(&self.metadata("labels")["app"])
     }
 
+    /// A pod's controller, or null.
+    pub(crate) fn owner(&self) -> &Value {
+        &self.metadata("ownerReferences")[0]
+    }
+
+    pub(crate) fn is_daemon(&self) -> bool {
+        self.owner()["kind"] == "DaemonSet"
+    }
+
+    pub(crate) fn created(&self) -> Timestamp {
+        text(self.metadata("creationTimestamp")).parse().expect("the server stamps every object")
+    }
+
     /// A claim's pool, or nothing.
     pub(crate) fn pool(&self) -> &str {
         text(&self.metadata("labels")[keys::NODE_POOL])
@@ -98,8 +111,7 @@ impl Record {
 
     /// A claim's.
     pub(crate) fn expiry(&self) -> Option<Timestamp> {
-        let created: Timestamp = text(self.metadata("creationTimestamp")).parse().ok()?;
-        Some(created + text(self.spec("expireAfter")).parse::<SignedDuration>().ok()?)
+        Some(self.created() + text(self.spec("expireAfter")).parse::<SignedDuration>().ok()?)
     }
 
     pub(crate) fn is_protected(&self) -> bool {

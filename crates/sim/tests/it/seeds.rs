@@ -8,7 +8,9 @@ const DEFAULT_SEEDS: u64 = 60;
 fn passes(seeds: impl IntoIterator<Item = u64>) -> Totals {
     let mut totals = Totals::default();
     for seed in seeds {
-        totals.run(seed).unwrap_or_else(|failure| panic!("{}\n{failure}", failure.trace.join("\n")));
+        totals
+            .run(seed, &Options::default())
+            .unwrap_or_else(|failure| panic!("{}\n{failure}", failure.trace.join("\n")));
     }
     totals
 }
@@ -16,7 +18,7 @@ fn passes(seeds: impl IntoIterator<Item = u64>) -> Totals {
 #[test]
 fn the_invariants_hold_under_every_fault() {
     let totals = passes(tenon_checker::seeds(DEFAULT_SEEDS));
-    for (fault, _) in Fault::RATES {
+    for (fault, _) in Fault::RATES.into_iter().filter(|(fault, _)| fault.is_drawn()) {
         assert!(totals.passed < DEFAULT_SEEDS || totals.faults.contains_key(&fault), "{fault:?} never occurred");
     }
     assert!(totals.passed < DEFAULT_SEEDS || totals.removals.len() == Cause::ALL.len(), "{:?}", totals.removals);
@@ -24,7 +26,7 @@ fn the_invariants_hold_under_every_fault() {
 
 #[test]
 fn a_seed_always_gives_the_same_trace() {
-    let run = |seed| simulate(seed, Options { trace: true, sabotage: None });
+    let run = |seed| simulate(seed, Options { trace: true, ..Options::default() });
     let reports: Vec<_> = (0..4).map(run).collect();
     for (seed, report) in (0..).zip(&reports) {
         assert!(run(seed) == *report, "seed {seed} gave two traces");
@@ -34,7 +36,12 @@ fn a_seed_always_gives_the_same_trace() {
 }
 
 fn is_caught(sabotage: Sabotage, rule: Rule) {
-    let violation = |seed| simulate(seed, Options { sabotage: Some(sabotage), trace: false }).violation;
+    is_caught_under(&[], sabotage, rule);
+}
+
+fn is_caught_under(faults: &[Fault], sabotage: Sabotage, rule: Rule) {
+    let options = Options { faults: faults.iter().copied().collect(), sabotage: Some(sabotage), trace: false };
+    let violation = |seed| simulate(seed, options.clone()).violation;
     // It stops at the first catch. The margin is for the rarer cases, whose seeds move with any change of scenario.
     let caught = (0..5 * DEFAULT_SEEDS).filter_map(violation).any(|violation| violation.rule == rule);
     assert!(caught, "{sabotage:?} never broke the rule {rule:?}");
@@ -98,4 +105,24 @@ fn notices_drift_that_is_left() {
 #[test]
 fn notices_a_taint_that_is_left() {
     is_caught(Sabotage::HideDisruptedTaint, Rule::Settles);
+}
+
+#[test]
+fn notices_a_lost_local_volume() {
+    is_caught_under(&[Fault::LocalVolume], Sabotage::HideLocalVolume, Rule::NothingLost);
+}
+
+#[test]
+fn notices_a_lost_ownerless_pod() {
+    is_caught_under(&[Fault::OwnerlessPod], Sabotage::InventOwners, Rule::NothingLost);
+}
+
+#[test]
+fn notices_the_eviction_of_the_last_ready_pod() {
+    is_caught_under(&[Fault::SlowPods], Sabotage::HideUnreadiness, Rule::StaysReady);
+}
+
+#[test]
+fn notices_a_move_that_starts_on_a_silent_watch() {
+    is_caught_under(&[Fault::SilentWatch], Sabotage::HideSilence, Rule::FreshCache);
 }
