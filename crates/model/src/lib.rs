@@ -6,6 +6,7 @@ mod catalog;
 mod disruption;
 pub mod keys;
 mod node;
+mod offering_filter;
 mod plan;
 mod pod;
 mod pool;
@@ -22,6 +23,7 @@ mod verdict;
 pub use catalog::{Catalog, InstanceType, Offering, Reservation};
 pub use disruption::{Course, Disruption, Move, Step};
 pub use node::{Node, NodeStage};
+pub use offering_filter::OfferingFilter;
 pub use plan::{ClaimSpec, Cost, Launch, Placement, Plan, Unschedulable};
 pub use pod::{
     DaemonSet, HostPort, NodeTerm, ObjectName, Pod, PodSelector, PodSpec, PodTerm, Role, Spread, Volume, Volumes,

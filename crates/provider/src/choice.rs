@@ -1,5 +1,7 @@
 //! Which offerings suit a claim.
 
+use tenon_model::OfferingFilter;
+
 use crate::{Catalog, Claim, InstanceType, Market, Offering, Resources, keys};
 
 const CAPACITY_OVERLAY_APPLIED: &str = "karpenter.sh/capacity-overlay-applied";
@@ -10,19 +12,12 @@ impl Claim {
     /// A requirement on a key that the catalog does not decide is no obstacle: it becomes a label of the node. Nor is a
     /// resource that a NodeOverlay may have added, since the claim names only types that have it.
     pub fn offerings<'a>(&self, catalog: &'a Catalog) -> Vec<(&'a InstanceType, &'a Offering)> {
-        let offers = || catalog.types.iter().flat_map(|kind| kind.offerings.iter().map(move |offer| (kind, offer)));
-        let stated = self.requirements.iter().map(|it| (keys::stable_label(&it.requirement.key), &it.requirement));
-        let is_decided = |key: &str| {
-            catalog.provider_keys.contains(key) || offers().any(|(kind, offer)| kind.label(offer, key).is_some())
-        };
-        let binding: Vec<_> = stated.filter(|(key, _)| is_decided(key)).collect();
+        let filter = OfferingFilter::new(catalog, self.requirements.iter().map(|it| &it.requirement), &self.labels);
         let requests = self.requests_of_catalog();
-        let suits = |(kind, offer): &(&InstanceType, &Offering)| {
-            offer.available
-                && requests.fits_in(&kind.allocatable)
-                && binding.iter().all(|(key, rule)| rule.allows(kind.label(offer, key).map(|value| value.as_str())))
-        };
-        let mut suitable: Vec<_> = offers().filter(suits).collect();
+        let mut suitable = Vec::new();
+        for kind in catalog.types.iter().filter(|kind| requests.fits_in(&kind.allocatable)) {
+            suitable.extend(filter.offerings(kind).filter(|offer| offer.available).map(|offer| (kind, offer)));
+        }
         suitable.sort_by(|one, other| self.price(one.0, one.1).total_cmp(&self.price(other.0, other.1)));
         suitable
     }

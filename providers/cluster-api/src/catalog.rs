@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::Value;
-use tenon_model::{Catalog, InstanceType, Operator, Requirement, Text, keys as well_known};
+use tenon_model::{Catalog, InstanceType, OfferingFilter, Operator, Text, keys as well_known};
 use tenon_provider::{Claim, Market};
 
 use crate::{
@@ -114,19 +114,14 @@ pub fn catalog(members: &[&Member]) -> Catalog {
 /// What suits the claim, cheapest first, whether or not it has reached its maximum size.
 pub fn candidates<'a>(members: &[&'a Member], claim: &Claim) -> Vec<&'a Offer> {
     let mut offers: Vec<_> = members.iter().filter_map(|member| member.usable()).collect();
-    let label = |offer: &'a Offer, key: &str| offer.instance_type.label(&offer.instance_type.offerings[0], key);
-    let key = |requirement: &'_ Requirement| Text::from(well_known::stable_label(&requirement.key));
     let requirements = || claim.requirements.iter().map(|stated| &stated.requirement);
-    // Any other key is a label that the pool gives its nodes.
-    let decided: Vec<_> =
-        requirements().filter(|it| offers.iter().any(|offer| label(offer, &key(it)).is_some())).collect();
+    let filter = OfferingFilter::new(&catalog(members), requirements(), &claim.labels);
     // A planned claim names its types, which may owe a resource to a NodeOverlay.
     let is_planned = requirements().any(|it| it.key == well_known::INSTANCE_TYPE && it.operator == Operator::In);
     offers.retain(|offer| {
         let room = |name| offer.instance_type.allocatable.entry(name).unwrap_or(if is_planned { i64::MAX } else { 0 });
-        let value = |key: Text| label(offer, &key).or(claim.labels.get(&key)).map(Text::as_str);
         claim.requests.iter().all(|(name, amount)| amount <= room(name))
-            && decided.iter().all(|requirement| requirement.allows(value(key(requirement))))
+            && filter.offerings(&offer.instance_type).next().is_some()
     });
     let price = |offer: &Offer| claim.price(&offer.instance_type, &offer.instance_type.offerings[0]);
     offers.sort_by(|a, b| price(a).total_cmp(&price(b)));

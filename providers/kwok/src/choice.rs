@@ -1,6 +1,6 @@
 //! Which offering a claim gets, and the instance that results.
 
-use tenon_model::{Catalog, InstanceType, Labels, Offering, Operator, Resources, Text, keys};
+use tenon_model::{Catalog, InstanceType, Labels, Offering, OfferingFilter, Operator, Resources, Text, keys};
 use tenon_provider::{Claim, Error, Instance, Market};
 
 pub const PROVIDER_ID_PREFIX: &str = "kwok://";
@@ -25,13 +25,14 @@ fn scatter(claim: &Claim) -> u32 {
 
 /// The cheapest offering that suits the claim. The first type wins a tie, and the claim's UID picks the zone.
 fn cheapest<'a>(catalog: &'a Catalog, claim: &Claim, sold_out: &[Market]) -> Option<(&'a InstanceType, &'a Offering)> {
+    let filter = filter_for(catalog, claim);
     let mut best: Option<(&InstanceType, Vec<&Offering>)> = None;
     for instance_type in catalog.types.iter().filter(|instance_type| has_room(instance_type, &claim.requests)) {
-        for offering in &instance_type.offerings {
+        for offering in filter.offerings(instance_type) {
             let price = claim.price(instance_type, offering);
             let least = best.as_ref().map_or(f64::INFINITY, |(first, tied)| claim.price(first, tied[0]));
             let is_sold_out = || sold_out.iter().any(|market| market.covers(instance_type, offering));
-            if price > least || !offering.available || is_sold_out() || !allows(claim, instance_type, offering) {
+            if price > least || !offering.available || is_sold_out() {
                 continue;
             }
             match &mut best {
@@ -50,19 +51,16 @@ fn has_room(instance_type: &InstanceType, requests: &Resources) -> bool {
     requests.iter().all(|(name, amount)| instance_type.allocatable.entry(name).is_none_or(|room| amount <= room))
 }
 
-fn allows(claim: &Claim, instance_type: &InstanceType, offering: &Offering) -> bool {
-    claim.requirements.iter().map(|stated| &stated.requirement).all(|requirement| {
-        let value = instance_type.label(offering, keys::stable_label(&requirement.key));
-        value.is_none_or(|value| requirement.allows(Some(value)))
-    })
+fn filter_for<'a>(catalog: &Catalog, claim: &'a Claim) -> OfferingFilter<'a> {
+    OfferingFilter::new(catalog, claim.requirements.iter().map(|stated| &stated.requirement), &claim.labels)
 }
 
 /// Like a cloud, it tells only of the shortages that this claim ran into.
 fn shortage(catalog: &Catalog, claim: &Claim, sold_out: &[Market]) -> Error {
+    let filter = filter_for(catalog, claim);
     let was_wanted = |market: &&Market| {
         let mut types = catalog.types.iter().filter(|known| has_room(known, &claim.requests));
-        types
-            .any(|known| known.offerings.iter().any(|offer| market.covers(known, offer) && allows(claim, known, offer)))
+        types.any(|known| filter.offerings(known).any(|offer| market.covers(known, offer)))
     };
     let sold_out: Vec<_> = sold_out.iter().filter(was_wanted).cloned().collect();
     let message = match sold_out.is_empty() {

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{NodeClaim, NodePool, keys};
-use tenon_model::{Catalog, InstanceType, Labels, ObjectName, Offering, Requirement, Resources};
+use tenon_model::{Catalog, Labels, ObjectName, OfferingFilter, Requirement, Resources};
 
 use super::{lifetime, options};
 use crate::{Inventory, PodRecord, pod::shape_of};
@@ -25,13 +25,9 @@ fn total<'a>(waiting: &PodRecord, others: impl Iterator<Item = &'a PodRecord>) -
 /// Some type that the pool allows has this much room.
 fn has_type_for(pool: &NodePool, catalog: &Catalog, needed: &Resources) -> bool {
     let requirements = pool.spec.template.spec.model_requirements();
-    let is_allowed = |instance_type: &InstanceType, offering: &Offering| {
-        let allows =
-            |it: &Requirement| instance_type.label(offering, &it.key).is_none_or(|value| it.allows(Some(value)));
-        requirements.iter().all(|it| allows(&it.requirement))
-    };
+    let filter = OfferingFilter::new(catalog, requirements.iter().map(|it| &it.requirement), &pool.node_labels());
     let mut roomy = catalog.types.iter().filter(|instance_type| needed.fits_in(&instance_type.allocatable));
-    roomy.any(|instance_type| instance_type.offerings.iter().any(|offering| is_allowed(instance_type, offering)))
+    roomy.any(|instance_type| filter.offerings(instance_type).next().is_some())
 }
 
 impl Inventory {

@@ -2,48 +2,17 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
 use tenon_api::{Effective, Layer, NodeClaim};
-use tenon_model::{Catalog, InstanceType, Labels, Node, Offering, Operator, Requirement, Text, keys};
-
-/// What a claim's requirements allow.
-struct Allowed<'a> {
-    /// Apart from the other requirements, because it can list hundreds of names.
-    types: Option<FxHashSet<&'a str>>,
-    requirements: Vec<Requirement>,
-    labels: &'a Labels,
-}
-
-impl<'a> Allowed<'a> {
-    fn new(claim: &'a NodeClaim, labels: &'a Labels, catalog: &Catalog) -> Self {
-        let mut allowed = Self { types: None, requirements: Vec::new(), labels };
-        for stated in &claim.spec.node.requirements {
-            if stated.key == keys::INSTANCE_TYPE && stated.operator == Operator::In && allowed.types.is_none() {
-                allowed.types = Some(stated.values.iter().map(String::as_str).collect());
-            } else if !catalog.provider_keys.contains(stated.key.as_str()) {
-                allowed.requirements.push(stated.to_model().requirement);
-            }
-        }
-        allowed
-    }
-
-    fn lists(&self, instance_type: &InstanceType) -> bool {
-        self.types.as_ref().is_none_or(|types| types.contains(instance_type.name.as_str()))
-    }
-
-    fn allows(&self, instance_type: &InstanceType, offering: &Offering) -> bool {
-        let value = |key| instance_type.label(offering, key).or_else(|| self.labels.get(key)).map(Text::as_str);
-        self.requirements.iter().all(|requirement| requirement.allows(value(&requirement.key)))
-    }
-}
+use tenon_model::{Catalog, InstanceType, Node, Offering, OfferingFilter, Operator, keys};
 
 /// The offerings that the claim allows and that have room for its requests.
 pub fn offerings_for<'a>(claim: &NodeClaim, catalog: &'a Catalog) -> Vec<(&'a InstanceType, Vec<&'a Offering>)> {
     let requests = claim.spec.resources.requests.to_model().unwrap_or_default();
     let labels = claim.metadata.labels.iter().flatten().map(|(key, value)| (key.into(), value.into())).collect();
-    let allowed = Allowed::new(claim, &labels, catalog);
-    let types = catalog.types.iter().filter(|known| allowed.lists(known) && requests.fits_in(&known.allocatable));
-    types.map(|known| (known, known.offerings.iter().filter(|offer| allowed.allows(known, offer)).collect())).collect()
+    let requirements = claim.spec.node.model_requirements();
+    let filter = OfferingFilter::new(catalog, requirements.iter().map(|stated| &stated.requirement), &labels);
+    let allowed = catalog.types.iter().map(|known| (known, filter.offerings(known).collect::<Vec<_>>()));
+    allowed.filter(|(known, offerings)| !offerings.is_empty() && requests.fits_in(&known.allocatable)).collect()
 }
 
 /// Adds the taints and labels of the type that [`expect_launch`] chose, where the pool has none of its own.
@@ -64,20 +33,14 @@ pub(super) fn add_type_values(node: &mut Node, claim: &NodeClaim, catalog: Optio
 pub(super) fn expect_launch(node: &mut Node, claim: &NodeClaim, catalog: Option<&Catalog>) {
     let requests = claim.spec.resources.requests.to_model().unwrap_or_default();
     // Whatever is launched holds at least the pods that the claim was made for.
-    (node.capacity, node.allocatable) = (requests.clone(), requests.clone());
+    (node.capacity, node.allocatable) = (requests.clone(), requests);
     let Some(catalog) = catalog else { return };
-    let allowed = Allowed::new(claim, &node.labels, catalog);
     let rank = |offering: &Offering| (!offering.available, offering.price);
     let mut cheapest: Option<(&InstanceType, &Offering)> = None;
-    for candidate in &catalog.types {
-        if !allowed.lists(candidate) || !requests.fits_in(&candidate.allocatable) {
-            continue;
-        }
-        if candidate.offerings.iter().any(|offering| allowed.allows(candidate, offering)) {
-            node.capacity.raise_to(&candidate.capacity);
-        }
-        for offering in &candidate.offerings {
-            if cheapest.is_none_or(|(_, best)| rank(offering) < rank(best)) && allowed.allows(candidate, offering) {
+    for (candidate, offerings) in offerings_for(claim, catalog) {
+        node.capacity.raise_to(&candidate.capacity);
+        for offering in offerings {
+            if cheapest.is_none_or(|(_, best)| rank(offering) < rank(best)) {
                 cheapest = Some((candidate, offering));
             }
         }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{
-    ClaimSpec, InstanceType, Launch, ObjectName, Offering, Pod, Pool, Requirement, Resources, Snapshot, keys,
+    ClaimSpec, InstanceType, Launch, ObjectName, Offering, OfferingFilter, Pod, Pool, Requirement, Resources, Snapshot,
+    keys,
 };
 
 use super::Report;
@@ -44,10 +45,8 @@ fn binding_requirements(pod: &Pod) -> impl Iterator<Item = &Requirement> {
 }
 
 impl Choice<'_> {
-    fn meets(&self, instance_type: &InstanceType, offering: &Offering, requirement: &Requirement) -> bool {
-        let value = instance_type.label(offering, &requirement.key).or_else(|| self.claim.labels.get(&requirement.key));
-        let is_unknown = value.is_none() && self.pool.catalog.provider_keys.contains(&requirement.key);
-        is_unknown || requirement.allows(value.map(|value| value.as_str()))
+    fn filter<'r>(&self, requirements: impl IntoIterator<Item = &'r Requirement>) -> OfferingFilter<'r> {
+        OfferingFilter::new(&self.pool.catalog, requirements, &self.claim.labels)
     }
 
     fn claim_requirements(&self) -> impl Iterator<Item = &Requirement> {
@@ -59,12 +58,10 @@ impl Choice<'_> {
     }
 
     fn alternatives(&self) -> String {
+        let filter = self.filter(self.claim_requirements());
         let lowest_price = |other: &InstanceType| {
-            let allowed = |offering: &&Offering| {
-                offering.available
-                    && self.claim_requirements().all(|requirement| self.meets(other, offering, requirement))
-            };
-            other.offerings.iter().filter(allowed).map(|offering| offering.price).min_by(f64::total_cmp)
+            let available = filter.offerings(other).filter(|offering| offering.available);
+            available.map(|offering| offering.price).min_by(f64::total_cmp)
         };
         let allowed: Vec<_> =
             self.other_types().filter_map(|other| Some((lowest_price(other)?, &other.name))).collect();
@@ -80,12 +77,10 @@ impl Choice<'_> {
     /// One line for each objection, commonest first, with the dearest type that it rules out: the nearest miss.
     fn cheaper_types(&self) -> Vec<String> {
         let mut by_objection = BTreeMap::<String, Vec<(f64, &str)>>::new();
+        let in_pool = self.filter(self.pool.requirements.iter().map(|stated| &stated.requirement));
         for other in self.other_types() {
-            let is_cheaper = |offering: &&Offering| {
-                offering.price < self.claim.price
-                    && self.pool.requirements.iter().all(|stated| self.meets(other, offering, &stated.requirement))
-            };
-            let cheaper: Vec<_> = other.offerings.iter().filter(is_cheaper).collect();
+            let cheaper: Vec<_> =
+                in_pool.offerings(other).filter(|offering| offering.price < self.claim.price).collect();
             if let Some(price) = cheaper.iter().map(|offering| offering.price).min_by(f64::total_cmp) {
                 by_objection.entry(self.objection(other, cheaper)).or_default().push((price, &other.name));
             }
@@ -113,7 +108,8 @@ impl Choice<'_> {
         // The claim's list of types is the outcome of the choice, not a cause.
         let claimed = self.claim_requirements().filter(|requirement| requirement.key != keys::INSTANCE_TYPE);
         for requirement in self.selected.iter().copied().chain(claimed) {
-            offerings.retain(|offering| self.meets(other, offering, requirement));
+            let filter = self.filter([requirement]);
+            offerings.retain(|offering| filter.allows(other, offering));
             if offerings.is_empty() {
                 return format!("ruled out by {requirement}");
             }
