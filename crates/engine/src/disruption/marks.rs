@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use jiff::Timestamp;
+use serde_json::{Value, json};
 use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
 use tenon_inventory::{Inventory, NodeRecord, OUTGOING};
 use tenon_model::{Effect, Text};
@@ -12,6 +13,10 @@ use crate::{
     agenda::Job,
     step::{Step, Subject, condition_of, has_reached, name_of},
 };
+
+/// Karpenter sets the same `karpenter.sh/disrupted` taint. This annotation repeats the `timeAdded` of Tenon's, so it
+/// says nothing of a taint that was set later.
+const TAINTED_AT: &str = "internal.tenon.sh/tainted-at";
 
 fn is_ours(taint: &NodeTaint) -> bool {
     [keys::DISRUPTED_TAINT, OUTGOING].contains(&taint.key.as_str())
@@ -35,6 +40,19 @@ pub fn unmarked_taints(node: &NodeRecord) -> Vec<NodeTaint> {
     node.spec.taints.iter().filter(|taint| !is_ours(taint)).cloned().collect()
 }
 
+/// A patch that lifts the taints which Tenon's moves set and leaves Karpenter's, if there is anything to clear.
+pub fn without_own_marks(node: &NodeRecord) -> Option<Value> {
+    let annotation = node.metadata.annotations.get(TAINTED_AT);
+    let tainted_at = annotation.and_then(|text| text.parse::<Timestamp>().ok());
+    let mut taints = node.spec.taints.clone();
+    taints.retain(|taint| match taint.key.as_str() {
+        keys::DISRUPTED_TAINT => tainted_at.is_none() || taint.time_added != tainted_at,
+        key => key != OUTGOING,
+    });
+    (annotation.is_some() || taints != node.spec.taints)
+        .then(|| json!({"metadata": {"annotations": {TAINTED_AT: null}}, "spec": {"taints": taints}}))
+}
+
 /// For a claim that is not being deleted. This also clears what a process that stopped during a move has left.
 pub fn keep_marks(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
     let state = &step.memory.disruption;
@@ -46,8 +64,11 @@ pub fn keep_marks(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
     let present = node.spec.taints.iter().filter(|taint| is_ours(taint));
     if !present.map(|taint| (taint.key.as_str(), taint.effect)).eq(wanted) {
         let mut taints = unmarked_taints(node);
-        taints.extend(wanted.map(|(key, effect)| NodeTaint { key: key.into(), value: None, effect, time_added: None }));
-        step.patch(node.target(), json!({"spec": {"taints": taints}}), None);
+        // The API server keeps whole seconds.
+        let time_added = cause.map(|_| Timestamp::constant(step.now.as_second(), 0));
+        taints.extend(wanted.map(|(key, effect)| NodeTaint { key: key.into(), value: None, effect, time_added }));
+        let patch = json!({"metadata": {"annotations": {TAINTED_AT: time_added}}, "spec": {"taints": taints}});
+        step.patch(node.target(), patch, None);
     }
     if let Some(cause) = cause {
         let reason = step.condition(claim, Condition::DISRUPTION_REASON, ConditionStatus::True);

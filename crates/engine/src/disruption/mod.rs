@@ -38,7 +38,7 @@ pub use self::{
     assumption::assume_moved,
     back_off::note_purchases,
     course::follow,
-    marks::{is_marked, keep_marks, unmarked_taints},
+    marks::{is_marked, keep_marks, unmarked_taints, without_own_marks},
     progress::step as advance,
     report::Summary,
     review::step as review,

@@ -5,7 +5,7 @@ use tenon_api::keys;
 use tenon_inventory::{Inventory, Object};
 
 use super::{is_marked, nomination::without_nomination, without_hold};
-use crate::{Write, disruption::unmarked_taints};
+use crate::{Write, disruption::without_own_marks};
 
 /// The write that clears Tenon's hold on a node, a move's taints or the nomination of a pod, if there is one.
 pub fn release(object: Object) -> Option<Write> {
@@ -20,9 +20,15 @@ pub fn release(object: Object) -> Option<Write> {
         // Termination labels a node as it taints it.
         let is_draining = node.metadata.deletion_timestamp.is_some()
             || node.label(keys::EXCLUDE_FROM_LOAD_BALANCERS) == Some("karpenter");
-        let taints = if is_draining { node.spec.taints.clone() } else { unmarked_taints(node) };
-        return (node.is_held() || taints != node.spec.taints)
-            .then(|| Write::Patch(guarded(without_hold(node, taints))));
+        // A held node has no move's taint.
+        let patch = if node.is_held() {
+            without_hold(node, node.spec.taints.clone())
+        } else if is_draining {
+            return None;
+        } else {
+            without_own_marks(node)?
+        };
+        return Some(Write::Patch(guarded(patch)));
     }
     inventory.pod(&name).filter(|pod| is_marked(pod)).map(|pod| Write::PatchStatus(guarded(without_nomination(pod))))
 }
