@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Call, Catalog, Cluster, Error, NodeClass, NodeClassKind, Provider, Setting, Settings};
+use crate::{Call, Catalog, Claim, Cluster, Error, NodeClass, NodeClassKind, Provider, Setting, Settings};
 
 /// What Tenon knows of a provider before it has credentials or a cluster.
 pub trait Plugin: Send + Sync {
@@ -83,6 +83,12 @@ pub trait Plugin: Send + Sync {
     /// version must read it. The default has nothing to add to the offline catalog.
     fn survey<'a>(&'a self, _settings: &'a Settings) -> Call<'a, Option<Value>> {
         Box::pin(async { Ok(None) })
+    }
+
+    /// Why Karpenter might never delete this claim's instance, and what to do before going back to it. `tenon release`
+    /// asks about each claim, and lists those that get an answer. It must need neither credentials nor a network.
+    fn hand_over_warning(&self, _claim: &Claim) -> Option<&'static str> {
+        None
     }
 
     /// Whether its instances cost nothing and create their own Nodes. `tenon lab` runs such a provider as it is, and

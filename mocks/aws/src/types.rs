@@ -71,6 +71,8 @@ impl InstanceType {
             "instanceStorageInfo": (self.nvme_gb > 0).then_some(storage),
             "ebsInfo": {
                 "ebsOptimizedSupport": "default",
+                "attachmentLimitType": "shared",
+                "maximumEbsAttachments": 27 - u64::from(self.nvme_gb > 0) - self.gpus - self.neuron_devices,
                 "ebsOptimizedInfo": {"baselineBandwidthInMbps": 650, "maximumBandwidthInMbps": 4750},
             },
             "networkInfo": {

@@ -35,6 +35,7 @@ fn sku(size: &Size) -> Value {
     let mut capabilities = vec![
         ("vCPUs", size.cpus.to_string()),
         ("vCPUsAvailable", size.cpus.to_string()),
+        ("MaxDataDiskCount", (2 * size.cpus).min(32).to_string()),
         ("MemoryGB", size.memory_gib.to_string()),
         ("CpuArchitectureType", if size.arm { "Arm64" } else { "x64" }.into()),
         ("HyperVGenerations", if size.arm { "V2" } else { "V1,V2" }.into()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tenon_provider::{Call, Catalog, Cluster, Error, NodeClass, NodeClassKind, Plugin, Provider, Setting, Settings};
+use tenon_provider::{Call, Catalog, Claim, Cluster, Error, NodeClass, NodeClassKind, Plugin, Provider, Setting, Settings};
 
 use crate::{
     api::Region,
@@ -56,6 +56,13 @@ impl Plugin for Azure {
 
     fn reserved_labels(&self) -> Vec<&'static str> {
         vec!["kubernetes.azure.com", "agentpool", "storageprofile", "storagetier", "accelerator"]
+    }
+
+    fn hand_over_warning(&self, claim: &Claim) -> Option<&'static str> {
+        claim.annotations.contains_key(crate::machine::MACHINE_ID_ANNOTATION).then_some(
+            "Karpenter never deletes an AKS machine that it cannot see. Before you start it, give it Tenon's \
+             AKS_MACHINES_POOL_NAME, and MANAGE_EXISTING_AKS_MACHINES=true or PROVISION_MODE=aksmachineapi",
+        )
     }
 
     fn planning_fields(&self) -> Vec<&'static str> {

@@ -23,6 +23,8 @@ pub struct Launch {
     pub claim: Text,
     labels: Labels,
     capacity: BTreeMap<Text, i64>,
+    /// A record without it had nothing deducted.
+    allocatable: Option<BTreeMap<Text, i64>>,
     boots_tainted: bool,
 }
 
@@ -58,6 +60,7 @@ pub fn manifest(claim: &Claim, offer: &Offer, cluster: &Value, workload: &str) -
         claim: claim.name.clone(),
         labels,
         capacity: instance_type.capacity.iter().map(|(name, amount)| (name.clone(), amount)).collect(),
+        allocatable: Some(instance_type.allocatable.iter().map(|(name, amount)| (name.clone(), amount)).collect()),
         boots_tainted: template.bootstrap.as_ref().is_some_and(clones::is_kubeadm),
     };
     let mut metadata = Metadata::of(&template.deployment).tracked();
@@ -113,7 +116,7 @@ pub fn instance(machine: &Value) -> Instance {
         created: machine.text("/metadata/creationTimestamp").parse::<jiff::Timestamp>().ok().map(Into::into),
         labels: launch.labels,
         boots_with_startup_taints: launch.boots_tainted,
-        allocatable: capacity.clone(),
+        allocatable: launch.allocatable.map_or_else(|| capacity.clone(), Resources::from_iter),
         capacity,
         ..Instance::default()
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tenon_provider::{Call, Catalog, Cluster, Error, NodeClass, NodeClassKind, Plugin, Provider, Setting, Settings};
+use tenon_provider::{Call, Catalog, Claim, Cluster, Error, NodeClass, NodeClassKind, Plugin, Provider, Setting, Settings};
 
-use crate::{management::SETTINGS, provider::NODE_CLASS};
+use crate::{keys, management::SETTINGS, provider::NODE_CLASS};
 
 /// `--provider cluster-api`.
 pub struct ClusterApiPlugin;
@@ -29,6 +29,13 @@ impl Plugin for ClusterApiPlugin {
 
     fn settings(&self) -> Vec<Setting> {
         SETTINGS.into()
+    }
+
+    fn hand_over_warning(&self, claim: &Claim) -> Option<&'static str> {
+        (!claim.annotations.contains_key(keys::BOUND_MACHINE)).then_some(
+            "Karpenter never deletes a standalone Machine. Delete these NodeClaims while Tenon runs, or delete their \
+             Machines yourself",
+        )
     }
 
     /// The provider needs watches and conditional deletions, which [`Cluster`] lacks. A client of its own would go on

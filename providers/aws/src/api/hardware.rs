@@ -12,7 +12,7 @@ use super::{
     filter,
     query::items,
 };
-use crate::catalog::{Device, Hardware, NetworkCard};
+use crate::catalog::{Device, EbsAttachments, Hardware, NetworkCard};
 
 listed! {
     Type by "DescribeInstanceTypes" in pages of Some(100),
@@ -55,6 +55,8 @@ replies! {
     Ebs {
         ebs_optimized_support: String,
         ebs_optimized_info: EbsSpeed,
+        maximum_ebs_attachments: Option<u32>,
+        attachment_limit_type: String,
     }
     EbsSpeed {
         maximum_bandwidth_in_mbps: Option<u32>,
@@ -167,6 +169,7 @@ impl From<Type> for Hardware {
             interfaces: card.maximum_network_interfaces,
             baseline_gbps: card.baseline_bandwidth_in_gbps,
         };
+        let shared = it.ebs_info.attachment_limit_type == "shared";
         let is_ebs_optimized = it.ebs_info.ebs_optimized_support == "default";
         Self {
             name: it.instance_type,
@@ -180,6 +183,7 @@ impl From<Type> for Hardware {
             cpu_features: processor.supported_features,
             nitro_enclaves: it.nitro_enclaves_support.map(|support| support == "supported"),
             ebs_mbps: it.ebs_info.ebs_optimized_info.maximum_bandwidth_in_mbps.filter(|_| is_ebs_optimized),
+            ebs_attachments: it.ebs_info.maximum_ebs_attachments.map(|maximum| EbsAttachments { maximum, shared }),
             local_storage_gb: storage.as_ref().and_then(|storage| storage.total_size_in_g_b),
             local_nvme: storage.is_some_and(|storage| storage.nvme_support != "unsupported"),
             network_cards: network.network_cards.into_iter().map(card).collect(),

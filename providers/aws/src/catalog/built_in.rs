@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use tenon_provider::keys;
 
-use super::{Hardware, NetworkCard, Survey, general, special};
+use super::{Hardware, NetworkCard, Survey, attachments, general, special};
 
 /// Three, as most clusters have subnets in three zones.
 const ZONES: [&str; 3] = ["us-east-1a", "us-east-1b", "us-east-1c"];
@@ -85,6 +85,7 @@ impl Shape {
             cpu_manufacturer: maker.into(),
             cpu_features: nests.then(|| "nested-virtualization".into()).into_iter().collect(),
             ebs_mbps: Some(self.ebs_mbps),
+            ebs_attachments: Some(attachments::built_in(self.family, self.cpus)),
             local_storage_gb: Some(self.nvme_gb).filter(|size| *size > 0),
             local_nvme: self.nvme_gb > 0,
             network_cards: vec![NetworkCard { interfaces: (self.pods - 2) / (addresses - 1), baseline_gbps }],

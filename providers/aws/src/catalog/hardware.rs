@@ -27,6 +27,7 @@ pub struct Hardware {
     pub nitro_enclaves: Option<bool>,
     /// `ebsInfo.ebsOptimizedInfo.maximumBandwidthInMbps`, only if `ebsOptimizedSupport` is `default`.
     pub ebs_mbps: Option<u32>,
+    pub ebs_attachments: Option<EbsAttachments>,
     /// `instanceStorageInfo.totalSizeInGB`.
     pub local_storage_gb: Option<u32>,
     /// Whether there is such storage, and its `nvmeSupport` is not `unsupported`.
@@ -57,6 +58,15 @@ pub struct NetworkCard {
     pub interfaces: u32,
     /// `baselineBandwidthInGbps`.
     pub baseline_gbps: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EbsAttachments {
+    /// `ebsInfo.maximumEbsAttachments`, which includes the root volume.
+    pub maximum: u32,
+    /// Whether `ebsInfo.attachmentLimitType` is `shared`, so that network interfaces count against the maximum.
+    pub shared: bool,
 }
 
 /// Alike GPUs or accelerators.

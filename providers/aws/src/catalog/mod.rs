@@ -1,5 +1,6 @@
 //! From what a region sells to what a class can launch.
 
+mod attachments;
 mod bandwidth;
 mod built_in;
 mod capacity;
@@ -21,7 +22,7 @@ use tenon_provider::{Catalog, InstanceType};
 
 pub use self::{
     capacity::{EFA, NITRO_SANDBOX},
-    hardware::{Device, Hardware, NetworkCard},
+    hardware::{Device, EbsAttachments, Hardware, NetworkCard},
     offline::{OFFLINE_CAVEAT, offline},
     survey::Survey,
 };
@@ -70,6 +71,7 @@ pub fn build(survey: &Survey, class: &Class, options: &Options, observed: &Obser
             labels,
             capacity,
             allocatable,
+            volume_limits: attachments::volume_limits(hardware, class),
             offerings,
             ..Default::default()
         }

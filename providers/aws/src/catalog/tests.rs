@@ -234,3 +234,22 @@ fn every_type_agrees_with_the_shared_price_list() {
         assert!(ours.offerings.iter().all(|offering| (offering.price / price - 1.0).abs() < 0.002), "{}", ours.name);
     }
 }
+
+#[test]
+fn a_type_attaches_what_the_ebs_driver_will_report() {
+    let limit = |fields: &Value, name| planned(fields, name).volume_limits.get("ebs.csi.aws.com").copied();
+    let usual = [("m5.large", 26), ("m5d.4xlarge", 24), ("c7g.large", 26), ("m7i.large", 31), ("r8g.24xlarge", 63)];
+    for (name, expected) in usual.into_iter().chain([("g5.48xlarge", 8)]) {
+        assert_eq!(limit(&json!({}), name), Some(expected), "{name}");
+    }
+    let two_disks = json!({"amiSelectorTerms": [{"alias": "bottlerocket@latest"}]});
+    assert_eq!(limit(&two_disks, "m5.large"), Some(25));
+    let interface = |index| json!({"networkCardIndex": 0, "deviceIndex": index, "interfaceType": "interface"});
+    let two_interfaces = json!({"networkInterfaces": [interface(0), interface(1)]});
+    assert_eq!([limit(&two_interfaces, "m5.large"), limit(&two_interfaces, "m7i.large")], [Some(25), Some(31)]);
+
+    // As in a catalog that was saved without the figure.
+    let [unknown, xen] = ["nitro", "xen"].map(|it| Hardware { hypervisor: it.into(), ..Hardware::default() });
+    let limits = |hardware| Vec::from_iter(attachments::volume_limits(hardware, &class(&json!({}))).into_values());
+    assert_eq!([limits(&unknown), limits(&xen)], [vec![], vec![38]]);
+}

@@ -34,6 +34,8 @@ pub const CAVEAT: &str = "prices are built-in list prices for eastus, with spot 
 /// Karpenter never offers these isolated sizes.
 const EXCLUDED: [&str; 2] = ["Standard_E64i_v3", "Standard_E64is_v3"];
 
+const DISK_DRIVER: &str = "disk.csi.azure.com";
+
 /// The vCPUs that are left, by quota family in lower case.
 pub type Quota = BTreeMap<String, i64>;
 
@@ -64,7 +66,8 @@ pub fn build(survey: &Survey, class: &Class, defaults: &NodeDefaults, supply: &S
         labels.extend(shared.clone());
         let capacity = size.capacity(&class.spec, defaults);
         let (allocatable, offerings) = (size.allocatable(&capacity), places.offerings(size));
-        Some(InstanceType { name: (&size.name).into(), labels, capacity, allocatable, offerings, ..Default::default() })
+        let volume_limits = size.max_data_disks.map(|count| (DISK_DRIVER.into(), count)).into_iter().collect();
+        Some(InstanceType { name: (&size.name).into(), labels, capacity, allocatable, volume_limits, offerings, ..Default::default() })
     });
     Catalog { types: types.collect(), provider_keys: labels::provider_keys().collect(), ..Catalog::default() }
 }

@@ -10,14 +10,15 @@ use super::{Price, Size, Survey};
 pub static BUILT_IN: LazyLock<Survey> = LazyLock::new(|| {
     let general = GENERAL.iter().flat_map(|&(family, features, version, gib_per_cpu, price_per_cpu, cpus)| {
         cpus.iter().map(move |&cpus| {
+            let max_data_disks = Some(max_data_disks(family, features, version, cpus));
             let version = if version == 1 { String::new() } else { format!("_v{version}") };
             let size = size(family, cpus, features, &version, gib_per_cpu * cpus as f64);
             // Azure quotes at most four decimals.
-            (size, (price_per_cpu * cpus as f64 * 1e4).round() / 1e4)
+            (Size { max_data_disks, ..size }, (price_per_cpu * cpus as f64 * 1e4).round() / 1e4)
         })
     });
-    let with_gpus = GPU.iter().map(|&(cpus, features, gpu, version, memory_gib, gpus, price)| {
-        (Size { gpus, ..size("NC", cpus, features, &format!("_{gpu}_v{version}"), memory_gib as f64) }, price)
+    let with_gpus = GPU.iter().map(|&(cpus, features, gpu, version, memory_gib, gpus, disks, price)| {
+        (Size { gpus, max_data_disks: Some(disks), ..size("NC", cpus, features, &format!("_{gpu}_v{version}"), memory_gib as f64) }, price)
     });
     let priced = |(size, price): (Size, f64)| ((size.name.clone(), Price { on_demand: Some(price), spot: None }), size);
     let (prices, sizes) = general.chain(with_gpus).map(priced).unzip();
@@ -38,6 +39,21 @@ fn size(family: &str, cpus: i64, features: &str, suffix: &str, memory_gib: f64) 
         trusted_launch: true,
         spot: true,
         ..Size::default()
+    }
+}
+
+fn max_data_disks(family: &str, features: &str, version: u8, cpus: i64) -> u32 {
+    match (family, version, cpus) {
+        // AMD's sixth generation keeps the older limits.
+        (_, 6, _) if !features.starts_with('a') => match cpus {
+            ..=2 => 8,
+            3..=16 => 3 * cpus as u32,
+            17..=20 => 48,
+            _ => 64,
+        },
+        ("D" | "DS", 2, _) => 4 * cpus as u32,
+        ("B", _, 12) => 16,
+        _ => (2 * cpus as u32).min(32),
     }
 }
 
@@ -111,15 +127,15 @@ const GENERAL: &[Series] = &[
     ("F", "ams", 6, 8.0, 0.0895, TO_64),
 ];
 
-/// The NC family, size by size: vCPUs, feature letters, GPU, version, GiB, GPUs and price.
-const GPU: &[(i64, &str, &str, u8, i64, i64, f64)] = &[
-    (4, "as", "T4", 3, 28, 1, 0.526),
-    (8, "as", "T4", 3, 56, 1, 0.752),
-    (16, "as", "T4", 3, 110, 1, 1.204),
-    (64, "as", "T4", 3, 440, 4, 4.352),
-    (24, "ads", "A100", 4, 220, 1, 3.673),
-    (48, "ads", "A100", 4, 440, 2, 7.346),
-    (96, "ads", "A100", 4, 880, 4, 14.692),
-    (40, "ads", "H100", 5, 320, 1, 6.98),
-    (80, "adis", "H100", 5, 640, 2, 13.96),
+/// The NC family, size by size: vCPUs, feature letters, GPU, version, GiB, GPUs, data disks and price.
+const GPU: &[(i64, &str, &str, u8, i64, i64, u32, f64)] = &[
+    (4, "as", "T4", 3, 28, 1, 8, 0.526),
+    (8, "as", "T4", 3, 56, 1, 16, 0.752),
+    (16, "as", "T4", 3, 110, 1, 32, 1.204),
+    (64, "as", "T4", 3, 440, 4, 32, 4.352),
+    (24, "ads", "A100", 4, 220, 1, 8, 3.673),
+    (48, "ads", "A100", 4, 440, 2, 16, 7.346),
+    (96, "ads", "A100", 4, 880, 4, 32, 14.692),
+    (40, "ads", "H100", 5, 320, 1, 8, 6.98),
+    (80, "adis", "H100", 5, 640, 2, 16, 13.96),
 ];

@@ -29,6 +29,8 @@ pub struct Size {
     /// The largest OS disk that fits the local storage.
     #[serde(rename = "ephemeralDiskGB")]
     pub ephemeral_disk_gb: u32,
+    /// A catalog may have been saved without it.
+    pub max_data_disks: Option<u32>,
     pub premium_storage: bool,
     /// The built-in table does not know.
     pub accelerated_networking: Option<bool>,
@@ -68,6 +70,7 @@ impl Size {
             zones: sorted(places().flat_map(|it| texts(&it["zones"])).filter(is_open)),
             ultra_ssd_zones: sorted(ultra_zones.chain(can.has("UltraSSDAvailable").then_some(REGIONAL))),
             ephemeral_disk_gb: can.ephemeral_disk_gb(),
+            max_data_disks: can.get("MaxDataDiskCount").and_then(|count| count.parse().ok()),
             premium_storage: can.has("PremiumIO"),
             accelerated_networking: Some(can.has("AcceleratedNetworkingEnabled")),
             encryption_at_host: can.has("EncryptionAtHostSupported"),

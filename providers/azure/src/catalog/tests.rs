@@ -22,7 +22,7 @@ pub fn survey() -> Survey {
     let mut barred = sku("D16s_v5", "DSv5", "vCPUs=16 MemoryGB=64");
     barred["restrictions"][0]["type"] = "Location".into();
     let skus = [
-        sku("D2s_v5", "DSv5", "vCPUs=2 MemoryGB=8 EncryptionAtHostSupported=True"),
+        sku("D2s_v5", "DSv5", "vCPUs=2 MemoryGB=8 MaxDataDiskCount=4 EncryptionAtHostSupported=True"),
         sku("D4s_v5", "DSv5", "vCPUs=4 MemoryGB=16 TrustedLaunchDisabled=True"),
         sku("D8s_v5", "DSv5", "vCPUs=8 MemoryGB=32 LowPriorityCapable=False"),
         sku("D4ps_v6", "DPSv6", "vCPUs=4 MemoryGB=16 CpuArchitectureType=Arm64 HyperVGenerations=V2"),
@@ -162,5 +162,20 @@ fn a_saved_survey_is_checked() {
         *saved.pointer_mut(pointer).unwrap() = value;
         let error = Survey::read(&saved).expect_err(pointer).to_string();
         assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_size_attaches_its_published_number_of_data_disks() {
+    let limit = |catalog: &Catalog, name: &str| {
+        let size = catalog.types.iter().find(|it| it.name == format!("Standard_{name}")).expect(name);
+        size.volume_limits.get("disk.csi.azure.com").copied()
+    };
+    let surveyed = catalog(&Class::default(), &Supply::default());
+    assert_eq!([limit(&surveyed, "D2s_v5"), limit(&surveyed, "D4s_v5")], [Some(4), None]);
+    let built_in = offline(&Settings::default(), None, None).unwrap();
+    let published = [("D2s_v5", 4), ("E48s_v5", 32), ("D4s_v6", 12), ("E20s_v6", 48), ("D4as_v6", 8), ("DS2_v2", 8)];
+    for (name, expected) in published.into_iter().chain([("B12ms", 16), ("NC24ads_A100_v4", 8)]) {
+        assert_eq!(limit(&built_in, name), Some(expected), "{name}");
     }
 }

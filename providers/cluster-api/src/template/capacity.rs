@@ -36,6 +36,29 @@ pub fn resources(Template { deployment, infrastructure, .. }: &Template) -> Resu
     }
 }
 
+/// An infrastructure template states a machine's raw size, of which the kernel and the kubelet keep some. An annotation
+/// states what pods can use.
+pub fn allocatable(deployment: &Value, capacity: &Resources) -> Resources {
+    /// As Karpenter assumes of a virtual machine.
+    const KERNEL_MEMORY_SHARE: f64 = 0.075;
+    /// The kubelet's default eviction thresholds.
+    const EVICTION_MEMORY: i64 = 100 << 20;
+    const EVICTION_DISK_SHARE: f64 = 0.1;
+
+    let mut allocatable = capacity.clone();
+    for (name, suffix, share, fixed) in [
+        (keys::MEMORY, "memory", KERNEL_MEMORY_SHARE, EVICTION_MEMORY),
+        (keys::EPHEMERAL_STORAGE, "ephemeral-disk", EVICTION_DISK_SHARE, 0),
+    ] {
+        if let Some(raw) = capacity.entry(name)
+            && deployment.annotation(&hint(suffix)).is_none()
+        {
+            allocatable.set(name, (raw - (raw as f64 * share).ceil() as i64 - fixed).max(0));
+        }
+    }
+    allocatable
+}
+
 fn quantity(text: &str) -> Result<Quantity, String> {
     let amount = text.parse::<Quantity>().map_err(|error| error.to_string())?;
     if amount.is_negative() { Err(format!("{text:?} is negative; write 0 or more")) } else { Ok(amount) }

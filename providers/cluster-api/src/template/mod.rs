@@ -57,7 +57,7 @@ impl Template {
         Ok(InstanceType {
             name: name.into(),
             labels,
-            allocatable: capacity.clone(),
+            allocatable: capacity::allocatable(&self.deployment, &capacity),
             capacity,
             volume_limits: capacity::volume_limits(&self.deployment)?,
             offerings: vec![Offering { labels: Arc::new(market), price, available, ..Offering::default() }],

@@ -25,6 +25,7 @@ fn a_machine_stands_alone_without_taints_and_refers_to_its_clones() {
         let instance = machine::instance(&merged(machine, &json!({"spec": {"providerID": "metal://1"}})));
         assert_eq!([&instance.provider_id, &instance.labels[well_known::ZONE]], ["metal://1", "a"]);
         assert_eq!((instance.allocatable.get("cpu"), instance.boots_with_startup_taints), (2000, true));
+        assert!(instance.allocatable.get("memory") < instance.capacity.get("memory"));
     }
 }
 

@@ -114,3 +114,16 @@ fn a_claim_gets_the_cheapest_selected_type_that_suits_it() {
     let misspelt = json!({"scalableResourceSelector": {"matchExpressions": [{"key": "a", "operator": "Is"}]}});
     assert!(catalog::selected(&all, &misspelt).is_err_and(|failure| failure.reason == Some("InvalidSelector")));
 }
+
+#[test]
+fn a_reserve_comes_off_a_machines_raw_size_but_not_off_an_annotation() {
+    let mut raw = template(json!({}));
+    raw.infrastructure["status"]["capacity"]["ephemeral-storage"] = "100Gi".into();
+    let known = raw.instance_type("small", 0).unwrap();
+    let room = |name| known.allocatable.get(name);
+    assert_eq!((room("cpu"), room("memory") >> 20, room("ephemeral-storage") >> 30), (2000, 7477, 90));
+    assert_eq!(known.capacity.get("memory"), 8 << 30);
+
+    let stated = template(annotated(&format!("{HINT}/memory"), "7Gi")).instance_type("small", 0).unwrap();
+    assert_eq!(stated.allocatable.get("memory"), 7 << 30);
+}

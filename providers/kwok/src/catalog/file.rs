@@ -96,7 +96,10 @@ impl Reader {
         if offerings.len() > MAX_OFFERINGS_PER_TYPE || self.offerings > MAX_OFFERINGS {
             return Err(too_many_offerings());
         }
-        Ok(super::instance_type(name, platform, capacity(entry)?, offerings))
+        let volume_limits = optional(entry, "volumeLimits")
+            .map_err(|problem| format!("{problem}; give each CSI driver a whole number"))?
+            .unwrap_or_default();
+        Ok(InstanceType { volume_limits, ..super::instance_type(name, platform, capacity(entry)?, offerings) })
     }
 
     /// One offering for each combination of the values that the entry lists.
@@ -206,7 +209,7 @@ mod tests {
     use super::*;
 
     const TYPE: &str = r#"{"name": "m5.large", "Architecture": "amd64", "operatingSystems": ["linux", "windows"],
-        "resources": {"cpu": 2, "memory": "8192Mi"},
+        "resources": {"cpu": 2, "memory": "8192Mi"}, "volumeLimits": {"disk.test": 25},
         "offerings": [{"price": 0.1, "Available": false, "ReservationCapacity": 3, "requirements": [
             {"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["a", "b"]},
             {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["reserved"]}]}]}"#;
@@ -222,6 +225,7 @@ mod tests {
         let reservation = Reservation { id: "m5.large/a".into(), remaining: 3 };
         assert_eq!(first.offerings[2].reservation.as_deref(), Some(&reservation));
         assert_eq!(first.allocatable.to_string(), "1.9 CPUs, 7.99 GiB of memory, 110 pods");
+        assert_eq!(first.volume_limits, [("disk.test".into(), 25)].into());
         assert_eq!(first.labels[super::super::MEMORY_LABEL], "8Gi");
     }
 
@@ -232,6 +236,7 @@ mod tests {
             ("price", "prize", "offerings[0]: Price is missing"),
             ("topology.kubernetes.io/zone", "zone", "offerings[0]: Requirements lacks topology.kubernetes.io/zone"),
             ("karpenter.sh/capacity-type", "x", "offerings[0]: Requirements lacks karpenter.sh/capacity-type"),
+            ("25", "-1", "volumeLimits: invalid value"),
             ("8192Mi", "8GB", "resources.memory: \"8GB\" is not a quantity"),
         ] {
             let error = parse(&format!("[\n{}]", TYPE.replace(from, to))).unwrap_err();
