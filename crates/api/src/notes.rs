@@ -34,6 +34,9 @@ pub struct SoldOut {
     pub instance_type: Text,
     pub zone: Text,
     pub capacity_type: Text,
+    /// Set if the cloud named no offering, so that only this pool's failed claim points to it.
+    #[serde(skip_serializing_if = "Text::is_empty")]
+    pub pool: Text,
     pub until: Timestamp,
 }
 

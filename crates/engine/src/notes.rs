@@ -24,10 +24,15 @@ const ERROR_KEPT_FOR: SignedDuration = SignedDuration::from_hours(1);
 /// A shortage can fail hundreds of claims within moments.
 const WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
 
+const EVERY_POOL: &str = "";
+
+/// Each with the pool that it holds for, or [`EVERY_POOL`], and with its expiry.
+type SoldOutMarkets = BTreeMap<(Text, Market), Timestamp>;
+
 #[derive(Default)]
 pub struct Notes {
-    /// By NodeClass, each with its expiry.
-    sold_out: BTreeMap<Text, BTreeMap<Market, Timestamp>>,
+    /// By NodeClass.
+    sold_out: BTreeMap<Text, SoldOutMarkets>,
     /// These three are by pool. `None` overrules a published stall.
     pub stalled_at: BTreeMap<Text, Option<Timestamp>>,
     errors: BTreeMap<Text, CloudError>,
@@ -43,7 +48,7 @@ impl Notes {
 
     pub fn is_sold_out(&self, class: &str, kind: &InstanceType, offering: &Offering, now: Timestamp) -> bool {
         let mut markets = self.sold_out.get(class).into_iter().flatten();
-        markets.any(|(market, until)| now < *until && market.covers(kind, offering))
+        markets.any(|((pool, market), until)| pool == EVERY_POOL && now < *until && market.covers(kind, offering))
     }
 
     pub fn forget_pool(&mut self, pool: &str) {
@@ -53,10 +58,10 @@ impl Notes {
     }
 }
 
-fn entries(markets: &BTreeMap<Market, Timestamp>) -> Vec<SoldOut> {
-    let entry = |(market, until): (&Market, &Timestamp)| {
+fn entries(markets: &SoldOutMarkets) -> Vec<SoldOut> {
+    let entry = |((pool, market), until): (&(Text, Market), &Timestamp)| {
         let Market { instance_type, zone, capacity_type } = market.clone();
-        SoldOut { instance_type, zone, capacity_type, until: *until }
+        SoldOut { instance_type, zone, capacity_type, pool: pool.clone(), until: *until }
     };
     markets.iter().map(entry).collect()
 }
@@ -64,8 +69,14 @@ fn entries(markets: &BTreeMap<Market, Timestamp>) -> Vec<SoldOut> {
 pub fn record_failure(step: &mut Step, claim: &NodeClaim, error: &Error) {
     let (pool, class) = (label_of(claim, keys::NODE_POOL), &claim.spec.node.node_class_ref.name);
     if let Error::InsufficientCapacity { sold_out, .. } = error {
-        let markets = if sold_out.is_empty() { markets_of(step, claim, &pool) } else { sold_out.clone() };
-        if record_sold_out(step, class, &markets) {
+        let is_news = if sold_out.is_empty() {
+            // The cause may lie with the claim, so other pools find out for themselves.
+            let allowed = markets_of(step, claim, &pool);
+            record_sold_out(step, class, &pool, &allowed)
+        } else {
+            record_sold_out(step, class, EVERY_POOL, sold_out)
+        };
+        if is_news {
             step.memory.notes.refused.insert(name_of(claim).into());
         }
     }
@@ -80,17 +91,17 @@ pub fn record_failure(step: &mut Step, claim: &NodeClaim, error: &Error) {
 pub fn record_sold_out_everywhere(step: &mut Step, markets: &[Market]) {
     let classes = step.inventory.classes().filter_map(|class| class["metadata"]["name"].as_str());
     for class in classes.filter(|_| !markets.is_empty()) {
-        record_sold_out(step, class, markets);
+        record_sold_out(step, class, EVERY_POOL, markets);
         wake_pools(step, class);
     }
 }
 
 /// Returns whether any of them is news.
-fn record_sold_out(step: &mut Step, class: &str, markets: &[Market]) -> bool {
+fn record_sold_out(step: &mut Step, class: &str, pool: &str, markets: &[Market]) -> bool {
     let known = step.memory.notes.sold_out.entry(class.into()).or_default();
     known.retain(|_, until| *until > step.now);
     let before = known.len();
-    known.extend(markets.iter().map(|market| (market.clone(), step.now + SOLD_OUT_FOR)));
+    known.extend(markets.iter().map(|market| ((pool.into(), market.clone()), step.now + SOLD_OUT_FOR)));
     known.len() > before
 }
 
@@ -146,11 +157,11 @@ fn current(step: &Step, pool: &NodePool) -> PoolNotes {
     let (published, notes) = (PoolNotes::of(pool), &step.memory.notes);
     let class = pool.spec.template.spec.node_class_ref.name.as_str();
     let mut markets = notes.sold_out.get(class).cloned().unwrap_or_default();
-    for SoldOut { instance_type, zone, capacity_type, until } in published.sold_out {
-        let known = markets.entry(Market { instance_type, zone, capacity_type }).or_insert(until);
+    for SoldOut { instance_type, zone, capacity_type, pool, until } in published.sold_out {
+        let known = markets.entry((pool, Market { instance_type, zone, capacity_type })).or_insert(until);
         *known = until.max(*known);
     }
-    markets.retain(|_, until| *until > step.now);
+    markets.retain(|(scope, _), until| *until > step.now && [EVERY_POOL, name_of(pool)].contains(&scope.as_str()));
     let last_error = notes.errors.get(name_of(pool)).cloned().or(published.last_error);
     let last_error = last_error.filter(|error| step.now.duration_since(error.time) < ERROR_KEPT_FOR);
     let stalled_at = notes.stalled_at.get(name_of(pool)).copied().unwrap_or(published.stalled_at);

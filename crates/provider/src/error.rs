@@ -14,7 +14,7 @@ pub enum Error {
     #[error("{message}")]
     InsufficientCapacity {
         message: String,
-        /// If it is empty, every offering that the claim allows is taken to be sold out.
+        /// If it is empty, every offering that the claim allows is taken to be sold out, for the claim's pool only.
         sold_out: Vec<Market>,
     },
     /// The NodeClass cannot launch anything yet. Tenon deletes the claim.

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tenon_provider::{Call, Catalog, Claim, Cluster, Error, NodeClass, NodeClassKind, Plugin, Provider, Setting, Settings};
+use tenon_provider::{
+    Call, Catalog, Claim, Cluster, Error, NodeClass, NodeClassKind, Plugin, Provider, Setting, Settings,
+};
 
 use crate::{
     api::Region,

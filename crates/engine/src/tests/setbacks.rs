@@ -67,16 +67,20 @@ fn a_sold_out_offering_is_avoided_at_once_by_every_pool_and_across_a_restart_unt
 }
 
 #[test]
-fn a_claims_own_offerings_are_assumed_and_many_failures_cost_few_writes() {
+fn a_claims_own_offerings_are_assumed_for_its_pool_only_and_many_failures_cost_few_writes() {
     let mut world = world();
     world.refuse_launches(usize::MAX, Vec::new());
     (0..20).for_each(|index| world.add_pending_pod(&format!("web-{index}")));
     world.wait(15);
-    assert_eq!(world.availability(), [false; 4]);
+    assert_eq!(world.availability(), [false, false, true, true]);
     assert_eq!(world.notes().sold_out.len(), 1);
     let writes = world.writes_to(Kind::NodePool);
     let is_note = |(pool, write): &&(&str, _)| *pool == "pool" && format!("{write:?}").contains(PoolNotes::ANNOTATION);
     assert_eq!(writes.iter().filter(is_note).count(), 2);
+    world.sabotage = Box::new(|_, _| None);
+    world.restart(true);
+    world.wait(15);
+    assert_eq!(world.availability(), [false, false, true, true]);
 }
 
 #[test]

@@ -40,27 +40,35 @@ fn is_listed(sold_out: &FxHashSet<[&str; 3]>, instance_type: &InstanceType, offe
 }
 
 impl Inventory {
-    /// What one pool has found sold out is sold out for every pool of its NodeClass.
+    /// What the cloud has told one pool is sold out is sold out for every pool of its NodeClass.
     pub(super) fn withdraw_sold_out(&self, catalogs: &mut Catalogs, inputs: &Inputs<'_>) {
         let class_of = |pool: &Text| {
             let class = &self.pool(pool)?.spec.template.spec.node_class_ref;
             Some((class.kind.as_str(), class.name.as_str()))
         };
         let notes: Vec<_> = self.pools.iter().map(|(name, pool)| (class_of(name), PoolNotes::of(pool))).collect();
-        let mut by_class = BTreeMap::<_, FxHashSet<_>>::new();
+        // By NodeClass and pool, where no pool stands for all.
+        let mut by_scope = BTreeMap::<_, FxHashSet<_>>::new();
         for (class, notes) in notes.iter().filter_map(|(class, notes)| Some(((*class)?, notes))) {
             let unpublished = inputs.sold_out.get(class.1).into_iter().flatten();
-            for SoldOut { instance_type, zone, capacity_type, until } in notes.sold_out.iter().chain(unpublished) {
+            for SoldOut { instance_type, zone, capacity_type, pool, until } in notes.sold_out.iter().chain(unpublished)
+            {
                 if *until > inputs.now {
-                    by_class.entry(class).or_default().insert([instance_type, zone, capacity_type].map(Text::as_str));
+                    let market = [instance_type, zone, capacity_type].map(Text::as_str);
+                    by_scope.entry((class, pool.as_str())).or_default().insert(market);
                 }
             }
         }
         revise(
             catalogs,
-            |pool| class_of(pool).filter(|class| by_class.contains_key(class)),
-            |class, instance_type, offering| {
-                let withdrawn = offering.available && is_listed(&by_class[&class], instance_type, offering);
+            |pool| {
+                let class = class_of(pool)?;
+                let (pool, _) = self.pools.get_key_value(pool)?;
+                [(class, pool.as_str()), (class, "")].into_iter().find(|scope| by_scope.contains_key(scope))
+            },
+            |(class, pool), instance_type, offering| {
+                let mut lists = [pool, ""].into_iter().filter_map(|pool| by_scope.get(&(class, pool)));
+                let withdrawn = offering.available && lists.any(|list| is_listed(list, instance_type, offering));
                 withdrawn.then(|| Offering { available: false, ..offering.clone() })
             },
         );

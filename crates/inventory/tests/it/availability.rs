@@ -68,3 +68,19 @@ fn nodes_and_unlaunched_claims_use_up_a_reservation_for_every_pool() {
     assert_eq!([0, 1, 2].map(|count| left(&users[..count], false)), [(2, true), (1, true), (0, false)]);
     assert_eq!(left(&[], true), (0, false));
 }
+
+#[test]
+fn a_claim_is_bound_by_its_requirements_on_the_providers_own_keys() {
+    let mut catalog = Catalog::clone(&catalog());
+    catalog.provider_keys.insert("cloud.test/family".into());
+    for (index, known) in catalog.types.iter_mut().enumerate() {
+        known.labels.insert("cloud.test/family".into(), format!("f{index}").into());
+    }
+    let allowed = |family: &str| {
+        let mut spec = node_spec();
+        spec["requirements"] = json!([{"key": "cloud.test/family", "operator": "In", "values": [family]}]);
+        let claim = serde_json::from_value(json!({"metadata": {}, "spec": spec})).unwrap();
+        tenon_inventory::offerings_for(&claim, &catalog).len()
+    };
+    assert_eq!([allowed("f0"), allowed("unknown")], [1, 0]);
+}

@@ -63,7 +63,7 @@ pub fn describe_pools(input: &Input, is_wanted: impl Fn(&str) -> bool, report: &
     }
 }
 
-fn offering(SoldOut { instance_type, zone, capacity_type, until }: &SoldOut, now: Timestamp) -> String {
+fn offering(SoldOut { instance_type, zone, capacity_type, until, .. }: &SoldOut, now: Timestamp) -> String {
     let instance_type = if instance_type.is_empty() { "every type" } else { instance_type };
     let capacity = if capacity_type.is_empty() { String::new() } else { format!(" as {capacity_type}") };
     let zone = if zone.is_empty() { "every zone" } else { zone };

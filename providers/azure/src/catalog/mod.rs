@@ -67,7 +67,15 @@ pub fn build(survey: &Survey, class: &Class, defaults: &NodeDefaults, supply: &S
         let capacity = size.capacity(&class.spec, defaults);
         let (allocatable, offerings) = (size.allocatable(&capacity), places.offerings(size));
         let volume_limits = size.max_data_disks.map(|count| (DISK_DRIVER.into(), count)).into_iter().collect();
-        Some(InstanceType { name: (&size.name).into(), labels, capacity, allocatable, volume_limits, offerings, ..Default::default() })
+        Some(InstanceType {
+            name: (&size.name).into(),
+            labels,
+            capacity,
+            allocatable,
+            volume_limits,
+            offerings,
+            ..Default::default()
+        })
     });
     Catalog { types: types.collect(), provider_keys: labels::provider_keys().collect(), ..Catalog::default() }
 }

@@ -18,7 +18,14 @@ pub static BUILT_IN: LazyLock<Survey> = LazyLock::new(|| {
         })
     });
     let with_gpus = GPU.iter().map(|&(cpus, features, gpu, version, memory_gib, gpus, disks, price)| {
-        (Size { gpus, max_data_disks: Some(disks), ..size("NC", cpus, features, &format!("_{gpu}_v{version}"), memory_gib as f64) }, price)
+        (
+            Size {
+                gpus,
+                max_data_disks: Some(disks),
+                ..size("NC", cpus, features, &format!("_{gpu}_v{version}"), memory_gib as f64)
+            },
+            price,
+        )
     });
     let priced = |(size, price): (Size, f64)| ((size.name.clone(), Price { on_demand: Some(price), spot: None }), size);
     let (prices, sizes) = general.chain(with_gpus).map(priced).unzip();
