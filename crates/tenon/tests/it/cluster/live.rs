@@ -107,6 +107,8 @@ async fn a_cluster_and_its_snapshot_give_the_same_answers() -> Result<()> {
     assert_eq!(saved.matches("\"rank-").count(), PRIORITY_CLASSES);
     assert!(!saved.contains(SECRET), "{:?}", saved.lines().find(|line| line.contains(SECRET)));
     assert_says(&saved, &["internal.tenon.sh/planned-pods"]);
+    let id = lab.list("v1", "Node").await?[0]["spec"]["providerID"].to_string();
+    assert!(!saved.contains(&id) && desk.exits(0, "snapshot --unmasked").contains(&id), "{id}");
     desk.write("piped.json", desk.exits(0, "snapshot"));
     assert_eq!(desk.plan("-f piped.json"), plan);
 

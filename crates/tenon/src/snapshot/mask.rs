@@ -1,0 +1,112 @@
+//! Hides what names a cloud account: provider IDs, and messages that may quote the cloud.
+
+use std::collections::HashMap;
+
+use kube::ResourceExt;
+use tenon_api::{Condition, Conditions, PoolNotes};
+use tenon_inventory::Object;
+
+const MASKED_MESSAGE: &str = "(masked; `tenon snapshot --unmasked` keeps this message)";
+/// The conditions whose messages speak only of Kubernetes objects.
+const KEPT_MESSAGES: [&str; 6] = [
+    Condition::READY,
+    Condition::INITIALIZED,
+    Condition::DRIFTED,
+    Condition::DRAINED,
+    Condition::VOLUMES_DETACHED,
+    Condition::VALIDATION_SUCCEEDED,
+];
+
+/// A plan uses provider IDs only to pair Nodes with NodeClaims, so a number for each serves as well.
+#[derive(Default)]
+pub struct Mask {
+    numbers: HashMap<String, usize>,
+}
+
+impl Mask {
+    pub fn apply(&mut self, object: &mut Object) {
+        match object {
+            Object::Node(node) => node.spec.provider_id = self.provider_id(&node.spec.provider_id).into(),
+            Object::NodeClaim(claim) => {
+                if let Some(status) = &mut claim.status {
+                    status.provider_id = status.provider_id.as_deref().map(|id| self.provider_id(id));
+                    mask_messages(&mut status.conditions);
+                }
+            }
+            Object::NodePool(pool) => {
+                if let Some(status) = &mut pool.status {
+                    mask_messages(&mut status.conditions);
+                }
+                let mut notes = PoolNotes::of(pool);
+                if let Some(error) = &mut notes.last_error {
+                    error.message = MASKED_MESSAGE.into();
+                }
+                if pool.annotations().contains_key(PoolNotes::ANNOTATION) {
+                    let text = notes.to_annotation().unwrap_or_else(|| "{}".into());
+                    pool.annotations_mut().insert(PoolNotes::ANNOTATION.into(), text);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn provider_id(&mut self, id: &str) -> String {
+        if id.is_empty() {
+            return String::new();
+        }
+        let next = self.numbers.len() + 1;
+        format!("masked://{}", self.numbers.entry(id.to_owned()).or_insert(next))
+    }
+}
+
+fn mask_messages(conditions: &mut Conditions) {
+    for condition in &mut conditions.0 {
+        if !condition.message.is_empty() && !KEPT_MESSAGES.contains(&condition.type_.as_str()) {
+            condition.message = MASKED_MESSAGE.into();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+    use tenon_inventory::Kind;
+
+    use super::*;
+
+    const ACCOUNT: &str = "111122223333";
+
+    fn masked(mask: &mut Mask, kind: Kind, object: Value) -> Value {
+        let mut object = kind.parse_json(&object.to_string()).unwrap();
+        mask.apply(&mut object);
+        let object = json!(object);
+        assert!(!object.to_string().contains(ACCOUNT), "{object}");
+        object
+    }
+
+    fn failed(type_: &str) -> Value {
+        let (message, time) = (format!("role {ACCOUNT} is denied"), "2026-01-31T09:00:00Z");
+        json!([{"type": type_, "status": "False", "reason": "Denied", "message": message, "lastTransitionTime": time}])
+    }
+
+    #[test]
+    fn an_account_is_named_nowhere_and_a_node_keeps_its_claim() {
+        let (mask, id) = (&mut Mask::default(), |name| format!("cloud:///{ACCOUNT}/{name}"));
+        let [_, second, unregistered] = [id("a"), id("b"), String::new()]
+            .map(|id| masked(mask, Kind::Node, json!({"metadata": {"name": "n"}, "spec": {"providerID": id}})));
+        assert_eq!(second["spec"]["providerID"], "masked://2");
+        assert!(unregistered["spec"]["providerID"].as_str().is_none_or(str::is_empty));
+
+        let spec = json!({"nodeClassRef": {"group": "g", "kind": "K", "name": "n"}, "requirements": []});
+        let status = json!({"providerID": id("b"), "conditions": failed("Launched")});
+        let claim = masked(mask, Kind::NodeClaim, json!({"metadata": {"name": "c"}, "spec": spec, "status": status}));
+        assert_eq!(claim["status"]["providerID"], "masked://2");
+        assert_eq!(claim["status"]["conditions"][0]["reason"], "Denied");
+
+        let notes = json!({"soldOut": [{"zone": "zone-a"}], "lastError": {"message": ACCOUNT}}).to_string();
+        let metadata = json!({"name": "p", "annotations": {PoolNotes::ANNOTATION: notes}});
+        let status = json!({"conditions": failed("NodeClassReady")});
+        let pool = json!({"metadata": metadata, "spec": {"template": {"spec": spec}}, "status": status});
+        assert!(masked(mask, Kind::NodePool, pool).to_string().contains("zone-a"));
+    }
+}
