@@ -10,7 +10,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::{
     Error, Options,
-    election::{Candidate, Leases},
+    election::Candidate,
     fence::Fence,
     limiter::Limiter,
     metrics::{self, Metrics},
@@ -54,8 +54,7 @@ impl Controller {
         if self.options.disable_leader_election {
             return act(&mut Shell::start(&self, provider, Engine::new(config)).await?, &mut signals).await;
         }
-        let Options { lease_name, lease_namespace, .. } = &self.options;
-        let mut candidate = Candidate::new(Leases::new(self.client.clone(), lease_name, lease_namespace.as_deref()));
+        let mut candidate = Candidate::new(self.client.clone(), &self.options);
         let mut shell = Shell::start(&self, provider, Engine::standby(config)).await?;
         let has_won = tokio::select! {
             () = shell.stand_by(candidate.win()) => true,
@@ -122,6 +121,7 @@ mod tests {
             disable_leader_election: true,
             lease_name: String::new(),
             lease_namespace: None,
+            rival_namespaces: Vec::new(),
             metrics: Default::default(),
         };
         let controller = Controller::new(Client::new(server, "default"), options);

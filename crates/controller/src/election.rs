@@ -1,19 +1,26 @@
 //! Carries out the engine's leader election. Its requests pass no queue and no rate limit.
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, Once},
+    time::Duration,
+};
 
+use http::Method;
 use jiff::Timestamp;
 use kube::{Client, api::ListParams, core::Request};
 use serde_json::Value;
-use tenon_engine::{Elector, Lease, Rival, Standing, Write};
+use tenon_engine::{Elector, Lease, Rival, Standing};
 use tenon_inventory::Resource;
 use tenon_model::ObjectName;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until, timeout, timeout_at},
+};
 
 use crate::{
-    Error, api,
+    Error, Options, api,
     fence::Fence,
-    list::{Failure, other},
+    list::{Failure, LIST_TIMEOUT, other},
 };
 
 const LEASES: Resource = Resource { group: "coordination.k8s.io", version: "v1", kind: "Lease", plural: "leases" };
@@ -21,51 +28,56 @@ const LEASES: Resource = Resource { group: "coordination.k8s.io", version: "v1",
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The Leases of one name.
+#[derive(Clone)]
 pub struct Leases {
     client: Client,
     own: ObjectName,
     /// Karpenter's Role allows nothing outside its namespace.
-    sees_everywhere: bool,
+    forbidden: Arc<Once>,
 }
 
 impl Leases {
     /// Without a namespace, the pod's own or the kubeconfig's.
     pub fn new(client: Client, name: &str, namespace: Option<&str>) -> Self {
         let own = ObjectName::new(namespace.unwrap_or(client.default_namespace()), name);
-        Self { client, own, sees_everywhere: true }
+        Self { client, own, forbidden: Arc::new(Once::new()) }
     }
 
-    pub async fn list(&mut self) -> Result<Vec<Lease>, Failure> {
+    /// In every namespace. The API server's priority level for leader election takes only get, create and update, so
+    /// this may queue behind other requests, and no renewal may wait for it.
+    pub async fn list(&self) -> Result<Vec<Lease>, Failure> {
         let params = ListParams::default().fields(&format!("metadata.name={}", self.own.name));
         let request = Request::new(api::collection_path(&LEASES, "")).list(&params).map_err(other)?;
-        match self.read(request).await {
+        match self.read(request, LIST_TIMEOUT).await {
             Err(Failure::Forbidden(cause)) => {
-                if std::mem::take(&mut self.sees_everywhere) {
-                    let advice = "cannot see a leader in another namespace; allow `list` on leases across the cluster";
-                    tracing::error!(cause, "{advice}");
-                }
-                self.get_own().await
+                let advice = "cannot see a leader in another namespace; allow `list` on leases across the cluster";
+                self.forbidden.call_once(|| tracing::error!(cause, "{advice}"));
+                Ok(Vec::from_iter(self.get().await?))
             }
             list => Ok(list?["items"].as_array().into_iter().flatten().cloned().map(Lease).collect()),
         }
     }
 
-    async fn get_own(&self) -> Result<Vec<Lease>, Failure> {
+    async fn get(&self) -> Result<Option<Lease>, Failure> {
         let requests = Request::new(api::collection_path(&LEASES, &self.own.namespace));
-        match self.read(requests.get(&self.own.name, &Default::default()).map_err(other)?).await {
-            Err(Failure::NotServed) => Ok(Vec::new()),
-            lease => Ok(vec![Lease(lease?)]),
+        match self.read(requests.get(&self.own.name, &Default::default()).map_err(other)?, REQUEST_TIMEOUT).await {
+            Err(Failure::NotServed) => Ok(None),
+            lease => Ok(Some(Lease(lease?))),
         }
     }
 
-    async fn read(&self, request: http::Request<Vec<u8>>) -> Result<Value, Failure> {
-        Ok(timeout(REQUEST_TIMEOUT, self.client.request(request)).await.map_err(other)??)
+    async fn read(&self, request: http::Request<Vec<u8>>, limit: Duration) -> Result<Value, Failure> {
+        Ok(timeout(limit, self.client.request(request)).await.map_err(other)??)
     }
 
     /// Returns false if someone else wrote first.
-    async fn write(&self, write: Write) -> Result<bool, Failure> {
-        let sending = api::send(&self.client, api::request(&LEASES, &self.own, write));
-        match timeout(REQUEST_TIMEOUT, sending).await.map_err(other)? {
+    async fn write(&self, lease: Lease) -> Result<bool, Failure> {
+        let collection = api::collection_path(&LEASES, &self.own.namespace);
+        let request = match lease.exists() {
+            true => api::build(Method::PUT, format!("{collection}/{}", self.own.name), api::JSON, lease.0),
+            false => api::build(Method::POST, collection, api::JSON, lease.0),
+        };
+        match timeout(REQUEST_TIMEOUT, api::send(&self.client, request)).await.map_err(other)? {
             Ok(_) => Ok(true),
             Err((Some(409), _)) => Ok(false),
             Err((_, message)) => Err(Failure::Other(message)),
@@ -79,13 +91,16 @@ pub struct Candidate {
     identity: String,
     origin: Instant,
     next_round: Instant,
+    /// The leader's next list of other namespaces, which runs beside its renewals.
+    listing: JoinSet<Result<Vec<Lease>, Failure>>,
 }
 
 impl Candidate {
-    pub fn new(leases: Leases) -> Self {
+    pub fn new(client: Client, options: &Options) -> Self {
+        let leases = Leases::new(client, &options.lease_name, options.lease_namespace.as_deref());
         let identity = format!("{}_{}", hostname::get().unwrap_or_default().display(), uuid::Uuid::new_v4());
-        let elector = Elector::new(&leases.own.name, &leases.own.namespace, &identity);
-        Self { leases, elector, identity, origin: Instant::now(), next_round: Instant::now() }
+        let elector = Elector::new(&leases.own.name, &leases.own.namespace, &identity, &options.rival_namespaces);
+        Self { leases, elector, identity, origin: Instant::now(), next_round: Instant::now(), listing: JoinSet::new() }
     }
 
     fn standing(&self) -> Standing {
@@ -97,7 +112,9 @@ impl Candidate {
         let mut reported = None;
         while let Standing::Waiting(rival) = self.standing() {
             if rival != reported {
-                rival.as_ref().inspect(|rival| self.report_waiting(rival));
+                if let Some(rival) = &rival {
+                    self.report_waiting(rival);
+                }
                 reported = rival;
             }
             self.round().await;
@@ -111,7 +128,11 @@ impl Candidate {
             tracing::info!(%lease, "standing by: {rival}");
         } else {
             let namespace = &rival.namespace;
-            tracing::error!(%lease, "refusing to lead: {rival}; stop it, or pass --leader-election-namespace={namespace}");
+            let advice = format!(
+                "stop it, or pass --leader-election-namespace={namespace}; if it serves other nodes, leave \
+                 {namespace} out of --leader-election-rival-namespaces"
+            );
+            tracing::error!(%lease, "refusing to lead: {rival}; {advice}");
         }
     }
 
@@ -140,19 +161,47 @@ impl Candidate {
     }
 
     async fn try_round(&mut self) -> Result<Option<Duration>, Failure> {
-        let leases = self.leases.list().await?;
-        let Some(write) = self.elector.observe(&leases, self.origin.elapsed(), Timestamp::now()) else {
+        if self.elector.must_list() {
+            let leases = self.leases.list().await?;
+            self.observe_others(&leases);
+        } else if matches!(self.standing(), Standing::Leading { .. }) {
+            self.list_in_background();
+        }
+        let own = self.leases.get().await?;
+        let Some(lease) = self.elector.observe(own.as_ref(), self.origin.elapsed(), Timestamp::now()) else {
             return Ok(None);
         };
-        Ok(self.leases.write(write).await?.then(|| self.elector.written(self.origin.elapsed())))
+        Ok(self.leases.write(lease).await?.then(|| self.elector.written(self.origin.elapsed())))
+    }
+
+    fn list_in_background(&mut self) {
+        match self.listing.try_join_next().map(|joined| joined.map_err(other).flatten()) {
+            Some(Ok(leases)) => self.observe_others(&leases),
+            Some(Err(error)) => tracing::error!(%error, "cannot look for a leader in another namespace"),
+            None => {}
+        }
+        if self.listing.is_empty() {
+            let (leases, wait) = (self.leases.clone(), self.elector.list_interval(self.origin.elapsed()));
+            self.listing.spawn(async move {
+                sleep(wait).await;
+                leases.list().await
+            });
+        }
+    }
+
+    fn observe_others(&mut self, leases: &[Lease]) {
+        for ignored in self.elector.observe_others(leases, self.origin.elapsed(), Timestamp::now()) {
+            let advice = "if it manages the same nodes, stop it or add that to --leader-election-rival-namespaces";
+            tracing::warn!(lease = %self.leases.own, "ignoring another leader: {ignored}; {advice}");
+        }
     }
 
     /// Lets a successor in at once. Nothing may be sent afterwards.
-    pub async fn resign(mut self) {
+    pub async fn resign(self) {
         // A renewal that was on its way can make the first attempt conflict.
         let attempts = async {
-            while let Some(write) = self.elector.release(&self.leases.list().await?, Timestamp::now())
-                && !self.leases.write(write).await?
+            while let Some(lease) = self.elector.release(self.leases.get().await?.as_ref(), Timestamp::now())
+                && !self.leases.write(lease).await?
             {}
             Ok(())
         };

@@ -5,13 +5,7 @@ use std::future::ready;
 use kube::Client;
 use tokio::task::JoinSet;
 
-use crate::{
-    Error, Options,
-    controller::Signals,
-    election::{Candidate, Leases},
-    fence::Fence,
-    server,
-};
+use crate::{Error, Options, controller::Signals, election::Candidate, fence::Fence, server};
 
 /// Polls `work` only while this process leads, so it must spawn nothing that writes. A signal drops it.
 pub async fn lead(
@@ -23,8 +17,7 @@ pub async fn lead(
 ) -> Result<(), Error> {
     let (mut signals, mut listeners) = (Signals::listen().map_err(Error::Signals)?, JoinSet::new());
     server::listen(options, is_ready, move || ready(Some(metrics())), &mut listeners).await?;
-    let leases = Leases::new(client, &options.lease_name, options.lease_namespace.as_deref());
-    let mut candidate = (!options.disable_leader_election).then(|| Candidate::new(leases));
+    let mut candidate = (!options.disable_leader_election).then(|| Candidate::new(client, options));
     let leading = async {
         let Some(candidate) = &mut candidate else {
             work.await;

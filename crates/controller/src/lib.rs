@@ -3,6 +3,7 @@
 //! Nothing here decides anything: watches feed the engine, and what it asks for is carried out.
 
 mod api;
+mod client;
 mod cloud;
 mod cluster;
 mod controller;
@@ -27,9 +28,9 @@ mod wire;
 
 use std::{io, net::IpAddr};
 
+pub use client::{WATCH_SECONDS, client, configuration, connect, retrying};
 pub use cluster::cluster;
 pub use controller::Controller;
-use http::{HeaderValue, header::USER_AGENT};
 pub use lead::lead;
 pub use list::{Failure as ListFailure, Pages};
 pub use metrics::{COMMIT, Options as MetricsOptions};
@@ -43,7 +44,7 @@ pub use wire::describe;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// `None` is every interface.
+    /// `None` is every interface in a pod, and loopback elsewhere.
     pub bind_address: Option<IpAddr>,
     pub metrics_port: u16,
     pub health_probe_port: u16,
@@ -54,6 +55,8 @@ pub struct Options {
     pub lease_name: String,
     /// `None` is the pod's own, or the kubeconfig's.
     pub lease_namespace: Option<String>,
+    /// Other namespaces in which a live Lease of that name keeps this process from leading.
+    pub rival_namespaces: Vec<String>,
     pub metrics: MetricsOptions,
 }
 
@@ -69,6 +72,8 @@ pub enum Error {
     NoCluster(#[source] Box<kube::config::InferConfigError>),
     #[error("cannot set up a client for the cluster")]
     Client(#[source] Box<kube::Error>),
+    #[error("cannot use the proxy in {setting}; write it as http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT")]
+    Proxy { setting: &'static str },
     #[error("cannot listen on port {port}; change {flag} or --bind-address")]
     Listen { port: u16, flag: &'static str, source: io::Error },
     #[error("cannot listen for signals")]
@@ -91,22 +96,4 @@ enum Input {
     Conducted(Option<Vec<Course>>),
     Scrape(oneshot::Sender<String>),
     ScrapeObjects(metrics::Cursor, oneshot::Sender<(String, Option<metrics::Cursor>)>),
-}
-
-/// A client for the cluster that `KUBECONFIG` names, or else the one that this process runs in.
-pub async fn connect() -> Result<kube::Client, Error> {
-    client(configuration().await?)
-}
-
-/// The settings with which [`connect`] reaches that cluster.
-pub async fn configuration() -> Result<kube::Config, Error> {
-    kube::Config::infer().await.map_err(|error| Error::NoCluster(error.into()))
-}
-
-/// A client that names Tenon as its user agent, and retries nothing.
-pub fn client(mut config: kube::Config) -> Result<kube::Client, Error> {
-    // The engine decides what to retry: a hidden retry would, for one, repeat an eviction that a budget refused.
-    config.default_retry = false;
-    config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("tenon/", env!("CARGO_PKG_VERSION")))));
-    kube::Client::try_from(config).map_err(|error| Error::Client(error.into()))
 }

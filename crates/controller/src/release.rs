@@ -23,7 +23,7 @@ const ATTEMPTS: usize = 10;
 
 /// A Tenon, in any namespace, that is seen to renew a Lease of this name.
 pub async fn live_leader(client: &Client, lease_name: &str) -> Result<Option<Rival>, Failure> {
-    let mut leases = Leases::new(client.clone(), lease_name, None);
+    let leases = Leases::new(client.clone(), lease_name, None);
     let before = leases.list().await?;
     if !before.iter().any(Lease::is_held_by_tenon) {
         return Ok(None);

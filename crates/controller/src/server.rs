@@ -2,7 +2,7 @@
 
 use std::{
     future::ready,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
 };
 
@@ -56,9 +56,7 @@ pub async fn listen<B: Into<Body> + 'static, F: Future<Output = Option<B>> + Sen
     metrics: impl Fn() -> F + Clone + Send + Sync + 'static,
     tasks: &mut JoinSet<()>,
 ) -> Result<(), Error> {
-    // The first address that can be bound is used, and IPv6's wildcard takes IPv4 connections too.
-    let everywhere = vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
-    let hosts = options.bind_address.map_or(everywhere, |host| vec![host]);
+    let hosts = hosts(options.bind_address, std::env::var_os("KUBERNETES_SERVICE_HOST").is_some());
     for (flag, port, routes) in [
         ("--health-probe-port", options.health_probe_port, probes(is_ready)),
         ("--metrics-port", options.metrics_port, scrapes(metrics)),
@@ -74,12 +72,22 @@ pub async fn listen<B: Into<Body> + 'static, F: Future<Output = Option<B>> + Sen
     Ok(())
 }
 
+/// The first that can be bound is used. The metrics name every pod, so only a pod serves them to others by default.
+fn hosts(chosen: Option<IpAddr>, is_in_pod: bool) -> Vec<IpAddr> {
+    match chosen {
+        Some(host) => vec![host],
+        // IPv6's wildcard takes IPv4 connections too.
+        None if is_in_pod => vec![Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()],
+        None => vec![Ipv4Addr::LOCALHOST.into()],
+    }
+}
+
 fn probes(is_ready: impl Fn() -> bool + Clone + Send + Sync + 'static) -> Router {
     let readiness = move || {
         ready(match is_ready() {
             true => (StatusCode::OK, "ok"),
             false => {
-                (StatusCode::SERVICE_UNAVAILABLE, "still listing the cluster's objects; the log says what is missing")
+                (StatusCode::SERVICE_UNAVAILABLE, "not in sync with the cluster; the log names the kind and the cause")
             }
         })
     };
@@ -95,4 +103,11 @@ fn scrapes<B: Into<Body> + 'static, F: Future<Output = Option<B>> + Send + 'stat
     };
     let scrape = move || metrics().map(reply);
     Router::new().route("/metrics", get(scrape))
+}
+
+#[test]
+fn only_a_pod_listens_beyond_loopback_by_default() {
+    assert!(hosts(None, false).iter().all(IpAddr::is_loopback));
+    assert!(hosts(None, true).iter().all(IpAddr::is_unspecified));
+    assert_eq!(hosts(Some(Ipv6Addr::LOCALHOST.into()), true), [Ipv6Addr::LOCALHOST]);
 }

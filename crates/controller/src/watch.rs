@@ -9,19 +9,20 @@ use tenon_engine::{Observation, Version};
 use tenon_inventory::{Kind, Object, ObjectError, Resource};
 use tokio::{
     sync::mpsc,
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 
 use crate::{
-    Input,
+    Input, WATCH_SECONDS,
     api::collection_path,
     list::{Failure, Pages, other},
     wire::{self, Change},
 };
 
-/// The server ends each watch after this long. One that outlives it by [`GRACE`] has lost its connection.
-const WATCH_SECONDS: u32 = 290;
-const GRACE: Duration = Duration::from_secs(15);
+/// The server sends a watch's headers as soon as the request has had its turn.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(20);
+/// A reopened watch first sends what was missed. After this long, a pause means that all of that has come.
+const CATCH_UP: Duration = Duration::from_secs(1);
 /// Waking for a change costs several times more than reading it. So once a watch has had to wait for one, it lets
 /// more gather first.
 const CAUGHT_UP: Duration = Duration::from_millis(5);
@@ -41,23 +42,34 @@ pub struct Watcher {
     pub inputs: mpsc::Sender<Input>,
 }
 
+enum State {
+    Unlisted,
+    /// Every change up to this version has been reported, and later ones are reported as they happen.
+    Watching(Version),
+    /// The engine has been told that it lacks the changes after this version.
+    Interrupted(Version),
+}
+
 impl Watcher {
     pub async fn run(self) {
-        let (mut position, mut delay, mut was_forbidden) = (None, FIRST_RETRY, false);
+        let (mut state, mut delay, mut was_forbidden) = (State::Unlisted, FIRST_RETRY, false);
         loop {
             let started = Instant::now();
-            let outcome = match &mut position {
-                None => self.list().await.map(|version| position = Some(version)),
-                Some(version) => self.follow(version).await,
+            let outcome = match state {
+                State::Unlisted => self.list().await.map(|version| state = State::Watching(version)),
+                State::Watching(version) | State::Interrupted(version) => self.follow(version, &mut state).await,
             };
             if started.elapsed() > LAST_RETRY {
                 delay = FIRST_RETRY;
             }
             match outcome {
                 Ok(()) => continue,
-                Err(Failure::Expired) => position = None,
+                Err(Failure::Expired) => {
+                    self.interrupt(&mut state).await;
+                    state = State::Unlisted;
+                }
                 Err(Failure::NotServed) if matches!(self.kind, Kind::NodeOverlay | Kind::CapacityBuffer) => {
-                    position = None;
+                    state = State::Unlisted;
                     self.report_none().await;
                     sleep(ABSENT_RETRY).await;
                 }
@@ -69,16 +81,28 @@ impl Watcher {
                             "may not watch this kind; going on without it"
                         );
                     }
-                    if position.take().is_none() {
-                        self.report_none().await;
+                    match std::mem::replace(&mut state, State::Unlisted) {
+                        State::Unlisted => self.report_none().await,
+                        State::Interrupted(_) => self.report(Observation::WatchResumed(self.kind)).await,
+                        State::Watching(_) => {}
                     }
                     sleep(FORBIDDEN_RETRY).await;
                 }
-                Err(error) => tracing::error!(kind = self.resource.kind, %error, "cannot watch; trying again"),
+                Err(error) => {
+                    tracing::error!(kind = self.resource.kind, %error, "cannot watch; planning and moves wait until it works");
+                    self.interrupt(&mut state).await;
+                }
             }
             sleep(delay).await;
             delay = LAST_RETRY.min(delay * 2);
         }
+    }
+
+    async fn interrupt(&self, state: &mut State) {
+        if let State::Watching(version) = *state {
+            *state = State::Interrupted(version);
+        }
+        self.report(Observation::WatchInterrupted(self.kind)).await;
     }
 
     fn requests(&self) -> Request {
@@ -119,34 +143,46 @@ impl Watcher {
         Ok(started.unwrap_or_default())
     }
 
-    /// Reports changes after `position`, and moves it, until the server ends the watch.
-    async fn follow(&self, position: &mut Version) -> Result<(), Failure> {
+    /// Reports changes after `from`, until the server ends the watch.
+    async fn follow(&self, from: Version, state: &mut State) -> Result<(), Failure> {
         let params = WatchParams::default().timeout(WATCH_SECONDS);
-        let mut request = self.requests().watch(&params, &position.to_string()).map_err(other)?;
+        let mut request = self.requests().watch(&params, &from.to_string()).map_err(other)?;
         // A connection keeps its largest read buffer, so passing them between watches would grow them all in time.
         request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-        let started = Instant::now();
-        let read = async {
-            let mut stream = pin!(self.client.request_stream(request).await?);
-            let mut line = String::new();
-            let mut asked = Instant::now();
-            while stream.read_line(&mut line).map_err(other).await? > 0 {
-                if asked.elapsed() > CAUGHT_UP {
-                    sleep(GATHERING).await;
+        let mut stream = pin!(timeout(OPEN_TIMEOUT, self.client.request_stream(request)).await.map_err(other)??);
+        let (opened, mut line) = (Instant::now(), String::new());
+        loop {
+            let asked = Instant::now();
+            if let State::Interrupted(version) = *state {
+                match timeout_at((opened + CATCH_UP).max(asked + CAUGHT_UP), stream.fill_buf()).await {
+                    Ok(more) => more.map(drop).map_err(other)?,
+                    Err(_paused) => {
+                        tracing::info!(kind = self.resource.kind, "watching again");
+                        *state = State::Watching(version);
+                        self.report(Observation::WatchResumed(self.kind)).await;
+                    }
                 }
-                self.handle(&line, position).await?;
-                line.clear();
-                asked = Instant::now();
             }
-            Ok::<_, Failure>(())
-        };
-        timeout(Duration::from_secs(WATCH_SECONDS.into()) + GRACE, read).await.map_err(other)??;
-        // A server that is shutting down ends each new watch at once.
-        sleep(FIRST_RETRY.saturating_sub(started.elapsed())).await;
+            if stream.read_line(&mut line).map_err(other).await? == 0 {
+                break;
+            }
+            if asked.elapsed() > CAUGHT_UP {
+                sleep(GATHERING).await;
+            }
+            let version = self.handle(&line).await?;
+            if let State::Watching(position) | State::Interrupted(position) = state {
+                *position = version.max(*position);
+            }
+            line.clear();
+        }
+        // A server that is shutting down does this to each new watch.
+        if opened.elapsed() < CATCH_UP {
+            return Err(Failure::Other("the API server ended the watch at once".into()));
+        }
         Ok(())
     }
 
-    async fn handle(&self, line: &str, position: &mut Version) -> Result<(), Failure> {
+    async fn handle(&self, line: &str) -> Result<Version, Failure> {
         let (change, version) = wire::read_change(self.kind, line).map_err(other)?;
         match change {
             Change::Observed(observation) => self.report(observation).await,
@@ -157,8 +193,7 @@ impl Watcher {
                 return Err(Failure::Expired);
             }
         }
-        *position = version.max(*position);
-        Ok(())
+        Ok(version)
     }
 }
 
@@ -166,6 +201,9 @@ impl Watcher {
 mod tests {
     use std::convert::Infallible;
 
+    use futures::{StreamExt, stream};
+    use http_body_util::StreamBody;
+    use hyper::body::{Bytes, Frame};
     use kube::client::Body;
 
     use super::*;
@@ -184,5 +222,42 @@ mod tests {
             assert!(matches!(next().await, Input::Observed(Observation::ListFinished(listed)) if listed == kind));
             watch.abort();
         }
+    }
+
+    /// Lists nothing, and answers each watch as the next of `watches` says. After the last, it stays open.
+    async fn observations(watches: &'static [(u16, &'static str)], count: usize) -> Vec<String> {
+        let mut watches = watches.iter();
+        let server = tower::service_fn(move |request: http::Request<Body>| {
+            let (status, text, stays_open) = match request.uri().query().is_some_and(|it| it.contains("watch=")) {
+                true => watches.next().map_or((200, MISSED, true), |(status, text)| (*status, *text, false)),
+                false => (200, r#"{"metadata":{"resourceVersion":"5"}}"#, false),
+            };
+            let frames = stream::iter([Ok::<_, Infallible>(Frame::data(Bytes::from(format!("{text}\n"))))]);
+            let frames = frames.take(usize::from(!text.is_empty())).chain(stream::pending().take(stays_open.into()));
+            std::future::ready(http::Response::builder().status(status).body(StreamBody::new(frames)))
+        });
+        let ((inputs, mut seen), client, kind) = (mpsc::channel(4), Client::new(server, "default"), Kind::Pod);
+        tokio::spawn(Watcher { client, kind, resource: kind.resource().unwrap(), inputs }.run());
+        let mut names = Vec::new();
+        while names.len() < count
+            && let Some(Input::Observed(observation)) = timeout(Duration::from_secs(60), seen.recv()).await.unwrap()
+        {
+            names.extend(format!("{observation:?}").split('(').next().map(str::to_owned));
+        }
+        names.split_off(2)
+    }
+
+    const MISSED: &str = r#"{"type":"ADDED","object":{"metadata":{"name":"web","resourceVersion":"7"}}}"#;
+
+    #[tokio::test]
+    async fn a_watch_is_interrupted_from_its_first_failure_until_what_it_missed_has_come() {
+        let expected = ["WatchInterrupted", "WatchInterrupted", "WatchInterrupted", "Applied", "WatchResumed"];
+        assert_eq!(observations(&[(200, ""), (503, "down"), (200, "{half")], 7).await, expected);
+    }
+
+    #[tokio::test]
+    async fn an_expired_watch_is_interrupted_before_the_first_page_of_its_list() {
+        let expired = &[(200, r#"{"type":"ERROR","object":{"code":410}}"#)];
+        assert_eq!(observations(expired, 5).await, ["WatchInterrupted", "ListStarted", "ListFinished"]);
     }
 }

@@ -1,21 +1,24 @@
 //! Leader election on Karpenter's Lease, by client-go's rules, so that either can succeed the other.
 //!
-//! A candidate works in rounds: it lists the Leases of that name in every namespace, shows them to
-//! [`Elector::observe`], sends the write that comes back, and reports success to [`Elector::written`].
+//! A candidate works in rounds: it gets its Lease, shows it to [`Elector::observe`], writes the Lease that comes back,
+//! and reports success to [`Elector::written`]. Leases of that name in other namespaces go to
+//! [`Elector::observe_others`]: before a round if [`Elector::must_list`], and now and then while it leads.
 //! Each `Duration` that stands for a time counts from any fixed moment on the candidate's own monotonic clock.
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-
-use crate::Write;
 
 /// Others wait this long after they last saw a renewal. These three are Karpenter's values.
 const LEASE_DURATION: Duration = Duration::from_secs(15);
 /// A leader acts this long after it sent its last renewal, which leaves its writes 5 s to land.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
+/// How often a leader looks for a rival in another namespace.
+const LIST_INTERVAL: Duration = Duration::from_secs(30);
+/// No live holder goes this long without a renewal, whatever its Lease says, and no two clocks differ by as much.
+const STALE_AFTER: SignedDuration = SignedDuration::from_mins(5);
 /// Repeats the holder's identity. Karpenter leaves it alone, so the two agree only while Tenon holds the Lease.
 const TENON_HOLDER: &str = "internal.tenon.sh/holder";
 
@@ -46,13 +49,19 @@ impl Lease {
         &self.0["spec"]
     }
 
-    fn duration(&self) -> Duration {
-        Duration::from_secs(self.spec()["leaseDurationSeconds"].as_u64().unwrap_or_default())
+    /// It came from the API server, so writing it is an update.
+    pub fn exists(&self) -> bool {
+        self.0["metadata"]["resourceVersion"].is_string()
     }
 
-    fn patch(&self, mut patch: Value) -> Write {
-        patch["metadata"]["resourceVersion"] = self.0["metadata"]["resourceVersion"].clone();
-        Write::Patch(patch)
+    fn duration(&self) -> Duration {
+        let stated = Duration::from_secs(self.spec()["leaseDurationSeconds"].as_u64().unwrap_or_default());
+        stated.min(STALE_AFTER.unsigned_abs())
+    }
+
+    fn is_stale(&self, time: Timestamp) -> bool {
+        let renewed = self.spec()["renewTime"].as_str().and_then(|text| text.parse().ok());
+        renewed.is_none_or(|renewed| time.duration_since(renewed) > STALE_AFTER)
     }
 }
 
@@ -83,12 +92,16 @@ pub enum Standing {
 struct Sighting {
     lease: Lease,
     expires: Duration,
+    /// The same holder had an earlier record, which proves that it is alive.
+    is_renewal: bool,
 }
 
 pub struct Elector {
     name: String,
     namespace: String,
     identity: String,
+    /// Anyone who may edit a namespace can write a Lease there, so only those in these namespaces count.
+    rival_namespaces: Vec<String>,
     /// By namespace. A deleted Lease stays until it would have expired, since its holder may still be acting.
     sightings: BTreeMap<String, Sighting>,
     standing: Standing,
@@ -99,17 +112,18 @@ pub struct Elector {
 #[derive(Clone, Copy)]
 enum Purpose {
     Acquire,
-    /// The list showed this process as the only holder. Of two that acquire in different namespaces at once, the
+    /// This process already holds the Lease, and has no rival. Of two that acquire in different namespaces at once, the
     /// later one sees the other in its next list; so only this write makes a leader.
     Lead,
 }
 
 impl Elector {
-    pub fn new(name: &str, namespace: &str, identity: &str) -> Self {
+    pub fn new(name: &str, namespace: &str, identity: &str, rival_namespaces: &[String]) -> Self {
         Self {
             name: name.into(),
             namespace: namespace.into(),
             identity: identity.into(),
+            rival_namespaces: rival_namespaces.into(),
             sightings: BTreeMap::new(),
             standing: Standing::Waiting(None),
             attempt: None,
@@ -123,11 +137,40 @@ impl Elector {
         }
     }
 
-    /// Takes a list that has just arrived. Returns the write to send to the Lease in the candidate's namespace.
-    pub fn observe(&mut self, leases: &[Lease], now: Duration, time: Timestamp) -> Option<Write> {
+    /// Whether this round must begin with a list. A standby behind a leader in its own namespace needs none.
+    pub fn must_list(&self) -> bool {
+        matches!(&self.standing, Standing::Waiting(rival) if rival.as_ref().is_none_or(|it| it.namespace != self.namespace))
+    }
+
+    /// How long a leader waits for its next list. It is soon if a holder has appeared that may be a rival.
+    pub fn list_interval(&self, now: Duration) -> Duration {
+        if self.other_holders(now).next().is_some() { RETRY_PERIOD } else { LIST_INTERVAL }
+    }
+
+    /// Takes a list that has just arrived. Returns the holders that it newly proves alive, but that do not count.
+    pub fn observe_others(&mut self, leases: &[Lease], now: Duration, time: Timestamp) -> Vec<Rival> {
+        self.sightings
+            .retain(|namespace, seen| now < seen.expires || leases.iter().any(|it| it.namespace() == namespace));
+        let mut ignored = Vec::new();
+        for lease in leases {
+            if lease.namespace() == self.namespace {
+                continue;
+            }
+            let was_alive = self.sightings.get(lease.namespace()).is_some_and(|seen| seen.is_renewal);
+            if self.note(lease, now, time).is_renewal && !was_alive && !self.counts(lease) {
+                ignored.extend(lease.rival());
+            }
+        }
+        ignored
+    }
+
+    /// Takes the candidate's own Lease, just read. Returns what to write in its place.
+    pub fn observe(&mut self, own: Option<&Lease>, now: Duration, time: Timestamp) -> Option<Lease> {
         self.attempt = None;
-        self.note(leases, now);
-        let (own, rival) = (self.own(leases), self.rival(now));
+        if let Some(own) = own {
+            self.note(own, now, time);
+        }
+        let rival = self.rival(now);
         let holds = own.is_some_and(|lease| self.holds(lease));
         self.standing = match self.standing(now) {
             Standing::Waiting(_) => Standing::Waiting(rival.clone()),
@@ -143,7 +186,7 @@ impl Elector {
             }
             // Two have acquired at once. The first namespace in order keeps its Lease, and leads when the other lets go.
             (_, Some(rival)) if holds && self.namespace < rival.namespace => Some(self.hold(own, time)),
-            (_, Some(_)) => self.release(leases, time),
+            (_, Some(_)) => self.release(own, time),
         }
     }
 
@@ -162,58 +205,74 @@ impl Elector {
         RETRY_PERIOD
     }
 
-    /// The write that lets a successor in at once, if this process holds the Lease. Stop acting first.
-    pub fn release(&self, leases: &[Lease], time: Timestamp) -> Option<Write> {
-        let (own, time) = (self.own(leases).filter(|lease| self.holds(lease))?, micro_time(time));
-        Some(own.patch(json!({
-            "metadata": {"annotations": {TENON_HOLDER: null}},
-            "spec": {"holderIdentity": "", "leaseDurationSeconds": 1, "acquireTime": time, "renewTime": time},
-        })))
-    }
-
-    fn own<'a>(&self, leases: &'a [Lease]) -> Option<&'a Lease> {
-        leases.iter().find(|lease| lease.namespace() == self.namespace)
+    /// The Lease that lets a successor in at once, if this process holds it. Stop acting first.
+    pub fn release(&self, own: Option<&Lease>, time: Timestamp) -> Option<Lease> {
+        let Lease(mut lease) = own.filter(|lease| self.holds(lease))?.clone();
+        if let Some(annotations) = lease["metadata"]["annotations"].as_object_mut() {
+            annotations.remove(TENON_HOLDER);
+        }
+        let spec = &mut lease["spec"];
+        spec["holderIdentity"] = "".into();
+        spec["leaseDurationSeconds"] = 1.into();
+        spec["acquireTime"] = micro_time(time).into();
+        spec["renewTime"] = micro_time(time).into();
+        Some(Lease(lease))
     }
 
     fn holds(&self, lease: &Lease) -> bool {
-        lease.holder() == Some(&self.identity)
+        lease.namespace() == self.namespace && lease.holder() == Some(&self.identity)
     }
 
-    fn note(&mut self, leases: &[Lease], now: Duration) {
-        for lease in leases {
-            if self.sightings.get(lease.namespace()).is_none_or(|seen| seen.lease.spec() != lease.spec()) {
-                let sighting = Sighting { lease: lease.clone(), expires: now.saturating_add(lease.duration()) };
-                self.sightings.insert(lease.namespace().into(), sighting);
-            }
+    fn counts(&self, lease: &Lease) -> bool {
+        lease.namespace() == self.namespace || self.rival_namespaces.iter().any(|it| it == lease.namespace())
+    }
+
+    fn note(&mut self, lease: &Lease, now: Duration, time: Timestamp) -> &Sighting {
+        let earlier = self.sightings.get(lease.namespace()).map(|seen| &seen.lease);
+        if earlier.is_none_or(|earlier| earlier.spec() != lease.spec()) {
+            let is_renewal = earlier.is_some_and(|earlier| earlier.holder() == lease.holder());
+            let may_be_alive = is_renewal || !lease.is_stale(time);
+            let lasts = match (lease.namespace() == self.namespace, may_be_alive) {
+                (true, true) => lease.duration(),
+                // Taking over rests on no clock but this one, so even a stale Lease gets time for a renewal.
+                (true, false) | (false, true) => lease.duration().min(LEASE_DURATION),
+                (false, false) => Duration::ZERO,
+            };
+            let sighting = Sighting { lease: lease.clone(), expires: now + lasts, is_renewal };
+            self.sightings.insert(lease.namespace().into(), sighting);
         }
+        &self.sightings[lease.namespace()]
     }
 
-    /// The first in order of namespace.
+    /// In order of namespace.
+    fn other_holders(&self, now: Duration) -> impl Iterator<Item = &Sighting> {
+        let unexpired = self.sightings.values().filter(move |seen| now < seen.expires);
+        unexpired.filter(|seen| seen.lease.holder().is_some() && self.counts(&seen.lease) && !self.holds(&seen.lease))
+    }
+
+    /// A candidate waits for a holder in another namespace that may be alive. A leader yields only to one that is.
     fn rival(&self, now: Duration) -> Option<Rival> {
-        let mut live = self.sightings.values().filter(|seen| now < seen.expires && !self.holds(&seen.lease));
-        live.find_map(|seen| seen.lease.rival())
+        let is_leading = matches!(self.standing, Standing::Leading { .. });
+        let is_rival = |seen: &&Sighting| !is_leading || seen.is_renewal || seen.lease.namespace() == self.namespace;
+        self.other_holders(now).find(is_rival)?.lease.rival()
     }
 
-    fn hold(&self, own: Option<&Lease>, time: Timestamp) -> Write {
-        let mut body = json!({
-            "metadata": {"annotations": {TENON_HOLDER: self.identity}},
-            "spec": {
-                "holderIdentity": self.identity,
-                "leaseDurationSeconds": LEASE_DURATION.as_secs(),
-                "renewTime": micro_time(time),
-            },
-        });
+    fn hold(&self, own: Option<&Lease>, time: Timestamp) -> Lease {
+        let mut lease = match own {
+            Some(own) => own.0.clone(),
+            None => json!({"metadata": {"name": self.name, "namespace": self.namespace}}),
+        };
+        lease["metadata"]["annotations"][TENON_HOLDER] = self.identity.as_str().into();
+        let spec = &mut lease["spec"];
+        spec["holderIdentity"] = self.identity.as_str().into();
+        spec["leaseDurationSeconds"] = LEASE_DURATION.as_secs().into();
+        spec["renewTime"] = micro_time(time).into();
         if own.is_none_or(|lease| !self.holds(lease)) {
             let transitions = own.map(|lease| lease.spec()["leaseTransitions"].as_i64().unwrap_or_default() + 1);
-            body["spec"]["leaseTransitions"] = transitions.unwrap_or_default().into();
-            body["spec"]["acquireTime"] = micro_time(time).into();
+            spec["leaseTransitions"] = transitions.unwrap_or_default().into();
+            spec["acquireTime"] = micro_time(time).into();
         }
-        let Some(own) = own else {
-            body["metadata"]["name"] = self.name.as_str().into();
-            body["metadata"]["namespace"] = self.namespace.as_str().into();
-            return Write::Create(body);
-        };
-        own.patch(body)
+        Lease(lease)
     }
 }
 

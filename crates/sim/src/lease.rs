@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::json;
-use tenon_engine::{Elector, Engine, Lease, Standing, Write};
+use tenon_engine::{Elector, Engine, Lease, Standing};
 
 use crate::{
     Fault,
@@ -14,7 +13,7 @@ use crate::{
     world::{Event, World},
 };
 
-/// A round's list and write are one event, so two candidates never conflict.
+/// A round's read and write are one event, so two candidates never conflict.
 #[derive(Default)]
 pub struct LeaseStore {
     lease: Option<Lease>,
@@ -34,7 +33,7 @@ fn monotonic(now: Timestamp) -> Duration {
 
 impl Candidate {
     pub fn new(id: Id) -> Self {
-        Self { elector: Elector::new("leader", "default", &id.to_string()), cut_off_until: START }
+        Self { elector: Elector::new("leader", "default", &id.to_string(), &[]), cut_off_until: START }
     }
 
     pub fn has_lost(&self, now: Timestamp) -> bool {
@@ -49,10 +48,9 @@ impl World {
         let Some(Candidate { elector, cut_off_until }) = &mut process.candidate else { return };
         let mut wait = elector.retry_period();
         if *cut_off_until <= now
-            && let Some(Write::Create(body) | Write::Patch(body)) =
-                elector.observe(self.lease.lease.as_slice(), clock, now)
+            && let Some(lease) = elector.observe(self.lease.lease.as_ref(), clock, now)
         {
-            json_patch::merge(&mut self.lease.lease.get_or_insert(Lease(json!({}))).0, &body);
+            self.lease.lease = Some(lease);
             wait = elector.written(clock);
         }
         let is_leading = matches!(elector.standing(clock), Standing::Leading { .. });

@@ -20,9 +20,9 @@ declare! { "The process";
     BUILD: Stable Gauge "karpenter_build_info" ["version", "goarch", "commit"];
     /// 1 on the leader, 0 on a standby
     LEADING: Stable Gauge "leader_election_master_status" ["name"];
-    /// 1 while every kind of object has been listed
+    /// 1 while every kind of object is listed and watched
     SYNCED: Stable Gauge "karpenter_cluster_state_synced" [];
-    /// How long some list has been unfinished
+    /// How long some list has been unfinished, or some watch interrupted
     UNSYNCED: Stable Gauge "karpenter_cluster_state_unsynced_time_seconds" [];
     /// Runs of the planner: plans (`provisioner`) and searches for moves (`disruption`)
     RUNS: Stable Counter "controller_runtime_reconcile_total" ["controller", "result"];

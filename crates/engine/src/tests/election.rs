@@ -7,7 +7,7 @@ use serde_json::json;
 use tenon_inventory::Kind;
 
 use super::world::{World, config};
-use crate::{Elector, Engine, Lease, Standing, Write};
+use crate::{Elector, Engine, Lease, Standing};
 
 #[derive(Default)]
 struct Store(BTreeMap<&'static str, Lease>);
@@ -15,7 +15,7 @@ struct Store(BTreeMap<&'static str, Lease>);
 struct Candidate(&'static str, Elector);
 
 fn candidate(namespace: &'static str, identity: &str) -> Candidate {
-    Candidate(namespace, Elector::new("lease", namespace, identity))
+    Candidate(namespace, Elector::new("lease", namespace, identity, &["a".into(), "b".into()]))
 }
 
 impl Candidate {
@@ -35,11 +35,57 @@ impl Store {
 
     fn round_on(&mut self, list: &[Lease], Candidate(namespace, elector): &mut Candidate, second: u64) {
         let (now, time) = (Duration::from_secs(second), Timestamp::from_second(second as i64).unwrap());
-        if let Some(Write::Create(body) | Write::Patch(body)) = elector.observe(list, now, time) {
-            self.0.insert(namespace, Lease(json!({"metadata": {"namespace": namespace}, "spec": body["spec"]})));
+        elector.observe_others(list, now, time);
+        if let Some(lease) = elector.observe(list.iter().find(|it| it.namespace() == *namespace), now, time) {
+            self.0.insert(namespace, lease);
             elector.written(now);
         }
     }
+
+    /// Someone else's Lease, which claims to last an hour.
+    fn put(&mut self, namespace: &'static str, renewed: i64) {
+        let time = Timestamp::from_second(renewed).unwrap();
+        let spec = json!({"holderIdentity": "other", "leaseDurationSeconds": 3600, "renewTime": time});
+        self.0.insert(namespace, Lease(json!({"metadata": {"namespace": namespace}, "spec": spec})));
+    }
+}
+
+const LONG_AGO: i64 = -86_400;
+
+#[test]
+fn a_lease_that_nobody_renews_delays_a_candidate_by_15_seconds_at_most() {
+    for (namespace, renewed, leads_at) in [("b", LONG_AGO, 1), ("b", 0, 16), ("a", LONG_AGO, 16), ("tenant", 0, 1)] {
+        let (mut store, mut candidate) = (Store::default(), candidate("a", "1"));
+        store.put(namespace, renewed);
+        for second in 0..40 {
+            store.round(&mut candidate, second);
+            assert_eq!(candidate.leads(second), second >= leads_at, "{namespace}, renewed at {renewed}, at {second}");
+        }
+    }
+}
+
+#[test]
+fn a_leader_yields_only_to_a_lease_that_is_renewed_in_a_rival_namespace() {
+    for (namespace, is_renewed, yields) in [("b", true, true), ("b", false, false), ("tenant", true, false)] {
+        let (mut store, mut leader) = (Store::default(), candidate("a", "1"));
+        for second in 0..40 {
+            if second == 5 || (second > 5 && is_renewed) {
+                store.put(namespace, second as i64);
+            }
+            store.round(&mut leader, second);
+            assert_eq!(leader.leads(second), second > 0 && !(yields && second > 5), "{namespace} at {second}");
+        }
+    }
+}
+
+#[test]
+fn a_live_lease_that_does_not_count_is_reported_once() {
+    let (mut store, Candidate(_, mut elector)) = (Store::default(), candidate("a", "1"));
+    let reports = [0, 30, 60].map(|second| {
+        store.put("tenant", second);
+        elector.observe_others(&store.list(), Duration::from_secs(second as u64), Timestamp::UNIX_EPOCH).len()
+    });
+    assert_eq!(reports, [0, 1, 0]);
 }
 
 #[test]
@@ -62,7 +108,7 @@ fn a_late_renewal_does_not_bring_a_leader_back() {
     let (mut store, mut leader) = (Store::default(), candidate("a", "1"));
     store.round(&mut leader, 0);
     store.round(&mut leader, 0);
-    assert!(leader.1.observe(&store.list(), Duration::from_secs(9), Timestamp::UNIX_EPOCH).is_some());
+    assert!(leader.1.observe(store.0.get("a"), Duration::from_secs(9), Timestamp::UNIX_EPOCH).is_some());
     leader.1.written(Duration::from_secs(11));
     store.round(&mut leader, 12);
     assert_eq!(leader.1.standing(Duration::from_secs(12)), Standing::Lost(None));

@@ -9,11 +9,9 @@ use kube::{
     runtime::watcher::{self, Event, watcher},
 };
 use serde_json::Value;
-use tenon_controller::describe;
+use tenon_controller::{WATCH_SECONDS, describe};
 use tokio::time::{Instant, sleep, timeout};
 
-/// A connection that dies in silence is noticed when its watch outlives this.
-const WATCH_SECONDS: u32 = 60;
 /// The API server gives up on a list after a minute.
 const PAGE_TIMEOUT: Duration = Duration::from_secs(70);
 const FIRST_RETRY: Duration = Duration::from_millis(250);

@@ -6,8 +6,8 @@ mod templates;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, anyhow};
-use kube::{Client, Config, config::KubeConfigOptions};
+use anyhow::{Result, anyhow};
+use kube::{Config, config::KubeConfigOptions};
 use tenon_controller::{ListFailure, Pages};
 use tenon_inventory::{Kind, Object, Resource};
 
@@ -29,7 +29,7 @@ impl ClusterArgs {
         runtime.block_on(async {
             let config = self.config().await?;
             let address = config.cluster_url.to_string();
-            let client = Client::try_from(config).context("cannot set up a client for the cluster")?;
+            let client = tenon_controller::retrying(tenon_controller::client(config)?);
             let (mut unreadable, mut templates) = (Vec::new(), templates::InUse::default());
             let mut class_kinds = BTreeSet::new();
             // Attachments matter only to a drain.

@@ -20,7 +20,11 @@ pub struct ProcessArgs {
     /// The namespace of the Lease [default: the pod's own, or the kubeconfig's]
     #[arg(long, env, value_name = "NAMESPACE", value_parser = object_name)]
     leader_election_namespace: Option<String>,
-    /// The address that the probes and the metrics are served on [default: every interface]
+    /// Other namespaces in which a live Lease of the same name keeps this process from leading
+    #[arg(long, env, value_name = "NAMESPACES", default_value = "kube-system,karpenter")]
+    #[arg(value_delimiter = ',', value_parser = object_name)]
+    leader_election_rival_namespaces: Vec<String>,
+    /// The address that the probes and the metrics are served on [default: every interface in a pod, or else 127.0.0.1]
     #[arg(long, env, value_name = "IP")]
     bind_address: Option<IpAddr>,
     /// The port of /metrics
@@ -53,6 +57,7 @@ impl ProcessArgs {
             disable_leader_election: self.disable_leader_election,
             lease_name,
             lease_namespace: self.leader_election_namespace.clone().filter(|namespace| !namespace.is_empty()),
+            rival_namespaces: self.leader_election_rival_namespaces.clone(),
             metrics: MetricsOptions::default(),
         }
     }

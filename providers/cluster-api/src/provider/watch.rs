@@ -54,6 +54,7 @@ impl ClusterApi {
 
     async fn follow_machines(&self) -> Result<(), Failure> {
         let config = watcher::Config::default().labels(&self.identity().await?.selector());
+        let config = config.timeout(tenon_controller::WATCH_SECONDS);
         let mut events = pin!(watcher::watcher(self.objects("Machine").await?.0, config));
         let mut listed = BTreeMap::new();
         while let Some(event) = events.try_next().await.map_err(Failure::passing)? {
