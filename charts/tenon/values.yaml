@@ -24,7 +24,7 @@ additionalClusterRoleRules: []
 crds:
   # Create those that the cluster lacks. None is ever changed or deleted, and `helm template` prints none.
   create: true
-# Run `tenon release` once `helm uninstall` has removed the controller.
+# Have `helm uninstall` run `tenon stop` before it removes the controller, and `tenon release` afterwards.
 releaseOnUninstall: true
 
 logLevel: info
@@ -66,7 +66,8 @@ settings:
   tags: {}
 
 clusterAPI:
-  # This cluster's Cluster object, as NAMESPACE/NAME. Rights to Machines then end at that namespace.
+  # This cluster's Cluster object, as NAMESPACE/NAME. Rights to Machines end at that namespace.
+  # Required unless kubeconfigSecret is set.
   cluster: ""
   # A Secret whose key `value` is the kubeconfig of a separate management cluster.
   kubeconfigSecret: ""
@@ -103,8 +104,9 @@ hostNetwork: false
 # `tenon propagate`, for a Cluster API management cluster, with a ServiceAccount of its own.
 propagate:
   enabled: false
-  # The only namespace to serve. Without it, Tenon may read every Secret in the cluster.
+  # Set one of these: the only namespace to serve, or all, for which Tenon may read every Secret in the cluster.
   namespace: ""
+  allNamespaces: false
   noExecuteBudget: 10%
   syncAutoscalerTaints: false
   env: []
@@ -152,6 +154,11 @@ topologySpreadConstraints:
 
 service:
   annotations: {}
+# The metrics name every pod and node, and need no credentials. This admits only the probes, and metricsFrom.
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers, such as {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}.
+  metricsFrom: []
 # This and prometheusRule need the Prometheus Operator's CRDs.
 serviceMonitor:
   enabled: false

@@ -4,27 +4,17 @@
 #   cluster      everywhere
 #   release      the release's namespace
 #   kube-system  that namespace
-#   management   the namespace of Cluster API's objects if the values name one, and otherwise everywhere
+#   management   the namespace of Cluster API's objects; everywhere only with propagate.allNamespaces
 controller:
   cluster:
     - apiGroups: [""]
-      resources:
-        - limitranges
-        - namespaces
-        - nodes
-        - persistentvolumeclaims
-        - persistentvolumes
-        - pods
-        - podtemplates
-        - replicationcontrollers
-        - services
+      resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
       verbs: [list, watch]
-    - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list, watch]}
+    - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
     - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
     - {apiGroups: [storage.k8s.io], resources: [csinodes, storageclasses, volumeattachments], verbs: [list, watch]}
     - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
     - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
-    - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list, watch]}
     - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodeoverlays, nodepools], verbs: [list, watch]}
     # A list that selects one name counts as a request for that name.
     - apiGroups: [apiextensions.k8s.io]
@@ -38,20 +28,36 @@ controller:
     - {apiGroups: [karpenter.sh], resources: [nodeclaims/status, nodeoverlays/status, nodepools/status], verbs: [patch]}
     # OwnerReferencesPermissionEnforcement asks this of whoever sets blockOwnerDeletion.
     - {apiGroups: [karpenter.sh], resources: [nodeclaims/finalizers, nodepools/finalizers], verbs: [update]}
-    - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers/status], verbs: [patch]}
     - {apiGroups: [""], resources: [nodes], verbs: [patch, delete]}
     - {apiGroups: [""], resources: [events, pods/eviction], verbs: [create]}
     # For a node whose terminationGracePeriod has run out.
     - {apiGroups: [""], resources: [pods], verbs: [delete]}
-    # For steering.
-    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   release:
     - apiGroups: [coordination.k8s.io]
       resources: [leases]
       resourceNames: [karpenter-leader-election]
-      verbs: [get, patch]
+      verbs: [get, update]
     # RBAC cannot limit a create to one name.
     - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+
+# It nominates pods. The same right would let it change any pod's labels and annotations.
+steering:
+  cluster:
+    - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+
+# With the feature gate CapacityBuffer.
+capacity-buffer:
+  cluster:
+    - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list, watch]}
+    - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers/status], verbs: [patch]}
+    - {apiGroups: [""], resources: [podtemplates], verbs: [list, watch]}
+    - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list, watch]}
+
+# With --scheduler-config. These kinds decide which pods spread together.
+default-spread:
+  cluster:
+    - {apiGroups: [""], resources: [replicationcontrollers, services], verbs: [list, watch]}
+    - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [list, watch]}
 
 surge:
   cluster:
@@ -105,7 +111,7 @@ propagate:
     - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
     - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tenon-propagate], verbs: [list]}
   release:
-    - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tenon-propagate], verbs: [patch]}
+    - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tenon-propagate], verbs: [get, update]}
     - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   management:
     - apiGroups: [cluster.x-k8s.io]
@@ -122,6 +128,12 @@ propagate:
 autoscaler-taints:
   management:
     - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinepools], verbs: [patch]}
+
+# `tenon stop`.
+stop:
+  release:
+    - {apiGroups: [apps], resources: [deployments/scale], resourceNames: [tenon], verbs: [patch]}
+    - {apiGroups: [""], resources: [pods], verbs: [list]}
 
 # `tenon release`.
 uninstall:

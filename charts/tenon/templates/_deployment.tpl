@@ -1,4 +1,4 @@
-{{/* A unit's Deployment, with its PodDisruptionBudget and its Service for metrics. */}}
+{{/* A unit's Deployment, with its PodDisruptionBudget, its Service for metrics and its NetworkPolicy. */}}
 {{- define "tenon.deployment" -}}
 {{- $values := .root.Values }}
 ---
@@ -65,4 +65,21 @@ spec:
   selector: {{- include "tenon.selector" . | nindent 4 }}
   ports:
     - {name: http-metrics, port: {{ int $values.controller.metrics.port }}, targetPort: http-metrics}
+{{- if $values.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "tenon.metadata" . }}
+spec:
+  podSelector:
+    matchLabels: {{- include "tenon.selector" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: http}]
+    {{- /* A rule with no peers would admit everyone. */}}
+    {{- with $values.networkPolicy.metricsFrom }}
+    - ports: [{port: http-metrics}]
+      from: {{- toYaml . | nindent 8 }}
+    {{- end }}
+{{- end }}
 {{- end -}}

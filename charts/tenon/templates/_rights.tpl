@@ -4,6 +4,7 @@ Roles and bindings for a unit's `account`, from the `parts` of files/rules.yaml.
 */}}
 {{- define "tenon.rights" -}}
 {{- $text := .root.Files.Get "files/rules.yaml" -}}
+{{- $text = $text | replace "[tenon]" (list (include "tenon.fullname" .root) | toJson) -}}
 {{- $file := $text | replace "[tenon-propagate]" (list (.lease | default "tenon-propagate") | toJson) | fromYaml -}}
 {{- $places := dict "cluster" "" "release" .root.Release.Namespace "kube-system" "kube-system" "management" (.management | default "") -}}
 {{- $parts := list -}}

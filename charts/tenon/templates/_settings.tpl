@@ -43,3 +43,21 @@ CLUSTER_API_CLUSTER: {{ toJson .Values.clusterAPI.cluster }}
 CLUSTER_API_KUBECONFIG: /etc/tenon/management/value
 {{- end }}
 {{- end -}}
+
+{{/* The parts of files/rules.yaml for the features that are on, with spaces between them. */}}
+{{- define "tenon.featureParts" -}}
+{{- $variables := include "tenon.variables" . | fromYaml -}}
+{{- /* A value that comes from another object cannot be read here, so its feature counts as on. */ -}}
+{{- $on := dict "STEERING" "true" "FEATURE_GATES" "CapacityBuffer=true" "SCHEDULER_CONFIG" "unknown" -}}
+{{- if .Values.controller.envFrom -}}
+  {{- range $name, $value := $on -}}
+    {{- if not (toString (get $variables $name)) }}{{ $_ := set $variables $name $value }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- range .Values.controller.env -}}
+  {{- $_ := set $variables .name (empty .valueFrom | ternary (.value | default "") (get $on .name)) -}}
+{{- end -}}
+{{- if not (regexMatch "^(?i:false|f|no|n|off|0)$" (toString $variables.STEERING)) }} steering{{ end -}}
+{{- if regexMatch "CapacityBuffer *= *[tT1]" $variables.FEATURE_GATES }} capacity-buffer{{ end -}}
+{{- if $variables.SCHEDULER_CONFIG }} default-spread{{ end -}}
+{{- end -}}

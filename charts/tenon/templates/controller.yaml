@@ -11,7 +11,7 @@
 {{- fail (printf "the provider %s needs settings.clusterName" $provider) }}
 {{- end }}
 
-{{- $parts := list "controller" $provider }}
+{{- $parts := concat (list "controller" $provider) (include "tenon.featureParts" . | splitList " " | compact) }}
 {{- if $values.rbac.surge }}{{ $parts = append $parts "surge" }}{{ end }}
 {{- $volumes := $values.extraVolumes | default list }}
 {{- $mounts := $values.controller.extraVolumeMounts | default list }}
@@ -24,6 +24,9 @@
 {{- $volumes = append $volumes (dict "name" "management" "secret" (dict "secretName" $values.clusterAPI.kubeconfigSecret)) }}
 {{- $mounts = append $mounts (dict "name" "management" "mountPath" "/etc/tenon/management" "readOnly" true) }}
 {{- else if eq $provider "cluster-api" }}
+{{- if not $values.clusterAPI.cluster }}
+{{- fail "set clusterAPI.cluster to this cluster's Cluster, as NAMESPACE/NAME, so that Tenon's rights to Machines end at that namespace" }}
+{{- end }}
 {{- $parts = append $parts "cluster-api-machines" }}
 {{- end }}
 {{- /* Karpenter's values for Azure set DISABLE_LEADER_ELECTION, with which a second replica or a rollout would act twice. */}}

@@ -3,6 +3,9 @@
 {{- fail "tenon propagate changes Nodes, and a shadow changes nothing; turn off propagate.enabled or shadow" }}
 {{- end }}
 {{- $propagate := .Values.propagate }}
+{{- if eq (empty $propagate.namespace) (not $propagate.allNamespaces) }}
+{{- fail "set either propagate.namespace, or propagate.allNamespaces=true, which lets tenon propagate read every Secret in the cluster" }}
+{{- end }}
 {{- $name := printf "%s-propagate" (include "tenon.fullname" .) }}
 {{- $unit := dict
   "root" .

@@ -1,16 +1,28 @@
-{{- /* Karpenter would leave Tenon's held nodes cordoned. By now the controller's rights are gone, so this brings its own. */}}
 {{- if and .Values.releaseOnUninstall .Values.controller.enabled (not .Values.shadow) }}
-{{- $name := printf "%s-release" (include "tenon.fullname" .) }}
-{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $controller := include "tenon.fullname" . }}
+{{- /*
+An uninstall takes the controller's rights at once, so `stop` first lets it record its launches and open its nodes.
+`release` then clears what a crashed controller left. It refuses while a Tenon renews the Lease, hence the retries.
+*/}}
+{{- $jobs := list (dict "hook" "post-delete" "part" "uninstall" "args" (list "release")) }}
+{{- /* Not under `helm template`: kubectl would run this Job at once, and stop the controller that it had just started. */}}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}
+{{- $args := list "stop" (print "--deployment=" $controller) (print "--namespace=" .Release.Namespace) }}
+{{- $jobs = append $jobs (dict "hook" "pre-delete" "part" "stop" "args" $args) }}
+{{- end }}
+{{- range $job := $jobs }}
+{{- $command := first $job.args }}
+{{- $name := printf "%s-%s" $controller $command }}
+{{- $hook := dict "helm.sh/hook" $job.hook "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $unit := dict
-  "root" .
-  "component" "release"
+  "root" $
+  "component" $command
   "name" $name
   "account" $name
   "annotations" $hook
-  "parts" (list "uninstall")
-  "args" (list "release")
-  "resources" .Values.controller.resources
+  "parts" (list $job.part)
+  "args" $job.args
+  "resources" $.Values.controller.resources
 }}
 ---
 apiVersion: v1
@@ -23,20 +35,20 @@ apiVersion: batch/v1
 kind: Job
 {{ include "tenon.metadataWith" (list $unit (dict "annotations" (merge (dict "helm.sh/hook-weight" "1") $hook))) }}
 spec:
-  # `tenon release` refuses while a Tenon renews the Lease, so the retries wait for the controller to stop.
   backoffLimit: 4
   template:
     metadata:
-      labels: {{- include "tenon.labels" (dict "root" . "component" "release" "labels" .Values.podLabels) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      labels: {{- include "tenon.labels" (dict "root" $ "component" $command "labels" $.Values.podLabels) | nindent 8 }}
+      {{- with $.Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       {{- include "tenon.pod" $unit | nindent 6 }}
-      affinity: {{- pick (.Values.affinity | default dict) "nodeAffinity" | toYaml | nindent 8 }}
-      hostNetwork: {{ .Values.hostNetwork }}
+      affinity: {{- pick ($.Values.affinity | default dict) "nodeAffinity" | toYaml | nindent 8 }}
+      hostNetwork: {{ $.Values.hostNetwork }}
       restartPolicy: Never
       containers:
-        - name: release
+        - name: {{ $command }}
           {{- include "tenon.container" $unit | nindent 10 }}
+{{- end }}
 {{- end }}

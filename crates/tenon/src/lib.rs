@@ -22,6 +22,7 @@ mod run;
 mod save;
 mod settings;
 mod snapshot;
+mod stop;
 mod terminal;
 
 use std::process::ExitCode;
@@ -54,6 +55,8 @@ enum Command {
     Explain(explain::Args),
     /// Save a cluster's scheduling state as one file that plan and explain read
     Snapshot(snapshot::Args),
+    /// Scale the controller's Deployment to zero, and wait until its pods are gone
+    Stop(stop::Args),
     /// Clear Tenon's holds and nominations after a crash, before going back to Karpenter
     Release(release::Args),
     /// List a provider's instance types and prices, and save them for plan and explain
@@ -84,6 +87,7 @@ fn dispatch(plugins: &'static [Box<dyn Plugin>]) -> anyhow::Result<()> {
         Command::Run(args) => run::run(args, providers),
         Command::Preflight(args) => preflight::run(args, providers),
         Command::Propagate(args) => propagate::run(args),
+        Command::Stop(args) => stop::run(args),
         Command::Release(args) => release::run(args),
         Command::Catalog(args) => catalog::run(args, providers),
         Command::Crds(args) => crds::run(args, providers),

@@ -46,6 +46,7 @@ pub fn of(command: &str) -> &'static [Example] {
             ("Save the current cluster, for `tenon plan -f cluster.json`", "snapshot -o cluster.json"),
             ("Save another cluster of your kubeconfig", "snapshot --context staging -o staging.json"),
         ],
+        "stop" => &[("Stop the controller that the chart installed", "stop --namespace kube-system")],
         "release" => &[
             ("Open the nodes and pods that a crashed Tenon left held", "release"),
             ("The same, if Tenon ran with a Lease of another name", "release --leader-election-name tenon"),

@@ -20,7 +20,7 @@ use self::{
 use crate::{
     cluster::ClusterArgs,
     providers::Providers,
-    run::{LeaseName, object_name, observer},
+    run::{LeaseName, SteeringArg, object_name, observer},
     settings::SettingsArgs,
     terminal,
 };
@@ -38,6 +38,8 @@ pub struct Args {
     /// Where Tenon will keep the Lease [default: the ServiceAccount's namespace, or else where the Lease is]
     #[arg(long, env, value_name = "NAMESPACE", value_parser = object_name)]
     leader_election_namespace: Option<String>,
+    #[command(flatten)]
+    steering: SteeringArg,
     #[command(flatten)]
     cluster: ClusterArgs,
     /// How to print the findings
@@ -87,7 +89,7 @@ async fn examine(args: &Args, providers: &Providers) -> Result<Report> {
     let (name, own) = (&args.lease.leader_election_name, account.map(|it| &*it.namespace));
     let namespace = lease::check(&client, name, stated.or(own), &mut report).await;
     let place = rights::Place { lease: name, lease_namespace: &namespace, namespace: own.unwrap_or(&namespace) };
-    let needed = rights::needed(plugin, &onlooker.watched_kinds(), &place);
+    let needed = rights::needed(plugin, &onlooker.watched_kinds(), args.steering.steering, &place);
     rights::check(&reviewer, account, needed, &mut report).await;
     if !has_read {
         return Ok(report);

@@ -59,7 +59,7 @@ pub struct Right {
     verb: String,
 }
 
-pub fn needed(plugin: &dyn Plugin, watched: &[Kind], place: &Place) -> BTreeSet<Right> {
+pub fn needed(plugin: &dyn Plugin, watched: &[Kind], steers: bool, place: &Place) -> BTreeSet<Right> {
     let mut parts: BTreeMap<String, BTreeMap<String, Vec<Rule>>> =
         serde_saphyr::from_str(RULES).expect("a test reads the same text");
     // The chart does not know another's provider, but any leader watches its NodeClasses.
@@ -70,7 +70,9 @@ pub fn needed(plugin: &dyn Plugin, watched: &[Kind], place: &Place) -> BTreeSet<
         resource_names: vec![],
         verbs,
     };
-    let scopes = ["controller", plugin.name()].into_iter().filter_map(|part| parts.remove(part)).flatten();
+    // Rights to kinds that are not watched are left out below.
+    let names = ["controller", "capacity-buffer", "default-spread", plugin.name()];
+    let scopes = names.into_iter().chain(steers.then_some("steering")).filter_map(|part| parts.remove(part)).flatten();
     let unwatched: Vec<_> =
         Kind::ALL.iter().filter(|kind| !watched.contains(kind)).filter_map(|it| it.resource()).collect();
     let mut rights = BTreeSet::new();

@@ -36,11 +36,8 @@ pub struct Args {
     /// For `tenon lab`: simulated nodes in place of the provider's, with the prices of a saved catalog if one is named
     #[arg(long, hide = true, value_name = "FILE", num_args = 0..=1, require_equals = true)]
     simulate_in_lab: Option<Option<PathBuf>>,
-    /// Whether to hold new nodes, nominate their planned pods and postpone some launches in a burst, so that
-    /// kube-scheduler follows the plan
-    #[arg(long, env, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
-    steering: bool,
+    #[command(flatten)]
+    steering: SteeringArg,
     #[command(flatten)]
     lease: LeaseName,
     #[command(flatten)]
@@ -65,6 +62,15 @@ pub struct Args {
     ignored: IgnoredArgs,
     #[command(flatten)]
     scheduling: SettingsArgs,
+}
+
+#[derive(clap::Args)]
+pub struct SteeringArg {
+    /// Whether to hold new nodes, nominate their planned pods and postpone some launches in a burst, so that
+    /// kube-scheduler follows the plan
+    #[arg(long, env, value_name = "BOOL", default_value = "true", default_missing_value = "true")]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    pub steering: bool,
 }
 
 #[derive(clap::Args)]
@@ -126,7 +132,7 @@ async fn serve(args: Args, providers: &Providers) -> Result<()> {
     let config = Config {
         batch_idle: args.batch_idle_duration,
         batch_max: args.batch_max_duration,
-        steering: args.steering,
+        steering: args.steering.steering,
         repair_policies: match args.scheduling.feature_gates.is_on("NodeRepair") {
             true => provider.repair_policies(),
             false => Vec::new(),

@@ -1,6 +1,7 @@
 //! `tenon run` against a real control plane.
 
 mod capacity;
+mod connections;
 mod disruption;
 mod in_place;
 mod kills;

@@ -1,5 +1,6 @@
 //! The Helm chart, and its rights for the tests that run a controller.
 
+mod exposure;
 mod release;
 mod shared;
 
@@ -17,7 +18,7 @@ const PROVIDERS: [&str; 4] = ["aws", "azure", "cluster-api", "kwok"];
 const REFUSAL: &str = "is forbidden: User";
 
 /// What the chart grants for these parts of its `rules.yaml`, to a release in `namespace`.
-fn rights(parts: &[&str], namespace: &str) -> Result<Rights> {
+pub fn rights(parts: &[&str], namespace: &str) -> Result<Rights> {
     let text = fs::read_to_string(format!("{CHART}/files/rules.yaml"))?;
     let mut file: BTreeMap<String, BTreeMap<String, Vec<Value>>> = serde_saphyr::from_str(&text)?;
     let mut rights = Rights::new();
@@ -34,8 +35,22 @@ fn rights(parts: &[&str], namespace: &str) -> Result<Rights> {
     Ok(rights)
 }
 
-/// Runs `command` as a ServiceAccount with only these parts of the chart's rules. Any refusal fails the test.
+/// The parts that the chart adds for the features that a controller's flags turn on.
+fn feature_parts(command: &Command) -> Vec<&'static str> {
+    let has = |text: &str| command.get_args().any(|argument| argument.to_string_lossy().contains(text));
+    let parts = [
+        ("steering", !has("--steering=false")),
+        ("capacity-buffer", has("CapacityBuffer=true")),
+        ("default-spread", has("--scheduler-config")),
+    ];
+    parts.into_iter().filter_map(|(part, is_on)| is_on.then_some(part)).collect()
+}
+
+/// Runs `command` as a ServiceAccount with only these parts of the chart's rules, and those of its features. Any refusal
+/// fails the test.
 pub fn spawn(lab: &Lab, name: &str, parts: &[&str], command: &mut Command) -> Result<Process> {
+    let features = if parts.contains(&"controller") { feature_parts(command) } else { Vec::new() };
+    let parts = &[parts, &features].concat();
     let kubeconfig = lab.kubeconfig_of("default", &parts.join("."), &rights(parts, "default")?)?;
     Ok(lab.spawn(name, command.env("KUBECONFIG", kubeconfig))?.never_logging(REFUSAL))
 }

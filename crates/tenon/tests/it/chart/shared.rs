@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use tenon_inventory::HELD;
-use tenon_lab::{Lab, Options};
+use tenon_lab::{Lab, Options, Process};
 
 use super::{
-    CHART,
+    CHART, exposure,
     release::{NAMESPACE, Release},
     rights,
 };
@@ -26,6 +26,8 @@ async fn helm_installs_upgrades_and_uninstalls_without_touching_a_definition() -
     let release = Release(&lab);
     let inherited = leave_karpenters_objects(&lab).await?;
     renders_or_refuses_without_a_cluster(&release)?;
+    exposure::rights_follow_the_features(&release)?;
+    exposure::the_network_policy_admits_only_the_named_scrapers(&release).await?;
 
     let mut values = json!({"provider": "kwok", "serviceAccount": {"create": false, "name": "karpenter"}});
     values["settings"] = json!({"pauseDisruption": true, "batchIdleDuration": "100ms", "clusterName": AWKWARD});
@@ -36,14 +38,14 @@ async fn helm_installs_upgrades_and_uninstalls_without_touching_a_definition() -
     let installed = definitions(&lab).await?;
     assert!(installed.contains(&inherited), "Karpenter's CRD was changed");
     assert_eq!(installed.len(), tenon_api::crds().len());
-    assert_eq!(release.rights("tenon").await?, rights(&["controller", "kwok"], NAMESPACE)?);
+    assert_eq!(release.rights("tenon").await?, rights(&["controller", "kwok", "steering"], NAMESPACE)?);
     let template = release.get("apps/v1", "Deployment", "tenon").await?["spec"]["template"].take();
     assert_eq!(annotation(&template, "note"), AWKWARD);
     assert_eq!(variable(&template, "CLUSTER_NAME"), AWKWARD.replace('$', "$$"));
     assert_eq!(variable(&template, "PAUSE_DISRUPTION"), "true");
 
     values["controller"] = json!({"env": [{"name": "PAUSE_DISRUPTION", "value": "false"}]});
-    values["propagate"] = json!({"enabled": true});
+    values["propagate"] = json!({"enabled": true, "allNamespaces": true});
     release.run("upgrade", &values)?;
     assert_eq!(release.rights("tenon-propagate").await?, rights(&["propagate"], NAMESPACE)?);
     let deployment = release.get("apps/v1", "Deployment", "tenon").await?;
@@ -84,6 +86,8 @@ fn renders_or_refuses_without_a_cluster(release: &Release) -> Result<()> {
         (json!({"provider": "aws"}), "settings.clusterName"),
         (json!({"provider": "kwok", "settings": {"pauseDisruptions": true}}), "pauseDisruptions"),
         (json!({"provider": "kwok", "shadow": true, "propagate": {"enabled": true}}), "turn off"),
+        (json!({"provider": "kwok", "propagate": {"enabled": true}}), "propagate.allNamespaces"),
+        (json!({"provider": "cluster-api"}), "clusterAPI.cluster"),
     ] {
         let refusal = release.run("template", &values).err().with_context(|| format!("{values} was accepted"))?;
         assert!(refusal.to_string().contains(advice), "{refusal}");
@@ -117,21 +121,42 @@ async fn crash_while_holding_a_node(release: &Release<'_>, deployment: &Value) -
     controller.kill()
 }
 
-/// Plays the Job's controller and its kubelet.
 async fn uninstall(release: &Release<'_>) -> Result<()> {
+    let mut pod = release.get("apps/v1", "Deployment", "tenon").await?["spec"]["template"].take();
+    (pod["apiVersion"], pod["kind"], pod["metadata"]["name"]) = ("v1".into(), "Pod".into(), "stopping".into());
+    pod["spec"]["schedulerName"] = "absent".into();
+    let pods = release.api("v1", "Pod").await?;
+    pods.create(&Default::default(), &serde_json::from_value(pod)?).await?;
+
     let helm = release.0.spawn("helm", &mut release.helm(&["uninstall", "tenon"]))?;
-    let job =
-        helm.wait_for("the hook", async || release.get("batch/v1", "Job", "tenon-release").await.map(Some)).await?;
+    let job = async |name| helm.wait_for(name, async || release.get("batch/v1", "Job", name).await.map(Some)).await;
+    let stop = job("tenon-stop").await?;
+    let hook = release.start(&stop).await?;
+    let is_scaled = async || Ok(release.get("apps/v1", "Deployment", "tenon").await?["spec"]["replicas"] == 0);
+    hook.wait_until("the Deployment to be scaled to zero", is_scaled).await?;
+    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+    hook.ensure_running().context("the hook did not wait for the controller's pod")?;
+    release.rights("tenon").await.context("the controller lost its rights while it was stopping")?;
+    pods.delete("stopping", &Default::default()).await?;
+    complete(release, &stop, &hook).await?;
+    assert!(hook.log_tail().contains("has stopped"), "{}", hook.log_tail());
+
+    let job = job("tenon-release").await?;
     let left = release.objects().await?;
     assert!(left.iter().all(|object| object.ends_with(" tenon-release")), "the hook came too early: {left:?}");
-    let hook = release.start(&job).await?;
+    complete(release, &job, &release.start(&job).await?).await?;
+    assert!(helm.exited().await?.success(), "{}", helm.log_tail());
+    Ok(())
+}
+
+/// Plays the Job's controller.
+async fn complete(release: &Release<'_>, job: &Value, hook: &Process) -> Result<()> {
     assert!(hook.exited().await?.success(), "{}", hook.log_tail());
     let time = &job["metadata"]["creationTimestamp"];
     let conditions = ["SuccessCriteriaMet", "Complete"].map(|type_| json!({"type": type_, "status": "True"}));
     let status = json!({"succeeded": 1, "startTime": time, "completionTime": time, "conditions": conditions});
     let jobs = release.api("batch/v1", "Job").await?;
-    jobs.patch_status("tenon-release", &PatchParams::default(), &Patch::Merge(json!({"status": status}))).await?;
-    assert!(helm.exited().await?.success(), "{}", helm.log_tail());
+    jobs.patch_status(name(job), &PatchParams::default(), &Patch::Merge(json!({"status": status}))).await?;
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 use std::process::Output;
 
+use jiff::Timestamp;
 use rustix::process::Signal;
 use tokio::time::sleep;
 
@@ -35,10 +36,30 @@ async fn has_logged(process: &Process, text: &str) -> Result<()> {
     process.wait_until(text, async || Ok(std::fs::read_to_string(process.log_path())?.contains(text))).await
 }
 
-fn lease_elsewhere(holder: &str) -> Value {
-    let metadata = json!({"name": LEASE, "namespace": "kube-system"});
-    let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": 3600});
+/// It claims to last an hour.
+fn lease_in(namespace: &str, holder: &str, renewed: Timestamp) -> Value {
+    let metadata = json!({"name": LEASE, "namespace": namespace});
+    let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": 3600, "renewTime": format!("{renewed:.6}")});
     json!({"apiVersion": LEASES, "kind": "Lease", "metadata": metadata, "spec": spec})
+}
+
+/// Plays another leader for as long as `work` takes.
+async fn while_renewing<T>(
+    lab: &Lab,
+    namespace: &str,
+    holder: &str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let renewing = async {
+        loop {
+            lab.apply(&lease_in(namespace, holder, Timestamp::now())).await?;
+            sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::select! {
+        outcome = work => outcome,
+        failure = renewing => failure,
+    }
 }
 
 #[tokio::test]
@@ -64,7 +85,7 @@ async fn a_ready_standby_takes_over_from_a_dead_leader_and_hands_the_lease_back(
     assert_eq!(cluster.lab.list(KARPENTER, "NodeClaim").await?.len(), 2);
     assert_eq!(cluster.metric(STATUS).await?, 1.0);
     let lease = cluster.lease().await?;
-    let time = |value: &Value| value.as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    let time = |value: &Value| value.as_str().unwrap().parse::<Timestamp>().unwrap();
     assert!(time(&lease["acquireTime"]).duration_since(time(&last_renewal["renewTime"])).as_secs() >= 15, "{lease}");
     assert_eq!(lease["leaseTransitions"], 1);
 
@@ -77,20 +98,62 @@ async fn a_ready_standby_takes_over_from_a_dead_leader_and_hands_the_lease_back(
 async fn it_does_not_lead_while_a_lease_is_live_in_another_namespace() -> Result<()> {
     let cluster = Cluster::bare(Options::api_server_only(), &[ELECTED]).await?;
     let (lab, controller) = (&cluster.lab, &cluster.controller);
-    lab.apply(&lease_elsewhere("karpenter-0")).await?;
-    cluster.install().await?;
-    lab.apply(&pool("default")).await?;
-    has_logged(controller, "refusing to lead: karpenter-0 holds the Lease in namespace kube-system").await?;
-    sleep(Duration::from_secs(3)).await;
-    assert!(lab.list(KARPENTER, "NodePool").await?[0]["status"]["conditions"].is_null());
-
-    lab.apply(&lease_elsewhere("")).await?;
+    lab.apply(&lease_in("kube-system", "karpenter-0", Timestamp::now())).await?;
+    let refusing = async {
+        cluster.install().await?;
+        lab.apply(&pool("default")).await?;
+        has_logged(controller, "refusing to lead: karpenter-0 holds the Lease in namespace kube-system").await?;
+        // Longer than a Lease that is not renewed counts.
+        sleep(Duration::from_secs(20)).await;
+        lab.list(KARPENTER, "NodePool").await
+    };
+    assert!(while_renewing(lab, "kube-system", "karpenter-0", refusing).await?[0]["status"]["conditions"].is_null());
     cluster.all(KARPENTER, "NodePool", is_ready).await?;
 
-    lab.apply(&lease_elsewhere("karpenter-1")).await?;
-    assert_eq!(controller.exited().await?.code(), Some(1));
+    assert_eq!(while_renewing(lab, "kube-system", "karpenter-1", controller.exited()).await?.code(), Some(1));
     assert!(controller.log_tail().contains("lost the lead: karpenter-1"), "{}", controller.log_tail());
     Ok(())
+}
+
+#[tokio::test]
+async fn a_stale_or_unrelated_lease_stops_nothing() -> Result<()> {
+    let cluster = Cluster::bare(Options::api_server_only(), &[ELECTED]).await?;
+    let (lab, controller) = (&cluster.lab, &cluster.controller);
+    let long_ago = "2020-01-01T00:00:00Z".parse()?;
+    lab.apply(&lease_in("kube-system", "restored", long_ago)).await?;
+    let leading = async {
+        cluster.install().await?;
+        cluster.wait_for_metric(STATUS, |status| status == 1.0).await?;
+        lab.apply(&lease_in("kube-system", "restored-again", long_ago)).await?;
+        has_logged(controller, "ignoring another leader: tenant holds the Lease in namespace kube-public").await?;
+        lab.apply(&pool("default")).await?;
+        cluster.all(KARPENTER, "NodePool", is_ready).await
+    };
+    while_renewing(lab, "kube-public", "tenant", leading).await?;
+    assert!(!std::fs::read_to_string(controller.log_path())?.contains("refusing to lead"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn renewals_are_served_at_the_priority_level_of_leader_election() -> Result<()> {
+    let mut cluster = Cluster::quiet(&[]).await?;
+    cluster.controller.kill()?;
+    let rights = crate::chart::rights(&["controller", "kwok"], "kube-system")?;
+    let mut command = tenon();
+    command.args(["run", "--provider=kwok", "--bind-address=127.0.0.1", "--metrics-port=0", "--health-probe-port=0"]);
+    command.env("KUBECONFIG", cluster.lab.kubeconfig_of("kube-system", "tenon", &rights)?);
+    cluster.controller = cluster.lab.spawn("leader", &mut command)?;
+    has_logged(&cluster.controller, "became the leader").await?;
+
+    // Nothing else in this lab holds a Lease as an account of kube-system.
+    let served = async || {
+        let request = kube::core::Request::new("").get("metrics", &Default::default())?;
+        let page = cluster.lab.client().request_text(request).await?;
+        let series = r#"apiserver_flowcontrol_dispatched_requests_total{flow_schema="system-leader-election""#;
+        let count = page.lines().find(|line| line.starts_with(series)).and_then(|line| line.rsplit(' ').next());
+        Ok(count.context("no request was served there")?.parse::<u32>()? >= 10)
+    };
+    cluster.controller.wait_until("five renewals of two requests each", served).await
 }
 
 #[tokio::test]
@@ -100,7 +163,7 @@ async fn it_leads_with_access_to_leases_in_its_own_namespace_only() -> Result<()
     let groups = ["", "apps", "policy", "karpenter.sh", "karpenter.kwok.sh"].map(str::to_owned).into_iter();
     let groups = groups.chain(["storage", "scheduling", "node", "apiextensions"].map(|name| format!("{name}.k8s.io")));
     let everything = json!({"apiGroups": groups.collect::<Vec<_>>(), "resources": ["*"], "verbs": ["*"]});
-    let verbs = ["get", "create", "patch"];
+    let verbs = ["get", "create", "update"];
     let leases = json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": verbs});
     for (kind, rule) in [("ClusterRole", everything), ("Role", leases)] {
         let (version, metadata) = ("rbac.authorization.k8s.io/v1", json!({"name": "tenon"}));
