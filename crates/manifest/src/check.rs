@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tenon_inventory::{Kind, Object, object::Amounts};
+use tenon_inventory::{
+    Kind, Object,
+    object::{Amounts, BudgetSpec},
+};
 use tenon_model::{ObjectName, Quantity};
 
 use crate::{
@@ -12,17 +15,35 @@ use crate::{
     spelling,
 };
 
-pub fn name(name: &ObjectName, object: &Value) -> Result<(), Fault> {
+pub fn name(meaning: Meaning, name: &ObjectName, object: &Value) -> Result<(), Fault> {
     /// Kubernetes' own limit. Each replica repeats the name, so a longer one would multiply.
     const LONGEST: usize = 253;
+    let is_blank = |text: &str| text.contains(|each: char| each.is_whitespace() || each.is_control());
     match &object["metadata"]["name"] {
         Value::Number(_) | Value::Bool(_) => Err(Fault::at("metadata.name", "must be text; put it in quotes")),
         _ if name.name.is_empty() => Err(Fault::at("metadata.name", "is missing; give the object a name")),
         _ if name.name.len().max(name.namespace.len()) > LONGEST => {
             Err(Fault::at("metadata", format!("a name has at most {LONGEST} characters; shorten it")))
         }
+        // It becomes a label's value, and the start of each NodeClaim's name.
+        _ if meaning.kind == Some(Kind::NodePool) && !is_dns_subdomain(&name.name) => Err(Fault::at(
+            "metadata.name",
+            "is not valid; write lower-case letters and digits, with - or . between them",
+        )),
+        // Of the kinds that are read, an API server accepts such a name only for a PodDisruptionBudget.
+        _ if is_blank(&name.name) && meaning.kind != Some(Kind::PodDisruptionBudget) => {
+            Err(Fault::at("metadata.name", "has a space or a control character; remove it"))
+        }
+        _ if is_blank(&name.namespace) => {
+            Err(Fault::at("metadata.namespace", "has a space or a control character; remove it"))
+        }
         _ => Ok(()),
     }
+}
+
+fn is_dns_subdomain(name: &str) -> bool {
+    // A label key's prefix is one.
+    tenon_api::is_label_key(&format!("{name}/name"))
 }
 
 pub fn spelling(meaning: Meaning, object: &Value) -> Result<(), Fault> {
@@ -53,9 +74,10 @@ impl ClassSchemas {
     }
 }
 
-/// The amounts that an object puts into pods. A bad one would otherwise be blamed on those pods.
-pub fn pod_defaults(object: &Object) -> Result<(), Fault> {
+/// The amounts that an object applies to pods. A bad one would otherwise be blamed on those pods.
+pub fn pod_policy(object: &Object) -> Result<(), Fault> {
     match object {
+        Object::PodDisruptionBudget(budget) => disruption_budget(&budget.spec),
         Object::RuntimeClass(class) => amounts("overhead.podFixed", &class.overhead.pod_fixed),
         Object::LimitRange(range) => range.spec.limits.iter().enumerate().try_for_each(|(index, item)| {
             [
@@ -69,6 +91,22 @@ pub fn pod_defaults(object: &Object) -> Result<(), Fault> {
         }),
         _ => Ok(()),
     }
+}
+
+fn disruption_budget(spec: &BudgetSpec) -> Result<(), Fault> {
+    if spec.min_available.is_some() && spec.max_unavailable.is_some() {
+        return Err(Fault::at("spec.maxUnavailable", "cannot be combined with minAvailable; remove one of the two"));
+    }
+    for (field, amount) in [("spec.minAvailable", &spec.min_available), ("spec.maxUnavailable", &spec.max_unavailable)]
+    {
+        let Some(text) = amount.as_ref().map(|amount| amount.0.as_str()) else { continue };
+        let (number, most) = text.strip_suffix('%').map_or((text, i32::MAX), |percent| (percent, 100));
+        if !number.parse().is_ok_and(|number| (0..=most).contains(&number)) {
+            let advice = "write a whole number, or a whole percentage from 0% to 100%";
+            return Err(Fault::at(field, format!("{text:?} is not valid; {advice}")));
+        }
+    }
+    Ok(())
 }
 
 fn amounts(field: &str, amounts: &Amounts) -> Result<(), Fault> {

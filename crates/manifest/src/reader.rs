@@ -169,8 +169,8 @@ impl Reader {
         let name = self.name(meaning, &mut object);
         let title = || match &name {
             ObjectName { name, .. } if name.is_empty() => kind.to_string(),
-            ObjectName { namespace, name } if namespace.is_empty() => format!("{kind} {name}"),
-            name => format!("{kind} {name}"),
+            ObjectName { namespace, name } if namespace.is_empty() => format!("{kind} {}", name.escape_debug()),
+            name => format!("{kind} {}", name.to_string().escape_debug()),
         };
         let unadmitted =
             self.keep(meaning, &name, &object).map_err(|fault| Fault { object: Some(title()), ..fault })?;
@@ -201,7 +201,7 @@ impl Reader {
         if meaning.kind == Some(Kind::NodeClass) {
             self.class_schemas.check(object)?;
         }
-        check::name(name, object)?;
+        check::name(meaning, name, object)?;
         if let Some(kind) = meaning.workload {
             let workload = Workload::read(kind, name, object)?;
             self.replicas += workload.replicas.ordinals.len() as u64;
@@ -219,7 +219,7 @@ impl Reader {
         let Some(kind) = meaning.kind else { return Ok(None) };
         self.has_admission_policy |= matches!(kind, Kind::LimitRange | Kind::PriorityClass | Kind::RuntimeClass);
         let parsed = parse(kind, object)?;
-        check::pod_defaults(&parsed)?;
+        check::pod_policy(&parsed)?;
         if let Object::NodePool(pool) = &parsed
             && let Some(fault) = (self.pool_check)(pool).err().and_then(|Invalid(faults)| faults.into_iter().next())
         {

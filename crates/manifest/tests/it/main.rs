@@ -1,6 +1,7 @@
 //! The reader as a library. The tests of `tenon plan` cover formats, workloads and messages.
 
 mod fuzz;
+mod refusals;
 mod revisions;
 
 use std::fs;
