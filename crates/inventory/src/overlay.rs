@@ -7,7 +7,7 @@ use std::{
 };
 
 use tenon_api::{Invalid, NodeOverlay, NodeOverlaySpec, OverlayRequirement};
-use tenon_model::{Catalog, InstanceType, Labels, Offering, Requirement, Resources, Text};
+use tenon_model::{Catalog, InstanceType, Labels, Offering, Requirement, Resources, Text, keys};
 
 use crate::Inventory;
 
@@ -147,9 +147,19 @@ impl Job {
                 changed.allocatable.set(name.clone(), amount);
                 changed.capacity_overlaid = true;
             }
+            // The kubelet takes huge pages out of memory. The provider has done so for those that it lists.
+            let added = huge_pages(&changed.allocatable).saturating_sub(huge_pages(&original.allocatable));
+            if added > 0 {
+                changed.allocatable.set(keys::MEMORY, (original.allocatable.get(keys::MEMORY) - added).max(0));
+            }
         }
         Arc::new(catalog)
     }
+}
+
+fn huge_pages(resources: &Resources) -> i64 {
+    let sizes = resources.iter().filter(|(name, _)| name.starts_with("hugepages-"));
+    sizes.fold(0, |sum, (_, bytes)| sum.saturating_add(bytes.max(0)))
 }
 
 impl Evaluation {

@@ -59,3 +59,20 @@ fn catalogs_keep_their_allocation_until_something_changes_them() {
     assert!(Arc::ptr_eq(&before["c"], &after["a"]) && Arc::ptr_eq(&after["a"], &after["b"]));
     assert_eq!(prices(&after["c"]), [1.0; 6]);
 }
+
+#[test]
+fn huge_pages_come_out_of_memory_once() {
+    const GIB: i64 = 1 << 30;
+    let memory_left = |listed: i64, capacity: Value| {
+        let mut catalog = Catalog::clone(&catalog());
+        catalog.types[0].allocatable.set(keys::MEMORY, 16 * GIB - listed);
+        catalog.types[0].allocatable.set("hugepages-2Mi", listed);
+        let inventory = inventory(Source::Files, [overlay("pages", keys::ZONE, "a", json!({"capacity": capacity}))]);
+        let overlaid = inventory.overlaid(&[("default".into(), Arc::new(catalog))].into());
+        overlaid["default"].types[0].allocatable.get(keys::MEMORY) / GIB
+    };
+    assert_eq!(memory_left(0, json!({"hugepages-2Mi": "4Gi", "hugepages-1Gi": "2Gi"})), 10);
+    assert_eq!(memory_left(4 * GIB, json!({"hugepages-2Mi": "6Gi"})), 10);
+    assert_eq!(memory_left(0, json!({"hugepages-2Mi": "64Gi"})), 0);
+    assert_eq!(memory_left(0, json!({"example.com/fuse": 1})), 16);
+}
