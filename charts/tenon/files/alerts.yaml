@@ -39,6 +39,14 @@ groups:
         annotations:
           summary: No NodePool can give {{ $value }} pending pods a node.
           description: Run `tenon explain pending`, which gives each group's cause and its fix.
+      - alert: TenonNodesRefusePods
+        expr: tenon_backed_off_pods > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The nodes bought for {{ $value }} pending pods have refused them, so buying for them backs off.
+          description: Run `tenon explain pending`, which quotes the scheduler's objection.
       - alert: TenonNodePoolNotReady
         expr: operator_nodepool_status_condition_count{type="Ready", status!="True"} > 0
         for: 15m
@@ -61,7 +69,7 @@ groups:
       - alert: TenonLaunchesFail
         expr: >-
           sum without (capacity_type, consolidation_policy, termination_mode) (increase(karpenter_nodeclaims_disrupted_total{
-          reason=~"insufficient_capacity|launch_timeout|registration_timeout|nodeclass_not_ready"}[1h])) > 2
+          reason=~"insufficient_capacity|launch_timeout|registration_timeout|initialization_timeout|nodeclass_not_ready"}[1h])) > 2
         for: 15m
         labels:
           severity: warning
@@ -69,7 +77,8 @@ groups:
           summary: NodePool {{ $labels.nodepool }} keeps losing new nodes to {{ $labels.reason }}.
           description: >-
             For insufficient_capacity, allow more instance types and zones, or raise your quota. For
-            registration_timeout, check the node's image, user data, role and route to the API server. Otherwise read
+            registration_timeout, check the node's image, user data, role and route to the API server. For
+            initialization_timeout, check its network plugin, device plugins and startup taints. Otherwise read
             the NodeClass's conditions and the leader's log.
       - alert: TenonMovesRollBack
         expr: sum without (decision, consolidation_type) (increase(karpenter_voluntary_disruption_queue_failures_total[3h])) > 2

@@ -10,6 +10,7 @@ use crate::{
     agenda::Job,
     node_class,
     pool::STATUS_DELAY,
+    provision::refusals,
     step::{Memory, label_of, name_of},
 };
 
@@ -92,6 +93,11 @@ impl Before {
                 memory.agenda.wake(Job::Resolution(name.clone()));
                 memory.agenda.wake(Job::NodeClass(name.clone()));
                 class_changed(inventory, memory, name);
+            }
+            Kind::CsiNode => {
+                if let Some(node) = inventory.node(name) {
+                    memory.agenda.wake(Job::of_node(inventory, node));
+                }
             }
             _ => {}
         }
@@ -189,6 +195,7 @@ fn pod_changed(
             memory.settling.planned_pod_bound(now);
         }
         memory.assignments.forget(name);
+        refusals::forget(inventory, memory, name);
     }
 }
 

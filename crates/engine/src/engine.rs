@@ -17,7 +17,7 @@ use crate::{
     changes::Before,
     collection, definition, disruption, in_place, inquiry, interruption, lifecycle,
     mirror::{Mirror, stored_version, version_of},
-    node_class,
+    node_class, notes,
     outbox::{Outcome, Sent},
     overlay, pool, provision, resolution, static_pool, steering,
     step::{Memory, Step, Subject},
@@ -254,6 +254,12 @@ impl Engine {
         }
         let is_requested = target.kind == Kind::NodeClaim && self.memory.requested.contains_key(&target.name.name);
         if is_requested && matches!(status, Some(400 | 403 | 422)) {
+            let inventory = &self.mirror.inventory;
+            if let Some(claim) = inventory.claim(&target.name.name) {
+                let step =
+                    &mut Step { job: Job::Provision, now, config: &self.config, inventory, memory: &mut self.memory };
+                notes::record_rejection(step, claim, &message);
+            }
             self.change(target, None, now);
         } else if is_requested || stored_version(&self.mirror.inventory, target).is_some() {
             return Outcome::Failed;
@@ -268,6 +274,9 @@ impl Engine {
         let Some(mut plan) = plan.filter(|_| !self.memory.stopping) else { return };
         let (config, inventory) = (&self.config, &self.mirror.inventory);
         let mut step = Step { job: Job::Provision, now, config, inventory, memory: &mut self.memory };
+        if provision::refusals::check_plan(&mut step, &plan) {
+            return step.memory.batch.close(&mut step.memory.agenda, now);
+        }
         disruption::note_purchases(&mut step, &plan);
         provision::postpone(&mut step, &mut plan);
         let claims = provision::execute(&mut step, &plan, &mut self.random);
@@ -315,6 +324,7 @@ impl Engine {
         if !self.started && self.is_synced() {
             self.started = true;
             self.memory.assignments = provision::restore(&self.mirror.inventory);
+            self.memory.refused = provision::RefusedPods::restore(&self.mirror.inventory);
             lifecycle::doubt_inherited_launches(&self.mirror.inventory, &mut self.memory, now);
         }
         self.memory.agenda.ring_alarms(now);

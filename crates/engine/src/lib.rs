@@ -22,6 +22,7 @@ mod message;
 mod mirror;
 mod node_class;
 mod notes;
+mod observed;
 mod onlooker;
 mod outbox;
 mod overlay;

@@ -293,6 +293,8 @@ pub struct Gauges {
     pub nodes: usize,
     /// As of the last plan.
     pub unschedulable_pods: usize,
+    /// Those of them that nodes have refused.
+    pub backed_off_pods: usize,
     /// As of the last review, indexed by `Cause as usize`.
     pub eligible_nodes: [usize; 3],
     pub pools: Vec<PoolGauges>,

@@ -111,11 +111,22 @@ fn wake_pools(step: &mut Step, class: &str) {
     }
 }
 
-/// One bad machine says nothing about a pool in which a claim as new has registered.
+/// The API server has refused to store the claim.
+pub fn record_rejection(step: &mut Step, claim: &NodeClaim, answer: &str) {
+    let name = label_of(claim, keys::NODE_POOL);
+    let Some(pool) = step.inventory.pool(&name) else { return };
+    let message = format!("the API server refused the NodeClaim: {answer}");
+    step.warn(&**pool, "FailedCreate", || format!("No node can be launched, because {message}"));
+    step.memory.notes.errors.insert(name.clone(), CloudError { time: step.now, claim: name_of(claim).into(), message });
+    step.memory.agenda.wake(Job::Pool(name));
+}
+
+/// One bad machine says nothing about a pool in which a claim as new has got further.
 pub fn record_timeout(step: &mut Step, claim: &NodeClaim) {
+    let missed = if has_reached(claim, Condition::REGISTERED) { Condition::INITIALIZED } else { Condition::REGISTERED };
     let pool = label_of(claim, keys::NODE_POOL);
     let did_better = |other: &NodeClaim| {
-        has_reached(other, Condition::REGISTERED)
+        has_reached(other, missed)
             && other.metadata.creation_timestamp >= claim.metadata.creation_timestamp
             && label_of(other, keys::NODE_POOL) == pool
     };
@@ -125,7 +136,7 @@ pub fn record_timeout(step: &mut Step, claim: &NodeClaim) {
     }
 }
 
-/// For a pool that has just registered a node, or has been edited. Its job publishes that when it next runs.
+/// For a pool that has just initialized a node, or has been edited. Its job publishes that when it next runs.
 pub fn clear_stall(step: &mut Step, pool: &str) {
     if step.inventory.pool(pool).is_some() {
         step.memory.notes.stalled_at.insert(pool.into(), None);

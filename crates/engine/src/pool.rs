@@ -1,18 +1,19 @@
 //! A NodePool's hash annotations and status.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tenon_api::{Condition, ConditionStatus, Conditions, HASH_VERSION, NodeClaim, NodePool, ResourceList, keys};
-use tenon_inventory::{Inventory, Kind};
+use tenon_inventory::{Inventory, Kind, Observations, Refusals};
 use tenon_model::{Resources, Text};
 
 use crate::{
     Target,
     agenda::Job,
-    lifecycle, node_class, notes,
+    lifecycle, node_class, notes, observed,
+    provision::refusals,
     step::{Step, Subject, condition_of, label_of, name_of},
 };
 
@@ -41,6 +42,7 @@ pub fn step(step: &mut Step, name: &Text) {
     lifecycle::follow_pool(step, name);
     let Some(pool) = step.inventory.pool(name) else {
         step.memory.registrations.remove(name);
+        step.memory.observed.remove(name);
         step.memory.notes.forget_pool(name);
         return;
     };
@@ -49,9 +51,24 @@ pub fn step(step: &mut Step, name: &Text) {
         && step.can_send(&target)
         && !stamp(step, pool, &target)
         && !notes::publish(step, pool, &target)
+        && !store_findings(step, pool, &target)
     {
         write_status(step, pool, target);
     }
+}
+
+/// Stores what nodes have shown and which pods they have refused. Returns whether it wrote to the pool.
+fn store_findings(step: &mut Step, pool: &NodePool, target: &Target) -> bool {
+    let wanted = [
+        (Observations::ANNOTATION, observed::of_pool(step, pool).to_annotation()),
+        (Refusals::ANNOTATION, refusals::annotation(step, pool)),
+    ];
+    let changed: BTreeMap<_, _> =
+        wanted.into_iter().filter(|(key, value)| pool.annotations().get(*key) != value.as_ref()).collect();
+    if !changed.is_empty() {
+        step.patch(target.clone(), json!({"metadata": {"annotations": changed}}), None);
+    }
+    !changed.is_empty()
 }
 
 pub fn claims_of<'a>(inventory: &'a Inventory, pool: &'a NodePool) -> impl Iterator<Item = &'a NodeClaim> {
@@ -169,6 +186,7 @@ fn update_registration_health(step: &mut Step, pool: &NodePool, same_class: bool
     if !same_class || known.is_none_or(|known| known.observed_generation != pool.metadata.generation) {
         step.memory.registrations.remove(name_of(pool));
         notes::clear_stall(step, name_of(pool));
+        refusals::end_back_offs(step);
         let unknown = condition(step, pool, HEALTHY, ConditionStatus::Unknown);
         conditions.set(unknown.because("AwaitingReconciliation", "no node has registered since the last change"));
     } else if let Some(Registrations(outcomes)) = step.memory.registrations.get(name_of(pool)) {

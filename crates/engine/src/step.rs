@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tenon_api::{Condition, ConditionStatus, NodeClaim, NodePool};
-use tenon_inventory::{Inventory, Kind, NodeRecord, PodRecord};
+use tenon_inventory::{Inventory, Kind, NodeRecord, Observations, PodRecord};
 use tenon_model::Text;
 
 use crate::{
@@ -25,7 +25,7 @@ use crate::{
     notes::Notes,
     outbox::{Availability, Outbox},
     pool::Registrations,
-    provision::{Assignments, Backlog, Batch, Requested, Settling},
+    provision::{Assignments, Backlog, Batch, RefusedPods, Requested, Settling},
     resolution::ClassState,
     roll_call::RollCall,
     static_pool::StaticPools,
@@ -43,6 +43,7 @@ pub struct Memory {
     pub steering: Steering,
     pub settling: Settling,
     pub backlog: Backlog,
+    pub refused: RefusedPods,
     pub disruption: Disruptions,
     pub surges: surge::mailbox::Mailbox,
     pub rollout: Rollout,
@@ -60,6 +61,7 @@ pub struct Memory {
     pub requested: BTreeMap<Text, Requested>,
     pub calls: BTreeMap<Text, Calls>,
     pub registrations: BTreeMap<Text, Registrations>,
+    pub observed: BTreeMap<Text, Observations>,
     pub catalogs: BTreeMap<Text, CatalogState>,
     pub classes: BTreeMap<Text, ClassState>,
     pub stopping: bool,

@@ -44,6 +44,7 @@ impl<'a> View<'a> {
         Gauges {
             nodes: inventory.nodes().count() + awaited,
             unschedulable_pods: self.memory.batch.unschedulable,
+            backed_off_pods: self.memory.refused.backed_off(),
             eligible_nodes: self.memory.disruption.reviews.eligible,
             pools: pools.collect(),
         }

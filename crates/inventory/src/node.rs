@@ -1,7 +1,7 @@
 //! What is kept of a Node.
 
 use tenon_api::keys;
-use tenon_model::{Effect, Resources, Taint, Text};
+use tenon_model::{Effect, NodeTerm, PodSpec, Resources, Taint, Text};
 
 use crate::{
     error::FieldError,
@@ -63,6 +63,12 @@ impl NodeRecord {
 
     pub fn condition(&self, wanted: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.r#type == wanted)
+    }
+
+    /// It meets the pod's node selector and required node affinity.
+    pub fn is_selected_by(&self, pod: &PodSpec) -> bool {
+        let holds = |term: &NodeTerm| term.iter().all(|each| each.matches_node(self.name(), &self.metadata.labels));
+        holds(&pod.node_selector) && (pod.required_node_terms.is_empty() || pod.required_node_terms.iter().any(holds))
     }
 
     pub fn is_ready(&self) -> bool {

@@ -187,6 +187,7 @@ impl Metrics {
         fleet::write(page, &gauges);
         moves::write(page, &gauges);
         page.write(&pods::UNSCHEDULABLE, PROVISIONER, gauges.unschedulable_pods as f64);
+        page.write(&pods::BACKED_OFF, [], gauges.backed_off_pods as f64);
         self.costs.write(page);
         self.state().tally.write(page, self.uptime());
         // Only now, so that a deleted pool's last counts are seen once.

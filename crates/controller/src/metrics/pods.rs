@@ -20,6 +20,8 @@ declare! { "Pods and planning";
     QUEUED: Beta Gauge "karpenter_scheduler_queue_depth" ["controller"];
     /// Pods that the last plan found no node for
     UNSCHEDULABLE: Alpha Gauge "karpenter_scheduler_unschedulable_pods_count" ["controller"];
+    /// Pending pods for which buying backs off, because the nodes planned for them refused them
+    BACKED_OFF: Beta Gauge "tenon_backed_off_pods" [];
 }
 
 pub fn write(cursor: &mut Cursor, View { inventory, .. }: View<'_>) -> bool {

@@ -38,7 +38,7 @@ pub use upkeep::note_pod_event;
 use crate::{
     Fact, ProviderCall, Reply, Request,
     definition::Ticket,
-    disruption, in_place, interruption, notes,
+    disruption, in_place, interruption, notes, observed,
     outbox::back_off,
     pool, provision, roll_call, steering,
     step::{Memory, Step, Subject, condition_of, has_reached, label_of, name_of},
@@ -191,7 +191,9 @@ pub fn step(step: &mut Step, name: &Text) {
     }
     // Of several Nodes with one provider ID, the one that registered has the pods.
     let node = nodes_of(step, claim).find(|node| termination::has_finalizer(node)).or(node);
+    observed::record(step, claim);
     if claim.metadata.deletion_timestamp.is_some() {
+        provision::refusals::check_deleted_claim(step, claim);
         return termination::step(step, claim, node);
     }
     if !step.can_send(&claim.target()) {

@@ -8,7 +8,7 @@ use tenon_inventory::{NodeRecord, Outfit, object::OwnerReference};
 
 use super::{initialization, nodes_of, public_annotations, time_out, waiting_since};
 use crate::{
-    Fact, in_place, node_class, notes, pool, steering,
+    Fact, in_place, node_class, pool, steering,
     step::{Step, Subject, has_reached, label_of, name_of},
 };
 
@@ -63,7 +63,6 @@ fn mark_registered(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
     let fact = Fact::NodeRegistered { node: node.metadata.name.clone(), pool, zone };
     step.ensure_conditions(claim, conditions, json!({"nodeName": node.metadata.name}), Some(fact));
     pool::record_registration(step, claim, None);
-    notes::clear_stall(step, &label_of(claim, keys::NODE_POOL));
 }
 
 fn awaits_registration(node: &NodeRecord) -> bool {

@@ -7,7 +7,7 @@ use tenon_api::NodePool;
 use tenon_inventory::{Inputs, Inventory, NodeRecord};
 use tenon_model::Snapshot;
 
-use super::{backlog, settling};
+use super::{backlog, refusals, settling};
 use crate::{
     Config, Output,
     agenda::{Agenda, Job},
@@ -128,6 +128,7 @@ pub fn step(step: &mut Step) {
     if !plans_units && !step.memory.backlog.exists && !may_need_nodes(step.inventory) {
         return;
     }
+    refusals::check_open_nodes(step);
     let mut snapshot = snapshot(step);
     disruption::assume_moved(step, &mut snapshot);
     settling::assume_bound(&mut snapshot, |pod, node| {
@@ -172,6 +173,7 @@ pub fn with_inputs<T>(step: &Step, work: impl FnOnce(&Inputs<'_>) -> T) -> T {
         capacity_buffer: step.config.capacity_buffer,
         sold_out: step.memory.notes.sold_out(),
         stalled_at: step.memory.notes.stalled_at.clone(),
+        refusals: Some(&step.memory.refused.refusals),
         default_spread: step.config.default_spread.clone(),
         catalogs: node_class::catalogs(step),
         // Even where no plan buys for them, as after a restart, their room must not be consolidated away.

@@ -32,6 +32,11 @@ impl Settling {
         self.last_activity = now;
     }
 
+    /// When a node last opened, or a planned pod was last bound.
+    pub fn last_activity(&self) -> Timestamp {
+        self.last_activity
+    }
+
     /// When the next node will have settled, if any has yet to.
     pub fn until(&mut self, now: Timestamp) -> Option<Timestamp> {
         let ends = |opened: &Timestamp| (*opened + LONGEST).min(self.last_activity + QUIET);

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use tenon_api::{Condition, NodeClaim, NodeTaint};
 use tenon_inventory::{NodeRecord, PodRecord};
-use tenon_model::{DaemonSet, Effect, NodeTerm, ObjectName, Text};
+use tenon_model::{DaemonSet, Effect, ObjectName, Text};
 
 pub use hold::{hold_if_wanted, is_open, open, without_hold};
 pub use nomination::{is_marked, tidy};
@@ -88,7 +88,8 @@ pub fn track(step: &mut Step, name: &Text, claim: Option<&NodeClaim>, node: Opti
         Some(_) if step.memory.disruption.keeps_shut(name) => None,
         Some(node) => live.map(|claim| {
             let known = known.unwrap_or_default();
-            let booted = lifecycle::obstacle(claim, node).is_none().then(|| known.booted.unwrap_or(step.now));
+            let booted =
+                lifecycle::obstacle(step.inventory, claim, node).is_none().then(|| known.booted.unwrap_or(step.now));
             let has_unreserved_room = !unsteerable_on(step, name).is_empty();
             Candidate {
                 booted,
@@ -118,12 +119,10 @@ fn unsteerable_on<'a>(step: &'a Step, claim: &str) -> Vec<&'a ObjectName> {
 
 /// Otherwise a steered pod could take a daemon's room, and be preempted for it.
 pub fn daemons_are_bound(step: &Step, node: &NodeRecord) -> bool {
-    let holds = |term: &NodeTerm| term.iter().all(|each| each.matches_node(node.name(), &node.metadata.labels));
     let taints = node.spec.taints.iter().filter(|taint| taint.effect != Effect::PreferNoSchedule);
     let taints: Vec<_> = taints.map(NodeTaint::to_model).collect();
     let is_expected = |DaemonSet { spec, .. }: &&DaemonSet| {
-        holds(&spec.node_selector)
-            && (spec.required_node_terms.is_empty() || spec.required_node_terms.iter().any(holds))
+        node.is_selected_by(spec)
             && taints.iter().all(|taint| spec.tolerations.iter().any(|toleration| toleration.tolerates(taint)))
     };
     step.memory.steering.daemon_sets.iter().filter(is_expected).all(|DaemonSet { name, .. }| {

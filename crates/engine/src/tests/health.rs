@@ -77,6 +77,7 @@ fn a_pool_whose_nodes_never_join_is_tried_last_and_then_probed_with_one_node() {
     world.claims_for(["b"]);
     assert_eq!(world.standing(), (-1, None));
     world.join(&probe, json!({}));
+    world.make_ready(&probe);
     world.wait(15);
     world.restart(true);
     world.wait(2);

@@ -12,6 +12,7 @@ mod lifecycle;
 mod node_classes;
 mod postponement;
 mod provisioning;
+mod real_nodes;
 mod registration;
 mod removal;
 mod setbacks;

@@ -27,6 +27,8 @@ pub struct World {
     pub events: Vec<Event>,
     pub facts: Vec<Fact>,
     pub reviews: Vec<(Timestamp, Review)>,
+    /// A node for each pod, unless a test needs the real planner.
+    pub planner: fn(&Snapshot) -> Plan,
     /// These two are the real planner, unless a test dictates a move.
     pub reviewer: Reviewer,
     pub conductor: Conductor,
@@ -144,6 +146,7 @@ impl World {
             events: Vec::new(),
             facts: Vec::new(),
             reviews: Vec::new(),
+            planner: plan,
             reviewer: Box::new(|snapshot, review| {
                 tenon_planner::disrupt(snapshot, &tenon_planner::plan(snapshot), review)
             }),
@@ -339,7 +342,7 @@ impl World {
                 self.requests.push((target, request));
             }
             Output::Plan(snapshot) => {
-                self.engine.execute(Some(plan(&snapshot)), self.now);
+                self.engine.execute(Some((self.planner)(&snapshot)), self.now);
                 self.snapshots.push(*snapshot);
             }
             Output::Review(snapshot, review) => {

@@ -34,6 +34,8 @@ wire! {
         surge: Option<Text>,
         #[serde(rename = "internal.tenon.sh/surge-failed")]
         surge_failure: Option<Text>,
+        #[serde(rename = "deprecated.daemonset.template.generation")]
+        template_generation: Option<Text>,
         #[serde(rename = "pv.kubernetes.io/bind-completed")]
         bind_completed: Option<Text>,
         #[serde(rename = "volume.beta.kubernetes.io/storage-class")]

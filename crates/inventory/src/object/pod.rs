@@ -3,9 +3,7 @@
 use jiff::Timestamp;
 use tenon_model::{Labels, Text};
 
-use super::{
-    Amounts, Condition, LabelSelector, Metadata, NodeSelector, NodeSelectorTerm, PersistentVolumeClaim, wire::wire,
-};
+use super::{Amounts, LabelSelector, Metadata, NodeSelector, NodeSelectorTerm, PersistentVolumeClaim, wire::wire};
 
 wire! {
     struct Pod {
@@ -140,11 +138,19 @@ wire! {
         phase: Text,
         nominated_node_name: Text,
         start_time: Option<Timestamp>,
-        conditions: Vec<Condition>,
+        conditions: Vec<PodCondition>,
         container_statuses: Vec<ContainerStatus>,
         init_container_statuses: Vec<ContainerStatus>,
         allocated_resources: Amounts,
         resources: Option<ResourceRequirements>,
+    }
+
+    struct PodCondition {
+        r#type: Text,
+        status: Text,
+        reason: Text,
+        message: Text,
+        last_transition_time: Option<Timestamp>,
     }
 
     /// What a container holds now, which differs from its spec during a resize.

@@ -31,7 +31,6 @@ pub(crate) fn shape_of(
         spec: Arc::new(spec),
         namespace_selectors: constraints.namespace_selectors,
         lapsing_tolerations: pod.tolerations.iter().map(|it| it.toleration_seconds.is_some()).collect(),
-        uses_devices: !pod.resource_claims.is_empty(),
         limits: effective_limits(pod),
         ..Shape::default()
     })
@@ -49,6 +48,7 @@ pub(crate) fn fold(name: ObjectName, pod: object::Pod, source: Source) -> (PodRe
         awaited_node: refusal
             .filter(|_| is_waiting_daemon)
             .and_then(|it| named_node(&spec).zip(it.last_transition_time)),
+        scheduler_message: refusal.and_then(|it| text(&it.message)),
         nominated_node: text(&status.nominated_node_name),
         nomination_mark: metadata.annotations.nominated,
         surge_failure: metadata.annotations.surge_failure,

@@ -35,7 +35,6 @@ pub(crate) struct Shape {
     pub ignored: Option<Arc<Reason>>,
     /// For each toleration, whether it has `tolerationSeconds`.
     pub lapsing_tolerations: Vec<bool>,
-    pub uses_devices: bool,
     pub limits: Resources,
     pub owner: Option<Owner>,
     pub critical: bool,
@@ -56,6 +55,7 @@ pub(crate) struct ClaimUse {
 /// Fields that most pods lack.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Uncommon {
+    pub scheduler_message: Option<Text>,
     pub nominated_node: Option<Text>,
     pub nomination_mark: Option<Text>,
     pub awaited_node: Option<(Text, Timestamp)>,
@@ -125,6 +125,13 @@ impl PodRecord {
 
     pub fn deletion_timestamp(&self) -> Option<Timestamp> {
         self.uncommon.as_ref()?.deletion_timestamp
+    }
+
+    /// Why its scheduler last refused it, cut to fit in an Event beside other text.
+    pub fn scheduler_message(&self) -> Option<&str> {
+        const LONGEST: usize = 500;
+        let message = self.uncommon.as_ref()?.scheduler_message.as_ref()?;
+        Some(&message[..message.floor_char_boundary(LONGEST)])
     }
 
     pub fn nominated_node(&self) -> Option<&Text> {

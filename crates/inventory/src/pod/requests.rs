@@ -99,7 +99,7 @@ fn apply_pod_level(
 }
 
 pub(super) fn effective_requests(spec: &PodSpec, status: &PodStatus) -> Result<Resources, FieldError> {
-    let infeasible = |condition: &crate::object::Condition| {
+    let infeasible = |condition: &crate::object::PodCondition| {
         condition.r#type == "PodResizePending" && condition.reason == "Infeasible"
     };
     let infeasible = status.conditions.iter().any(infeasible);

@@ -39,6 +39,7 @@ fn faults(pool: &NodePool) -> impl Iterator<Item = FieldError> {
         options::is_paused(pool).err(),
         options::is_in_place(pool).err(),
         options::time_zone(pool).err(),
+        options::initialization_timeout(pool).err(),
         options::expiry_window(pool).err(),
         options::replaces_for_daemon_sets(pool).err(),
     ];

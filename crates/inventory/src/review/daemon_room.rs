@@ -67,6 +67,6 @@ impl Inventory {
         let meets = |term: &Vec<Requirement>| term.iter().all(|requirement| requirement.matches(&labels));
         let terms = &shape.spec.required_node_terms;
         let is_foreseen = meets(&shape.spec.node_selector) && (terms.is_empty() || terms.iter().any(meets));
-        Some(is_new && is_foreseen && !shape.uses_devices)
+        Some(is_new && is_foreseen)
     }
 }

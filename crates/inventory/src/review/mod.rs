@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_api::{Condition, NodeClaim, keys};
 use tenon_model::{Cause, Node, NodeStage, Review, Role, Snapshot, Standing, Text};
 
-pub(crate) use self::options::is_in_place;
+pub(crate) use self::options::{initialization_timeout, is_in_place};
 use self::{blockers::Blockers, budgets::Census};
 pub use self::{
     budgets::disruption_problems,

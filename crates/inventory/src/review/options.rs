@@ -9,6 +9,7 @@ const IN_PLACE: &str = "tenon.sh/in-place";
 const TIME_ZONE: &str = "tenon.sh/budget-time-zone";
 pub(super) const PAUSE: &str = "tenon.sh/pause-disruption";
 pub(super) const EXPIRE_EARLY: &str = "tenon.sh/expire-early";
+const INITIALIZATION_TIMEOUT: &str = "tenon.sh/initialization-timeout";
 const REPLACE_FOR_DAEMON_SETS: &str = "tenon.sh/replace-for-daemon-sets";
 
 fn read<T>(pool: &NodePool, key: &str, fix: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, FieldError> {
@@ -36,6 +37,11 @@ pub(super) fn replaces_for_daemon_sets(pool: &NodePool) -> Result<bool, FieldErr
 pub(super) fn expiry_window(pool: &NodePool) -> Result<Option<SignedDuration>, FieldError> {
     let parse = |text: &str| tenon_api::parse_duration(text).ok().filter(SignedDuration::is_positive);
     read(pool, EXPIRE_EARLY, "a duration above zero, such as 48h", parse)
+}
+
+pub(crate) fn initialization_timeout(pool: &NodePool) -> Result<Option<SignedDuration>, FieldError> {
+    let parse = |text: &str| tenon_api::parse_duration(text).ok().filter(SignedDuration::is_positive);
+    read(pool, INITIALIZATION_TIMEOUT, "a duration above zero, such as 2h", parse)
 }
 
 /// The rules are built in, because a container may have none.

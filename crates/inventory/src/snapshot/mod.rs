@@ -2,21 +2,22 @@
 
 mod availability;
 mod daemons;
+mod late_labels;
 mod nodes;
 mod pods;
 mod stalled;
 mod unlaunched;
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{borrow::Cow, cell::LazyCell, collections::BTreeMap, fmt, sync::Arc};
 
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use tenon_api::{Condition, ConditionStatus, NodePool, SoldOut};
-use tenon_model::{DisruptionSettings, Node, NodeStage, Pool, Settings, Snapshot, Text, Unschedulable};
+use tenon_model::{DisruptionSettings, Node, NodeStage, Pool, Requirement, Settings, Snapshot, Text, Unschedulable};
 
 pub use self::unlaunched::offerings_for;
-use self::{daemons::NewestDaemons, pods::Resolver};
-use crate::{Catalogs, DefaultSpread, Inventory, PodRecord, Source};
+use self::{daemons::DaemonPods, pods::Resolver};
+use crate::{Catalogs, DefaultSpread, Inventory, PodRecord, Refusals, Source};
 
 /// What a snapshot needs beside the objects.
 #[derive(Clone, Default)]
@@ -37,6 +38,8 @@ pub struct Inputs<'a> {
     pub sold_out: BTreeMap<Text, Vec<SoldOut>>,
     /// By the pool's name, in place of what its notes say.
     pub stalled_at: BTreeMap<Text, Option<Timestamp>>,
+    /// In place of those that the pools store.
+    pub refusals: Option<&'a Refusals>,
     pub default_spread: DefaultSpread,
     /// A pool without a catalog launches nothing, and its nodes have no price.
     pub catalogs: Catalogs,
@@ -73,6 +76,8 @@ impl Places {
 impl Inventory {
     pub fn snapshot(&self, inputs: &Inputs<'_>) -> Snapshot {
         let mut catalogs = if inputs.node_overlay { self.overlaid(&inputs.catalogs) } else { inputs.catalogs.clone() };
+        let observed = self.observed_classes(&inputs.catalogs, inputs.now);
+        self.correct(&mut catalogs, &observed);
         self.withdraw_sold_out(&mut catalogs, inputs);
         let nodes = self.model_nodes(&catalogs, inputs.now);
         availability::charge_reservations(&mut catalogs, &nodes, inputs);
@@ -86,13 +91,13 @@ impl Inventory {
         };
         let places = Places::of(&snapshot.nodes);
         let mut resolver = Resolver::new(self, &inputs.default_spread);
-        let mut daemons = NewestDaemons::default();
+        let mut daemons = DaemonPods::default();
         let mut waiting = Vec::new();
         for node in &mut snapshot.nodes {
             let bound = self.pods_on(&node.name);
             node.pods.reserve_exact(bound.len());
             for record in bound {
-                daemons.consider(record);
+                daemons.consider(record, self);
                 if !record.is_finished() {
                     node.pods.push(resolver.pod(record).0);
                 }
@@ -102,7 +107,7 @@ impl Inventory {
             }
         }
         for record in self.unbound_pods().filter(|record| record.is_active()) {
-            daemons.consider(record);
+            daemons.consider(record, self);
             if let Some(place) = record.preempting_on().and_then(|node| places.find(node)) {
                 snapshot.nodes[place].pods.push(resolver.pod(record).0);
             }
@@ -111,16 +116,14 @@ impl Inventory {
         }
         let replicas: usize = self.replicas.values().map(|replicas| replicas.ordinals.len()).sum();
         snapshot.pending.reserve_exact(waiting.len() + replicas);
-        for record in waiting {
-            add_waiting(record, inputs, &places, &mut resolver, &mut snapshot);
-        }
+        self.add_waiting(&waiting, inputs, &places, &mut resolver, &mut snapshot);
         self.add_all_replicas(&places, &mut resolver, &mut snapshot);
         for (buffer, _, units) in self.buffers().take_while(|_| inputs.capacity_buffer) {
             if let Ok(units) = units {
                 snapshot.pending.extend(resolver.units(buffer, units));
             }
         }
-        snapshot.daemon_sets = self.model_daemon_sets(&daemons, &resolver);
+        snapshot.daemon_sets = self.model_daemon_sets(&daemons, &observed, &resolver);
         snapshot
     }
 
@@ -164,21 +167,37 @@ impl Inventory {
             }
         }
     }
-}
 
-fn add_waiting<'a>(
-    record: &'a PodRecord,
-    inputs: &Inputs<'_>,
-    places: &Places,
-    resolver: &mut Resolver<'a>,
-    snapshot: &mut Snapshot,
-) {
-    let (mut pod, volume_fault) = resolver.pod(record);
-    match record.shape.ignored.clone().or(volume_fault) {
-        // A pod that still runs is reported when its replacement is pending.
-        Some(_) if record.node.is_some() => {}
-        Some(reason) => snapshot.ignored.push(Unschedulable { pod: pod.name, reason }),
-        None => {
+    fn add_waiting<'a>(
+        &self,
+        waiting: &[&'a PodRecord],
+        inputs: &Inputs<'_>,
+        places: &Places,
+        resolver: &mut Resolver<'a>,
+        snapshot: &mut Snapshot,
+    ) {
+        let refusals = inputs.refusals.map_or_else(|| Cow::Owned(Refusals::stored_in(self)), Cow::Borrowed);
+        let untried_nodes = LazyCell::new(|| self.untried_nodes(inputs.now));
+        let mut restricted = BTreeMap::new();
+        for &record in waiting {
+            let ((mut pod, volume_fault), refusal) = (resolver.pod(record), refusals.of(record));
+            let back_off = || refusal?.reason(record, inputs.now);
+            if let Some(reason) = record.shape.ignored.clone().or(volume_fault).or_else(back_off) {
+                // A pod that still runs is reported when its replacement is pending.
+                if record.node.is_none() {
+                    snapshot.ignored.push(Unschedulable { pod: pod.name, reason });
+                }
+                continue;
+            }
+            if refusal.is_some_and(|refusal| refusal.needs_new_node) {
+                // As a volume's condition, not as node affinity, which would take those nodes out of the pod's spread.
+                let volumes = restricted.entry(pod.volumes.clone()).or_insert_with(|| {
+                    let mut volumes = pod.volumes.as_deref().cloned().unwrap_or_default();
+                    volumes.topology.push(vec![vec![Requirement::clone(&untried_nodes)]]);
+                    Arc::new(volumes)
+                });
+                pod.volumes = Some(volumes.clone());
+            }
             // Tenon's own nomination is all that is left of a plan after a restart.
             let nominated = || record.nominated_node().filter(|_| record.node.is_none()).cloned();
             let planned = inputs.planned_node.and_then(|look_up| look_up(record)).or_else(nominated);

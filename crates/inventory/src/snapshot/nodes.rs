@@ -5,12 +5,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use tenon_api::{Condition, Effective, NodeClaim, NodeTaint};
-use tenon_model::{Catalog, Labels, Node, NodeStage, Resources, Taint, Text, keys};
+use tenon_model::{Catalog, Labels, Node, NodeStage, Taint, Text, keys};
 
 use super::unlaunched::{add_type_values, expect_launch};
 use crate::{
     Catalogs, Inventory, NodeRecord, Outfit, Source, boot_taints,
     node::{CORDON, OUTGOING, no_schedule},
+    observed::KUBELET_RESOURCES,
 };
 
 impl Inventory {
@@ -20,7 +21,7 @@ impl Inventory {
         let mut claimed = FxHashSet::default();
         for (name, claim) in &self.claims {
             let record = self.node_of(claim).filter(|record| claimed.insert(record.name()));
-            let mut node = self.claimed_node(name, claim, record, catalogs);
+            let mut node = self.claimed_node(name, claim, record, catalogs, now);
             if let Some(record) = record.filter(|_| boot_taints::may_still_clear(claim, now)) {
                 node.taints.retain(|taint| !record.had_at_boot(&taint.key));
             }
@@ -49,13 +50,24 @@ impl Inventory {
         nodes
     }
 
-    fn claimed_node(&self, name: &Text, claim: &NodeClaim, record: Option<&NodeRecord>, catalogs: &Catalogs) -> Node {
+    fn claimed_node(
+        &self,
+        name: &Text,
+        claim: &NodeClaim,
+        record: Option<&NodeRecord>,
+        catalogs: &Catalogs,
+        now: Timestamp,
+    ) -> Node {
         let status = claim.status.as_ref();
         let reached = |step| status.is_some_and(|status| status.conditions.is_true(step));
         let pool = claim.metadata.labels.as_ref().and_then(|labels| labels.get(keys::NODE_POOL));
         let catalog = pool.and_then(|pool| catalogs.get(pool.as_str())).map(|catalog| &**catalog);
-        let initialized =
-            |record: &&NodeRecord| reached(Condition::INITIALIZED) || record.label(keys::INITIALIZED) == Some("true");
+        // Past its deadline a node is taken as it is, so that pods stop waiting for what it lacks.
+        let initialized = |record: &&NodeRecord| {
+            reached(Condition::INITIALIZED)
+                || record.label(keys::INITIALIZED) == Some("true")
+                || self.initialization_deadline(claim).is_some_and(|deadline| deadline <= now)
+        };
         let mut node = record.filter(initialized).map_or_else(|| booting_node(name, claim, record), running_node);
         (node.claim, node.pool) = (Some(name.clone()), pool.map(Text::from));
         let is_booting = record.filter(initialized).is_none();
@@ -64,6 +76,9 @@ impl Inventory {
             describe_from(catalog, &mut node);
         } else {
             expect_launch(&mut node, claim, catalog);
+        }
+        if let Some(record) = record.filter(|_| is_booting) {
+            self.take_reported_size(record, &mut node);
         }
         if (is_booting || self.is_behind(claim))
             && let Some(outfit) = self.outfit(claim, catalog, &[])
@@ -79,6 +94,16 @@ impl Inventory {
             node.stage = NodeStage::Leaving;
         }
         node
+    }
+
+    /// Once its kubelet has reported, a booting node has the size that it says.
+    fn take_reported_size(&self, record: &NodeRecord, node: &mut Node) {
+        // A corrected catalog leaves out the room of static pods, which would count twice once they are bound.
+        if record.is_ready() || !self.static_pods_take(record).is_empty() {
+            for resource in KUBELET_RESOURCES.into_iter().filter(|resource| record.allocatable.get(resource) > 0) {
+                node.allocatable.set(resource, record.allocatable.get(resource));
+            }
+        }
     }
 }
 
@@ -159,8 +184,14 @@ fn describe_from(catalog: Option<&Catalog>, node: &mut Node) {
     node.volume_limits = instance_type.volume_limits.clone();
     if node.stage == NodeStage::Booting || node.allocatable.is_empty() {
         // A provider does not report what an overlay adds, and a Node in a file may report nothing.
-        let reported = node.allocatable.iter().filter(|(_, amount)| *amount > 0);
-        let expected = instance_type.allocatable.iter().chain(reported);
-        node.allocatable = Resources::from_iter(expected.map(|(name, amount)| (name.clone(), amount)));
+        let reported = std::mem::replace(&mut node.allocatable, instance_type.allocatable.clone());
+        for (name, amount) in reported.iter().filter(|(_, amount)| *amount > 0) {
+            // Nor does it know what other nodes of the type have shown.
+            let expected = match node.allocatable.entry(name) {
+                Some(corrected) if KUBELET_RESOURCES.contains(&name.as_str()) => corrected.min(amount),
+                _ => amount,
+            };
+            node.allocatable.set(name.clone(), expected);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Pools whose latest launch never became a node.
+//! Pools whose latest launch never became a working node.
 
 use jiff::SignedDuration;
 use tenon_api::{Condition, NodeClaim, NodePool, PoolNotes};
@@ -18,9 +18,9 @@ impl Inventory {
         let Some(stalled_at) = known.unwrap_or_else(|| PoolNotes::of(pool).stalled_at) else { return };
         let own =
             || nodes.iter().filter(|node| node.pool.as_ref() == Some(&model.name) && node.stage != NodeStage::Leaving);
-        let has_registered =
-            |claim: &NodeClaim| claim.status.as_ref().is_some_and(|it| it.conditions.is_true(Condition::REGISTERED));
-        let is_probing = own().filter_map(|node| self.claim(node.claim.as_ref()?)).any(|claim| !has_registered(claim));
+        let is_initialized =
+            |claim: &NodeClaim| claim.status.as_ref().is_some_and(|it| it.conditions.is_true(Condition::INITIALIZED));
+        let is_probing = own().filter_map(|node| self.claim(node.claim.as_ref()?)).any(|claim| !is_initialized(claim));
         if is_probing || inputs.now.duration_since(stalled_at) < PROBE_AFTER {
             model.weight = LAST_RESORT;
         } else {

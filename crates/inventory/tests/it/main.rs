@@ -6,6 +6,7 @@ mod buffers;
 mod changes;
 mod files;
 mod nodes;
+mod observed;
 mod overlays;
 mod pods;
 mod review;

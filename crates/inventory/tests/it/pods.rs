@@ -251,8 +251,8 @@ fn a_pod_that_cannot_be_parsed_still_holds_up_a_drain() {
 }
 
 #[test]
-fn a_daemon_set_with_resource_claims_adds_no_overhead() {
+fn a_daemon_set_with_resource_claims_still_takes_its_cpu() {
     let spec = json!({"containers": [cpu("1")], "resourceClaims": [{"name": "gpu"}]});
     let daemon_set = named(Kind::DaemonSet, "agent", json!({"spec": {"template": {"spec": spec}}}));
-    assert_eq!(snapshot([daemon_set]).daemon_sets, []);
+    assert_eq!(snapshot([daemon_set]).daemon_sets[0].spec.requests.get("cpu"), 1000);
 }

@@ -102,6 +102,10 @@ fn describe(input: &Input, cause: &Cause, group: &Group, report: &mut Report) {
                 |claim: &&NodeClaim| Some(format!("{}, {}", claim.name_any(), leader::age(claim, input.snapshot.now)?));
             report.facts("Oldest", oldest.and_then(age));
         }
-        Cause::NewNode(_) | Cause::Fits => {}
+        Cause::Fits => {
+            let message = group.pods.iter().find_map(|name| input.inventory.pod(name)?.scheduler_message());
+            report.facts("Scheduler", message.map(Into::into));
+        }
+        Cause::NewNode(_) => {}
     }
 }

@@ -1,6 +1,6 @@
 //! One pod.
 
-use tenon_inventory::PodRecord;
+use tenon_inventory::{PodRecord, Refusals};
 use tenon_model::{Node, NodeStage, ObjectName, Plan};
 
 use super::{Report, choice, leader, node};
@@ -59,6 +59,10 @@ fn outcome(input: &Input, plan: &Plan, name: &ObjectName, report: &mut Report) {
             }
             None => report.heading(format!("Pod {name} fits on the existing node {}.", node.name)),
         }
+        let refused = input.inventory.pod(name).filter(|pod| pod.is_provisionable());
+        if leader::awaited_claim(input, node).is_none() {
+            report.facts("Scheduler", refused.and_then(PodRecord::scheduler_message).map(Into::into));
+        }
         describe_node(node, report);
         report.fact("Shared with", count(node.pods.len() + placement.pods.len() - 1, "other pod"));
         leader::describe_pools(
@@ -81,6 +85,10 @@ fn outcome(input: &Input, plan: &Plan, name: &ObjectName, report: &mut Report) {
             |pool| unschedulable.reason.pool().is_some_and(|nearest| nearest == pool),
             report,
         );
+    }
+    let refusals = Refusals::stored_in(&input.inventory);
+    if let Some(refusal) = input.inventory.pod(name).and_then(|pod| refusals.of(pod)) {
+        report.fact("Refused by", refusal.nodes.join(", "));
     }
     if let Some(claim) = input.assignments.home_of(name) {
         report.fact("Earlier plan", format!("NodeClaim {claim}, which can no longer take it"));

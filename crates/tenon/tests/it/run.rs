@@ -7,6 +7,7 @@ mod in_place;
 mod kills;
 mod leadership;
 mod metrics;
+mod real_nodes;
 mod removal;
 
 use std::{collections::BTreeSet, time::Duration};
