@@ -10,6 +10,7 @@ use tenon_model::{Cause, Move};
 
 use crate::{
     Rule, Violation,
+    clock::START,
     conditions::INITIALIZATION_DEADLINE,
     invariants::require,
     pools::{LEAST_REPLICAS, STATIC_POOL},
@@ -23,8 +24,8 @@ use crate::{
 pub struct Audit {
     /// By pool.
     pub budgets: BTreeMap<String, Vec<Value>>,
-    /// By workload: when its Ready pods last fell from two to one.
-    pub lost_redundancy: BTreeMap<String, Timestamp>,
+    /// When users created a pool or edited its spec, after the set-up.
+    pub pool_edits: Vec<Timestamp>,
     /// By pod UID: the process that evicted it.
     pub evicted: BTreeMap<String, Id>,
     /// The UIDs of the claims that moves have deleted.
@@ -98,6 +99,12 @@ impl World {
             self.audit.disturbed.remove(object.name());
         } else if let (Kind::Pod, true, Some(cause)) = (change.target.kind, object.is_deleting(), cause) {
             self.audit.evicted.insert(object.uid().to_owned(), cause.sender);
+        } else if change.target.kind == Kind::NodePool {
+            if self.now > START
+                && change.before.as_ref().is_none_or(|before| before.json["spec"] != object.json["spec"])
+            {
+                self.audit.pool_edits.push(self.now);
+            }
         } else if change.target.kind == Kind::NodeClaim {
             if let (None, Some(Envelope { sender, sent, .. })) = (&change.before, cause) {
                 let purchase = Purchase { process: *sender, sent: *sent, was_initialized: false };
@@ -107,6 +114,13 @@ impl World {
                 purchase.was_initialized |= object.condition("Initialized") == "True";
             }
         }
+    }
+
+    /// The process moves the claim for drift, and its `terminationGracePeriod` overrules what protects its pods.
+    pub fn is_overruled(&self, process: Id, claim: &Record) -> bool {
+        let node = text(claim.status("nodeName"));
+        let warrant = self.audit.warrants.iter().rfind(|it| it.process == process && it.node == node);
+        warrant.is_some_and(|it| it.cause == Cause::Drifted) && claim.spec("terminationGracePeriod").is_string()
     }
 
     fn warrant(&self, node: &str, request: &Envelope) -> Option<&Warrant> {

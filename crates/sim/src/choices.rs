@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use jiff::SignedDuration;
 use tenon_engine::{Request, Target, Write};
 use tenon_inventory::Kind;
 
@@ -11,28 +10,15 @@ use crate::{
     cluster::volumes,
     invariants::require,
     process::Id,
-    server::{Change, Record, text},
+    server::{Record, text},
     world::World,
 };
-
-/// How long a move waits for another replica to become Ready.
-const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(2);
 
 fn serves(pod: &Record) -> bool {
     pod.is_ready() && !pod.is_deleting()
 }
 
 impl World {
-    pub fn note_readiness(&mut self, change: &Change) {
-        if let (Kind::Pod, Some(pod)) = (change.target.kind, &change.before)
-            && serves(pod)
-            && !change.after.as_deref().is_some_and(serves)
-            && self.server.healthy_pods(pod.app()) <= 1
-        {
-            self.audit.lost_redundancy.insert(pod.app().to_owned(), self.now);
-        }
-    }
-
     pub fn check_choice(&self, id: Id, target: &Target, request: &Request) -> Result<(), Violation> {
         let Some(object) = self.server.get(target.kind, &target.name.name).filter(|it| !it.is_deleting()) else {
             return Ok(());
@@ -68,17 +54,23 @@ impl World {
         self.processes[&id].watches[&kind].seen.values()
     }
 
+    /// The object exists, is not being deleted, and the process has been told so.
+    fn is_known(&self, id: Id, object: &Record) -> bool {
+        let is_same = |other: &Rc<Record>| other.uid() == object.uid() && other.node() == object.node();
+        !object.is_deleting() && self.seen(id, object.target.kind).any(is_same)
+    }
+
     fn check_nothing_lost(&self, id: Id, claim: &Record) -> Result<(), Violation> {
+        if self.is_overruled(id, claim) {
+            return Ok(());
+        }
         let node = text(claim.status("nodeName"));
-        let is_seen = |it: &Record| self.seen(id, it.target.kind).any(|seen| seen.uid() == it.uid());
-        let knows_volume = self.server.all(Kind::PersistentVolume).any(|volume| is_seen(volume))
-            && self.seen(id, Kind::PersistentVolumeClaim).any(|it| it.spec("volumeName").is_string());
-        for pod in self.seen(id, Kind::Pod).filter(|pod| pod.node() == node) {
-            let runs =
-                self.server.get(Kind::Pod, pod.name()).is_some_and(|it| it.uid() == pod.uid() && !it.is_deleting());
-            let is_lost = pod.owner().is_null() || (volumes::is_mounted_by(pod) && knows_volume);
-            require(!(runs && is_lost), Rule::NothingLost, || {
-                format!("a move takes {node}, which has {}", pod.target)
+        let is_bound = self.seen(id, Kind::PersistentVolumeClaim).any(|it| it.spec("volumeName").is_string());
+        let volumes = self.server.all(Kind::PersistentVolume).filter(|it| is_bound && volumes::node_of(it) == node);
+        let pods = self.server.all(Kind::Pod).filter(|pod| pod.node() == node && pod.owner().is_null());
+        for object in volumes.chain(pods) {
+            require(!self.is_known(id, object), Rule::NothingLost, || {
+                format!("a move takes {node}, which has {}", object.target)
             })?;
         }
         Ok(())
@@ -92,12 +84,12 @@ impl World {
             && workload.replicas > 1
             && serves(pod)
             && self.server.healthy_pods(pod.app()) == 1;
-        let seen = || self.seen(id, Kind::Pod).filter(|other| other.app() == pod.app());
-        let is_known = seen().any(|it| it.uid() == pod.uid() && serves(it))
-            && seen().all(|other| other.uid() == pod.uid() || !serves(other) || self.was_evicted_by(id, other));
-        let since = self.audit.lost_redundancy.get(pod.app());
-        let must_wait = since.is_some_and(|since| self.now < *since + LONGEST_WAIT);
-        require(!(is_last && is_known && must_wait), Rule::StaysReady, || {
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.seen(id, Kind::Pod).filter(|it| it.app() == pod.app()).partition(|it| it.uid() == pod.uid());
+        let is_known = own.iter().any(|it| serves(it))
+            && others.iter().any(|other| !other.is_deleting() || self.was_evicted_by(id, other))
+            && others.iter().all(|other| !serves(other) || self.was_evicted_by(id, other));
+        require(!(is_last && is_known), Rule::StaysReady, || {
             format!("a move evicts {}, the last Ready pod of {}", pod.target, workload.replicas)
         })
     }

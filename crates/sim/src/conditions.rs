@@ -9,7 +9,8 @@ use crate::{
     cloud::Boot,
     cluster::{Refusal, Workload, volumes},
     scenario::{Action, CALM},
-    world::{Event, World},
+    settled::QUIET,
+    world::{Event, SETTLING, World},
 };
 
 /// How long the engine waits for a node to initialize.
@@ -33,7 +34,8 @@ impl World {
             }
         }
         if self.strikes(Fault::FlappingPod) {
-            self.cluster.workloads[0].flaps = true;
+            // Moves must finish even beside a pod that never stops, so some flap until the engine has to be quiet.
+            self.cluster.workloads[0].flaps_until = self.script.one_of([CALM, CALM + SETTLING - QUIET]);
         }
         if self.strikes(Fault::RefusedPods) {
             let end = CALM + SignedDuration::from_mins(self.script.one_of([0, 15, 40]));
@@ -48,6 +50,10 @@ impl World {
             volumes::create_claim(&mut self.server, self.now);
             self.cluster.database =
                 Some(Workload { reuses_names: true, claim: Some(volumes::LOCAL), ..one_replica(DATABASE) });
+            if self.script.chance(0.3) {
+                let delay = self.script.seconds(60..250);
+                self.after(delay, Event::Act(Action::StopDatabase));
+            }
             self.end_at(CALM + SignedDuration::from_mins(5), Action::DeleteDatabase);
         }
         if self.strikes(Fault::OwnerlessPod) {

@@ -84,9 +84,10 @@ impl Fault {
     /// The share of seeds that have it. Those that hold up moves for minutes are rarer, or few moves would be made.
     fn share(self) -> f64 {
         match self {
-            Self::SlowBoot | Self::SlowPods => 0.0,
+            Self::SlowBoot | Self::FlappingPod | Self::SilentWatch => 0.25,
+            Self::SlowPods => 0.0,
             Self::SmallNodes | Self::LateDaemon | Self::NodeNeverInitializes | Self::RefusedPods => 0.0,
-            Self::FlappingPod | Self::LocalVolume | Self::OwnerlessPod | Self::SilentWatch => 0.0,
+            Self::LocalVolume | Self::OwnerlessPod => 0.0,
             _ => 0.6,
         }
     }

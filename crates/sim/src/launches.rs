@@ -5,6 +5,7 @@ use tenon_inventory::Kind;
 
 use crate::{
     Rule, Violation,
+    clock::since_start,
     cluster::is_open,
     invariants::require,
     process::Id,
@@ -17,6 +18,8 @@ const PLANNED_PODS: &str = "internal.tenon.sh/planned-pods";
 /// This many nodes may refuse a pod before the back-off starts.
 const FREE_REFUSALS: usize = 3;
 const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_mins(5);
+/// An edit of a pool ends one back-off, and a watch may show the edit this late.
+const LONGEST_LAG: SignedDuration = SignedDuration::from_mins(3);
 
 /// A claim that a process created for a pending pod.
 pub struct Launch {
@@ -68,11 +71,14 @@ impl World {
             return Ok(());
         }
         self.launches[last].was_refused = true;
-        let refusals = self.launches.iter().filter(|launch| is_earlier(launch) && launch.was_refused).count();
-        let Some(doublings) = refusals.checked_sub(FREE_REFUSALS) else { return Ok(()) };
-        let waited = request.sent.duration_since(self.launches[last].sent);
-        require(waited >= FIRST_BACK_OFF * (1 << doublings), Rule::BoundedLaunches, || {
-            format!("{refusals} nodes refused {}, and another was bought {waited:#} after the last", pod.target)
+        let refused: Vec<_> = self.launches.iter().filter(|launch| is_earlier(launch) && launch.was_refused).collect();
+        let times: Vec<_> = refused.iter().map(|launch| launch.sent).chain([request.sent]).collect();
+        let waits = times.windows(2).skip(FREE_REFUSALS - 1).map(|pair| pair[1].duration_since(pair[0]));
+        let early = waits.zip(0..).filter(|(wait, doublings)| *wait < FIRST_BACK_OFF * (1 << doublings)).count();
+        let edits = self.audit.pool_edits.iter().filter(|edit| times[0] < **edit + LONGEST_LAG).count();
+        require(early <= edits, Rule::BoundedLaunches, || {
+            let times: Vec<_> = times.iter().map(|time| since_start(*time)).collect();
+            format!("nodes keep refusing {}, and were bought for it at {times:?}", pod.target)
         })
     }
 }

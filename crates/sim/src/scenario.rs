@@ -43,6 +43,8 @@ pub enum Action {
     CreateLateDaemon,
     CreateOwnerlessPod,
     DeleteOwnerlessPod,
+    /// Its volume stays.
+    StopDatabase,
     DeleteDatabase,
     EndRefusal,
 }
@@ -145,6 +147,7 @@ impl World {
             Action::CreateLateDaemon => self.server.create(Kind::DaemonSet, LATE_DAEMON, &daemon_set(LATE_DAEMON), now),
             Action::CreateOwnerlessPod => self.create_ownerless_pod(),
             Action::DeleteOwnerlessPod => self.delete_ownerless_pod(),
+            Action::StopDatabase => self.cluster.database.iter_mut().for_each(|database| database.replicas = 0),
             Action::DeleteDatabase => self.delete_database(),
             Action::EndRefusal => self.cluster.refusal = None,
             Action::ProtectNode => {

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Longer than any retry, batch or collection takes to come round.
-const QUIET: SignedDuration = SignedDuration::from_mins(10);
+pub const QUIET: SignedDuration = SignedDuration::from_mins(10);
 
 fn expect(holds: bool, object: &Record, otherwise: &str) -> Result<(), Violation> {
     require(holds, Rule::Settles, || format!("{} {otherwise}", object.target))

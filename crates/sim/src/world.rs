@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Time enough for a registration to time out, and for the garbage to be collected after it.
-const SETTLING: SignedDuration = SignedDuration::from_mins(45);
+pub const SETTLING: SignedDuration = SignedDuration::from_mins(45);
 /// A run takes a few thousand events; only a busy loop reaches this many.
 const MOST_EVENTS: u64 = 200_000;
 
@@ -180,7 +180,6 @@ impl World {
                 self.note(|| format!("cluster: {}", change.describe()));
             }
             self.note_change(change, cause);
-            self.note_readiness(change);
             self.follow_launches(change, cause)?;
             self.check_change(change, cause)?;
             self.feed_watches(change);

@@ -9,7 +9,6 @@ use tenon_inventory::Kind;
 
 use crate::{
     clock::{Timer, seconds},
-    scenario::CALM,
     server::{Record, Server, text},
 };
 
@@ -27,8 +26,8 @@ pub struct Workload {
     /// Like a StatefulSet, it gives a new pod the name of the one that it replaces.
     pub reuses_names: bool,
     pub ready_after: SignedDuration,
-    /// Its first pod does, until the faults stop.
-    pub flaps: bool,
+    /// Its first pod's readiness flaps until then.
+    pub flaps_until: Timestamp,
     /// The PersistentVolumeClaim that its pod mounts.
     pub claim: Option<&'static str>,
     pub created: usize,
@@ -61,7 +60,7 @@ impl Workload {
             return false;
         }
         let first = server.all(Kind::Pod).find(|other| other.app() == self.name && !other.is_deleting());
-        if !self.flaps || timer.now >= CALM || first.is_none_or(|first| first.name() != pod.name()) {
+        if timer.now >= self.flaps_until || first.is_none_or(|first| first.name() != pod.name()) {
             return true;
         }
         let period = Timestamp::constant(timer.now.as_second() / FLAP_PERIOD_SECONDS * FLAP_PERIOD_SECONDS, 0);
