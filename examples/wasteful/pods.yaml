@@ -4,36 +4,61 @@ kind: List
 items:
   - apiVersion: v1
     kind: Pod
-    metadata: {name: web-0, labels: {app: web}}
+    metadata:
+      name: web-0
+      labels: {app: web}
+      ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]
     spec: {nodeName: web-a, containers: [{name: main, resources: {requests: {cpu: 2500m, memory: 2Gi}}}]}
   - apiVersion: v1
     kind: Pod
-    metadata: {name: web-1, labels: {app: web}}
+    metadata:
+      name: web-1
+      labels: {app: web}
+      ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]
     spec: {nodeName: web-a, containers: [{name: main, resources: {requests: {cpu: 2500m, memory: 2Gi}}}]}
   - apiVersion: v1
     kind: Pod
-    metadata: {name: web-2, labels: {app: web}}
+    metadata:
+      name: web-2
+      labels: {app: web}
+      ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]
     spec: {nodeName: web-b, containers: [{name: main, resources: {requests: {cpu: 2500m, memory: 2Gi}}}]}
   - apiVersion: v1
     kind: Pod
-    metadata: {name: mail-0, labels: {app: mail}}
+    metadata:
+      name: mail-0
+      labels: {app: mail}
+      ownerReferences: [{kind: ReplicaSet, name: mail, controller: true}]
     spec: {nodeName: legacy, nodeSelector: {topology.kubernetes.io/zone: test-zone-b},
            containers: [{name: main, resources: {requests: {cpu: 200m, memory: 256Mi}}}]}
   - apiVersion: v1
     kind: Pod
-    metadata: {name: db-0, labels: {app: db}}
+    metadata:
+      name: db-0
+      labels: {app: db}
+      ownerReferences: [{kind: StatefulSet, name: db, controller: true}]
     spec: {nodeName: db, containers: [{name: main, resources: {requests: {cpu: 3, memory: 8Gi}}}]}
   - apiVersion: v1
     kind: Pod
-    metadata: {name: report-0, labels: {app: report}, annotations: {karpenter.sh/do-not-disrupt: "true"}}
+    metadata:
+      name: report-0
+      labels: {app: report}
+      annotations: {karpenter.sh/do-not-disrupt: "true"}
+      ownerReferences: [{kind: Job, name: report, controller: true}]
     spec: {nodeName: batch, containers: [{name: main, resources: {requests: {cpu: 3, memory: 2Gi}}}]}
   - apiVersion: v1
     kind: Pod
-    metadata: {name: api-0, labels: {app: api}}
+    metadata:
+      name: api-0
+      labels: {app: api}
+      ownerReferences: [{kind: ReplicaSet, name: api, controller: true}]
     spec: {nodeName: api, containers: [{name: main, resources: {requests: {cpu: 3500m, memory: 2Gi}}}]}
   - apiVersion: v1
     kind: Pod
-    metadata: {name: cache-0, labels: {app: cache}}
+    metadata:
+      name: cache-0
+      labels: {app: cache}
+      ownerReferences: [{kind: ReplicaSet, name: cache, controller: true}]
     spec: {nodeName: cache, containers: [{name: main, resources: {requests: {cpu: 1800m, memory: 3Gi}}}]}
   - apiVersion: policy/v1
     kind: PodDisruptionBudget

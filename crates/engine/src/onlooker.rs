@@ -89,8 +89,11 @@ impl Onlooker {
     /// Takes out the nodes that the leader is starting, and returns their number and their hourly price. With them
     /// in place, a plan would only repeat the leader's choice.
     pub fn undo_launches(snapshot: &mut Snapshot) -> (usize, f64) {
-        let is_in_use =
-            |node: &Node| node.pods.iter().any(|pod| pod.role == Role::Workload && pod.spec.daemon_set.is_none());
+        let is_in_use = |node: &Node| {
+            node.pods
+                .iter()
+                .any(|pod| matches!(pod.role, Role::Workload | Role::Irreplaceable) && pod.spec.daemon_set.is_none())
+        };
         let pools = &snapshot.pools;
         // Only a pool that plans can have bought a node for pods.
         let is_planned = |node: &Node| pools.iter().any(|pool| Some(&pool.name) == node.pool.as_ref());

@@ -139,9 +139,9 @@ impl Inventory {
             Object::PriorityClass(class) => drop(self.admission.priority_classes.insert(name, *class)),
             Object::RuntimeClass(class) => drop(self.admission.runtime_classes.insert(name, *class)),
             Object::StorageClass(class) => drop(self.storage.classes.insert(name, ClassRecord::new(&class))),
-            Object::PersistentVolume(volume) => drop(self.storage.volumes.insert(name, VolumeRecord::new(&volume)?)),
+            Object::PersistentVolume(volume) => self.storage.insert_volume(name, VolumeRecord::new(&volume)?),
             Object::PersistentVolumeClaim(claim) => {
-                self.storage.claims.insert(full_name, ClaimRecord::new(&claim, self.source));
+                self.storage.insert_claim(full_name, ClaimRecord::new(&claim, self.source));
             }
             Object::VolumeAttachment(attachment) => drop(self.storage.attachments.insert(name, attachment.spec)),
             Object::CsiNode(node) => {
@@ -222,8 +222,8 @@ impl Inventory {
             Kind::PriorityClass => drop(self.admission.priority_classes.remove(name)),
             Kind::RuntimeClass => drop(self.admission.runtime_classes.remove(name)),
             Kind::StorageClass => drop(self.storage.classes.remove(name)),
-            Kind::PersistentVolume => drop(self.storage.volumes.remove(name)),
-            Kind::PersistentVolumeClaim => drop(self.storage.claims.remove(full_name)),
+            Kind::PersistentVolume => self.storage.remove_volume(name),
+            Kind::PersistentVolumeClaim => self.storage.remove_claim(full_name),
             Kind::VolumeAttachment => drop(self.storage.attachments.remove(name)),
             Kind::CsiNode => drop(self.storage.limits.remove(name)),
             Kind::Service | Kind::ReplicationController | Kind::ReplicaSet | Kind::StatefulSet => {

@@ -41,6 +41,8 @@ pub use overlay::{Catalogs, OverlayProblem};
 pub use pod::{NOMINATED, Owner, Phase, PodRecord};
 pub use refusal::{Refusal, Refusals};
 pub use replicas::Replicas;
-pub use review::{consolidatable_at, disruption_problems, expires_at, recorded_verdict};
+pub use review::{
+    DISRUPT_BARE_PODS, DISRUPT_LOCAL_VOLUMES, consolidatable_at, disruption_problems, expires_at, recorded_verdict,
+};
 pub use snapshot::{Inputs, offerings_for};
 pub use surge::{SURGE, SURGE_FAILED};

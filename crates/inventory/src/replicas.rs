@@ -92,8 +92,12 @@ impl Inventory {
         let selector = label_requirements(&selector).map_err(|error| error.under("spec.selector").of(&kind, &name))?;
         let PodTemplate { mut metadata, mut spec } = template;
         self.admission.admit(&name.namespace, &mut spec);
-        metadata.owner_references =
-            vec![OwnerReference { kind: kind.clone(), name: name.name.clone(), ..OwnerReference::default() }];
+        metadata.owner_references = vec![OwnerReference {
+            kind: kind.clone(),
+            name: name.name.clone(),
+            controller: Some(true),
+            ..OwnerReference::default()
+        }];
         if kind == "StatefulSet" {
             metadata.labels.extend([POD_NAME, POD_INDEX].map(|key| (key.into(), OWN_VALUE.into())));
         }

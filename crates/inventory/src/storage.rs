@@ -1,10 +1,18 @@
-//! What a pod's volumes ask of its node.
+//! Claims, volumes and their classes, and what backs each claim of a pod.
 
-use std::{collections::BTreeMap, sync::Arc};
+mod local;
+mod matching;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
-use tenon_model::{NodeTerm, ObjectName, Operator, Reason, Requirement, Text, Volume, Volumes, keys};
+use tenon_model::{Labels, NodeTerm, ObjectName, Operator, Reason, Requirement, Text, keys};
 
+use self::matching::Offer;
+pub(crate) use self::matching::Request;
 use crate::{
     Inventory, PodRecord, Source,
     error::{FieldError, Within},
@@ -12,6 +20,9 @@ use crate::{
     pod::{ClaimUse, ignored},
     selector::node_terms,
 };
+
+/// The provisioner of a class whose volumes someone makes ahead of their claims.
+const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
 
 #[derive(Debug, Default)]
 pub(crate) struct Storage {
@@ -21,34 +32,55 @@ pub(crate) struct Storage {
     pub attachments: BTreeMap<Text, object::AttachmentSpec>,
     /// By node, then by driver.
     pub limits: BTreeMap<Text, BTreeMap<Text, u32>>,
+    /// Pairs of a volume and a claim that names it.
+    by_volume: BTreeSet<(Text, ObjectName)>,
+    /// Pairs of a value that a volume's node affinity lists, and that volume.
+    by_affinity: BTreeSet<(Text, Text)>,
 }
 
-#[derive(Debug, Default)]
+/// Who can use a claim at one time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    OnePod,
+    OneNode,
+    ManyNodes,
+}
+
+#[derive(Debug)]
 pub(crate) struct ClaimRecord {
-    class: Option<Text>,
-    volume: Text,
+    pub class: Option<Text>,
+    pub volume: Text,
+    pub access: Access,
+    pub request: Request,
+    /// A pod owns it, so it is deleted with that pod.
+    pub is_ephemeral: bool,
     bind_completed: bool,
     lost: bool,
-    /// Pods on several nodes can use it at once.
-    pub is_shared: bool,
     deleting: bool,
 }
 
 #[derive(Debug, Default)]
-struct Placement {
-    driver: Option<Text>,
-    topology: Vec<NodeTerm>,
+pub(crate) struct Placement {
+    pub driver: Option<Text>,
+    pub topology: Vec<NodeTerm>,
 }
 
 #[derive(Debug)]
 pub(crate) struct VolumeRecord {
-    placement: Placement,
+    pub placement: Placement,
+    /// What its zone and region labels ask of a node, beside its affinity.
+    pub labelled_topology: Vec<NodeTerm>,
+    pub class: Text,
+    /// It is of the type `local` or `hostPath`.
+    pub is_path: bool,
+    offer: Option<Box<Offer>>,
     deleting: bool,
 }
 
 #[derive(Debug)]
 pub(crate) struct ClassRecord {
     placement: Placement,
+    has_provisioner: bool,
     waits_for_pod: bool,
     is_default: bool,
     created: Option<Timestamp>,
@@ -62,13 +94,24 @@ impl object::PersistentVolumeClaim {
 
 impl ClaimRecord {
     pub fn new(claim: &object::PersistentVolumeClaim, source: Source) -> Self {
+        let has_mode = |ending: &str| claim.spec.access_modes.iter().any(|mode| mode.ends_with(ending));
+        let is_pod = |owner: &object::OwnerReference| owner.kind == "Pod" && owner.controller == Some(true);
+        let access = if has_mode("Many") {
+            Access::ManyNodes
+        } else if has_mode("ReadWriteOncePod") {
+            Access::OnePod
+        } else {
+            Access::OneNode
+        };
         Self {
+            access,
+            request: Request::of(&claim.spec),
+            is_ephemeral: claim.metadata.owner_references.iter().any(is_pod),
             class: claim.storage_class(),
             volume: claim.spec.volume_name.clone(),
             bind_completed: claim.metadata.annotations.bind_completed.is_some()
                 || (source == Source::Files && claim.status.phase != "Pending"),
             lost: claim.status.phase == "Lost",
-            is_shared: claim.spec.access_modes.iter().any(|mode| mode.ends_with("Many")),
             deleting: claim.metadata.deletion_timestamp.is_some(),
         }
     }
@@ -81,12 +124,6 @@ impl VolumeRecord {
         if !spec.node_affinity.required.node_selector_terms.is_empty() {
             topology = node_terms(&spec.node_affinity.required).within("spec.nodeAffinity.required")?;
         }
-        if spec.local.is_some() || spec.host_path.is_some() {
-            topology.iter_mut().for_each(|term| term.retain(|requirement| requirement.key != keys::HOSTNAME));
-        }
-        if topology.iter().any(Vec::is_empty) {
-            topology.clear();
-        }
         let in_tree = [
             (&spec.aws_elastic_block_store, "kubernetes.io/aws-ebs"),
             (&spec.azure_disk, "kubernetes.io/azure-disk"),
@@ -98,8 +135,32 @@ impl VolumeRecord {
         ];
         let in_tree = in_tree.iter().find(|(source, _)| source.is_some()).map(|(_, plugin)| csi_driver(plugin));
         let driver = spec.csi.as_ref().map(|csi| csi.driver.clone()).or(in_tree);
-        Ok(Self { placement: Placement { driver, topology }, deleting: volume.metadata.deletion_timestamp.is_some() })
+        Ok(Self {
+            placement: Placement { driver, topology },
+            labelled_topology: labelled_topology(&volume.metadata.labels),
+            class: volume.metadata.annotations.storage_class.clone().unwrap_or_else(|| spec.storage_class_name.clone()),
+            is_path: spec.local.is_some() || spec.host_path.is_some(),
+            offer: Offer::of(volume).map(Box::new),
+            deleting: volume.metadata.deletion_timestamp.is_some(),
+        })
     }
+}
+
+/// Volumes from before node affinity have only these labels. kube-scheduler waives them for a node that has neither.
+fn labelled_topology(labels: &Labels) -> Vec<NodeTerm> {
+    const KEYS: [&str; 2] = [keys::ZONE, keys::REGION];
+    let mut term = NodeTerm::new();
+    for (key, value) in labels {
+        let (key, values) = (keys::stable_label(key), value.split("__"));
+        if KEYS.contains(&key) && values.clone().all(|value| !value.is_empty()) {
+            term.push(Requirement::new(key, Operator::In, values));
+        }
+    }
+    if term.is_empty() {
+        return Vec::new();
+    }
+    let absent = |key: &str| Requirement { key: key.into(), operator: Operator::DoesNotExist, values: Vec::new() };
+    vec![term, KEYS.map(absent).into()]
 }
 
 impl ClassRecord {
@@ -109,8 +170,10 @@ impl ClassRecord {
         };
         let terms = class.allowed_topologies.iter().filter(|term| !term.match_label_expressions.is_empty());
         let topology = terms.map(|term| term.match_label_expressions.iter().map(requirement).collect()).collect();
+        let has_provisioner = class.provisioner != NO_PROVISIONER;
         Self {
-            placement: Placement { driver: Some(csi_driver(&class.provisioner)), topology },
+            placement: Placement { driver: has_provisioner.then(|| csi_driver(&class.provisioner)), topology },
+            has_provisioner,
             waits_for_pod: class.volume_binding_mode == "WaitForFirstConsumer",
             is_default: class.metadata.annotations.is_default_class.as_deref() == Some("true"),
             created: class.metadata.creation_timestamp,
@@ -148,36 +211,72 @@ impl Inventory {
 }
 
 /// What is wrong with a claim, and the fix.
-type Fault = (String, &'static str);
+pub(crate) type Fault = (String, &'static str);
+
+pub(crate) fn claim_fault(claim: &ObjectName, (problem, fix): Fault) -> Arc<Reason> {
+    ignored("VolumeClaim", format!("uses PersistentVolumeClaim {claim}, which {problem}"), fix)
+}
+
+/// Where a claim's volume comes from.
+pub(crate) enum Backing<'a> {
+    Bound(&'a VolumeRecord),
+    Provisioned(&'a Placement),
+    /// It needs a free volume of this class, which has no provisioner.
+    Free(&'a Text),
+}
 
 impl Storage {
-    /// The volumes that can be resolved, and why the first of the others cannot.
-    pub fn resolve(&self, namespace: &Text, uses: &[ClaimUse], source: Source) -> (Volumes, Option<Arc<Reason>>) {
-        let (mut volumes, mut reason) = (Volumes::default(), None);
-        for used in uses {
-            let claim = ObjectName::new(namespace.clone(), used.name.clone());
-            match self.placement(&claim, used, source) {
-                Ok(Placement { driver, topology }) => {
-                    volumes.topology.extend((!topology.is_empty()).then(|| topology.clone()));
-                    volumes.attachments.extend(driver.clone().map(|driver| Volume { driver, claim }));
-                }
-                Err((problem, fix)) => {
-                    let problem = format!("uses PersistentVolumeClaim {claim}, which {problem}");
-                    reason.get_or_insert_with(|| ignored("VolumeClaim", problem, fix));
-                }
-            }
+    pub fn insert_claim(&mut self, name: ObjectName, claim: ClaimRecord) {
+        if !claim.volume.is_empty() {
+            self.by_volume.insert((claim.volume.clone(), name.clone()));
         }
-        volumes.topology.sort();
-        volumes.topology.dedup();
-        volumes.attachments.sort();
-        volumes.attachments.dedup();
-        (volumes, reason)
+        self.claims.insert(name, claim);
     }
 
-    fn placement(&self, name: &ObjectName, used: &ClaimUse, source: Source) -> Result<&Placement, Fault> {
+    pub fn remove_claim(&mut self, name: &ObjectName) {
+        if let Some(claim) = self.claims.remove(name) {
+            self.by_volume.remove(&(claim.volume, name.clone()));
+        }
+    }
+
+    pub fn insert_volume(&mut self, name: Text, volume: VolumeRecord) {
+        for value in volume.listed().flat_map(|requirement| &requirement.values) {
+            self.by_affinity.insert((value.clone(), name.clone()));
+        }
+        self.volumes.insert(name, volume);
+    }
+
+    pub fn remove_volume(&mut self, name: &Text) {
+        let Some(volume) = self.volumes.remove(name) else { return };
+        for value in volume.listed().flat_map(|requirement| &requirement.values) {
+            self.by_affinity.remove(&(value.clone(), name.clone()));
+        }
+    }
+
+    /// The claims that name a volume. More than one is a user's mistake.
+    pub fn claims_of<'a>(&'a self, volume: &'a Text) -> impl Iterator<Item = (&'a ObjectName, &'a ClaimRecord)> {
+        let from_first = self.by_volume.range((volume.clone(), ObjectName::default())..);
+        let naming = from_first.take_while(move |(named, _)| named == volume);
+        naming.filter_map(|(_, claim)| self.claims.get_key_value(claim))
+    }
+
+    /// A claim that asks for this could be bound to the volume.
+    pub fn is_free(&self, (name, volume): (&Text, &VolumeRecord), request: &Request) -> bool {
+        volume.offer.as_ref().is_some_and(|offer| offer.meets(request)) && self.claims_of(name).next().is_none()
+    }
+
+    /// What is wrong with the first of a pod's claims that cannot be used.
+    pub fn fault(&self, pod: &PodRecord, source: Source) -> Option<Arc<Reason>> {
+        pod.claims().iter().find_map(|used| {
+            let claim = ObjectName::new(pod.name.namespace.clone(), used.name.clone());
+            Some(claim_fault(&claim, self.backing(&claim, used, source).err()?))
+        })
+    }
+
+    pub fn backing(&self, name: &ObjectName, used: &ClaimUse, source: Source) -> Result<Backing<'_>, Fault> {
         let claim = match (self.claims.get(name), &used.template) {
             (Some(claim), _) => claim,
-            (None, Some(class)) if source == Source::Files => return self.provisioned(class.as_ref(), source),
+            (None, Some(class)) if source == Source::Files => return self.unbound(class.as_ref(), source),
             (None, _) => return Err(("does not exist".into(), "create the claim")),
         };
         if claim.deleting {
@@ -188,31 +287,33 @@ impl Storage {
         }
         let volume = &claim.volume;
         if volume.is_empty() {
-            return self.provisioned(claim.class.as_ref(), source);
+            return self.unbound(claim.class.as_ref(), source);
         }
         let fault = |state, fix| Err((format!("names PersistentVolume {volume}, and {state}"), fix));
         match self.volumes.get(volume) {
             None => fault("that does not exist", "create the volume"),
             Some(record) if record.deleting => fault("that is being deleted", "use another volume"),
             Some(_) if !claim.bind_completed => fault("is not yet bound to it", "wait, or see the claim's events"),
-            Some(record) => Ok(&record.placement),
+            Some(record) => Ok(Backing::Bound(record)),
         }
     }
 
-    /// Where a volume that does not exist yet can be made.
-    fn provisioned(&self, class: Option<&Text>, source: Source) -> Result<&Placement, Fault> {
+    /// Where an unbound claim of this class gets its volume.
+    pub fn unbound(&self, class: Option<&Text>, source: Source) -> Result<Backing<'_>, Fault> {
         static ANYWHERE: Placement = Placement { driver: None, topology: Vec::new() };
         // Manifests without any StorageClass say nothing about the cluster's, and the usual one follows the pod.
         if source == Source::Files && self.classes.is_empty() {
-            return Ok(&ANYWHERE);
+            return Ok(Backing::Provisioned(&ANYWHERE));
         }
         let class = class.or_else(|| self.default_class().filter(|_| source == Source::Files));
         let Some(name) = class.filter(|name| !name.is_empty()) else {
             return Err(("is unbound and has no storage class".into(), "set its storageClassName, or bind a volume"));
         };
-        match self.classes.get(name) {
+        match self.classes.get_key_value(name) {
             None => Err((format!("names StorageClass {name}, and that does not exist"), "create the class")),
-            Some(class) if class.waits_for_pod || source == Source::Files => Ok(&class.placement),
+            Some((name, class)) if class.waits_for_pod || source == Source::Files => {
+                Ok(if class.has_provisioner { Backing::Provisioned(&class.placement) } else { Backing::Free(name) })
+            }
             Some(_) => Err((
                 format!("is unbound although StorageClass {name} binds immediately"),
                 "see the claim's events, or use a class with volumeBindingMode WaitForFirstConsumer",

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use tenon_api::keys;
 use tenon_model::{ObjectName, Text};
 
-use crate::{Inventory, PodRecord};
+use crate::{Inventory, PodRecord, storage::Access};
 
 /// On a pod or a NodePool.
 pub const SURGE: &str = "tenon.sh/surge";
@@ -45,7 +45,7 @@ impl Inventory {
     pub fn surge_obstacle(&self, pod: &PodRecord, now: Timestamp) -> Option<Text> {
         let is_exclusive = |name: &&Text| {
             let claim = self.storage.claims.get(&ObjectName::new(pod.name.namespace.clone(), (*name).clone()));
-            !claim.is_some_and(|claim| claim.is_shared)
+            !claim.is_some_and(|claim| claim.access == Access::ManyNodes)
         };
         // The successor gets ephemeral volumes of its own.
         let mut lasting = pod.claims().iter().filter(|claim| claim.template.is_none()).map(|claim| &claim.name);

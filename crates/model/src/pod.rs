@@ -45,6 +45,9 @@ pub enum Role {
     Workload,
     /// Its Node owns it, so it goes with the node.
     Static,
+    /// A workload that would not run again elsewhere, so no room is planned for it: it has no controller, or its data
+    /// is on its node.
+    Irreplaceable,
     /// A unit of a CapacityBuffer: it is planned like a pending pod, but never exists.
     Buffer,
 }

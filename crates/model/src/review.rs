@@ -92,7 +92,7 @@ impl Default for Allowance {
 pub struct Standing {
     /// The one that yields least, if there are several.
     pub blocker: Option<Blocker>,
-    /// The claim has a `terminationGracePeriod`, so drift overrules its pods' protection.
+    /// Drift overrules its pods' protection, because the claim has a `terminationGracePeriod`.
     pub has_deadline: bool,
     pub drift: Option<Drift>,
     /// When `consolidateAfter` will have passed, if it has not. Until then no move counts on its room either.
@@ -124,6 +124,19 @@ pub enum Blocker {
         pod: ObjectName,
         why: Text,
     },
+    /// The claim's data is on the node's own disks, whether or not a pod uses it now.
+    LocalVolume {
+        claim: ObjectName,
+        volume: Text,
+    },
+    /// The pod has no controller, so nothing would create it again.
+    BarePod {
+        pod: ObjectName,
+    },
+    /// Several pods use this ReadWriteOnce claim, and kube-scheduler might not put their successors on one node.
+    SharedVolume {
+        claim: ObjectName,
+    },
     PodProtected {
         pod: ObjectName,
         until: Option<Timestamp>,
@@ -137,7 +150,10 @@ pub enum Blocker {
 
 impl Blocker {
     pub fn yields_to_deadline(&self) -> bool {
-        matches!(self, Self::PodProtected { .. } | Self::PodBudgets { .. })
+        matches!(
+            self,
+            Self::PodProtected { .. } | Self::PodBudgets { .. } | Self::LocalVolume { .. } | Self::BarePod { .. }
+        )
     }
 }
 

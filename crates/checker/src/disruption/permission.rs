@@ -68,9 +68,12 @@ impl<'a> Case<'a> {
         let (standing, name) = (self.standing(node)?.0, &node.name);
         let is_free = match &standing.blocker {
             None => true,
-            Some(Blocker::PodProtected { .. } | Blocker::PodBudgets { .. }) => {
-                cause == Cause::Drifted && standing.has_deadline
-            }
+            Some(
+                Blocker::PodProtected { .. }
+                | Blocker::PodBudgets { .. }
+                | Blocker::LocalVolume { .. }
+                | Blocker::BarePod { .. },
+            ) => cause == Cause::Drifted && standing.has_deadline,
             Some(_) => false,
         };
         Rule::Blocked.demands(is_free, || format!("{name} goes despite {:?}", standing.blocker))?;

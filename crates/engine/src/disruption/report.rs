@@ -67,6 +67,9 @@ pub fn blocked(step: &mut Step, node: &str, blocker: &Blocker) {
         Blocker::Nominated { .. } => "Pods are planned for the node".to_owned(),
         Blocker::Unplannable { pod, why } => format!("Pod {pod} cannot be moved: {why}"),
         Blocker::CannotSurge { pod, why } => format!("Pod {pod} cannot surge: {why}"),
+        Blocker::LocalVolume { claim, .. } => format!("PersistentVolumeClaim {claim} has its data on the node"),
+        Blocker::BarePod { pod } => format!("Pod {pod} has no controller that would create it again"),
+        Blocker::SharedVolume { claim } => format!("Several pods share the ReadWriteOnce claim {claim}"),
         Blocker::PodProtected { pod, .. } => format!("Pod {pod} has karpenter.sh/do-not-disrupt"),
         Blocker::PodBudgets { pod, budgets } => {
             let names: Vec<_> = budgets.iter().map(ToString::to_string).collect();

@@ -28,7 +28,7 @@ fn rank(inventory: &Inventory, claim: &NodeClaim, now: Timestamp) -> (Tier, f64)
     };
     let pods = || inventory.pods_on(node.name()).filter(|pod| !pod.is_finished());
     let tier = match () {
-        () if pods().any(|pod| pod.is_protected(now)) => Tier::Protected,
+        () if pods().any(|pod| pod.is_protected(now)) || inventory.losses(node).next().is_some() => Tier::Protected,
         () if pods().all(|pod| pod.is_owned_by("DaemonSet")) => Tier::Empty,
         () => Tier::InUse,
     };

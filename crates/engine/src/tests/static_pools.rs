@@ -34,6 +34,8 @@ fn created(world: &World) -> BTreeSet<&str> {
 
 fn add_pod(world: &mut World, node: &str, name: &str, metadata: Value) {
     let pod = json!({"metadata": metadata, "spec": {"nodeName": node}, "status": {"phase": "Running"}});
+    let owners = json!([{"kind": "ReplicaSet", "name": name, "controller": true}]);
+    world.edit(Kind::Pod, name, json!({"metadata": {"ownerReferences": owners}}));
     world.edit(Kind::Pod, name, pod);
 }
 

@@ -206,7 +206,9 @@ impl World {
 
     pub fn add_pending_pod(&mut self, name: &str) {
         let conditions = json!([{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]);
-        self.edit(Kind::Pod, name, json!({"status": {"phase": "Pending", "conditions": conditions}}));
+        let metadata = json!({"ownerReferences": [{"kind": "ReplicaSet", "name": name, "controller": true}]});
+        let status = json!({"phase": "Pending", "conditions": conditions});
+        self.edit(Kind::Pod, name, json!({"metadata": metadata, "status": status}));
     }
 
     /// Adds the pods and waits for their claims. Returns each pod's claim.

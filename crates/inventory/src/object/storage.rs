@@ -2,7 +2,7 @@
 
 use tenon_model::Text;
 
-use super::{Metadata, NodeSelector, wire::wire};
+use super::{Amounts, LabelSelector, Metadata, NodeSelector, ResourceRequirements, wire::wire};
 
 wire! {
     struct PersistentVolumeClaim {
@@ -16,6 +16,9 @@ wire! {
         storage_class_name: Option<Text>,
         volume_name: Text,
         access_modes: Vec<Text>,
+        volume_mode: Text,
+        resources: ResourceRequirements,
+        selector: LabelSelector,
     }
 
     struct ClaimStatus {
@@ -25,9 +28,19 @@ wire! {
     struct PersistentVolume {
         metadata: Metadata,
         spec: VolumeSpec,
+        status: VolumeStatus,
+    }
+
+    struct VolumeStatus {
+        phase: Text,
     }
 
     struct VolumeSpec {
+        storage_class_name: Text,
+        capacity: Amounts,
+        access_modes: Vec<Text>,
+        volume_mode: Text,
+        claim_ref: Option<Present>,
         node_affinity: VolumeAffinity,
         csi: Option<CsiSource>,
         local: Option<Present>,

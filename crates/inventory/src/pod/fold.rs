@@ -102,6 +102,7 @@ fn whole_shape(namespace: &Text, pod: &object::Pod) -> (Shape, Result<(), FieldE
     }
     shape.owner =
         owner.map(|it| Owner { api_version: it.api_version.clone(), kind: it.kind.clone(), name: it.name.clone() });
+    shape.has_controller = owner.is_some_and(|owner| owner.controller == Some(true));
     shape.surge = metadata.annotations.surge.as_ref().and_then(|value| value.parse().ok());
     shape.critical = matches!(spec.priority_class_name.as_str(), "system-cluster-critical" | "system-node-critical");
     shape.grace_seconds = spec.termination_grace_period_seconds.unwrap_or(GRACE_SECONDS).max(0).unsigned_abs();

@@ -37,6 +37,7 @@ pub(crate) struct Shape {
     pub lapsing_tolerations: Vec<bool>,
     pub limits: Resources,
     pub owner: Option<Owner>,
+    pub has_controller: bool,
     pub critical: bool,
     pub grace_seconds: u64,
     pub do_not_disrupt: Option<Text>,
@@ -164,6 +165,11 @@ impl PodRecord {
 
     pub fn is_owned_by(&self, kind: &str) -> bool {
         self.owner().is_some_and(|owner| owner.kind == kind)
+    }
+
+    /// It has no controller, so nothing creates it again once it is evicted.
+    pub fn is_bare(&self) -> bool {
+        !self.shape.has_controller && !self.is_tied_to_node()
     }
 
     /// A daemon or a static pod: it exists because its node does.

@@ -19,12 +19,15 @@ pub(super) struct Blockers<'a> {
 /// Greater for a blocker that yields less.
 fn firmness(blocker: &Blocker) -> (u8, Option<Timestamp>) {
     match blocker {
-        Blocker::NodeProtected => (5, None),
-        Blocker::Unplannable { .. } | Blocker::CannotSurge { .. } => (4, None),
-        Blocker::Nominated { .. } => (3, None),
-        Blocker::PodProtected { until: None, .. } => (2, None),
-        Blocker::PodBudgets { .. } => (1, None),
-        Blocker::PodProtected { until, .. } => (0, *until),
+        Blocker::NodeProtected => (8, None),
+        Blocker::Unplannable { .. } | Blocker::CannotSurge { .. } => (7, None),
+        Blocker::Nominated { .. } => (6, None),
+        Blocker::LocalVolume { .. } => (5, None),
+        Blocker::PodProtected { until: None, .. } => (4, None),
+        Blocker::BarePod { .. } => (3, None),
+        Blocker::PodBudgets { .. } => (2, None),
+        Blocker::PodProtected { until, .. } => (1, *until),
+        Blocker::SharedVolume { .. } => (0, None),
     }
 }
 
@@ -43,7 +46,8 @@ impl<'a> Blockers<'a> {
             return Some(Blocker::NodeProtected);
         }
         let pods = self.inventory.pods_on(node.name()).chain(self.replicas.remove(node.name()).unwrap_or_default());
-        let blockers = pods.filter_map(|pod| self.of_pod(pod, node));
+        let losses = self.inventory.losses(node);
+        let blockers = pods.filter_map(|pod| self.of_pod(pod, node)).chain(losses);
         let blockers = blockers.chain(is_nominated.then_some(Blocker::Nominated { until: None }));
         blockers.min_by_key(|blocker| std::cmp::Reverse(firmness(blocker)))
     }
@@ -58,8 +62,7 @@ impl<'a> Blockers<'a> {
 
     fn of_pod(&mut self, record: &'a PodRecord, node: &NodeRecord) -> Option<Blocker> {
         let pod = || record.name.clone();
-        let volume_fault =
-            || self.inventory.storage.resolve(&record.name.namespace, record.claims(), self.inventory.source).1;
+        let volume_fault = || self.inventory.storage.fault(record, self.inventory.source);
         if record.is_reschedulable()
             && let Some(reason) = record.shape.ignored.clone().or_else(volume_fault)
         {

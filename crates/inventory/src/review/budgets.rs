@@ -42,6 +42,8 @@ fn faults(pool: &NodePool) -> impl Iterator<Item = FieldError> {
         options::initialization_timeout(pool).err(),
         options::expiry_window(pool).err(),
         options::replaces_for_daemon_sets(pool).err(),
+        options::disrupts_local_volumes(pool).err(),
+        options::disrupts_bare_pods(pool).err(),
     ];
     annotations.into_iter().flatten().chain(schedules(pool).filter_map(Result::err))
 }

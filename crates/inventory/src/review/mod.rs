@@ -5,6 +5,7 @@ mod budgets;
 mod daemon_room;
 mod drift;
 mod lifetime;
+mod losses;
 mod options;
 mod pod_budgets;
 mod schedule;
@@ -14,7 +15,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_api::{Condition, NodeClaim, keys};
-use tenon_model::{Cause, Node, NodeStage, Review, Role, Snapshot, Standing, Text};
+use tenon_model::{Blocker, Cause, Node, NodeStage, Review, Role, Snapshot, Standing, Text};
 
 pub(crate) use self::options::{initialization_timeout, is_in_place};
 use self::{blockers::Blockers, budgets::Census};
@@ -22,8 +23,9 @@ pub use self::{
     budgets::disruption_problems,
     drift::recorded_verdict,
     lifetime::{consolidatable_at, expires_at},
+    options::{DISRUPT_BARE_PODS, DISRUPT_LOCAL_VOLUMES},
 };
-use crate::{Inputs, Inventory, NodeRecord, Source};
+use crate::{Inputs, Inventory, NodeRecord, Source, snapshot::shared_claim};
 
 fn condition<'a>(claim: &'a NodeClaim, type_: &str) -> Option<&'a Condition> {
     let conditions = &claim.status.as_ref()?.conditions;
@@ -122,10 +124,16 @@ impl Inventory {
         let stated = pool.spec.template.spec.termination_grace_period.is_some();
         let has_deadline = member.claim.map_or(stated, |claim| self.drain_limit(claim, catalog).is_some());
         let is_nominated = is_awaited || record.is_held() || member.has(Condition::DISRUPTION_REASON);
+        let drift = drift.filter(|drift| drift.since <= now);
+        let mut blocker = blockers.of_node(record, is_nominated);
+        // A drifted node must go, and its move plans such pods together. A saving is not worth the risk.
+        if blocker.is_none() && drift.is_none() {
+            blocker = shared_claim(member.node).map(|claim| Blocker::SharedVolume { claim });
+        }
         Some(Standing {
-            blocker: blockers.of_node(record, is_nominated),
+            blocker,
             has_deadline,
-            drift: drift.filter(|drift| drift.since <= now),
+            drift,
             restless_until: member.claim.and_then(|claim| consolidatable_at(claim, pool)).filter(|time| *time > now),
         })
     }

@@ -1,4 +1,4 @@
-//! What a NodePool opts in to with annotations.
+//! A NodePool's settings that are annotations.
 
 use jiff::{SignedDuration, tz::TimeZone};
 use tenon_api::NodePool;
@@ -11,6 +11,8 @@ pub(super) const PAUSE: &str = "tenon.sh/pause-disruption";
 pub(super) const EXPIRE_EARLY: &str = "tenon.sh/expire-early";
 const INITIALIZATION_TIMEOUT: &str = "tenon.sh/initialization-timeout";
 const REPLACE_FOR_DAEMON_SETS: &str = "tenon.sh/replace-for-daemon-sets";
+pub const DISRUPT_LOCAL_VOLUMES: &str = "tenon.sh/disrupt-local-volumes";
+pub const DISRUPT_BARE_PODS: &str = "tenon.sh/disrupt-bare-pods";
 
 fn read<T>(pool: &NodePool, key: &str, fix: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, FieldError> {
     let text = pool.metadata.annotations.as_ref().and_then(|annotations| annotations.get(key));
@@ -32,6 +34,14 @@ pub(super) fn is_paused(pool: &NodePool) -> Result<bool, FieldError> {
 
 pub(super) fn replaces_for_daemon_sets(pool: &NodePool) -> Result<bool, FieldError> {
     switch(pool, REPLACE_FOR_DAEMON_SETS)
+}
+
+pub(super) fn disrupts_local_volumes(pool: &NodePool) -> Result<bool, FieldError> {
+    switch(pool, DISRUPT_LOCAL_VOLUMES)
+}
+
+pub(super) fn disrupts_bare_pods(pool: &NodePool) -> Result<bool, FieldError> {
+    switch(pool, DISRUPT_BARE_PODS)
 }
 
 pub(super) fn expiry_window(pool: &NodePool) -> Result<Option<SignedDuration>, FieldError> {

@@ -2,11 +2,14 @@
 
 mod availability;
 mod daemons;
+mod free_volumes;
 mod late_labels;
 mod nodes;
 mod pods;
+mod shared_volumes;
 mod stalled;
 mod unlaunched;
+mod volumes;
 
 use std::{borrow::Cow, cell::LazyCell, collections::BTreeMap, fmt, sync::Arc};
 
@@ -15,6 +18,7 @@ use rustc_hash::FxHashMap;
 use tenon_api::{Condition, ConditionStatus, NodePool, SoldOut};
 use tenon_model::{DisruptionSettings, Node, NodeStage, Pool, Requirement, Settings, Snapshot, Text, Unschedulable};
 
+pub(crate) use self::shared_volumes::shared_claim;
 pub use self::unlaunched::offerings_for;
 use self::{daemons::DaemonPods, pods::Resolver};
 use crate::{Catalogs, DefaultSpread, Inventory, PodRecord, Refusals, Source};
@@ -123,13 +127,17 @@ impl Inventory {
                 snapshot.pending.extend(resolver.units(buffer, units));
             }
         }
+        resolver.volumes.arbitrate(&mut snapshot);
         snapshot.daemon_sets = self.model_daemon_sets(&daemons, &observed, &resolver);
         snapshot
     }
 
-    /// A node for a pod that no drain can move would stand empty.
+    /// A node for a pod that no drain can move, or that will not run again, would stand empty.
     fn is_planned_ahead(&self, pod: &PodRecord, now: Timestamp) -> bool {
-        pod.is_reschedulable() && !pod.is_protected(now) && !self.is_pinned_by_budget(pod, now)
+        pod.is_reschedulable()
+            && !pod.is_protected(now)
+            && !self.is_pinned_by_budget(pod, now)
+            && !self.is_irreplaceable(pod)
     }
 
     fn usable_pools(&self, catalogs: &Catalogs, nodes: &[Node], inputs: &Inputs<'_>) -> Vec<Pool> {

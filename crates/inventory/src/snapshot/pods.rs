@@ -7,12 +7,13 @@ use std::{
 };
 
 use rustc_hash::FxHashMap;
-use tenon_model::{Labels, ObjectName, Pod, PodSpec, Reason, Requirement, Role, Text, Volumes};
+use tenon_model::{Labels, ObjectName, Pod, PodSpec, Reason, Requirement, Role, Text};
 
+use super::volumes::{User, VolumeResolver};
 use crate::{
     DefaultSpread, Inventory, PodRecord, Source, Units,
     buffer::unit_name,
-    pod::{ClaimUse, Shape, pod_terms_mut},
+    pod::{Shape, pod_terms_mut},
     replicas::ReplicaRecord,
 };
 
@@ -25,16 +26,31 @@ pub(super) struct Resolver<'a> {
     namespaces: OnceCell<BTreeMap<Text, Labels>>,
     /// Keeps replicas sharing one spec. The addresses are stable while the inventory is borrowed.
     specs: FxHashMap<(*const Shape, *const Labels, &'a Text), Arc<PodSpec>>,
+    pub volumes: VolumeResolver<'a>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(inventory: &'a Inventory, default_spread: &'a DefaultSpread) -> Self {
-        Self { inventory, default_spread, namespaces: OnceCell::new(), specs: FxHashMap::default() }
+        Self {
+            inventory,
+            default_spread,
+            namespaces: OnceCell::new(),
+            specs: FxHashMap::default(),
+            volumes: VolumeResolver::new(inventory),
+        }
     }
 
     /// The pod, and what is wrong with its volumes.
     pub fn pod(&mut self, record: &'a PodRecord) -> (Pod, Option<Arc<Reason>>) {
-        let (volumes, fault) = self.volumes(&record.name.namespace, record.claims(), self.inventory.source);
+        let user = User { pod: &record.name, is_bound: record.node.is_some(), source: self.inventory.source };
+        let (volumes, fault) = self.volumes.resolve(user, record.claims());
+        let role = if record.is_owned_by("Node") {
+            Role::Static
+        } else if self.inventory.is_irreplaceable(record) {
+            Role::Irreplaceable
+        } else {
+            Role::Workload
+        };
         let pod = Pod {
             name: record.name.clone(),
             labels: record.labels.clone(),
@@ -42,7 +58,7 @@ impl<'a> Resolver<'a> {
             volumes,
             planned_node: None,
             terminating: record.deletion_timestamp().is_some(),
-            role: if record.is_owned_by("Node") { Role::Static } else { Role::Workload },
+            role,
             deletion_cost: record.deletion_cost,
         };
         (pod, fault)
@@ -59,7 +75,8 @@ impl<'a> Resolver<'a> {
         let spec = self.spec(&replicas.pod, Some(&replicas.selector));
         replicas.ordinals.clone().filter(|ordinal| !replicas.skipped.contains(ordinal)).map(move |ordinal| {
             let name = ObjectName::new(namespace.clone(), smol_str::format_smolstr!("{name}-{ordinal}"));
-            let (volumes, fault) = self.volumes(namespace, &replicas.claims(&name.name), Source::Files);
+            let user = User { pod: &name, is_bound: replicas.pod.node.is_some(), source: Source::Files };
+            let (volumes, fault) = self.volumes.resolve(user, &replicas.claims(&name.name));
             let mut pod = Pod {
                 name,
                 labels: labels.clone(),
@@ -73,19 +90,6 @@ impl<'a> Resolver<'a> {
             replicas.identify(&mut pod, ordinal);
             (pod, shape.ignored.clone().or(fault))
         })
-    }
-
-    fn volumes(
-        &self,
-        namespace: &Text,
-        claims: &[ClaimUse],
-        source: Source,
-    ) -> (Option<Arc<Volumes>>, Option<Arc<Reason>>) {
-        if claims.is_empty() {
-            return (None, None);
-        }
-        let (volumes, fault) = self.inventory.storage.resolve(namespace, claims, source);
-        ((volumes != Volumes::default()).then(|| Arc::new(volumes)), fault)
     }
 
     fn spec(&mut self, record: &'a PodRecord, owner_selector: Option<&[Requirement]>) -> Arc<PodSpec> {

@@ -47,7 +47,12 @@ pub fn pending(name: &str, spec: Value) -> (Kind, Value) {
     named(Kind::Pod, name, json!({"spec": spec, "status": {"conditions": [unschedulable]}}))
 }
 
+/// The only replica of a ReplicaSet.
 pub fn running(name: &str, node: &str) -> (Kind, Value) {
+    with(bare(name, node), owned_by("ReplicaSet", name))
+}
+
+pub fn bare(name: &str, node: &str) -> (Kind, Value) {
     named(Kind::Pod, name, json!({"spec": {"nodeName": node}, "status": {"phase": "Running"}}))
 }
 

@@ -47,8 +47,16 @@ fn a_bound_volume_gives_its_zone_apart_from_the_pods_own_affinity() {
 }
 
 #[test]
-fn a_local_volumes_hostname_is_dropped() {
-    assert_eq!(snapshot([user(), bound(), volume("local", keys::HOSTNAME)]).pending[0].volumes, None);
+fn a_volumes_zone_labels_count_beside_its_affinity() {
+    let zones = json!({"metadata": {"labels": {"failure-domain.beta.kubernetes.io/zone": "a__c"}}});
+    let volume = named(Kind::PersistentVolume, "pv", zones);
+    let volumes = snapshot([user(), bound(), volume]).pending.remove(0).volumes.unwrap();
+    let admits = |node: &[(&str, &str)]| {
+        let holds = |term: &Vec<Requirement>| term.iter().all(|requirement| requirement.matches(&labels(node)));
+        volumes.topology.iter().all(|terms| terms.iter().any(holds))
+    };
+    assert_eq!(["a", "b", "c"].map(|zone| admits(&[(keys::ZONE, zone)])), [true, false, true]);
+    assert!(admits(&[]) && !admits(&[(keys::REGION, "north")]));
 }
 
 #[test]

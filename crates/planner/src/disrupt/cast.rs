@@ -40,7 +40,7 @@ pub struct Cast<'p> {
 }
 
 pub fn is_movable(pod: &Pod) -> bool {
-    !pod.terminating && pod.spec.daemon_set.is_none() && pod.role != Role::Static
+    !pod.terminating && pod.spec.daemon_set.is_none() && !matches!(pod.role, Role::Static | Role::Irreplaceable)
 }
 
 /// CPU and memory.

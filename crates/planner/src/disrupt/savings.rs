@@ -68,7 +68,12 @@ impl Restraint {
         match blocker {
             Blocker::PodBudgets { .. } => Some(Self::PodBudget),
             Blocker::NodeProtected | Blocker::PodProtected { .. } => Some(Self::DoNotDisrupt),
-            Blocker::Nominated { .. } | Blocker::Unplannable { .. } | Blocker::CannotSurge { .. } => None,
+            Blocker::Nominated { .. }
+            | Blocker::Unplannable { .. }
+            | Blocker::CannotSurge { .. }
+            | Blocker::LocalVolume { .. }
+            | Blocker::BarePod { .. }
+            | Blocker::SharedVolume { .. } => None,
         }
     }
 }

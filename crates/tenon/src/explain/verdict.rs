@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tenon_api::keys::DO_NOT_DISRUPT;
-use tenon_model::{Allowance, Alternative, Blocker, Cause, ClaimSpec, Move, Node, Objection, Policy, Step, Verdict};
+use tenon_inventory::{DISRUPT_BARE_PODS, DISRUPT_LOCAL_VOLUMES};
+use tenon_model::{
+    Allowance, Alternative, Blocker, Cause, ClaimSpec, Move, Node, Objection, Policy, Role, Step, Verdict,
+};
 
 use super::Report;
 use crate::{
@@ -115,6 +118,11 @@ fn goes(outlook: &Outlook, node: &Node, chosen: &Move, report: &mut Report) {
     by_target.values_mut().for_each(|pods| pods.sort_unstable());
     let targets = by_target.iter().map(|(target, pods)| format!("to {target}: {}", some_of(pods.iter())));
     report.facts("Its pods go", cut_short(targets.collect(), "more node"));
+    let lost = node.pods.iter().filter(|pod| pod.role == Role::Irreplaceable).map(|pod| &pod.name);
+    let lost: Vec<_> = lost.collect();
+    let lost = (!lost.is_empty())
+        .then(|| format!("{}, for lack of a controller or with a local volume", some_of(lost.iter())));
+    report.facts("Lost", lost);
     report.fact("The move", outcome(outlook.evictions(chosen), chosen.saving));
 }
 
@@ -163,6 +171,23 @@ pub fn blocked(blocker: Blocker, now: Timestamp) -> Stay {
             "CannotSurge",
             format!("pod {pod} cannot surge: {why}"),
             format!("mend that, or annotate the pod with {}: \"false\" to have it evicted", tenon_inventory::SURGE),
+        ),
+        Blocker::LocalVolume { claim, volume } => Stay(
+            "LocalVolume",
+            format!("the data of PersistentVolumeClaim {claim} is on its own disk, in PersistentVolume {volume}"),
+            format!(
+                "delete the claim, or if such data may be lost, annotate the NodePool with {DISRUPT_LOCAL_VOLUMES}: \"true\""
+            ),
+        ),
+        Blocker::BarePod { pod } => Stay(
+            "BarePod",
+            format!("pod {pod} has no controller, so it would be lost"),
+            format!("wait for it to end, delete it, or annotate the NodePool with {DISRUPT_BARE_PODS}: \"true\""),
+        ),
+        Blocker::SharedVolume { claim } => Stay(
+            "SharedVolume",
+            format!("several of its pods use the ReadWriteOnce claim {claim}, and kube-scheduler might part them"),
+            "give them a required pod affinity by kubernetes.io/hostname".into(),
         ),
         Blocker::PodProtected { pod, until } => Stay(
             "DoNotDisrupt",

@@ -84,7 +84,7 @@ impl<'a> Outlook<'a> {
 
 /// Daemons and static pods end with their node, and do not count.
 pub fn is_evictable(pod: &Pod) -> bool {
-    pod.role == Role::Workload && pod.spec.daemon_set.is_none() && !pod.terminating
+    matches!(pod.role, Role::Workload | Role::Irreplaceable) && pod.spec.daemon_set.is_none() && !pod.terminating
 }
 
 fn saving(moves: &[Move]) -> f64 {

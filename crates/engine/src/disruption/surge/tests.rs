@@ -21,7 +21,7 @@ impl Bench {
         let pod = json!({
             "metadata": {
                 "namespace": "shop", "name": "web-1-a", "uid": "a", "labels": {"pod-template-hash": "1"},
-                "annotations": {SURGE: "true"}, "ownerReferences": [{"kind": "ReplicaSet", "name": "web-1"}],
+                "annotations": {SURGE: "true"}, "ownerReferences": [{"kind": "ReplicaSet", "name": "web-1", "controller": true}],
             },
             "spec": {"nodeName": "old"},
             "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},

@@ -122,7 +122,11 @@ fn a_consolidation_that_makes_provisioning_buy_a_node_rests_the_pool() {
     let mut world = World::new();
     let (fleet, _) = evicting(&mut world);
     world.add_pending_pod("a2");
-    world.edit(Kind::Pod, "a2", json!({"metadata": {"ownerReferences": [{"kind": "ReplicaSet", "name": "a"}]}}));
+    world.edit(
+        Kind::Pod,
+        "a2",
+        json!({"metadata": {"ownerReferences": [{"kind": "ReplicaSet", "name": "a", "controller": true}]}}),
+    );
     world.backlog.drain(..1);
     world.wait(20);
     assert!(world.is_removed(&fleet.old));
@@ -138,7 +142,11 @@ fn a_workload_that_grows_during_a_consolidation_does_not_rest_the_pool() {
     for pod in ["a2", "a3"] {
         let seen = world.backlog.len();
         world.add_pending_pod(pod);
-        world.edit(Kind::Pod, pod, json!({"metadata": {"ownerReferences": [{"kind": "ReplicaSet", "name": "a"}]}}));
+        world.edit(
+            Kind::Pod,
+            pod,
+            json!({"metadata": {"ownerReferences": [{"kind": "ReplicaSet", "name": "a", "controller": true}]}}),
+        );
         world.backlog.remove(seen);
     }
     world.wait(20);

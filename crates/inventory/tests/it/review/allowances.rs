@@ -101,7 +101,14 @@ fn a_setting_that_cannot_be_understood_allows_nothing_and_is_named() {
         let key = format!("tenon.sh/{name}");
         (ready_pool(annotated(&key, "Mars/Olympus")), format!("metadata.annotations[{key}]"))
     };
-    let annotations = ["budget-time-zone", "expire-early", "pause-disruption", "replace-for-daemon-sets"];
+    let annotations = [
+        "budget-time-zone",
+        "expire-early",
+        "pause-disruption",
+        "replace-for-daemon-sets",
+        "disrupt-local-volumes",
+        "disrupt-bare-pods",
+    ];
     for (pool, field) in schedules.map(bad_schedule).into_iter().chain(annotations.map(bad_annotation)) {
         let inventory = inventory(Source::Cluster, fleet(1).chain([pool]));
         assert_eq!(allowed(&review_of(&inventory, &at(START))), [0; 3]);

@@ -3,6 +3,7 @@
 mod allowances;
 mod blockers;
 mod drift;
+mod losses;
 mod node_names;
 
 use serde_json::{Value, json};

@@ -51,6 +51,8 @@ impl Fleet {
         for (index, cpu) in pods.iter().enumerate() {
             let mut pod = pod(&format!("{name}-{index}"), cpu);
             (pod["metadata"]["namespace"], pod["metadata"]["labels"]) = (json!("default"), json!({"app": name}));
+            let owner = json!({"kind": "ReplicaSet", "name": pod["metadata"]["name"], "controller": true});
+            pod["metadata"]["ownerReferences"] = json!([owner]);
             pod["spec"]["nodeName"] = json!(name);
             pod["status"] = json!({"phase": "Running", "startTime": HOUR_AGO});
             self.0.push(pod);

@@ -32,7 +32,8 @@ fn cluster() -> String {
     });
     let pod = |name: &str, tolerations: Value| {
         let spec = json!({"nodeName": "one", "containers": [{"name": "main"}], "tolerations": tolerations});
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
+        let owners = json!([{"kind": "ReplicaSet", "name": name, "controller": true}]);
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "ownerReferences": owners}, "spec": spec})
     };
     let pods = [pod("stays", json!([{"key": "gpu", "operator": "Exists"}])), pod("goes", json!([]))];
     [old, claim, node].iter().chain(&pods).map(|object| format!("---\n{object}\n")).collect()

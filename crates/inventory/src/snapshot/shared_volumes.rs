@@ -1,0 +1,142 @@
+//! Claims that several pods use: ReadWriteOncePod admits one of them, and ReadWriteOnce needs them on one node.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use tenon_model::{Node, NodeStage, ObjectName, Pod, PodSelector, PodTerm, Requirement, Snapshot, Text, keys};
+
+use super::volumes::{ignore, require};
+use crate::{
+    Inventory,
+    storage::{Access, claim_fault},
+};
+
+/// Marks the pods that must share a node, in a snapshot only. Its value is one of their claims.
+const GROUP: &str = "internal.tenon.sh/shared-claim";
+
+/// By claim, the pods that use it.
+pub(super) type Users<'a> = BTreeMap<&'a ObjectName, BTreeSet<ObjectName>>;
+
+/// Where a pod that is not terminating stands.
+#[derive(Default)]
+struct Position {
+    node: Option<usize>,
+    is_pending: bool,
+    is_planned: bool,
+    affinity_keys: Vec<Text>,
+}
+
+type Positions = BTreeMap<ObjectName, Position>;
+
+pub(super) fn constrain(inventory: &Inventory, mut users: Users<'_>, snapshot: &mut Snapshot) {
+    users.retain(|_, pods| pods.len() > 1);
+    if users.is_empty() {
+        return;
+    }
+    let positions = positions(&users, snapshot);
+    let (mut faults, mut groups) = (BTreeMap::new(), Users::new());
+    for (claim, mut pods) in users {
+        pods.retain(|pod| positions.contains_key(pod));
+        if inventory.storage.claims[claim].access == Access::OneNode {
+            join(&mut groups, claim, pods);
+            continue;
+        }
+        let rank = |pod: &&ObjectName| (positions[*pod].node.is_none(), !positions[*pod].is_planned);
+        let Some(holder) = pods.iter().min_by_key(rank) else { continue };
+        for pod in pods.iter().filter(|pod| *pod != holder && positions[*pod].is_pending) {
+            let problem = format!("is ReadWriteOncePod, and pod {holder} has it");
+            faults.insert(pod.clone(), claim_fault(claim, (problem, "wait for that pod to end, or use another claim")));
+        }
+    }
+    keep_together(&groups, &positions, snapshot);
+    ignore(inventory, faults, snapshot);
+}
+
+fn positions(users: &Users<'_>, snapshot: &Snapshot) -> Positions {
+    let wanted: BTreeSet<_> = users.values().flatten().collect();
+    let bound =
+        snapshot.nodes.iter().enumerate().flat_map(|(at, node)| node.pods.iter().map(move |pod| (Some(at), pod)));
+    let mut positions = Positions::new();
+    for (node, pod) in bound.chain(snapshot.pending.iter().map(|pod| (None, pod))) {
+        if !pod.terminating && pod.spec.daemon_set.is_none() && wanted.contains(&pod.name) {
+            let position = positions.entry(pod.name.clone()).or_default();
+            position.node = position.node.or(node);
+            position.is_pending = node.is_none();
+            position.is_planned = pod.planned_node.is_some();
+            position.affinity_keys = pod.spec.affinity.iter().map(|term| term.topology_key.clone()).collect();
+        }
+    }
+    positions
+}
+
+/// A pod with two claims ties the users of both together.
+fn join<'a>(groups: &mut Users<'a>, claim: &'a ObjectName, mut pods: BTreeSet<ObjectName>) {
+    if pods.len() < 2 {
+        return;
+    }
+    for (_, group) in groups.extract_if(.., |_, group| !group.is_disjoint(&pods)).collect::<Vec<_>>() {
+        pods.extend(group);
+    }
+    groups.insert(claim, pods);
+}
+
+/// How one group is held together.
+struct Rule {
+    claim: Text,
+    /// The host name of the node that has the volume and stays.
+    host: Option<Text>,
+    /// kube-scheduler wants one pod to match all of a pod's affinity terms, so a term cannot be added to others.
+    takes_affinity: bool,
+}
+
+fn rule(claim: &ObjectName, group: &[&Position], nodes: &[Node]) -> Option<Rule> {
+    let occupied: BTreeSet<_> = group.iter().filter_map(|position| position.node).collect();
+    let affinity_keys = || group.iter().flat_map(|position| &position.affinity_keys);
+    // Pods on several nodes show that the driver does not enforce the mode, as with NFS.
+    if occupied.len() > 1 || affinity_keys().any(|key| key == keys::HOSTNAME) {
+        return None;
+    }
+    let node = occupied.first().map(|at| &nodes[*at]).filter(|node| node.stage != NodeStage::Leaving);
+    let host = node.and_then(|node| node.labels.get(keys::HOSTNAME).cloned());
+    Some(Rule { claim: claim.name.clone(), host, takes_affinity: affinity_keys().next().is_none() })
+}
+
+fn keep_together(groups: &Users<'_>, positions: &Positions, snapshot: &mut Snapshot) {
+    let mut rules = BTreeMap::new();
+    for (claim, pods) in groups {
+        let group: Vec<_> = pods.iter().map(|pod| &positions[pod]).collect();
+        if let Some(rule) = rule(claim, &group, &snapshot.nodes).map(Arc::new) {
+            rules.extend(pods.iter().map(|pod| (pod, rule.clone())));
+        }
+    }
+    for pod in snapshot.nodes.iter_mut().flat_map(|node| &mut node.pods) {
+        if let Some(rule) = rules.get(&pod.name) {
+            mark(pod, rule);
+        }
+    }
+    for pod in &mut snapshot.pending {
+        let Some(rule) = rules.get(&pod.name) else { continue };
+        match &rule.host {
+            Some(host) => require(&mut pod.volumes, vec![vec![Requirement::equals(keys::HOSTNAME, host.clone())]]),
+            None => mark(pod, rule),
+        }
+    }
+}
+
+fn mark(pod: &mut Pod, rule: &Rule) {
+    Arc::make_mut(&mut pod.labels).insert(Text::new_static(GROUP), rule.claim.clone());
+    if rule.takes_affinity {
+        let selector = PodSelector {
+            namespaces: Some([pod.name.namespace.clone()].into()),
+            requirements: vec![Requirement::equals(GROUP, rule.claim.clone())],
+        };
+        Arc::make_mut(&mut pod.spec).affinity.push(PodTerm { topology_key: keys::HOSTNAME.into(), selector });
+    }
+}
+
+/// A claim that ties pods of this node to others, although their own affinity does not.
+pub(crate) fn shared_claim(node: &Node) -> Option<ObjectName> {
+    node.pods.iter().find_map(|pod| Some(ObjectName::new(pod.name.namespace.clone(), pod.labels.get(GROUP)?.clone())))
+}
