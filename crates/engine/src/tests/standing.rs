@@ -19,6 +19,14 @@ impl World {
         (world, node)
     }
 
+    /// The claim `data`, bound to a disk of this node.
+    pub fn add_local_volume(&mut self, node: &str) {
+        let term = json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]});
+        let spec = json!({"local": {}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}});
+        self.edit(Kind::PersistentVolume, "disk", json!({"spec": spec}));
+        self.edit(Kind::PersistentVolumeClaim, "data", json!({"spec": {"volumeName": "disk"}}));
+    }
+
     pub fn reason_of(&self, claim: &str, type_: &str) -> Option<&str> {
         let conditions = self.get(Kind::NodeClaim, claim)["status"]["conditions"].as_array()?;
         conditions.iter().find(|condition| condition["type"] == type_)?["reason"].as_str()
@@ -137,4 +145,19 @@ fn a_claim_restored_with_another_generation_is_ready_after_one_write() {
         assert_eq!((&condition["status"], &condition["observedGeneration"]), (&json!("True"), &json!(7)), "{type_}");
     }
     assert_eq!(world.writes_to(Kind::NodeClaim).len(), before + 1);
+}
+
+#[test]
+fn an_expired_node_keeps_its_local_volume_unless_its_drain_has_a_deadline() {
+    for (grace, is_kept) in [(None, true), (Some("1m"), false)] {
+        let spec = json!({"expireAfter": "10m", "terminationGracePeriod": grace});
+        let (mut world, node) = World::with_guarded_node(template(spec));
+        world.add_local_volume(&node);
+        world.wait(900);
+        assert_eq!(world.get(Kind::NodeClaim, &node).is_object(), is_kept);
+        assert_eq!(world.events.iter().any(|event| event.reason == "ExpiryBlocked"), is_kept);
+        world.delete(Kind::PersistentVolumeClaim, "data");
+        world.wait(90);
+        assert!(world.get(Kind::NodeClaim, &node).is_null());
+    }
 }

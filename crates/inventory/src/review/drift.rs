@@ -12,7 +12,7 @@ use crate::{Inventory, NodeRecord, in_place::entry};
 const TEMPLATE: &str = "NodePoolDrifted";
 const REQUIREMENTS: &str = "RequirementsDrifted";
 pub(super) const INSTANCE_TYPE: &str = "InstanceTypeNotFound";
-const EXPIRING: &str = "Expiring";
+pub(super) const EXPIRING: &str = "Expiring";
 const DAEMON_SET: &str = "DaemonSetDoesNotFit";
 
 /// Karpenter's figure. It keeps a catalog that lags behind launches from replacing nodes in a loop.
@@ -54,8 +54,8 @@ impl Inventory {
             self.of_requirements(claim, followed.as_ref().or(claim.metadata.labels.as_ref()), pool, now),
             of_instance_type(claim, catalog, now),
             verdict.map(|reason| drift(reason, by_provider(reason), now)),
-            of_age(claim, pool),
             self.crowded_daemon(claim, pool, catalog).map(|(detail, since)| drift(DAEMON_SET, detail, since)),
+            of_age(claim, pool),
         ];
         let mut first = found.into_iter().flatten().min_by_key(|drift| drift.since.max(now))?;
         if let Some(drifted) = condition(claim, Condition::DRIFTED).filter(|_| first.since <= now) {
@@ -168,8 +168,6 @@ fn of_instance_type(claim: &NodeClaim, catalog: Option<&Catalog>, now: Timestamp
 }
 
 fn of_age(claim: &NodeClaim, pool: &NodePool) -> Option<Drift> {
-    let since = lifetime::expires_early_at(claim, options::expiry_window(pool).ok()??)?;
-    let detail =
-        format!("it expires at {:.0}, and the pool has {}", lifetime::expires_at(claim)?, options::EXPIRE_EARLY);
-    Some(drift(EXPIRING, detail, since))
+    let since = lifetime::expires_early_at(claim, options::expiry_window(pool).ok()?)?;
+    Some(drift(EXPIRING, format!("it expires at {:.0}", lifetime::expires_at(claim)?), since))
 }

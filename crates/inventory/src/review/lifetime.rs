@@ -6,7 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxBuildHasher;
 use tenon_api::{Condition, NodeClaim, NodePool};
 
-use super::condition;
+use super::{condition, options::ExpiryWindow};
+
+/// A tenth of a short lifetime would not be enough to boot replacements.
+const SHORTEST_DEFAULT_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 
 pub(super) fn created_at(claim: &NodeClaim) -> Option<Timestamp> {
     claim.metadata.creation_timestamp.as_ref().map(|time| time.0)
@@ -27,15 +30,21 @@ pub fn consolidatable_at(claim: &NodeClaim, pool: &NodePool) -> Option<Timestamp
     Some(last_event.unwrap_or(initialized).checked_add(wait).unwrap_or(Timestamp::MAX))
 }
 
-/// When the claim is deleted, whatever runs on it.
+/// When the claim is deleted, whatever pods run on it.
 pub fn expires_at(claim: &NodeClaim) -> Option<Timestamp> {
     created_at(claim)?.checked_add(claim.spec.node.expire_after.length()?).ok()
 }
 
 /// A point in the first half of the window, so that the other half is left for budgets and blockers.
-pub(super) fn expires_early_at(claim: &NodeClaim, window: SignedDuration) -> Option<Timestamp> {
+pub(super) fn expires_early_at(claim: &NodeClaim, window: ExpiryWindow) -> Option<Timestamp> {
+    let lifetime = claim.spec.node.expire_after.length()?;
+    let window = match window {
+        ExpiryWindow::Default => SHORTEST_DEFAULT_WINDOW.max(lifetime / 10),
+        ExpiryWindow::Stated(window) => window,
+        ExpiryWindow::Off => return None,
+    };
     // With a window as long as its life, each replacement would be due at once.
-    let window = window.min(claim.spec.node.expire_after.length()? / 2);
+    let window = window.min(lifetime / 2);
     let share = FxBuildHasher.hash_one(&claim.metadata.uid) % 1000;
     expires_at(claim)?.checked_sub(window - window / 2000 * share as i32).ok()
 }

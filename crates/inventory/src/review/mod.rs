@@ -18,7 +18,7 @@ use tenon_api::{Condition, NodeClaim, keys};
 use tenon_model::{Blocker, Cause, Node, NodeStage, Review, Role, Snapshot, Standing, Text};
 
 pub(crate) use self::options::{initialization_timeout, is_in_place};
-use self::{blockers::Blockers, budgets::Census};
+use self::{blockers::Blockers, budgets::Census, options::ExpiryWindow};
 pub use self::{
     budgets::disruption_problems,
     drift::recorded_verdict,
@@ -121,10 +121,14 @@ impl Inventory {
             },
             None => drift::of_bare_node(record, pool, || self.bare_node_follows(record), now),
         };
-        let stated = pool.spec.template.spec.termination_grace_period.is_some();
-        let has_deadline = member.claim.map_or(stated, |claim| self.drain_limit(claim, catalog).is_some());
-        let is_nominated = is_awaited || record.is_held() || member.has(Condition::DISRUPTION_REASON);
         let drift = drift.filter(|drift| drift.since <= now);
+        let stated = pool.spec.template.spec.termination_grace_period.is_some();
+        let has_drain_limit = member.claim.map_or(stated, |claim| self.drain_limit(claim, catalog).is_some());
+        // Pods were promised the whole of `expireAfter`, unless the pool itself states a window.
+        let is_only_expiring = drift.as_ref().is_some_and(|drift| drift.reason == drift::EXPIRING);
+        let has_deadline =
+            has_drain_limit && !(is_only_expiring && options::expiry_window(pool) == Ok(ExpiryWindow::Default));
+        let is_nominated = is_awaited || record.is_held() || member.has(Condition::DISRUPTION_REASON);
         let mut blocker = blockers.of_node(record, is_nominated);
         // A drifted node must go, and its move plans such pods together. A saving is not worth the risk.
         if blocker.is_none() && drift.is_none() {

@@ -8,7 +8,7 @@ use crate::error::FieldError;
 const IN_PLACE: &str = "tenon.sh/in-place";
 const TIME_ZONE: &str = "tenon.sh/budget-time-zone";
 pub(super) const PAUSE: &str = "tenon.sh/pause-disruption";
-pub(super) const EXPIRE_EARLY: &str = "tenon.sh/expire-early";
+const EXPIRE_EARLY: &str = "tenon.sh/expire-early";
 const INITIALIZATION_TIMEOUT: &str = "tenon.sh/initialization-timeout";
 const REPLACE_FOR_DAEMON_SETS: &str = "tenon.sh/replace-for-daemon-sets";
 pub const DISRUPT_LOCAL_VOLUMES: &str = "tenon.sh/disrupt-local-volumes";
@@ -44,9 +44,22 @@ pub(super) fn disrupts_bare_pods(pool: &NodePool) -> Result<bool, FieldError> {
     switch(pool, DISRUPT_BARE_PODS)
 }
 
-pub(super) fn expiry_window(pool: &NodePool) -> Result<Option<SignedDuration>, FieldError> {
-    let parse = |text: &str| tenon_api::parse_duration(text).ok().filter(SignedDuration::is_positive);
-    read(pool, EXPIRE_EARLY, "a duration above zero, such as 48h", parse)
+/// How long before their expiry a pool's nodes are replaced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ExpiryWindow {
+    Default,
+    Stated(SignedDuration),
+    Off,
+}
+
+pub(super) fn expiry_window(pool: &NodePool) -> Result<ExpiryWindow, FieldError> {
+    let parse = |text: &str| match text {
+        "true" => Some(ExpiryWindow::Default),
+        "false" => Some(ExpiryWindow::Off),
+        _ => tenon_api::parse_duration(text).ok().filter(SignedDuration::is_positive).map(ExpiryWindow::Stated),
+    };
+    let window = read(pool, EXPIRE_EARLY, "a duration above zero, such as 48h, or \"false\"", parse)?;
+    Ok(window.unwrap_or(ExpiryWindow::Default))
 }
 
 pub(crate) fn initialization_timeout(pool: &NodePool) -> Result<Option<SignedDuration>, FieldError> {

@@ -83,7 +83,7 @@ pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Re
     declined.inspect(|alternative| describe_alternative(alternative, report));
     report.fact("Fix", fix);
     if let Some(standing) = outlook.review.nodes.get(&node.name)
-        && standing.drift.is_some()
+        && standing.drift.as_ref().is_some_and(|drift| drift.reason != "Expiring")
         && standing.blocker_of(Cause::Drifted).is_some_and(Blocker::yields_to_deadline)
     {
         report.fact("", "drift overrules this on nodes that were launched with a terminationGracePeriod");

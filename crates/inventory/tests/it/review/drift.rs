@@ -106,6 +106,34 @@ fn early_expiry_is_spread_over_the_first_half_of_its_window() {
     assert_eq!(expiring("9999h", "2026-01-15T00:00:00Z"), [], "a node keeps half of its life");
 }
 
+#[test]
+fn by_default_a_node_is_replaced_in_the_last_tenth_of_its_life() {
+    let reason = |pool, lifetime: &str, now| {
+        drift(pool, json!({"spec": {"expireAfter": lifetime}}), now).map(|drift| drift.reason.to_string())
+    };
+    let expiring = Some("Expiring".to_owned());
+    assert_eq!(reason(json!({}), "720h", "2026-01-27T23:59:59Z"), None);
+    assert_eq!(reason(json!({}), "720h", "2026-01-29T12:00:00Z"), expiring);
+    assert_eq!(reason(json!({}), "30m", "2026-01-01T00:19:59Z"), None);
+    assert_eq!(reason(json!({}), "30m", "2026-01-01T00:25:00Z"), expiring, "a replacement needs time to boot");
+    assert_eq!(reason(json!({}), "Never", "2036-01-01T00:00:00Z"), None);
+    assert_eq!(reason(annotated("tenon.sh/expire-early", "false"), "720h", "2026-01-30T23:59:59Z"), None);
+}
+
+#[test]
+fn early_expiry_overrules_a_pods_protection_only_in_a_window_that_the_pool_states() {
+    let is_blocked = |pool, claim| {
+        let [node, hurried] = member("n", json!({}), json!({"spec": {"terminationGracePeriod": "1h"}}));
+        let pod = with(running("web", "n"), annotated("karpenter.sh/do-not-disrupt", "true"));
+        let review = review([node, with(hurried, claim), pod, ready_pool(pool)], "2026-01-30T12:00:00Z");
+        assert!(review.nodes["n"].drift.is_some());
+        review.nodes["n"].blocker_of(tenon_model::Cause::Drifted).is_some()
+    };
+    assert!(is_blocked(json!({}), json!({})));
+    assert!(!is_blocked(annotated("tenon.sh/expire-early", "48h"), json!({})));
+    assert!(!is_blocked(json!({}), marked("ImageDrifted")));
+}
+
 /// A node with one CPU in use, for which a DaemonSet's pod has waited since it and its DaemonSet were created.
 fn crowded(opted_in: &str, spec: Value, created: &str, now: &str) -> Option<Drift> {
     let born = json!({"metadata": {"creationTimestamp": created}});
