@@ -21,6 +21,12 @@ pub fn object(mut object: Object) -> Object {
                 .annotations
                 .retain(|key, _| (is_ours(key) && key != POOL_ANNOTATIONS) || key == UPSTREAM_TRACKED);
         }
+        Object::Pod(pod) => {
+            // Only the scheduler's message is of use, and a readiness gate's can name cloud resources.
+            for condition in pod.status.conditions.iter_mut().filter(|it| it.r#type != "PodScheduled") {
+                condition.message = Default::default();
+            }
+        }
         Object::NodeOverlay(overlay) => metadata(&mut overlay.metadata),
         Object::CapacityBuffer(buffer) => {
             let namespace = buffer.metadata.namespace.take();
