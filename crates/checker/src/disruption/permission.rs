@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{Blocker, Cause, Move, Node, NodeStage, Policy, PoolRules, Role, Standing};
 
-use super::{Case, movers, thrift::eviction_cost};
+use super::{Case, movers};
 use crate::{Rule, Violation};
 
 impl<'a> Case<'a> {
@@ -44,10 +44,7 @@ impl<'a> Case<'a> {
         let ((standing, rules), name, cause) = (self.standing(node)?, &node.name, each.cause);
         let (applies, is_allowed) = match cause {
             Cause::Drifted => (standing.drift.is_some(), true),
-            Cause::Empty => (
-                movers(node).all(|pod| eviction_cost(pod) == 0.0),
-                !matches!(rules.policy, Policy::Never | Policy::Static),
-            ),
+            Cause::Empty => (movers(node).next().is_none(), !matches!(rules.policy, Policy::Never | Policy::Static)),
             Cause::Underutilized => (true, matches!(rules.policy, Policy::WhenEmptyOrUnderutilized | Policy::Balanced)),
         };
         Rule::Cause.demands(applies, || format!("{name} is not {cause:?}"))?;

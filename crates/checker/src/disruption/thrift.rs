@@ -12,7 +12,7 @@ use crate::{
 const BALANCED_SCORE: f64 = 0.5;
 const SPOT_TYPES: usize = 15;
 
-pub(super) fn eviction_cost(pod: &Pod) -> f64 {
+fn eviction_cost(pod: &Pod) -> f64 {
     let cost = 1.0 + f64::from(pod.deletion_cost) / 2f64.powi(27) + f64::from(pod.spec.priority) / 2f64.powi(25);
     cost.clamp(0.0, 10.0)
 }

@@ -28,8 +28,9 @@ fn node_cost(node: &Node) -> f64 {
     1.0 + node.pods.iter().filter(|pod| is_movable(pod)).map(pod_cost).sum::<f64>()
 }
 
+/// A pod that is cheap to evict still needs another node.
 pub fn is_empty(node: &Node) -> bool {
-    node.pods.iter().all(|pod| !is_movable(pod) || pod_cost(pod) == 0.0)
+    !node.pods.iter().any(is_movable)
 }
 
 pub fn pool_of(node: &Node) -> &str {

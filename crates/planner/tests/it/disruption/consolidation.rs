@@ -144,3 +144,14 @@ fn a_preference_that_nothing_meets_keeps_no_node() {
     let cluster = cluster([pool.clone()]).node(half_full("n0")).node(half_full("n1"));
     assert_eq!(removed(&disrupt(&cluster, &review(&cluster))), 1);
 }
+
+#[test]
+fn a_node_is_not_empty_while_it_runs_a_pod_that_is_cheap_to_evict() {
+    let mut cheap = pod("import", 15_000);
+    cheap.0.deletion_cost = i32::MIN;
+    for pod in [cheap, pod("import", 15_000).priority(i32::MIN)] {
+        let cluster = cluster([general()]).node(node("n0", &general(), "c16", "a").runs(1, pod));
+        assert_eq!(moves(&cluster, &review(&cluster).policy(Policy::WhenEmpty)), NONE);
+        assert_eq!(moves(&cluster, &review(&cluster)), NONE);
+    }
+}

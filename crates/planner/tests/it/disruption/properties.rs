@@ -51,7 +51,7 @@ fn a_steady_workload_comes_to_rest_and_only_drift_raises_its_cost() {
     let cost = |snapshot: &Snapshot| snapshot.nodes.iter().map(|node| node.price).sum::<f64>();
     for_all(100, 10, |mut snapshot, mut rules| {
         for _ in 0..3 * snapshot.nodes.len() + 3 {
-            // Pods that cost nothing to evict are not planned, and would buy their empty node back.
+            // The pods of a static pool's renewed node are not planned.
             snapshot.pending.clear();
             let found = disrupt(&snapshot, &rules).moves;
             if found.is_empty() {
