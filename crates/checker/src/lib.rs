@@ -80,6 +80,8 @@ pub enum Rule {
     Cheaper,
     Threshold,
     SpotToSpot,
+    /// A consolidation gathers an owner's replicas on one node.
+    Replicas,
 }
 
 impl Rule {

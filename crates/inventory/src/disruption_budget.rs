@@ -1,7 +1,7 @@
 //! PodDisruptionBudgets, as the eviction API applies them.
 
 use jiff::Timestamp;
-use tenon_model::Requirement;
+use tenon_model::{Labels, ObjectName, PodBudget, Requirement, Text};
 
 use crate::{
     Inventory, PodRecord, Source,
@@ -18,6 +18,8 @@ pub(crate) struct BudgetRecord {
     pub allows_now: bool,
     /// Set for a budget in a file that has no status.
     pub unjudged: Option<Box<BudgetSpec>>,
+    /// `disruptionsAllowed`. One is assumed where a file has no status.
+    allowed: u32,
     never_allows: bool,
     always_evicts_unhealthy: bool,
 }
@@ -32,6 +34,7 @@ impl BudgetRecord {
             selector: spec.selector.as_ref().map(label_requirements).transpose().within("spec.selector")?,
             allows_now: status.disruptions_allowed > Some(0),
             unjudged: (source == Source::Files && status.disruptions_allowed.is_none()).then(|| spec.clone().into()),
+            allowed: status.disruptions_allowed.map_or(1, |allowed| u32::try_from(allowed).unwrap_or(0)),
             never_allows: is(&spec.max_unavailable, "0")
                 || is(&spec.max_unavailable, "0%")
                 || is(&spec.min_available, "100%"),
@@ -44,11 +47,23 @@ impl BudgetRecord {
     }
 
     pub fn selects(&self, pod: &PodRecord) -> bool {
-        self.selector.as_ref().is_some_and(|all| all.iter().all(|requirement| requirement.matches(&pod.labels)))
+        self.selects_labels(&pod.labels)
+    }
+
+    fn selects_labels(&self, labels: &Labels) -> bool {
+        self.selector.as_ref().is_some_and(|all| all.iter().all(|requirement| requirement.matches(labels)))
     }
 }
 
 impl Inventory {
+    /// The first budget that selects pods with these labels.
+    pub(crate) fn budget_of(&self, namespace: &Text, labels: &Labels) -> Option<PodBudget> {
+        let from_first = self.budgets.range(ObjectName::new(namespace.clone(), "")..);
+        let mut budgets = from_first.take_while(|(name, _)| name.namespace == *namespace);
+        let (name, budget) = budgets.find(|(_, budget)| budget.selects_labels(labels))?;
+        Some(PodBudget { name: name.clone(), allowed: budget.allowed })
+    }
+
     /// An eviction of the pod would be refused now.
     pub fn is_held_by_budget(&self, pod: &PodRecord, now: Timestamp) -> bool {
         self.budget_refuses(pod, now, |budget| !budget.allows_now)

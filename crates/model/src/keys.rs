@@ -16,6 +16,8 @@ pub const OS: &str = "kubernetes.io/os";
 pub const ON_DEMAND: &str = "on-demand";
 pub const SPOT: &str = "spot";
 pub const RESERVED: &str = "reserved";
+/// The zone label of an Azure VM that is in no zone. It may stand in any of them, so it is no failure domain.
+pub const NO_ZONE: &str = "0";
 
 pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";

@@ -26,8 +26,8 @@ pub use node::{Node, NodeStage};
 pub use offering_filter::OfferingFilter;
 pub use plan::{ClaimSpec, Cost, Launch, Placement, Plan, Unschedulable};
 pub use pod::{
-    DaemonSet, HostPort, NodeTerm, ObjectName, Pod, PodSelector, PodSpec, PodTerm, Role, Spread, Volume, Volumes,
-    Weighted,
+    DaemonSet, HostPort, NodeTerm, ObjectName, Owner, Pod, PodBudget, PodSelector, PodSpec, PodTerm, Role, Spread,
+    Volume, Volumes, Weighted,
 };
 pub use pool::{CatalogVariant, Pool, PoolRequirement};
 pub use quantity::{Quantity, QuantityError};

@@ -37,6 +37,31 @@ pub struct Pod {
     pub role: Role,
     /// The annotation `controller.kubernetes.io/pod-deletion-cost`.
     pub deletion_cost: i32,
+    /// Set if the pod is one of a service's replicas, which plans keep apart.
+    pub owner: Option<Arc<Owner>>,
+    /// Known only for a pod with required affinity by host name, which may have to leave together with others.
+    pub budget: Option<Arc<PodBudget>>,
+}
+
+/// The controller of some replicas, in their namespace; displayed as `Kind name`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Owner {
+    pub kind: Text,
+    pub name: Text,
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name)
+    }
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodBudget {
+    pub name: ObjectName,
+    /// How many of its pods may be evicted before any successor is Ready.
+    pub allowed: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -79,6 +79,8 @@ pub enum Reason {
     Affinity {
         key: Text,
     },
+    /// The pods that it must share a node with have nodes, and none of those can take it.
+    NoRoomBeside,
     AntiAffinity {
         key: Text,
     },
@@ -110,7 +112,7 @@ impl Reason {
             Self::MinValues { .. } => "MinValues",
             Self::LimitReached { .. } => "LimitReached",
             Self::Spread { .. } => "TopologySpread",
-            Self::Affinity { .. } => "PodAffinity",
+            Self::Affinity { .. } | Self::NoRoomBeside => "PodAffinity",
             Self::AntiAffinity { .. } => "PodAntiAffinity",
             Self::Ignored { code, .. } => code,
         }
@@ -166,6 +168,9 @@ impl Reason {
                 format!("let a NodePool launch this pod in more values of {key}, or loosen the spread constraint")
             }
             Self::Affinity { .. } => "run the pods that it must be near, or make the affinity preferred".into(),
+            Self::NoRoomBeside => {
+                "make room on their nodes, run more of those pods, or make the affinity preferred".into()
+            }
             Self::AntiAffinity { key } => {
                 format!("let a NodePool offer more values of {key}, or make the anti-affinity preferred")
             }
@@ -247,6 +252,9 @@ impl fmt::Display for Reason {
                 )
             }
             Self::Affinity { key } => write!(f, "no {key} that could take it holds the pods of its affinity"),
+            Self::NoRoomBeside => {
+                write!(f, "must share a node with the pods of its affinity, and none of theirs can take it")
+            }
             Self::AntiAffinity { key } => write!(f, "every {key} that could take it is ruled out by anti-affinity"),
             Self::Ignored { problem, .. } => f.write_str(problem),
         }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Allowance, Blocker, Cause, ClaimSpec, ObjectName, Policy, Reason};
+use crate::{Allowance, Blocker, Cause, ClaimSpec, ObjectName, Owner, Policy, Reason};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -49,7 +49,7 @@ pub struct Alternative {
     pub evictions: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Objection {
     NotCheaper,
     /// The evictions call for this saving per hour.
@@ -65,6 +65,20 @@ pub enum Objection {
     },
     /// The cheaper types do not meet the pool's `minValues`.
     MinValues,
+    /// One node would end up with over half of this owner's replicas, and with more than any has now.
+    GathersReplicas {
+        owner: Owner,
+    },
+    /// kube-scheduler would put the pods that this one must be beside on a node with no room for it.
+    StrandsPod {
+        pod: ObjectName,
+    },
+    /// This pod is one of `pods` that can only leave together, and the PodDisruptionBudget allows fewer.
+    MustLeaveTogether {
+        pod: ObjectName,
+        pods: usize,
+        budget: ObjectName,
+    },
     /// Other moves need its room, or the room that it would need.
     Outbid,
 }

@@ -20,6 +20,7 @@ mod demand;
 mod diagnose;
 mod disrupt;
 mod occupancy;
+mod owners;
 mod pack;
 mod place;
 mod problem;
@@ -39,5 +40,5 @@ type OrderedSet<T> = indexmap::IndexSet<T, FxBuildHasher>;
 /// Decides which nodes to launch and where each pending pod goes.
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let problem = Problem::compile(snapshot, &snapshot.pending);
-    report::plan(&place::solve(&Fleet::new(&problem)))
+    report::plan(place::solve(&Fleet::new(&problem)))
 }

@@ -3,10 +3,11 @@
 use std::cell::OnceCell;
 
 use fixedbitset::FixedBitSet;
-use tenon_model::{Node, NodeStage, Pod, Snapshot};
+use tenon_model::{Node, NodeStage, Pod, Snapshot, keys};
 
 use crate::{
-    demand::{Demand, filter::FilterId},
+    demand::{Demand, counters::AxisId, filter::FilterId},
+    owners::Owners,
     supply::{
         Market,
         loci::{Loci, LocusId},
@@ -26,6 +27,7 @@ pub struct Problem<'a> {
     pub loci: Loci,
     /// The nodes that are not leaving: running ones first, then by name.
     pub nodes: Vec<ExistingNode<'a>>,
+    pub owners: Owners<'a>,
     passing: Vec<OnceCell<FixedBitSet>>,
 }
 
@@ -37,13 +39,22 @@ impl<'a> Problem<'a> {
         let market = Market::compile(snapshot, &demand, &mut loci);
         let mut staying: Vec<_> = snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving).collect();
         staying.sort_unstable_by_key(|node| (node.stage == NodeStage::Booting, &node.name));
+        let owners = Owners::new(snapshot, &demand.classes, staying.iter().copied());
         let existing = |node: &'a Node| {
             let taints = demand.filters.taints(&node.taints);
             let passes = |scope| demand.filters[scope].passes_node(node, &taints);
             ExistingNode { node, locus: loci.intern(&demand.counters, |key| node.labels.get(key), passes), taints }
         };
         let nodes = staying.into_iter().map(existing).collect();
-        Self { snapshot, passing: vec![OnceCell::new(); demand.filters.count()], demand, market, loci, nodes }
+        Self { snapshot, passing: vec![OnceCell::new(); demand.filters.count()], demand, market, loci, nodes, owners }
+    }
+
+    /// Whether one of these axes is the zone, and nodes in this locus are in none.
+    pub fn is_zoneless(&self, locus: LocusId, axes: &[AxisId]) -> bool {
+        axes.iter().any(|&axis| {
+            self.demand.counters.axes[axis].key == keys::ZONE
+                && self.loci.domain(locus, axis).is_some_and(|domain| self.loci.domains[axis][domain] == keys::NO_ZONE)
+        })
     }
 
     /// The existing nodes that pass a filter.

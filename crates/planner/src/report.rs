@@ -7,9 +7,9 @@ use tenon_model::{Cost, Launch, ObjectName, Placement, Plan, Snapshot, Text, Uns
 
 use crate::{bound, claim::Claims, diagnose::Diagnosis, place::fleet::Fleet};
 
-pub fn plan(fleet: &Fleet) -> Plan {
-    let problem = fleet.problem;
-    let (mut pods_by_host, unplaced) = name_pods(fleet);
+pub fn plan(mut fleet: Fleet) -> Plan {
+    let (mut pods_by_host, unplaced) = name_pods(&mut fleet);
+    let (fleet, problem) = (&fleet, fleet.problem);
     let launch = launches(fleet, pods_by_host.split_off(problem.nodes.len()));
     let placement =
         |(existing, pods): (&crate::problem::ExistingNode, _)| Placement { node: existing.node.name.clone(), pods };
@@ -32,31 +32,24 @@ pub fn plan(fleet: &Fleet) -> Plan {
 }
 
 /// The pods of each host, and the pods of each class that have none.
-fn name_pods(fleet: &Fleet) -> (Vec<Vec<ObjectName>>, Vec<Vec<ObjectName>>) {
+fn name_pods(fleet: &mut Fleet) -> (Vec<Vec<ObjectName>>, Vec<Vec<ObjectName>>) {
     let mut by_host = vec![Vec::new(); fleet.hosts.len()];
-    let mut kept = FxHashSet::default();
-    for (pod, host) in &fleet.kept {
-        by_host[*host].push(pod.name.clone());
-        kept.insert(&raw const **pod);
+    fleet.kept.iter().for_each(|(pod, host)| by_host[*host].push(pod.name.clone()));
+    let mut waiting = fleet.not_kept();
+    for (class, seats) in fleet.seats_by_class() {
+        let owners: Vec<_> = waiting[class].iter().map(|pod| fleet.problem.owners.of(pod)).collect();
+        let hosts = fleet.deal(&owners, &seats);
+        for (pod, host) in waiting[class].drain(..hosts.len()).zip(hosts) {
+            by_host[host].push(pod.name.clone());
+        }
     }
-    let classes = fleet.problem.demand.classes.iter();
-    let mut queues: Vec<_> = classes
-        .map(|class| class.pods.iter().filter(|pod| !kept.contains(&&raw const ***pod)).map(|pod| pod.name.clone()))
-        .collect();
-    for (host, pods) in fleet.hosts.iter().zip(&mut by_host) {
-        host.tenants
-            .iter()
-            .for_each(|(tenant, count)| pods.extend(queues[tenant.class].by_ref().take(*count as usize)));
-        pods.sort_unstable();
-    }
-    (by_host, queues.into_iter().map(Iterator::collect).collect())
+    by_host.iter_mut().for_each(|pods| pods.sort_unstable());
+    (by_host, waiting.iter().map(|pods| pods.iter().map(|pod| pod.name.clone()).collect()).collect())
 }
 
 fn launches(fleet: &Fleet, pods_by_host: Vec<Vec<ObjectName>>) -> Vec<Launch> {
     let problem = fleet.problem;
-    let mut claims = Claims::new(fleet);
-    let planned = fleet.hosts.iter().filter_map(|host| Some(claims.claim(host, host.shape?)));
-    let mut nodes: Vec<_> = planned.zip(pods_by_host).collect();
+    let mut nodes: Vec<_> = Claims::new(fleet).of_new_hosts().into_iter().zip(pods_by_host).collect();
     fn order(claim: &tenon_model::ClaimSpec) -> impl Ord {
         (&claim.pool, Reverse(claim.price.to_bits()), &claim.instance_type, &claim.zone)
     }

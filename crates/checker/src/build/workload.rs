@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tenon_model::{
-    HostPort, NodeTerm, ObjectName, Operator, Pod, PodSelector, PodSpec, PodTerm, Requirement, Spread, Toleration,
-    TolerationOperator, Volume, Volumes, Weighted, keys,
+    HostPort, NodeTerm, ObjectName, Operator, Owner, Pod, PodBudget, PodSelector, PodSpec, PodTerm, Requirement,
+    Spread, Toleration, TolerationOperator, Volume, Volumes, Weighted, keys,
 };
 
 use super::{DRIVER, NAMESPACE, labels, rule};
@@ -68,6 +68,18 @@ impl PodBuilder {
 
     pub fn namespace(mut self, namespace: &str) -> Self {
         self.0.name.namespace = namespace.into();
+        self
+    }
+
+    /// Makes the replicas those of a ReplicaSet that is named after the app.
+    pub fn owned(mut self) -> Self {
+        self.0.owner = Some(Arc::new(Owner { kind: "ReplicaSet".into(), name: self.0.name.name.clone() }));
+        self
+    }
+
+    /// Puts the replicas under a PodDisruptionBudget that is named after the app.
+    pub fn budget(mut self, allowed: u32) -> Self {
+        self.0.budget = Some(Arc::new(PodBudget { name: self.0.name.clone(), allowed }));
         self
     }
 

@@ -1,6 +1,7 @@
 //! Judges moves: that their nodes may go, that their pods have somewhere to run, and that they pay.
 
 mod permission;
+mod replicas;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -32,9 +33,11 @@ pub fn check_disruption(
     case.check_permissions()?;
     let mut cluster = apply(snapshot, plan, Progress::Bound);
     cluster.ignored.clear();
+    let before = cluster.clone();
     for each in &disruption.moves {
         case.check_destinations(each)?;
         cluster = case.check_move(each, cluster)?;
+        case.check_replicas(each, &before, &cluster)?;
     }
     Ok(())
 }
@@ -71,6 +74,7 @@ impl<'a> Case<'a> {
     /// Returns the cluster with the move's pods on their new nodes.
     fn check_move(&self, each: &Move, mut cluster: Snapshot) -> Result<Snapshot, Violation> {
         let sources = each.nodes.iter().map(|name| self.node(name)).collect::<Result<Vec<_>, _>>()?;
+        self.check_pod_budgets(each, &sources, &cluster)?;
         let plans_pods = each.cause != Cause::Empty && !each.is_renewal;
         cluster.pending.clear();
         for node in cluster.nodes.iter_mut().filter(|node| plans_pods && each.nodes.contains(&node.name)) {

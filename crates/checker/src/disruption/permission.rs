@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{Blocker, Cause, Move, Node, NodeStage, Policy, PoolRules, Role, Standing};
 
-use super::{Case, movers};
+use super::Case;
 use crate::{Rule, Violation};
 
 impl<'a> Case<'a> {
@@ -44,7 +44,12 @@ impl<'a> Case<'a> {
         let ((standing, rules), name, cause) = (self.standing(node)?, &node.name, each.cause);
         let (applies, is_allowed) = match cause {
             Cause::Drifted => (standing.drift.is_some(), true),
-            Cause::Empty => (movers(node).next().is_none(), !matches!(rules.policy, Policy::Never | Policy::Static)),
+            Cause::Empty => (
+                node.pods
+                    .iter()
+                    .all(|pod| pod.terminating || pod.spec.daemon_set.is_some() || pod.role == Role::Static),
+                !matches!(rules.policy, Policy::Never | Policy::Static),
+            ),
             Cause::Underutilized => (true, matches!(rules.policy, Policy::WhenEmptyOrUnderutilized | Policy::Balanced)),
         };
         Rule::Cause.demands(applies, || format!("{name} is not {cause:?}"))?;

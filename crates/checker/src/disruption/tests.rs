@@ -116,3 +116,18 @@ fn a_balanced_pool_asks_for_half_its_share() {
     snapshot.nodes[1].price = 0.3;
     assert_eq!(broken(&snapshot, &review, &moves), Some(Rule::Threshold));
 }
+
+#[test]
+fn a_consolidation_keeps_replicas_apart() {
+    for (web, rule) in [(pod("web", 500), None), (pod("web", 500).owned(), Some(Rule::Replicas))] {
+        let (mut snapshot, each) = shrinking(offer(ON_DEMAND), web.clone());
+        snapshot.nodes[1] = NodeBuilder(snapshot.nodes[1].clone()).runs(2, web).0;
+        assert_eq!(broken(&snapshot, &review(&snapshot), &[each]), rule);
+    }
+}
+
+#[test]
+fn pods_that_leave_together_need_a_budget_that_allows_it() {
+    let (snapshot, each) = shrinking(offer(ON_DEMAND), pod("web", 500).joins(near("web", HOSTNAME)).budget(1));
+    assert_eq!(broken(&snapshot, &review(&snapshot), &[each]), Some(Rule::Blocked));
+}

@@ -32,6 +32,9 @@ pub(super) fn application(dice: &mut Dice, index: usize, app_count: usize) -> Po
     if dice.chance(5) {
         app = app.requests(GPU, 1);
     }
+    if index % 4 != 3 {
+        app = app.owned().budget(1);
+    }
     app = with_node_rules(dice, app);
     app = with_ports_and_volumes(dice, app);
     with_topology(dice, app, app_count)

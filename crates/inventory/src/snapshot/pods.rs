@@ -1,4 +1,4 @@
-//! The parts of a pod that depend on other objects: namespaces, default spread and volumes.
+//! The parts of a pod that depend on other objects: namespaces, default spread, volumes and budgets.
 
 use std::{
     cell::OnceCell,
@@ -7,7 +7,7 @@ use std::{
 };
 
 use rustc_hash::FxHashMap;
-use tenon_model::{Labels, ObjectName, Pod, PodSpec, Reason, Requirement, Role, Text};
+use tenon_model::{Labels, ObjectName, Owner, Pod, PodBudget, PodSpec, Reason, Requirement, Role, Text, keys};
 
 use super::volumes::{User, VolumeResolver};
 use crate::{
@@ -19,6 +19,8 @@ use crate::{
 
 /// The API server puts it on every namespace.
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+/// Their pods are not replicas of a service: they run to completion, or belong to a node.
+const OTHER_OWNERS: [&str; 6] = ["CronJob", "DaemonSet", "Job", "Node", "Pod", "Workflow"];
 
 pub(super) struct Resolver<'a> {
     inventory: &'a Inventory,
@@ -26,6 +28,7 @@ pub(super) struct Resolver<'a> {
     namespaces: OnceCell<BTreeMap<Text, Labels>>,
     /// Keeps replicas sharing one spec. The addresses are stable while the inventory is borrowed.
     specs: FxHashMap<(*const Shape, *const Labels, &'a Text), Arc<PodSpec>>,
+    owners: FxHashMap<*const Shape, Option<Arc<Owner>>>,
     pub volumes: VolumeResolver<'a>,
 }
 
@@ -36,6 +39,7 @@ impl<'a> Resolver<'a> {
             default_spread,
             namespaces: OnceCell::new(),
             specs: FxHashMap::default(),
+            owners: FxHashMap::default(),
             volumes: VolumeResolver::new(inventory),
         }
     }
@@ -51,10 +55,13 @@ impl<'a> Resolver<'a> {
         } else {
             Role::Workload
         };
+        let spec = self.spec(record, None);
         let pod = Pod {
             name: record.name.clone(),
             labels: record.labels.clone(),
-            spec: self.spec(record, None),
+            owner: self.owner(record),
+            budget: self.budget(record, &spec),
+            spec,
             volumes,
             planned_node: None,
             terminating: record.deletion_timestamp().is_some(),
@@ -65,7 +72,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn units(&mut self, buffer: &ObjectName, units: Units<'a>) -> impl Iterator<Item = Pod> {
-        let unit = Pod { role: Role::Buffer, ..self.pod(units.pod).0 };
+        let unit = Pod { role: Role::Buffer, owner: None, ..self.pod(units.pod).0 };
         (0..units.count).map(move |number| Pod { name: unit_name(buffer, number), ..unit.clone() })
     }
 
@@ -73,6 +80,7 @@ impl<'a> Resolver<'a> {
     pub fn replicas(&mut self, replicas: &'a ReplicaRecord) -> impl Iterator<Item = (Pod, Option<Arc<Reason>>)> {
         let PodRecord { name: ObjectName { namespace, name }, labels, shape, .. } = &replicas.pod;
         let spec = self.spec(&replicas.pod, Some(&replicas.selector));
+        let (owner, budget) = (self.owner(&replicas.pod), self.budget(&replicas.pod, &spec));
         replicas.ordinals.clone().filter(|ordinal| !replicas.skipped.contains(ordinal)).map(move |ordinal| {
             let name = ObjectName::new(namespace.clone(), smol_str::format_smolstr!("{name}-{ordinal}"));
             let user = User { pod: &name, is_bound: replicas.pod.node.is_some(), source: Source::Files };
@@ -86,10 +94,27 @@ impl<'a> Resolver<'a> {
                 terminating: false,
                 role: Role::Workload,
                 deletion_cost: replicas.pod.deletion_cost,
+                owner: owner.clone(),
+                budget: budget.clone(),
             };
             replicas.identify(&mut pod, ordinal);
             (pod, shape.ignored.clone().or(fault))
         })
+    }
+
+    fn owner(&mut self, record: &PodRecord) -> Option<Arc<Owner>> {
+        let convert = || {
+            let owner = record.owner().filter(|owner| !OTHER_OWNERS.contains(&owner.kind.as_str()))?;
+            Some(Arc::new(Owner { kind: owner.kind.clone(), name: owner.name.clone() }))
+        };
+        self.owners.entry(Arc::as_ptr(&record.shape)).or_insert_with(convert).clone()
+    }
+
+    fn budget(&self, record: &PodRecord, spec: &PodSpec) -> Option<Arc<PodBudget>> {
+        if !spec.affinity.iter().any(|term| term.topology_key == keys::HOSTNAME) {
+            return None;
+        }
+        self.inventory.budget_of(&record.name.namespace, &record.labels).map(Arc::new)
     }
 
     fn spec(&mut self, record: &'a PodRecord, owner_selector: Option<&[Requirement]>) -> Arc<PodSpec> {

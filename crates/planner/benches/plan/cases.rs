@@ -99,7 +99,9 @@ fn usual(pending: Vec<Pod>) -> Snapshot {
 
 fn replicas(app: &str, count: usize, spec: PodSpec) -> impl Iterator<Item = Pod> + use<> {
     let (app, labels, spec) = (app.to_owned(), Arc::new(labels([("app", app)])), Arc::new(spec));
+    let owner = Some(Arc::new(Owner { kind: "ReplicaSet".into(), name: app.as_str().into() }));
     (0..count).map(move |replica| Pod {
+        owner: owner.clone(),
         name: ObjectName::new("default", format!("{app}-{replica}")),
         labels: labels.clone(),
         spec: spec.clone(),

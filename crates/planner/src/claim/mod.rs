@@ -3,6 +3,7 @@
 mod menu;
 mod min_values;
 mod wording;
+mod zones;
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
@@ -64,16 +65,17 @@ impl<'p> Claims<'p> {
         claims
     }
 
-    pub fn claim(&mut self, host: &'p Host, shape: ShapeId) -> Arc<ClaimSpec> {
+    fn claim(&mut self, host: &'p Host, shape: ShapeId) -> Arc<ClaimSpec> {
         if let Some(known) = self.made.get(&(shape, host.tenants.as_slice())) {
             return known.clone();
         }
-        let claim = Arc::new(self.make(host, &self.problem.market.shapes[shape]));
+        let claim = Arc::new(self.make(host, &self.problem.market.shapes[shape], &[]));
         self.made.insert((shape, &host.tenants), claim.clone());
         claim
     }
 
-    fn make(&mut self, host: &Host, shape: &Shape) -> ClaimSpec {
+    /// The claim keeps the planned offering's values of the `pinned` labels, and of those that its pods count on.
+    fn make(&mut self, host: &Host, shape: &Shape, pinned: &[&'p str]) -> ClaimSpec {
         let template = &self.problem.market.templates[shape.template];
         let entries = &template.offerings.entries;
         let load = shape.room.minus(&host.occupancy.free);
@@ -81,15 +83,15 @@ impl<'p> Claims<'p> {
         let is_cheap = |id: &OfferingId| entries[*id].offering.price <= shape.price.max(ceiling);
         let suits = |choice: &Choice| load.fits_in(&choice.room) && choice.offerings.last().is_some_and(is_cheap);
         let is_planned = |choice: &Choice| choice.offerings.contains(&shape.offering) && suits(choice);
-        let mut menu = self.menu(host, shape, &[]);
+        let mut menu = self.menu(host, shape, pinned, &[]);
         // The planned type may not suit in all of its zones or capacity types: name those where it does, or just one.
         if !menu.choices.iter().any(is_planned) {
             let siblings: Vec<_> =
                 menu.siblings(template, shape.offering, &load).into_iter().filter(is_cheap).collect();
-            menu = self.menu(host, shape, &siblings);
+            menu = self.menu(host, shape, pinned, &siblings);
         }
         if !menu.choices.iter().any(is_planned) {
-            menu = self.menu(host, shape, &[shape.offering]);
+            menu = self.menu(host, shape, pinned, &[shape.offering]);
         }
         let fitting = menu.choices.iter().filter(|choice| suits(choice) && self.is_affordable(shape, choice));
         let most = self.thrift.most_spot_types.filter(|_| template.offerings.spot.contains(shape.offering));
@@ -134,12 +136,13 @@ impl<'p> Claims<'p> {
     }
 
     /// Unless `like` is empty, only offerings with those zones, capacity types and so on are kept.
-    fn menu(&mut self, host: &Host, shape: &Shape, like: &[OfferingId]) -> Rc<Menu> {
+    fn menu(&mut self, host: &Host, shape: &Shape, also_pinned: &[&'p str], like: &[OfferingId]) -> Rc<Menu> {
         let (demand, template) = (&self.problem.demand, &self.problem.market.templates[shape.template]);
         let offerings = &template.offerings;
         let reserved = offerings.reserved.contains(shape.offering);
         let filters: BTreeSet<_> = host.tenants.iter().map(|(tenant, _)| self.fleet.level(*tenant).new_nodes).collect();
         let (mut pinned, scopes) = self.topology_keys(host);
+        pinned.extend(also_pinned);
         // A scope only needs the node to stay on one side of it, which leaves `minValues` more than a pin does.
         let (min_values, mut sides) = (template.min_values(), Vec::new());
         for requirement in scopes {
@@ -220,6 +223,11 @@ impl<'p> Claims<'p> {
         };
         self.type_lists.entry((template, cheapest.clone().collect())).or_insert_with(list).clone()
     }
+}
+
+pub fn type_count(claim: &ClaimSpec) -> usize {
+    let types = claim.requirements.iter().find(|each| each.requirement.key == keys::INSTANCE_TYPE);
+    types.map_or(0, |each| each.requirement.values.len())
 }
 
 /// The values of `key` that some term allows, if every term lists them.

@@ -42,6 +42,7 @@ pub struct Level {
 }
 
 /// What one pod asks of the node that it shares with others.
+#[derive(Clone)]
 pub struct Footprint {
     pub requests: Amounts,
     pub rules: Vec<HostRule>,
@@ -149,6 +150,19 @@ impl Class<'_> {
 impl Footprint {
     pub fn needs_company(&self) -> bool {
         self.rules.iter().any(|rule| matches!(rule, HostRule::Beside { .. }))
+    }
+
+    /// The pod must be beside others of its own kind.
+    pub fn gathers(&self) -> bool {
+        self.rules.iter().any(|rule| matches!(rule, HostRule::Beside { own: true, .. }))
+    }
+
+    /// The counters of the pods that it must be beside.
+    pub fn company(&self) -> impl Iterator<Item = CounterId> {
+        self.rules.iter().filter_map(|rule| match rule {
+            HostRule::Beside { counter, .. } => Some(*counter),
+            _ => None,
+        })
     }
 
     /// The room that one pod takes on an empty node.

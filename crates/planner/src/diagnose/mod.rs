@@ -62,7 +62,10 @@ impl<'p> Diagnosis<'p> {
         match objection {
             Some(rule) => self.broken_rule(level, rule, &floors),
             None if level.footprint.needs_company() && self.fleet.budget.affords(&shape.charges) => {
-                Reason::Affinity { key: keys::HOSTNAME.into() }
+                match level.footprint.company().any(|counter| tally.is_first(level, counter)) {
+                    true => Reason::Affinity { key: keys::HOSTNAME.into() },
+                    false => Reason::NoRoomBeside,
+                }
             }
             None => self.fleet.narrow_lanes.get(&shape.lane).cloned().unwrap_or_else(|| self.limit(shape)),
         }

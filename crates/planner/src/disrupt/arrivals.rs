@@ -1,7 +1,7 @@
 //! What the plan brings. Pending pods come before any move, so their room, domains and limits are taken.
 
 use rustc_hash::FxHashMap;
-use tenon_model::{ClaimSpec, InstanceType, Plan, Pool, Resources, keys};
+use tenon_model::{ClaimSpec, InstanceType, Placement, Plan, Pool, Resources, keys};
 
 use super::cast::Cast;
 use crate::{
@@ -20,8 +20,9 @@ pub struct Arrivals<'p> {
 }
 
 impl<'p> Arrivals<'p> {
-    /// Adds the launches' domains to the problem.
+    /// Adds the launches' domains to the problem, and counts replicas where the plan puts them.
     pub fn new(problem: &mut Problem<'p>, plan: &'p Plan) -> Self {
+        count_replicas(problem, plan);
         let mut known = FxHashMap::default();
         let claims = plan.launch.iter().map(|launch| &*launch.claim);
         let sites = claims.map(|claim| known.entry(&raw const *claim).or_insert_with(|| site(problem, claim)).clone());
@@ -44,6 +45,20 @@ impl<'p> Arrivals<'p> {
                 counters.for_each(|counter| fleet.tally.record(*counter, *locus, 1));
             }
         }
+    }
+}
+
+fn count_replicas(problem: &mut Problem, plan: &Plan) {
+    let pending = problem.snapshot.pending.iter();
+    let owners: FxHashMap<_, _> = pending.filter_map(|pod| Some((&pod.name, problem.owners.of(pod)?))).collect();
+    let hosts: FxHashMap<_, _> = problem.nodes.iter().map(|each| &each.node.name).zip(0..).collect();
+    for Placement { node, pods } in &plan.place {
+        for owner in pods.iter().filter_map(|pod| owners.get(pod)) {
+            problem.owners.add_planned(*owner, hosts[node]);
+        }
+    }
+    for owner in plan.unschedulable.iter().filter_map(|each| owners.get(&each.pod)) {
+        problem.owners.remove_pending(*owner);
     }
 }
 

@@ -30,7 +30,7 @@ fn node_cost(node: &Node) -> f64 {
 
 /// A pod that is cheap to evict still needs another node.
 pub fn is_empty(node: &Node) -> bool {
-    !node.pods.iter().any(is_movable)
+    node.pods.iter().all(|pod| pod.terminating || pod.spec.daemon_set.is_some() || pod.role == Role::Static)
 }
 
 pub fn pool_of(node: &Node) -> &str {

@@ -7,7 +7,11 @@ use crate::{
     OrderedSet,
     amounts::PODS,
     demand::Level,
-    place::fleet::{ClassId, Fleet, HostId, Tenant},
+    owners::OwnerId,
+    place::{
+        fleet::{ClassId, Fleet, HostId, Tenant},
+        separation::Separation,
+    },
     problem::Problem,
 };
 
@@ -21,7 +25,17 @@ pub struct Mover<'p> {
     pub pod: &'p Pod,
     pub kin: KinId,
     pub class: ClassId,
+    pub owner: Option<OwnerId>,
     pub host: HostId,
+}
+
+/// Movers that can take each other's place.
+pub type Kind = (ClassId, Option<OwnerId>);
+
+impl Mover<'_> {
+    pub fn kind(&self) -> Kind {
+        (self.class, self.owner)
+    }
 }
 
 pub struct Cast<'p> {
@@ -85,10 +99,11 @@ impl<'p> Cast<'p> {
             let mut pods: Vec<_> = movable.map(|pod| (cast.class_of(pod), pod)).collect();
             pods.sort_unstable_by_key(|(class, pod)| (*class, &pod.name));
             let mover = |(class, pod): (ClassId, &'p Pod)| {
-                let kin = kins.insert_full((class, &pod.name.namespace, &*pod.labels)).0;
+                let owner = problem.owners.of(pod);
+                let kin = kins.insert_full((class, owner, &pod.name.namespace, &*pod.labels)).0;
                 cast.homes.resize_with(kins.len(), Vec::new);
                 cast.homes[kin].push(host);
-                Mover { pod, kin, class, host }
+                Mover { pod, kin, class, owner, host }
             };
             let movers = pods.into_iter().map(mover).collect();
             cast.movers.push(movers);
@@ -116,6 +131,7 @@ impl<'p> Cast<'p> {
     pub fn fleet(&self) -> Fleet<'p> {
         let mut fleet = Fleet::new(self.problem);
         fleet.waiting.fill(0);
+        fleet.separation = Separation::NoWorse;
         fleet
     }
 
@@ -140,6 +156,12 @@ impl Fleet<'_> {
         for counter in class.tallies.iter().chain(&class.bare().footprint.marks) {
             self.tally.record(*counter, locus, pods);
         }
+    }
+
+    /// One more such replica on the host would be more than should share a node.
+    pub(super) fn would_gather(&self, (class, owner): Kind, host: HostId) -> bool {
+        owner.is_some_and(|owner| self.replicas.on(owner, host) >= self.most_per_node(owner))
+            && !self.problem.demand.classes[class].levels[0].footprint.gathers()
     }
 
     pub(super) fn seat(&mut self, host: HostId, class: ClassId) {

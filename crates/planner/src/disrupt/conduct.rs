@@ -5,6 +5,7 @@ use tenon_model::{Course, NodeStage, Snapshot, Step};
 
 use super::{
     cast::{self, Cast, Mover},
+    hazards::Hazards,
     moves::steps,
     order::Order,
     rehearsal::Rehearsal,
@@ -54,7 +55,15 @@ struct Attempt<'p> {
     /// The pods that must leave together, and the hosts of those that have no room even then.
     together: usize,
     stranded: Vec<HostId>,
+    /// The owners whose replicas it gathers on one node.
+    gathered: usize,
     work: u64,
+}
+
+impl Attempt<'_> {
+    fn flaws(&self) -> (usize, usize, usize) {
+        (self.stranded.len(), self.together, self.gathered)
+    }
 }
 
 impl<'c, 'p> Conductor<'c, 'p> {
@@ -68,11 +77,11 @@ impl<'c, 'p> Conductor<'c, 'p> {
             let (mut best, mut work) = (self.attempt(course, &sources, 0), 0);
             for style in 1..MOST_STYLES {
                 work += best.work;
-                if best.together == 0 || work > allowance {
+                if best.together + best.gathered == 0 || work > allowance {
                     break;
                 }
                 let other = self.attempt(course, &sources, style);
-                if (other.stranded.len(), other.together) < (best.stranded.len(), best.together) {
+                if other.flaws() < best.flaws() {
                     best = other;
                 }
             }
@@ -102,7 +111,7 @@ impl<'c, 'p> Conductor<'c, 'p> {
         let replacements = self.find(&course.replacements);
         replacements.iter().filter(|host| !shut.contains(host)).for_each(|host| rehearsal.open(*host));
         rehearsal.openings.clear();
-        let seat = |mover: &Mover| (mover.class, planned.get(&mover.pod.name).copied());
+        let seat = |mover: &Mover| (mover.kind(), planned.get(&mover.pod.name).copied());
         let mut seating = match style == 0 || style % 2 == 1 {
             true => Seating::new(replacements, rehearsal.remaining().map(seat)),
             false => Seating::free(),
@@ -113,12 +122,15 @@ impl<'c, 'p> Conductor<'c, 'p> {
         Order::new(&rehearsal, style).fill_in_turn(&mut rehearsal, &shut, seating);
 
         let Packing { fleet, seated, homeless } = rehearsal.pack_the_rest(Effort::Hasty);
+        let mut hazards = Hazards::default();
+        hazards.find_gathered(&fleet, rehearsal.evictions.iter());
         let name = |host: HostId| &self.cast.problem.nodes[host].node.name;
         Attempt {
             steps: steps(&rehearsal.evictions, &rehearsal.openings, name),
             fleet,
             together: seated.len() + homeless.len(),
             stranded: homeless.iter().map(|mover| mover.host).collect(),
+            gathered: hazards.gathered.len(),
             work: rehearsal.work,
         }
     }
@@ -138,7 +150,7 @@ impl<'c, 'p> Conductor<'c, 'p> {
             if rehearsal.forecast(queue).is_none() || !rehearsal.could_win(host) {
                 return;
             }
-            seating.take(rehearsal.queues[queue].class, host);
+            seating.take(rehearsal.queues[queue].kind, host);
             rehearsal.evict(queue, host);
         }
     }

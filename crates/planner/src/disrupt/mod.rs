@@ -12,10 +12,12 @@
 mod arrivals;
 mod candidates;
 mod cast;
+mod company;
 mod conduct;
 mod consolidation;
 mod drift;
 mod estimate;
+mod hazards;
 mod moves;
 mod order;
 mod rehearsal;

@@ -17,6 +17,14 @@ const WIDTH: usize = 40;
 /// In mean pods. A tie is taken only when nothing else is left, since half of them go the other way.
 const TIE_PENALTY: f64 = 100.0;
 
+/// Which landings an eviction may have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Landing {
+    /// See [`Rehearsal::is_safe`].
+    Safe,
+    Any,
+}
+
 /// Tastes, which the search varies to reach other outcomes. Each is in mean pods.
 pub struct Order {
     /// The mean pod's CPU and memory.
@@ -59,15 +67,19 @@ impl Order {
             }
         }
         self.fill(rehearsal, &mut Seating::free());
+        self.evict_all(rehearsal, &mut Seating::free(), Landing::Any);
     }
 
-    /// Evicts for as long as some pod would land where the seating allows.
+    /// Evicts for as long as some pod would land safely where the seating allows.
     pub fn fill(&mut self, rehearsal: &mut Rehearsal, seating: &mut Seating) {
+        self.evict_all(rehearsal, seating, Landing::Safe);
+    }
+
+    fn evict_all(&mut self, rehearsal: &mut Rehearsal, seating: &mut Seating, landing: Landing) {
         let mut live: Vec<_> = (0..rehearsal.queues.len()).collect();
-        live.retain(|queue| seating.has_open_seat(rehearsal.queues[*queue].class, &rehearsal.fleet));
-        while let Some((queue, host)) = self.next(rehearsal, &mut live, seating) {
-            seating.take(rehearsal.queues[queue].class, host);
-            rehearsal.evict(queue, host);
+        live.retain(|queue| seating.has_open_seat(rehearsal.queues[*queue].kind, &rehearsal.fleet));
+        while let Some((queue, host)) = self.next(rehearsal, &mut live, seating, landing) {
+            evict_with_followers(rehearsal, seating, queue, host);
         }
     }
 
@@ -76,19 +88,23 @@ impl Order {
         rehearsal: &mut Rehearsal,
         live: &mut Vec<QueueId>,
         seating: &Seating,
+        landing: Landing,
     ) -> Option<(QueueId, HostId)> {
         let mut best: Option<(f64, QueueId, HostId)> = None;
         let (mut at, mut weighed) = (0, 0);
         while at < live.len() && weighed < WIDTH {
-            let (queue, class) = (live[at], rehearsal.queues[live[at]].class);
+            let (queue, kind @ (class, _)) = (live[at], rehearsal.queues[live[at]].kind);
             if rehearsal.is_hopeless(queue) {
                 live.remove(at);
                 continue;
             }
             at += 1;
-            let Some(forecast) = rehearsal.forecast(queue).filter(|it| seating.allows(class, it.host)) else {
+            let Some(forecast) = rehearsal.forecast(queue).filter(|it| seating.allows(kind, it.host)) else {
                 continue;
             };
+            if landing == Landing::Safe && !rehearsal.is_safe(queue, forecast.host) {
+                continue;
+            }
             if forecast.confidence == Confidence::Guess && best.is_none() {
                 return Some((queue, forecast.host));
             }
@@ -123,12 +139,28 @@ impl Order {
 /// Small pods go first, while the empty node still draws them. Large ones have nowhere else to go.
 fn seat_reserved(rehearsal: &mut Rehearsal, seating: &mut Seating, host: HostId) {
     for queue in (0..rehearsal.queues.len()).rev() {
-        let class = rehearsal.queues[queue].class;
-        while seating.is_reserved(class, host)
+        while seating.is_reserved(rehearsal.queues[queue].kind, host)
             && rehearsal.forecast(queue).is_some_and(|it| it.host == host && it.confidence != Confidence::Tied)
+            && rehearsal.is_safe(queue, host)
         {
-            seating.take(class, host);
-            rehearsal.evict(queue, host);
+            evict_with_followers(rehearsal, seating, queue, host);
+        }
+    }
+}
+
+/// The pods that must be beside this one go next, before others take their room.
+fn evict_with_followers(rehearsal: &mut Rehearsal, seating: &mut Seating, queue: QueueId, host: HostId) {
+    let followers = rehearsal.followers(queue);
+    seating.take(rehearsal.queues[queue].kind, host);
+    rehearsal.evict(queue, host);
+    for follower in followers {
+        let kind = rehearsal.queues[follower].kind;
+        if rehearsal.forecast(follower).is_some_and(|it| it.host == host)
+            && seating.allows(kind, host)
+            && rehearsal.is_safe(follower, host)
+        {
+            seating.take(kind, host);
+            rehearsal.evict(follower, host);
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::{
-    cast::{Cast, KinId, Mover, size_of},
+    cast::{Cast, KinId, Kind, Mover, size_of},
     scoring::{self, Contender},
 };
 use crate::{
@@ -24,6 +24,7 @@ pub type QueueId = usize;
 /// Replicas that the scheduler treats alike, leaving from one zone.
 pub struct Queue<'p> {
     pub class: ClassId,
+    pub kind: Kind,
     /// The last goes first.
     pub movers: Vec<Mover<'p>>,
     seats: usize,
@@ -49,12 +50,14 @@ pub struct Rehearsal<'r, 'p> {
     pub fleet: Fleet<'p>,
     /// Largest first.
     pub queues: Vec<Queue<'p>>,
+    /// The queues whose pods must be beside others.
+    pub dependent: Vec<QueueId>,
     pub evictions: Vec<(Mover<'p>, HostId)>,
     /// Each replacement that was opened, after how many evictions.
     pub openings: Vec<(usize, HostId)>,
     pub work: u64,
     /// For each class, the hosts that may still have room. It is filled when first needed.
-    seats: Vec<Option<Vec<HostId>>>,
+    pub(super) seats: Vec<Option<Vec<HostId>>>,
     homes: OrderedMap<KinId, Vec<HostId>>,
     /// By host, the replacements included.
     allocatable: Vec<[i64; 2]>,
@@ -79,7 +82,7 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
                     let at = entry.index();
                     entry.or_insert_with(|| cast.homes[mover.kin].clone());
                     let seats = classes.insert_full(mover.class).0;
-                    Queue { class: mover.class, movers: Vec::new(), seats, homes: at }
+                    Queue { class: mover.class, kind: mover.kind(), movers: Vec::new(), seats, homes: at }
                 };
                 let origin = (mover.kin, fleet.hosts[host].locus, cast.zones[host]);
                 queues.entry(origin).or_insert_with(queue).movers.push(*mover);
@@ -91,6 +94,7 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
             cast,
             work: 8 * (fleet.hosts.len() + fleet.waiting.len()) as u64,
             fleet,
+            dependent: (0..queues.len()).filter(|at| cast.level(queues[*at].class).footprint.needs_company()).collect(),
             queues,
             evictions: Vec::new(),
             seats: vec![None; classes.len()],
@@ -109,12 +113,12 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
         self.queues.iter().flat_map(|queue| queue.movers.iter().rev())
     }
 
-    /// Adds a replacement, shut.
-    pub fn launch(&mut self, shape: ShapeId) -> HostId {
+    /// Adds a replacement, shut. Its claim may name another `zone` than the shape's.
+    pub fn launch(&mut self, shape: ShapeId, zone: Option<&str>) -> HostId {
         let market = &self.cast.problem.market;
         let entry = &market.templates[market.shapes[shape].template].offerings.entries[market.shapes[shape].offering];
         let known = &self.cast.zone_names;
-        self.zones.push(known.get_index_of(entry.offering.zone()).unwrap_or(known.len()));
+        self.zones.push(known.get_index_of(zone.unwrap_or(entry.offering.zone())).unwrap_or(known.len()));
         self.allocatable.push(size_of(&entry.instance_type.allocatable));
         self.kin_by_host.push(0);
         let host = self.fleet.launch(shape);
@@ -142,6 +146,16 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
         self.fleet.recount(mover.host, mover.class, -1);
         self.find_contenders(queue);
         self.fleet.recount(mover.host, mover.class, 1);
+        self.best_contender(queue, mover)
+    }
+
+    /// The same for a pod that no longer counts where it is.
+    pub fn forecast_evicted(&mut self, queue: QueueId, mover: Mover) -> Option<Forecast> {
+        self.find_contenders(queue);
+        self.best_contender(queue, mover)
+    }
+
+    fn best_contender(&mut self, queue: QueueId, mover: Mover) -> Option<Forecast> {
         if self.contenders.len() > 1 && mover.pod.spec.spreads.is_empty() {
             self.score_kin(queue, mover.host);
         }
@@ -226,6 +240,7 @@ impl<'r, 'p> Rehearsal<'r, 'p> {
             self.fleet.hosts[destination].tenants.push((self.cast.tenant(mover.class), 1));
         }
         self.fleet.seat(destination, mover.class);
+        self.fleet.replicas.shift(mover.owner, Some(mover.host), Some(destination));
         if let Some(home) = self.homes[queue.homes].iter_mut().find(|home| **home == mover.host) {
             *home = destination;
         }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{cast::Mover, rehearsal::Rehearsal};
 use crate::{
+    OrderedMap,
     pack::Effort,
     place::{
         self,
@@ -23,23 +24,26 @@ impl<'p> Rehearsal<'_, 'p> {
     pub fn pack_the_rest(&self, effort: Effort) -> Packing<'p> {
         let mut fleet = Fleet { effort, ..self.fleet.clone() };
         let settled: Vec<_> = fleet.hosts.iter_mut().map(|host| std::mem::take(&mut host.tenants)).collect();
+        let mut waiting = OrderedMap::<_, Vec<_>>::default();
         for mover in self.remaining() {
             fleet.recount(mover.host, mover.class, -1);
+            fleet.replicas.shift(mover.owner, Some(mover.host), None);
             fleet.waiting[mover.class] += 1;
+            waiting.entry(mover.class).or_default().push(mover.owner);
         }
-        if self.remaining().next().is_some() {
+        if !waiting.is_empty() {
+            fleet.set_caps(self.remaining().filter_map(|mover| Some((mover.class, mover.owner?))));
             fleet = place::solve_waiting(&fleet);
+            fleet.drop_caps();
         }
-        let mut seats = FxHashMap::<_, Vec<_>>::default();
-        for (id, host) in fleet.hosts.iter().enumerate().rev() {
-            for (tenant, count) in &host.tenants {
-                seats.entry(tenant.class).or_default().extend(std::iter::repeat_n(id, *count as usize));
-            }
+        let mut hosts = FxHashMap::default();
+        for (class, seats) in fleet.seats_by_class() {
+            hosts.insert(class, fleet.deal(&waiting[&class], &seats).into_iter());
         }
         fleet.hosts.iter_mut().zip(settled).for_each(|(host, tenants)| host.tenants.extend(tenants));
         let mut packing = Packing { fleet, seated: Vec::new(), homeless: Vec::new() };
         for mover in self.remaining() {
-            match seats.get_mut(&mover.class).and_then(Vec::pop) {
+            match hosts.get_mut(&mover.class).and_then(Iterator::next) {
                 Some(host) => packing.seated.push((*mover, host)),
                 None => packing.homeless.push(*mover),
             }

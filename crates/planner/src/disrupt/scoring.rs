@@ -1,6 +1,7 @@
 //! How kube-scheduler's default profile ranks the nodes that could take a pod.
 //!
-//! Only cost depends on this. Where a cluster scores otherwise, pods land elsewhere and the order is planned again.
+//! Where a cluster scores otherwise, pods land elsewhere and the order is planned again. That costs money, and can put
+//! replicas together.
 
 use crate::amounts::{CPU, MEMORY};
 

@@ -118,9 +118,10 @@ impl<'p> Search<'_, 'p> {
 
     /// Keeps the move if it is the best so far. Returns sources without which another attempt would do better.
     fn attempt(&mut self, sources: Vec<HostId>, style: u64) -> Vec<HostId> {
-        let sketch = Sketch::new(self.cast, self.fleet, sources, style);
+        let toll = self.candidates.joint_toll(sources.iter().map(|host| self.cast.problem.nodes[*host].node));
+        let must_save = (self.cause == Cause::Underutilized).then_some(toll);
+        let sketch = Sketch::new(self.cast, self.fleet, sources, style, must_save);
         self.work += sketch.work;
-        let toll = self.candidates.joint_toll(sketch.sources.iter().map(|host| self.cast.problem.nodes[*host].node));
         let to_beat = self.best.as_ref().map_or(0.0, |best| best.gain * (1.0 + 1e-9));
         if self.cause == Cause::Underutilized && sketch.rest.homeless.is_empty() {
             let bought_back = sketch.bought_back();
@@ -130,8 +131,10 @@ impl<'p> Search<'_, 'p> {
         }
         let trial = sketch.finish(if self.allowance < LEAST_FOR_THOROUGH { Effort::Hasty } else { self.fleet.effort });
         self.work += trial.work;
-        let gain = trial.saving - toll;
-        if trial.homeless.is_empty() {
+        let gain = trial.saving - toll.max(trial.hazards.allowance());
+        let mut blamed: Vec<_> = trial.homeless.iter().map(|pod| pod.host).collect();
+        blamed.extend(trial.dangers(self.candidates, self.cause).into_iter().map(|(source, _)| source));
+        if blamed.is_empty() {
             if self.cause == Cause::Underutilized && gain < to_beat {
                 return Vec::new();
             }
@@ -141,8 +144,8 @@ impl<'p> Search<'_, 'p> {
             }
         }
         // Pods that compete for the same room may all be homeless, and yet some of them would fit.
-        let Trial { sources: mut culprits, homeless, .. } = trial;
-        culprits.retain(|host| homeless.is_empty() || homeless.iter().any(|pod| pod.host == *host));
+        let mut culprits = trial.sources;
+        culprits.retain(|host| blamed.is_empty() || blamed.contains(host));
         culprits.split_off(culprits.len() / 2)
     }
 }

@@ -3,6 +3,7 @@
 use super::{
     candidates::pool_of,
     cast::{Cast, Mover},
+    hazards::Hazards,
     order::Order,
     rehearsal::Rehearsal,
     rest::Packing,
@@ -10,8 +11,12 @@ use super::{
     trial::Trial,
 };
 use crate::{
+    claim::Claims,
     pack::Effort,
-    place::fleet::{Fleet, HostId},
+    place::{
+        fleet::{Fleet, HostId},
+        separation::Separation,
+    },
 };
 
 /// What packing costs, in a rehearsal's units of work.
@@ -37,11 +42,32 @@ fn price_from(fleet: &Fleet, first_new: HostId) -> f64 {
 }
 
 impl<'r, 'p> Sketch<'r, 'p> {
-    pub fn new(cast: &'r Cast<'p>, start: &Fleet<'p>, sources: Vec<HostId>, style: u64) -> Self {
+    /// Replicas that share a source are put apart, unless the move would then save no more than it `must_save`.
+    pub fn new(
+        cast: &'r Cast<'p>,
+        start: &Fleet<'p>,
+        sources: Vec<HostId>,
+        style: u64,
+        must_save: Option<f64>,
+    ) -> Self {
+        let apart = Self::with(Separation::Evicted, cast, start, sources, style);
+        let owners = &cast.problem.owners;
+        let is_gathered =
+            |mover: &Mover| mover.owner.is_some_and(|it| start.replicas.on(it, mover.host) > owners.half(it));
+        if must_save.is_some_and(|least| apart.removed - apart.bought <= least)
+            && apart.sources.iter().flat_map(|host| &cast.movers[*host]).any(is_gathered)
+        {
+            let together = Self::with(Separation::NoWorse, cast, start, apart.sources, style);
+            return Self { work: apart.work + together.work, ..together };
+        }
+        apart
+    }
+
+    fn with(separation: Separation, cast: &'r Cast<'p>, start: &Fleet<'p>, sources: Vec<HostId>, style: u64) -> Self {
         let problem = cast.problem;
         let (mut inhabited, mut work) = (start.tally.inhabited.clone(), 0);
         loop {
-            let (mut fleet, mut removed) = (start.clone(), 0.0);
+            let (mut fleet, mut removed) = (Fleet { separation, ..start.clone() }, 0.0);
             fleet.tally.inhabited.clone_from(&inhabited);
             for node in sources.iter().map(|host| problem.nodes[*host].node) {
                 for pool in problem.snapshot.pools.iter().filter(|pool| pool.name == pool_of(node)) {
@@ -92,18 +118,20 @@ impl<'r, 'p> Sketch<'r, 'p> {
     pub fn finish(self, effort: Effort) -> Trial<'p> {
         let Self { sources, style, mut rehearsal, mut order, mut rest, removed, .. } = self;
         let (first_new, work_before) = (rehearsal.fleet.hosts.len(), rehearsal.work);
-        let mut work = 0;
-        if rest.fleet.hosts.len() > first_new && rest.homeless.is_empty() {
-            if effort != Effort::Hasty {
+        let (mut work, mut hazards) = (0, Hazards::default());
+        if !rest.seated.is_empty() && rest.homeless.is_empty() {
+            if effort != Effort::Hasty && rest.fleet.hosts.len() > first_new {
                 rest = rehearsal.pack_the_rest(effort);
                 work += THOROUGH_WORK;
             }
             let rehearsed = rehearsal.evictions.len();
-            let shapes = rest.fleet.hosts[first_new..].iter().filter_map(|host| host.shape);
-            let replacements: Vec<_> = shapes.map(|shape| rehearsal.launch(shape)).collect();
-            let planned = rest.seated.iter().map(|(mover, host)| (mover.class, Some(*host)));
+            let replacements = launch(&mut rehearsal, &rest);
+            let planned = rest.seated.iter().map(|(mover, host)| (mover.kind(), Some(*host)));
             order.fill_in_turn(&mut rehearsal, &replacements, Seating::new(replacements.clone(), planned));
-            let last = rehearsal.pack_the_rest(Effort::Hasty);
+            let (last, groups) = (rehearsal.pack_the_rest(Effort::Hasty), rehearsal.groups());
+            hazards.find_gathered(&last.fleet, rehearsal.evictions.iter());
+            hazards.find_stranded(&last, &groups);
+            hazards.find_deadlocked(&groups);
             if last.homeless.is_empty() && replacements.iter().all(|host| !last.fleet.hosts[*host].tenants.is_empty()) {
                 rest = last;
             } else {
@@ -115,9 +143,20 @@ impl<'r, 'p> Sketch<'r, 'p> {
         let Packing { fleet, seated, homeless } = rest;
         let (mut evictions, mut openings) = (rehearsal.evictions, rehearsal.openings);
         open_before_use(&mut evictions, &mut openings, seated, first_new);
+        hazards.find_gathered(&fleet, evictions.iter());
         let (saving, work) = (removed - price_from(&fleet, first_new), work + rehearsal.work - work_before);
-        Trial { sources, style, fleet, first_new, evictions, openings, homeless, saving, work }
+        Trial { sources, style, fleet, first_new, evictions, openings, homeless, hazards, saving, work }
     }
+}
+
+/// Adds the packing's new nodes. Replicas score best away from their own zones, so the claims' choice of zones matters.
+fn launch(rehearsal: &mut Rehearsal, rest: &Packing) -> Vec<HostId> {
+    let mut claims = Vec::new();
+    if rest.seated.iter().any(|(mover, _)| mover.owner.is_some()) {
+        claims = Claims::new(&rest.fleet).of_new_hosts();
+    }
+    let shapes = rest.fleet.hosts.iter().filter_map(|host| host.shape).enumerate();
+    shapes.map(|(at, shape)| rehearsal.launch(shape, claims.get(at).map(|claim| claim.zone.as_str()))).collect()
 }
 
 fn open_before_use<'p>(

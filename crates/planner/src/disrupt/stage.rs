@@ -10,7 +10,10 @@ use super::{
     moves::Moves,
     search::{Found, Search, WORK},
 };
-use crate::place::fleet::{Fleet, HostId};
+use crate::place::{
+    fleet::{Fleet, HostId},
+    separation::Separation,
+};
 
 /// A move is rolled back as one, and evicts one pod at a time. These keep both in bounds.
 const MOST_NODES_IN_MOVE: usize = 100;
@@ -87,6 +90,8 @@ impl<'s, 'p> Stage<'s, 'p> {
         self.fleet = trial.fleet;
         // No move may depend on another's replacements, which could be rolled back.
         self.fleet.hosts.truncate(trial.first_new);
+        self.fleet.replicas.truncate(trial.first_new);
+        self.fleet.separation = Separation::NoWorse;
         self.fleet.hosts.iter_mut().for_each(|host| host.tenants.clear());
         self.fleet.levels.fill(0);
     }

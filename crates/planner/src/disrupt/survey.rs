@@ -4,7 +4,11 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::{candidates::Candidates, cast::Cast, worth::Appraiser};
+use super::{
+    candidates::Candidates,
+    cast::{Cast, Kind},
+    worth::Appraiser,
+};
 use crate::{
     OrderedMap,
     occupancy::Occupancy,
@@ -63,7 +67,7 @@ struct Room<'c, 'p> {
     /// By class and locus, how many of its hosts are too full.
     passed: FxHashMap<(ClassId, LocusId), usize>,
     /// By host, the pods that it has taken.
-    guests: Vec<Vec<ClassId>>,
+    guests: Vec<Vec<Kind>>,
 }
 
 impl<'c, 'p> Room<'c, 'p> {
@@ -80,30 +84,32 @@ impl<'c, 'p> Room<'c, 'p> {
     /// Moves all the host's pods to other nodes, or none.
     fn absorb(&mut self, source: HostId) -> bool {
         let (cast, was_shut) = (self.cast, self.fleet.is_shut(source));
-        let mut classes: Vec<_> = cast.movers[source].iter().map(|mover| mover.class).collect();
-        classes.extend(&self.guests[source]);
-        classes.sort_by_key(|class| {
+        let mut pods: Vec<_> = cast.movers[source].iter().map(|mover| mover.kind()).collect();
+        pods.extend(&self.guests[source]);
+        pods.sort_by_key(|(class, _)| {
             let footprint = &cast.level(*class).footprint;
             (footprint.needs_company(), Reverse(footprint.requests.bulk()))
         });
         self.fleet.set_shut(source, true);
-        classes.iter().for_each(|class| self.fleet.recount(source, *class, -1));
-        let mut seated: Vec<(HostId, ClassId, Occupancy)> = Vec::new();
+        pods.iter().for_each(|(class, _)| self.fleet.recount(source, *class, -1));
+        let mut seated: Vec<(HostId, Kind, Occupancy)> = Vec::new();
         let mut cursors = Vec::new();
-        for &class in &classes {
-            let Some(host) = self.find(class, &mut cursors) else { break };
-            seated.push((host, class, self.fleet.hosts[host].occupancy.clone()));
+        for &kind @ (class, owner) in &pods {
+            let Some(host) = self.find(kind, &mut cursors) else { break };
+            seated.push((host, kind, self.fleet.hosts[host].occupancy.clone()));
             self.fleet.seat(host, class);
+            self.fleet.replicas.shift(owner, Some(source), Some(host));
         }
-        if seated.len() == classes.len() {
-            seated.iter().for_each(|(host, class, _)| self.guests[*host].push(*class));
+        if seated.len() == pods.len() {
+            seated.iter().for_each(|(host, kind, _)| self.guests[*host].push(*kind));
             return true;
         }
-        for (host, class, occupancy) in seated.iter().rev() {
+        for (host, (class, owner), occupancy) in seated.iter().rev() {
             self.fleet.hosts[*host].occupancy.clone_from(occupancy);
             self.fleet.recount(*host, *class, -1);
+            self.fleet.replicas.shift(*owner, Some(*host), Some(source));
         }
-        classes.iter().for_each(|class| self.fleet.recount(source, *class, 1));
+        pods.iter().for_each(|(class, _)| self.fleet.recount(source, *class, 1));
         self.fleet.set_shut(source, was_shut);
         // A cursor may have passed hosts that have room again.
         for (key, from) in cursors.into_iter().rev() {
@@ -117,7 +123,7 @@ impl<'c, 'p> Room<'c, 'p> {
     }
 
     /// Notes in `cursors` where each one that it moves had been.
-    fn find(&mut self, class: ClassId, cursors: &mut Vec<((ClassId, LocusId), usize)>) -> Option<HostId> {
+    fn find(&mut self, kind @ (class, _): Kind, cursors: &mut Vec<((ClassId, LocusId), usize)>) -> Option<HostId> {
         let (fleet, level) = (&self.fleet, self.cast.level(class));
         let floors = fleet.tally.floors(level, &[]);
         let allowed =
@@ -125,7 +131,8 @@ impl<'c, 'p> Room<'c, 'p> {
         let first = allowed.filter_map(|(locus, hosts)| {
             let passed = self.passed.entry((class, *locus)).or_default();
             let full = hosts[*passed..].iter().take_while(|host| fleet.room_on(**host, level) == 0).count();
-            let found = hosts.get(*passed + full).copied();
+            let suits = |host: &HostId| !fleet.would_gather(kind, *host) && fleet.room_on(*host, level) > 0;
+            let found = hosts[*passed + full..].iter().copied().find(suits);
             if full > 0 && !level.footprint.needs_company() {
                 cursors.push(((class, *locus), *passed));
                 *passed += full;

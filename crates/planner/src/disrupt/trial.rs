@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tenon_model::{Cause, ClaimSpec, MinValuesPolicy, Node, Objection, keys};
 
-use super::{candidates::Candidates, cast::Mover};
+use super::{candidates::Candidates, cast::Mover, hazards::Hazards};
 use crate::{
-    claim::{Claims, Thrift},
+    claim::{Claims, Thrift, type_count},
     place::fleet::{Fleet, HostId},
 };
 
@@ -24,6 +24,7 @@ pub struct Trial<'p> {
     /// Each replacement, with the number of evictions after which it opens.
     pub openings: Vec<(usize, HostId)>,
     pub homeless: Vec<Mover<'p>>,
+    pub hazards: Hazards,
     pub saving: f64,
     pub work: u64,
 }
@@ -48,9 +49,7 @@ impl<'p> Trial<'p> {
             most_spot_types: (cause == Cause::Underutilized && from_spot && self.sources.len() == 1)
                 .then_some(SPOT_TO_SPOT_TYPES),
         };
-        let mut claims = Claims::for_replacements(&self.fleet, thrift);
-        let new = self.fleet.hosts[self.first_new..].iter();
-        let claims: Vec<_> = new.filter_map(|host| Some(claims.claim(host, host.shape?))).collect();
+        let claims = Claims::for_replacements(&self.fleet, thrift).of_new_hosts();
 
         let spot = claims.iter().filter(|claim| from_spot && claim.capacity_type == keys::SPOT);
         let fewest_spot_types = spot.map(|claim| type_count(claim)).min();
@@ -66,11 +65,24 @@ impl<'p> Trial<'p> {
             }
             _ => (self.saving < needed).then_some(Objection::SavesTooLittle { needed }),
         };
-        (claims, objection)
+        (claims, objection.or_else(|| self.dangers(candidates, cause).into_iter().next().map(|(_, danger)| danger)))
     }
-}
 
-fn type_count(claim: &ClaimSpec) -> usize {
-    let types = claim.requirements.iter().find(|each| each.requirement.key == keys::INSTANCE_TYPE);
-    types.map_or(0, |each| each.requirement.values.len())
+    /// The hazards that rule the move out, each with a source that is to blame.
+    pub fn dangers(&self, candidates: &Candidates, cause: Cause) -> Vec<(HostId, Objection)> {
+        let problem = self.fleet.problem;
+        let mut dangers = self.hazards.objections.clone();
+        dangers.retain(|(host, danger)| {
+            let has_deadline = candidates.standing(problem.nodes[*host].node).is_some_and(|(it, _)| it.has_deadline);
+            !(cause == Cause::Drifted && has_deadline && matches!(danger, Objection::MustLeaveTogether { .. }))
+        });
+        // Among several nodes, those that gather nothing would pay for the one that does.
+        let pays = self.sources.len() == 1 && self.saving > self.hazards.allowance();
+        if cause == Cause::Underutilized && !pays {
+            for (owner, (source, _)) in &self.hazards.gathered {
+                dangers.push((*source, Objection::GathersReplicas { owner: problem.owners.name(*owner).clone() }));
+            }
+        }
+        dangers
+    }
 }

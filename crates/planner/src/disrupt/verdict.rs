@@ -46,7 +46,8 @@ pub fn verdict(snapshot: &Snapshot, plan: &Plan, review: &Review, disruption: &D
         }
     }
     let sources = vec![stage.hosts[node.name.as_str()]];
-    let trial = Sketch::new(&cast, &stage.fleet, sources, snapshot.seed).finish(stage.fleet.effort);
+    let must_save = (cause == Cause::Underutilized).then(|| stage.candidates.toll(node));
+    let trial = Sketch::new(&cast, &stage.fleet, sources, snapshot.seed, must_save).finish(stage.fleet.effort);
     if let Some(mover) = trial.homeless.first() {
         return Verdict::NoRoom {
             pod: mover.pod.name.clone(),
@@ -57,6 +58,6 @@ pub fn verdict(snapshot: &Snapshot, plan: &Plan, review: &Review, disruption: &D
     let alternative = Alternative { launch, saving: trial.saving, evictions: trial.evictions.len() };
     match (objection, over_budget) {
         (None, Some(over_budget)) => over_budget,
-        _ => Verdict::Declined { alternative, objection: objection.unwrap_or(Objection::Outbid) },
+        (objection, _) => Verdict::Declined { alternative, objection: objection.unwrap_or(Objection::Outbid) },
     }
 }

@@ -7,9 +7,12 @@ use std::{cmp::Reverse, collections::VecDeque, rc::Rc};
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
+use tenon_model::NodeStage;
 
 use super::{
+    company::Follower,
     fleet::{ClassId, Fleet, HostId, Tenant},
+    separation::{ALLOWANCE, Separation},
     sites::{Site, SiteCache, Sites},
 };
 use crate::{
@@ -45,17 +48,22 @@ struct Assigner<'f, 'p> {
     /// By counter, the classes that wait to be near its pods: each one's axis, and the loci where it could follow.
     suitors: FxHashMap<CounterId, Vec<(AxisId, Vec<LocusId>)>>,
     tickets: OrderedMap<(Tenant, usize), Ticket>,
+    /// The waiting pods ask for more than all hosts have left.
+    must_buy: bool,
 }
 
 pub fn assign(fleet: &mut Fleet, classes: &[ClassId], rations: Rations) -> Vec<Ticket> {
-    let mut waiting: Vec<_> = classes.iter().copied().filter(|class| fleet.waiting[*class] > 0).collect();
+    let mut waiting =
+        fleet.followers_first(classes.iter().copied().filter(|class| fleet.waiting[*class] > 0).collect());
     let mut requests = waiting.iter().map(|class| &fleet.level(fleet.tenant(*class)).footprint.requests);
     let Some(mut least) = requests.next().cloned() else { return Vec::new() };
     requests.for_each(|other| least.lower_to(other));
-    let roomy = (0..fleet.hosts.len()).filter(|host| least.fits_in(&fleet.hosts[*host].occupancy.free)).collect();
+    let roomy: Vec<_> =
+        (0..fleet.hosts.len()).filter(|host| least.fits_in(&fleet.hosts[*host].occupancy.free)).collect();
+    let must_buy = exceeds_room(fleet, &waiting, &roomy);
     let sites = SiteCache::without(fleet.closed_lanes.clone());
     let (too_full, contested, suitors, tickets) = Default::default();
-    let mut assigner = Assigner { fleet, rations, sites, roomy, too_full, contested, suitors, tickets };
+    let mut assigner = Assigner { fleet, rations, sites, roomy, too_full, contested, suitors, tickets, must_buy };
     while !waiting.is_empty() {
         let before = assigner.fleet.unplaced();
         assigner.contested.clear();
@@ -69,10 +77,29 @@ pub fn assign(fleet: &mut Fleet, classes: &[ClassId], rations: Rations) -> Vec<T
     assigner.tickets.into_values().collect()
 }
 
+fn exceeds_room(fleet: &Fleet, classes: &[ClassId], hosts: &[HostId]) -> bool {
+    let (mut wanted, mut free) = (fleet.problem.demand.dimensions.zero(), fleet.problem.demand.dimensions.zero());
+    for &class in classes {
+        wanted.add(&fleet.level(fleet.tenant(class)).footprint.requests, fleet.waiting[class].into());
+    }
+    hosts.iter().for_each(|host| free.add(&fleet.hosts[*host].occupancy.free, 1));
+    !wanted.fits_in(&free)
+}
+
+/// Whether pods may take room that is beyond the cap on their replicas.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Overflow {
+    Never,
+    /// If no node is to be bought for them instead.
+    AsLastResort,
+}
+
 /// A lazy walk over the hosts that sorts those with room by site.
 struct Vacancies {
     next: usize,
     by_site: Vec<VecDeque<HostId>>,
+    /// By site, the hosts that have room, and all the replicas that the cap allows.
+    at_cap: Vec<Vec<HostId>>,
 }
 
 impl<'p> Assigner<'_, 'p> {
@@ -81,16 +108,10 @@ impl<'p> Assigner<'_, 'p> {
         loop {
             let tenant = self.fleet.tenant(class);
             let level = self.fleet.level(tenant);
-            self.admit(tenant, level, 0);
-            let mut from = 0;
-            while level.footprint.needs_company() && self.fleet.waiting[class] > 0 {
-                let Some(host) = self.fleet.seat_with_company(tenant, &self.roomy[from..]) else { break };
-                if self.roomy.last() < Some(&host) {
-                    self.roomy.push(host);
-                }
-                from = self.roomy.partition_point(|earlier| *earlier < host);
-                self.admit(tenant, level, from);
+            if level.footprint.needs_company() {
+                self.admit_with_company(tenant);
             }
+            self.admit(tenant, 0, Overflow::AsLastResort);
             if self.fleet.waiting[class] == 0 || self.rations.get(&class) == Some(&0) {
                 return false;
             }
@@ -108,15 +129,41 @@ impl<'p> Assigner<'_, 'p> {
         }
     }
 
+    /// Each party's followers take their room at once, or the next party could take it from them.
+    fn admit_with_company(&mut self, tenant: Tenant) {
+        let level = self.fleet.level(tenant);
+        // The first of its kind could go anywhere, but decides where all the others must go.
+        if !level.footprint.company().all(|counter| self.fleet.tally.is_first(level, counter)) {
+            self.admit(tenant, 0, Overflow::Never);
+        }
+        let mut from = 0;
+        while self.fleet.waiting[tenant.class] > 0 {
+            let Some((host, followers)) = self.fleet.seat_with_company(tenant, &self.roomy, from) else { break };
+            if self.roomy.last() < Some(&host) {
+                self.roomy.push(host);
+            }
+            from = self.roomy.partition_point(|earlier| *earlier < host);
+            for Follower { tenant, overflows, .. } in followers {
+                self.admit(tenant, from, if overflows { Overflow::AsLastResort } else { Overflow::Never });
+            }
+        }
+    }
+
     /// Looks at the hosts from position `from` in `roomy`.
-    fn admit(&mut self, tenant: Tenant, level: &'p Level, from: usize) {
-        let problem = self.fleet.problem;
+    fn admit(&mut self, tenant: Tenant, from: usize, overflow: Overflow) {
+        if self.fleet.waiting[tenant.class] == 0 {
+            return;
+        }
+        let (problem, level) = (self.fleet.problem, self.fleet.level(tenant));
         let sites = self.sites.get(problem, level.new_nodes, &level.axes);
         let offers = self.best_offers(&sites, level);
         let launchable = self.launchable(tenant, level);
         let tallies = &problem.demand.classes[tenant.class].tallies;
-        let mut vacancies =
-            Vacancies { next: self.first_roomy(level).max(from), by_site: vec![VecDeque::new(); sites.all.len()] };
+        let mut vacancies = Vacancies {
+            next: self.first_roomy(level).max(from),
+            by_site: vec![VecDeque::new(); sites.all.len()],
+            at_cap: vec![Vec::new(); sites.all.len()],
+        };
         let mut open = Vec::new();
         // One pod at a time, so as not to take the turn of a class that can use fewer domains.
         let takes_turns = !level.rules.is_empty() && tallies.iter().any(|counter| self.contested.contains(counter));
@@ -132,21 +179,44 @@ impl<'p> Assigner<'_, 'p> {
             let step = if level.axes.is_empty() { self.fleet.waiting[tenant.class] } else { 1 };
 
             if let Some((host, room)) =
-                open.iter().find_map(|(_, site)| self.vacancy(&mut vacancies, &sites, *site, level))
+                open.iter().find_map(|(_, site)| self.vacancy(&mut vacancies, &sites, *site, tenant))
             {
                 self.fleet.tally.rely_on(level, &floors);
                 self.fleet.place(host, tenant, room.min(step));
                 continue;
             }
             let ranked = open.iter().filter_map(|&(crowding, site)| {
-                offers[site].map(|(rank, price)| {
-                    (self.stranded(tallies, sites.all[site].locus), Reverse(rank), crowding, price.to_bits(), site)
-                })
+                let ((rank, price), locus) = (offers[site]?, sites.all[site].locus);
+                let is_zoneless = problem.is_zoneless(locus, &level.axes);
+                Some((self.stranded(tallies, locus), Reverse(rank), is_zoneless, crowding, price.to_bits(), site))
             });
+            let best = ranked.min().map(|(.., price, site)| (f64::from_bits(price), site));
+            let is_cheap = best.is_some_and(|(price, _)| price <= ALLOWANCE);
+            let mut at_cap = open.iter().flat_map(|(_, site)| &vacancies.at_cap[*site]).copied();
+            let takes_more =
+                |host: &HostId| !(is_cheap && self.holds_cap(*host)) && self.fleet.room_on(*host, level) > 0;
+            if overflow == Overflow::AsLastResort
+                && let Some(host) = at_cap.find(takes_more)
+            {
+                self.fleet.tally.rely_on(level, &floors);
+                self.fleet.place(host, tenant, self.fleet.room_on(host, level).min(step));
+                continue;
+            }
             let pods = self.rations.get(&tenant.class).map_or(step, |ration| step.min(*ration));
-            let Some((.., site)) = ranked.min().filter(|_| pods > 0) else { return };
+            let Some((_, site)) = best.filter(|_| pods > 0) else { return };
             self.fleet.tally.rely_on(level, &floors);
             self.issue(tenant, &sites, site, pods);
+        }
+    }
+
+    /// Whether a replica that is planned for a new node would get there, although this host has room for it.
+    fn holds_cap(&self, host: HostId) -> bool {
+        match self.fleet.problem.nodes.get(host) {
+            // A booting node's spare room is nominated to other pods if there are enough of them.
+            Some(existing) if self.fleet.separation == Separation::Pending => {
+                existing.node.stage == NodeStage::Booting && self.must_buy
+            }
+            _ => true,
         }
     }
 
@@ -167,7 +237,11 @@ impl<'p> Assigner<'_, 'p> {
         let (problem, alone) = (self.fleet.problem, level.footprint.alone());
         let sites = self.sites.get(problem, problem.demand.classes[tenant.class].bare().new_nodes, &level.axes);
         let has_offer = |site: &&Site| problem.market.offers(&site.lanes, &alone, &self.fleet.budget).next().is_some();
-        sites.all.iter().filter(has_offer).map(|site| site.locus).collect()
+        let mut loci: Vec<_> = sites.all.iter().filter(has_offer).map(|site| site.locus).collect();
+        if !loci.iter().all(|locus| problem.is_zoneless(*locus, &level.axes)) {
+            loci.retain(|locus| !problem.is_zoneless(*locus, &level.axes));
+        }
+        loci
     }
 
     /// For each site, the rank and the price of the first node that would be bought for one such pod.
@@ -198,13 +272,16 @@ impl<'p> Assigner<'_, 'p> {
         *next
     }
 
-    fn vacancy(&self, vacancies: &mut Vacancies, sites: &Sites, site: usize, level: &Level) -> Option<(HostId, u32)> {
+    fn vacancy(&self, vacancies: &mut Vacancies, sites: &Sites, site: usize, tenant: Tenant) -> Option<(HostId, u32)> {
+        let level = self.fleet.level(tenant);
         loop {
             while let Some(&host) = vacancies.by_site[site].front() {
-                match self.fleet.room_on(host, level) {
-                    0 => vacancies.by_site[site].pop_front(),
-                    room => return Some((host, room)),
-                };
+                match (self.fleet.room_on(host, level), self.fleet.room_under_cap(Some(host), tenant)) {
+                    (0, _) => {}
+                    (_, 0) => vacancies.at_cap[site].push(host),
+                    (room, under_cap) => return Some((host, room.min(under_cap))),
+                }
+                vacancies.by_site[site].pop_front();
             }
             let host = *self.roomy.get(vacancies.next)?;
             vacancies.next += 1;

@@ -150,7 +150,7 @@ impl<'p> Fleet<'p> {
         let mut party = Vec::new();
         self.gather(member, host, mates, MAX_CHAIN, &mut party);
         let tenants: Vec<_> = party.iter().map(|(tenant, _)| *tenant).collect();
-        if self.existing_seat(&tenants, &[host]).is_none() {
+        if self.seats_on(&tenants, host).is_none() {
             return false;
         }
         companions.kept_out_of_turn.extend(party.iter().map(|(_, pod)| &raw const **pod));
@@ -186,7 +186,20 @@ impl<'p> Fleet<'p> {
         self.tally.rely_on(level, &self.tally.floors(level, &[]));
         self.occupy(host, tenant, 1);
         self.count_in(self.hosts[host].locus, tenant.class, 1);
+        self.replicas.shift(self.problem.owners.of(pod), None, Some(host));
         self.kept.push((pod, host));
+    }
+
+    /// By class, the pending pods that were not kept.
+    pub fn not_kept(&self) -> Vec<Vec<&'p Pod>> {
+        let kept: FxHashSet<_> = self.kept.iter().map(|(pod, _)| &raw const **pod).collect();
+        let is_waiting = |pod: &&Pod| !kept.contains(&&raw const **pod);
+        self.problem
+            .demand
+            .classes
+            .iter()
+            .map(|class| class.pods.iter().copied().filter(is_waiting).collect())
+            .collect()
     }
 
     fn without_preferences(&self, class: ClassId) -> Tenant {

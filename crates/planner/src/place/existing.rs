@@ -8,9 +8,13 @@ use tenon_model::{Node, Pod};
 
 use super::{
     fleet::{Fleet, Host, HostId},
+    separation::Separation,
     tally::Tally,
 };
-use crate::{amounts::Amounts, demand::counters::CounterId, occupancy::Occupancy, pack::Effort, problem::Problem};
+use crate::{
+    amounts::Amounts, demand::counters::CounterId, occupancy::Occupancy, owners::ReplicaCounts, pack::Effort,
+    problem::Problem,
+};
 
 impl<'p> Fleet<'p> {
     pub fn new(problem: &'p Problem<'p>) -> Self {
@@ -28,6 +32,9 @@ impl<'p> Fleet<'p> {
             waiting: classes.iter().map(|class| class.pods.len() as u32).collect(),
             levels: vec![0; classes.len()],
             kept: Vec::new(),
+            separation: Separation::Pending,
+            caps: Default::default(),
+            replicas: ReplicaCounts::new(&problem.owners),
         };
         let mut counting = FxHashMap::default();
         for (host, existing) in problem.nodes.iter().enumerate() {

@@ -1,14 +1,18 @@
 //! The nodes, existing and planned, and the pods that the search has put on them so far.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, rc::Rc};
 
 use fixedbitset::FixedBitSet;
 use tenon_model::{Pod, Reason};
 
-use super::tally::Tally;
+use super::{
+    separation::{Caps, Separation},
+    tally::Tally,
+};
 use crate::{
     demand::{HostRule, Level},
     occupancy::Occupancy,
+    owners::ReplicaCounts,
     pack::Effort,
     problem::Problem,
     supply::{LaneId, ShapeId, budget::Budget, loci::LocusId},
@@ -54,6 +58,11 @@ pub struct Fleet<'p> {
     pub levels: Vec<usize>,
     /// Pods that stay on the node that an earlier plan chose; they are not among that host's `tenants`.
     pub kept: Vec<(&'p Pod, HostId)>,
+    pub separation: Separation,
+    /// On the waiting pods.
+    pub caps: Rc<Caps>,
+    /// It counts the hosts' `tenants` only once they have been dealt.
+    pub replicas: ReplicaCounts<'p>,
 }
 
 impl<'p> Fleet<'p> {

@@ -30,7 +30,8 @@ pub fn settle_all(mut start: Fleet) -> Fleet {
     let shortfall = |fleet: &Fleet| -> Vec<u32> {
         bands.iter().map(|band| band.iter().map(|class| fleet.waiting[*class]).sum()).collect()
     };
-    for (step, concede) in [take_turns, drop_preferences, keep_to_inhabited_domains].into_iter().enumerate() {
+    let concessions = [take_turns, let_replicas_share_nodes, drop_preferences, keep_to_inhabited_domains];
+    for (step, concede) in concessions.into_iter().enumerate() {
         if !concede(&mut start, &best) {
             continue;
         }
@@ -59,6 +60,10 @@ pub fn settle_all(mut start: Fleet) -> Fleet {
 /// one priority after another, so the first needs no change.
 fn take_turns(_start: &mut Fleet, _best: &Fleet) -> bool {
     true
+}
+
+fn let_replicas_share_nodes(start: &mut Fleet, _best: &Fleet) -> bool {
+    start.drop_caps()
 }
 
 fn drop_preferences(start: &mut Fleet, _best: &Fleet) -> bool {

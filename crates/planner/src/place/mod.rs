@@ -2,11 +2,14 @@
 
 mod assign;
 mod company;
+mod deal;
 mod earlier;
 mod existing;
 pub mod fleet;
 mod limits;
 mod parcels;
+pub mod separation;
+mod sharing;
 pub mod sites;
 pub mod tally;
 
@@ -23,6 +26,14 @@ pub fn solve<'p>(start: &Fleet<'p>) -> Fleet<'p> {
     solve_after(start, |fleet| {
         fleet.uses_parcels = true;
         fleet.keep_earlier_plan();
+        let owners = &fleet.problem.owners;
+        if !owners.is_empty() {
+            let waiting = fleet.not_kept().into_iter().enumerate();
+            fleet.set_caps(
+                waiting
+                    .flat_map(|(class, pods)| pods.into_iter().filter_map(move |pod| Some((class, owners.of(pod)?)))),
+            );
+        }
     })
 }
 
@@ -65,15 +76,19 @@ fn solve_after<'p>(start: &Fleet<'p>, prepare: impl Fn(&mut Fleet<'p>)) -> Fleet
 /// Assigns and packs once, and returns each ticket with the number of its pods that got a node.
 fn round(fleet: &mut Fleet, classes: &[ClassId], rations: Rations) -> Vec<(Ticket, u32)> {
     let tickets = assign::assign(fleet, classes, rations);
-    let orders: Vec<_> = tickets
-        .iter()
-        .map(|Ticket { tenant, lanes, pods }| Order { footprint: &fleet.level(*tenant).footprint, lanes, pods: *pods })
-        .collect();
+    let capped = sharing::capped(fleet, &tickets);
+    let mut orders = Vec::with_capacity(tickets.len());
+    for (Ticket { tenant, lanes, pods }, capped) in tickets.iter().zip(&capped) {
+        let footprint = capped.as_ref().map_or(&fleet.level(*tenant).footprint, |capped| &capped.footprint);
+        orders.push(Order { footprint, lanes, pods: *pods });
+    }
     let problem = fleet.problem;
     let mut packed = vec![0; tickets.len()];
     let plain = pack::pack(&problem.market, &orders, fleet.budget.clone(), fleet.sparing, fleet.effort);
     let parcelled = fleet.uses_parcels.then(|| parcels::repack(fleet, &tickets, &orders, &plain));
-    for bin in parcelled.flatten().unwrap_or(plain) {
+    let mut bins = parcelled.flatten().unwrap_or(plain);
+    sharing::lift_dear_caps(fleet, &tickets, &capped, &mut bins);
+    for bin in bins {
         let host = fleet.launch(bin.shape);
         for (ticket, pods) in bin.load {
             fleet.lodge(host, tickets[ticket].tenant, pods);

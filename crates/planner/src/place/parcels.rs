@@ -32,7 +32,7 @@ struct Parcel<'t> {
 /// Packs the orders again with parcels, if that is about as good as the `plain` packing.
 pub fn repack(fleet: &Fleet, tickets: &[Ticket], orders: &[Order], plain: &[Bin]) -> Option<Vec<Bin>> {
     let mut groups = OrderedMap::<&FixedBitSet, Vec<usize>>::default();
-    for (id, ticket) in tickets.iter().enumerate().filter(|(_, ticket)| is_dealt(fleet, ticket)) {
+    for (id, ticket) in tickets.iter().enumerate().filter(|(id, ticket)| is_dealt(fleet, ticket, &orders[*id])) {
         groups.entry(&ticket.lanes).or_default().push(id);
     }
     let mut rest: Vec<_> = orders.iter().map(|order| Order { ..*order }).collect();
@@ -57,9 +57,9 @@ pub fn repack(fleet: &Fleet, tickets: &[Ticket], orders: &[Order], plain: &[Bin]
     (pods == plain_pods && cost <= plain_cost * PREMIUM).then_some(bins)
 }
 
-fn is_dealt(fleet: &Fleet, ticket: &Ticket) -> bool {
+fn is_dealt(fleet: &Fleet, ticket: &Ticket, order: &Order) -> bool {
     let spreads = &fleet.problem.demand.classes[ticket.tenant.class].spec.spreads;
-    let Footprint { rules, marks, .. } = &fleet.level(ticket.tenant).footprint;
+    let Footprint { rules, marks, .. } = order.footprint;
     rules.is_empty() && marks.is_empty() && spreads.iter().any(|each| each.required && each.topology_key != HOSTNAME)
 }
 

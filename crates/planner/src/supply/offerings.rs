@@ -63,7 +63,14 @@ impl<'a> Offerings<'a> {
 
         entries.sort_unstable_by(|a, b| {
             let ties = |entry: &Entry<'a>| {
-                (entry.type_id, &entry.offering.labels, entry.offering.reservation.as_ref().map(|held| &held.id))
+                // A node in no zone would be one more domain for every spread over zones.
+                let is_zoneless = entry.offering.zone() == keys::NO_ZONE;
+                (
+                    entry.type_id,
+                    is_zoneless,
+                    &entry.offering.labels,
+                    entry.offering.reservation.as_ref().map(|held| &held.id),
+                )
             };
             a.offering.price.total_cmp(&b.offering.price).then_with(|| ties(a).cmp(&ties(b)))
         });

@@ -252,6 +252,24 @@ fn objected(objection: Objection, pool: &str, outlook: &Outlook) -> Stay {
             "the types that could replace it do not meet the pool's minValues".into(),
             "lower minValues, or pass --min-values-policy BestEffort".into(),
         ),
+        Objection::GathersReplicas { owner } => Stay(
+            "GathersReplicas",
+            format!("without it, most replicas of {owner} would be on one node"),
+            "allow smaller types, or give the replicas a preferred affinity to each other by host name".into(),
+        ),
+        Objection::StrandsPod { pod } => Stay(
+            "StrandsPod",
+            format!("kube-scheduler would put the pods that {pod} must be beside on a node with no room for it"),
+            "make that affinity preferred, or move the pods by hand".into(),
+        ),
+        Objection::MustLeaveTogether { pod, pods, budget } => Stay(
+            "MustLeaveTogether",
+            format!(
+                "pod {pod} is one of {pods} that must share a node, so they can only leave together, and \
+                 PodDisruptionBudget {budget} allows fewer evictions"
+            ),
+            format!("make their affinity preferred, or let the budget allow {pods} evictions"),
+        ),
         Objection::Outbid => Stay(
             "Outbid",
             "other moves need its room, or the room that its pods would take".into(),

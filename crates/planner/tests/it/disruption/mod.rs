@@ -6,7 +6,9 @@ mod consolidation;
 mod drift;
 mod node_names;
 mod properties;
+mod replicas;
 mod savings;
+mod together;
 mod verdicts;
 
 use tenon_checker::check_disruption;

@@ -9,7 +9,7 @@ fn verdict(snapshot: &Snapshot, review: &Review) -> Verdict {
 }
 
 #[track_caller]
-fn objection(snapshot: &Snapshot, review: &Review) -> Objection {
+pub fn objection(snapshot: &Snapshot, review: &Review) -> Objection {
     match verdict(snapshot, review) {
         Verdict::Declined { objection, .. } => objection,
         other => panic!("{other:?}"),

@@ -30,8 +30,8 @@ pub async fn each_pod_moves_once_within_the_budget(story: Story<'_>) -> Result<(
 pub async fn a_failed_replacement_evicts_nothing(story: Story<'_>) -> Result<()> {
     let (pods, claims, nodes) =
         (story.watch("Pod").await?, story.watch("NodeClaim").await?, story.watch("Node").await?);
-    story.apply([story.deployment("ledger", 2, "1"), story.pool(&["4"], "Never")]).await?;
-    pods.skip_to("the pods to run", are_up(2)).await?;
+    story.apply([story.deployment("ledger", 1, "1"), story.pool(&["4"], "Never")]).await?;
+    pods.skip_to("the pod to run", are_up(1)).await?;
     let old = claims.until("one claim", are_up(1)).await?.remove(0);
 
     story.edit_pool(json!({"template": {"metadata": {"labels": {UNHEALTHY_LABEL.0: UNHEALTHY_LABEL.1}}}})).await?;
@@ -45,6 +45,9 @@ pub async fn a_failed_replacement_evicts_nothing(story: Story<'_>) -> Result<()>
     let is_unmarked = |claims: &[Value]| are_up(1)(claims) && condition(&claims[0], "DisruptionReason").is_null();
     assert_eq!(name(&claims.until("the condition to go", is_unmarked).await?[0]), name(&old));
     assert_eq!(claims.count(), 2);
-    assert!(pods.moments().iter().all(|pods| are_up(2)(pods)));
+    assert!(pods.moments().iter().all(|pods| are_up(1)(pods)));
     Ok(())
 }
+
+#[path = "placement.rs"]
+mod placement;
