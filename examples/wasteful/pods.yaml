@@ -7,21 +7,21 @@ items:
     metadata:
       name: web-0
       labels: {app: web}
-      ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]
+      ownerReferences: [{kind: ReplicaSet, name: shop, controller: true}]
     spec: {nodeName: web-a, containers: [{name: main, resources: {requests: {cpu: 2500m, memory: 2Gi}}}]}
   - apiVersion: v1
     kind: Pod
     metadata:
       name: web-1
       labels: {app: web}
-      ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]
+      ownerReferences: [{kind: ReplicaSet, name: blog, controller: true}]
     spec: {nodeName: web-a, containers: [{name: main, resources: {requests: {cpu: 2500m, memory: 2Gi}}}]}
   - apiVersion: v1
     kind: Pod
     metadata:
       name: web-2
       labels: {app: web}
-      ownerReferences: [{kind: ReplicaSet, name: web, controller: true}]
+      ownerReferences: [{kind: ReplicaSet, name: wiki, controller: true}]
     spec: {nodeName: web-b, containers: [{name: main, resources: {requests: {cpu: 2500m, memory: 2Gi}}}]}
   - apiVersion: v1
     kind: Pod

@@ -16,7 +16,7 @@ fn fullest_node(plan: &Value) -> usize {
 fn max_pods_applies_even_beside_a_namesake_of_another_kind() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    write(folder, "classes.json", json!([ec2_class(10), aks_class(15), tiny_pods(30)]));
+    write(folder, "classes.json", json!([ec2_class(10), aks_class(15), tiny_pods(60)]));
     for (provider, class, most) in [("aws", ec2_class(0), 10), ("azure", aks_class(0), 15)] {
         write(folder, "pool.json", pool_of(&class));
         for flags in [String::new(), format!(" --catalog {provider}")] {
