@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use tenon_model::{DaemonSet, Launch, Move, Node, NodeStage, ObjectName, Plan, Pod, PodSpec, Snapshot, Text, keys};
+use tenon_model::{DaemonSet, Launch, Move, Node, NodeStage, Plan, Pod, Snapshot, Text, keys};
 
 use crate::{build::launched_node, disruption::movers, machine::Machine};
 
@@ -57,7 +57,12 @@ pub fn apply_moves(snapshot: &Snapshot, moves: &[Move]) -> Snapshot {
 fn add_node(snapshot: &mut Snapshot, launch: &Launch, progress: Progress) {
     let claim = &launch.claim;
     let pool = snapshot.pools.iter().find(|pool| pool.name == claim.pool).expect("the pool exists");
-    let shape = pool.catalog.types.iter().find(|shape| shape.name == claim.instance_type).expect("the type exists");
+    let shape = pool
+        .catalog_for(&claim.labels)
+        .types
+        .iter()
+        .find(|shape| shape.name == claim.instance_type)
+        .expect("the type exists");
     let offering = shape.offerings.iter().find(|offering| offering.labels == claim.offering_labels);
     let offering = offering.expect("the offering exists");
     let mut node = launched_node(&launch.name, pool, &claim.labels, shape, offering);
@@ -73,11 +78,8 @@ fn add_node(snapshot: &mut Snapshot, launch: &Launch, progress: Progress) {
 
 /// Adds a pod for each DaemonSet that belongs on the node and has none there.
 pub fn start_daemons(node: &mut Node, daemon_sets: &[DaemonSet]) {
-    for daemon in Machine::existing(node, Vec::new()).awaited(daemon_sets) {
-        let name = ObjectName::new(daemon.name.namespace.clone(), format!("{}-{}", daemon.name.name, node.name));
-        let spec = PodSpec { daemon_set: Some(daemon.name.name.clone()), ..PodSpec::clone(&daemon.spec) };
-        node.pods.push(Pod { name, spec: Arc::new(spec), ..Pod::default() });
-    }
+    let daemons = Machine::existing(node, Vec::new()).with_daemons(daemon_sets).daemons;
+    node.pods.extend(daemons);
 }
 
 fn use_reservation(snapshot: &mut Snapshot, id: &str) {

@@ -48,7 +48,7 @@ impl<'a> Claim<'a> {
         let pool = snapshot.pools.iter().find(|pool| pool.name == spec.pool);
         let pool = pool.ok_or_else(|| Rule::Offering.broken(format!("{name} names the unknown pool {}", spec.pool)))?;
         let mut outcomes = Vec::new();
-        for instance_type in &pool.catalog.types {
+        for instance_type in &pool.catalog_for(&spec.labels).types {
             for offering in &instance_type.offerings {
                 let labels = launched_labels(name, &spec.labels, instance_type, offering);
                 if spec.requirements.iter().all(|stated| stated.requirement.matches(&labels)) {
@@ -76,7 +76,8 @@ impl<'a> Claim<'a> {
         self.outcomes.iter().try_for_each(|outcome| outcome.machine.check(&snapshot.daemon_sets))?;
         self.check_requests(snapshot)?;
         self.check_min_values(snapshot.settings.min_values_policy)?;
-        self.check_pins(&snapshot.pending)?;
+        self.check_pins(snapshot)?;
+        self.check_daemons(snapshot)?;
         self.check_not_repelled(existing)
     }
 
@@ -173,10 +174,19 @@ impl<'a> Claim<'a> {
     }
 
     /// Topology is judged on expected offerings, so no other outcome may differ where a rule looks.
-    fn check_pins(&self, pending: &[Pod]) -> Result<(), Violation> {
+    fn check_pins(&self, snapshot: &Snapshot) -> Result<(), Violation> {
         let pods = &self.expected().machine.newcomers;
-        let own = pods.iter().flat_map(|pod| required_rules(&pod.spec)).map(|(key, _)| key);
-        let rules: BTreeSet<_> = pending.iter().flat_map(|pod| required_rules(&pod.spec)).collect();
+        let daemons = self.expected().machine.awaited(&snapshot.daemon_sets);
+        // The node's own daemon is in its domain, whichever that is.
+        let is_met_anywhere = |pod: &Pod, key: &Text, selector: &PodSelector| {
+            pod.spec.affinity.iter().any(|term| std::ptr::eq(&term.selector, selector))
+                && daemons.iter().any(|daemon| selector.matches(&daemon.name.namespace, &daemon.labels))
+                && !self.values_of(key).contains(&None)
+        };
+        let own = pods.iter().flat_map(|pod| {
+            required_rules(&pod.spec).filter(|(key, selector)| !is_met_anywhere(pod, key, selector)).map(|(key, _)| key)
+        });
+        let rules: BTreeSet<_> = snapshot.pending.iter().flat_map(|pod| required_rules(&pod.spec)).collect();
         let watching = rules
             .into_iter()
             .filter(|(_, selector)| pods.iter().any(|pod| selector.matches(&pod.name.namespace, &pod.labels)));
@@ -188,11 +198,33 @@ impl<'a> Claim<'a> {
         Ok(())
     }
 
+    /// Nor may outcomes differ in a DaemonSet that the pods' rules pick, or that repels them.
+    fn check_daemons(&self, snapshot: &Snapshot) -> Result<(), Violation> {
+        let pods = &self.expected().machine.newcomers;
+        for daemon in &snapshot.daemon_sets {
+            let matters = |pod: &&Pod| {
+                required_rules(&pod.spec).any(|(_, selector)| selector.matches(&daemon.name.namespace, &daemon.labels))
+                    || daemon
+                        .spec
+                        .anti_affinity
+                        .iter()
+                        .any(|term| term.selector.matches(&pod.name.namespace, &pod.labels))
+            };
+            if pods.iter().any(matters) {
+                let runs = |outcome: &Outcome| !outcome.machine.awaited(std::slice::from_ref(daemon)).is_empty();
+                let is_settled = self.outcomes.iter().all(|outcome| runs(outcome) == runs(self.expected()));
+                Rule::PinnedTopology
+                    .demands(is_settled, || format!("{} may or may not run {}", self.name, daemon.name))?;
+            }
+        }
+        Ok(())
+    }
+
     /// A running pod's anti-affinity needs no pin, but its domain must be ruled out.
     fn check_not_repelled(&self, existing: &[Machine]) -> Result<(), Violation> {
         let pods = &self.expected().machine.newcomers;
         for machine in existing {
-            for term in machine.residents.iter().flat_map(|resident| &resident.spec.anti_affinity) {
+            for term in machine.earlier_pods().flat_map(|resident| &resident.spec.anti_affinity) {
                 let domain = machine.labels.get(&term.topology_key);
                 let repelled = domain.is_some()
                     && pods.iter().any(|pod| term.selector.matches(&pod.name.namespace, &pod.labels))

@@ -124,7 +124,7 @@ fn seat<'a>(snapshot: &'a Snapshot, plan: &'a Plan) -> Result<(Vec<Machine<'a>>,
     for node in snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving) {
         let placement = plan.place.iter().find(|placement| placement.node == node.name);
         let newcomers = placement.map(|placement| pending.named(&placement.pods)).unwrap_or_default();
-        let machine = Machine::existing(node, newcomers);
+        let machine = Machine::existing(node, newcomers).with_daemons(&snapshot.daemon_sets);
         machine.check(&snapshot.daemon_sets)?;
         machines.push(machine);
     }
@@ -137,7 +137,7 @@ fn seat<'a>(snapshot: &'a Snapshot, plan: &'a Plan) -> Result<(Vec<Machine<'a>>,
     }
     supply::check(snapshot, &claims)?;
 
-    machines.extend(claims.iter().map(|claim| claim.expected().machine.clone()));
+    machines.extend(claims.iter().map(|claim| claim.expected().machine.clone().with_daemons(&snapshot.daemon_sets)));
     Ok((machines, claims))
 }
 

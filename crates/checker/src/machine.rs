@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{
-    DaemonSet, Effect, InstanceType, Labels, Node, NodeStage, NodeTerm, Offering, Pod, PodSpec, Resources, Taint, Text,
-    Volume, keys,
+    DaemonSet, Effect, InstanceType, Labels, Node, NodeStage, NodeTerm, ObjectName, Offering, Pod, PodSpec, Resources,
+    Taint, Text, Volume, keys,
 };
 
 use crate::{Rule, Violation};
@@ -18,6 +18,8 @@ pub(crate) struct Machine<'a> {
     volume_limits: &'a BTreeMap<Text, u32>,
     is_new: bool,
     pub residents: &'a [Pod],
+    /// The DaemonSets' pods that are yet to come. They are bound before any newcomer.
+    pub daemons: Vec<Pod>,
     pub newcomers: Vec<&'a Pod>,
 }
 
@@ -51,6 +53,7 @@ impl<'a> Machine<'a> {
             volume_limits: &node.volume_limits,
             is_new: false,
             residents: &node.pods,
+            daemons: Vec::new(),
             newcomers,
         }
     }
@@ -72,8 +75,25 @@ impl<'a> Machine<'a> {
             volume_limits: &shape.volume_limits,
             is_new: true,
             residents: &[],
+            daemons: Vec::new(),
             newcomers,
         }
+    }
+
+    pub fn with_daemons(mut self, daemon_sets: &[DaemonSet]) -> Self {
+        let pod = |daemon: &DaemonSet| Pod {
+            name: ObjectName::new(daemon.name.namespace.clone(), format!("{}-{}", daemon.name.name, self.name)),
+            labels: daemon.labels.clone(),
+            spec: PodSpec { daemon_set: Some(daemon.name.name.clone()), ..PodSpec::clone(&daemon.spec) }.into(),
+            ..Pod::default()
+        };
+        self.daemons = self.awaited(daemon_sets).into_iter().map(pod).collect();
+        self
+    }
+
+    /// The pods that are there before any newcomer.
+    pub fn earlier_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.residents.iter().chain(&self.daemons)
     }
 
     pub fn is_selected_by(&self, spec: &PodSpec) -> bool {

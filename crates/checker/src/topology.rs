@@ -35,7 +35,7 @@ fn is_eligible(machine: &Machine, pod: &Pod, spread: &Spread) -> bool {
 }
 
 impl<'a> View<'a> {
-    /// The view while only the machines' residents are bound.
+    /// The view while only the machines' residents and daemons are bound.
     pub fn new(pod: &'a Pod, machines: &'a [Machine]) -> Self {
         let empty_domains = |spread: &'a Spread| {
             let eligible = machines.iter().filter(|machine| is_eligible(machine, pod, spread));
@@ -44,7 +44,7 @@ impl<'a> View<'a> {
         let spreads = pod.spec.spreads.iter().filter(|spread| spread.required).map(empty_domains).collect();
         let mut view = Self { pod, spreads, attracting: BTreeMap::new(), repelling: BTreeMap::new() };
         for machine in machines {
-            machine.residents.iter().for_each(|resident| view.count(resident, machine, 1));
+            machine.earlier_pods().for_each(|resident| view.count(resident, machine, 1));
         }
         view
     }

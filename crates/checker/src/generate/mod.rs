@@ -1,6 +1,7 @@
 //! Seeded scenarios that could be written as real Kubernetes objects.
 
 mod capacity;
+mod neighbours;
 mod review;
 mod workload;
 
@@ -86,6 +87,7 @@ pub fn generate(seed: u64, size: Size) -> Snapshot {
         scenario = scenario.pending(dice.count(1, [2, 6, 25]), app);
     }
     add_history(dice, &mut scenario.0);
+    neighbours::add_rules(dice, &mut scenario.0);
     scenario.0
 }
 

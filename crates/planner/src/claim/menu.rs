@@ -20,6 +20,8 @@ pub struct Terms {
     /// Requirements on top of the pool's, on labels that the provider decides.
     pub narrowing: Vec<Requirement>,
     pub reserved: bool,
+    /// The daemons that affect topology, each with whether the plan counts it on this node.
+    pub daemons: Vec<(usize, bool)>,
 }
 
 /// An instance type, all of whose offerings within the requirements suit the pods.
@@ -48,6 +50,13 @@ impl Menu {
         }
         let mut suitable = within.clone();
         terms.filters.iter().for_each(|filter| suitable.intersect_with(&template.passing(&demand.filters[*filter])));
+        for &(daemon, runs) in &terms.daemons {
+            if runs {
+                suitable.intersect_with(&template.daemons[daemon]);
+            } else {
+                suitable.difference_with(&template.daemons[daemon]);
+            }
+        }
         let choices = choices(template, &within, &suitable);
 
         let offered = choices.iter().flat_map(|choice| &choice.offerings);

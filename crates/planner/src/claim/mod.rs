@@ -154,8 +154,11 @@ impl<'p> Claims<'p> {
                 None => pinned.extend([requirement.key.as_str()]),
             }
         }
-        // A spot node that fell back to on-demand would undo the saving.
-        pinned.extend(self.thrift.markup.map(|_| keys::CAPACITY_TYPE));
+        // A spot node that fell back to on-demand would lose some of the saving. Where the pool insists on that choice,
+        // the claim keeps to the types that save money either way.
+        if self.thrift.markup.is_some() && min_values.get(keys::CAPACITY_TYPE) <= Some(&1) {
+            pinned.insert(keys::CAPACITY_TYPE);
+        }
         if reserved {
             pinned.extend(offerings.offering_keys.iter().copied().chain([keys::INSTANCE_TYPE]));
         }
@@ -172,7 +175,9 @@ impl<'p> Claims<'p> {
             }
         }
         let (filters, narrowing) = (filters.into_iter().collect(), narrowing.into_iter().collect());
-        let terms = Terms { template: shape.template, filters, narrowing, reserved };
+        let counted = (0..demand.daemons.len()).filter(|id| demand.affects_topology(&demand.daemons[*id]));
+        let daemons = counted.map(|id| (id, template.daemons[id].contains(shape.offering))).collect();
+        let terms = Terms { template: shape.template, filters, narrowing, reserved, daemons };
         self.menus.entry(terms).or_insert_with_key(|terms| Rc::new(Menu::new(terms, template, demand))).clone()
     }
 
@@ -183,6 +188,10 @@ impl<'p> Claims<'p> {
         let assumed_absent =
             self.fleet.tally.assumed_absent.iter().enumerate().filter(|(_, domains)| !domains.is_clear());
         let mut axes: BTreeSet<_> = assumed_absent.map(|(axis, _)| (axis, true)).collect();
+        if let Some(shape) = host.shape.map(|shape| &self.problem.market.shapes[shape]) {
+            let counters = self.problem.market.templates[shape.template].daemon_counters(shape.offering, demand);
+            axes.extend(counters.filter_map(|counter| Some((demand.counters[counter].axis?, false))));
+        }
         let loose = host
             .shape
             .map(|shape| &self.problem.market.lanes[self.problem.market.shapes[shape].lane].traits.loose_axes);

@@ -1,6 +1,6 @@
 //! Topology rules, host ports and shared volumes all come down to counting some pods in some domains.
 
-use tenon_model::{HostPort, Pod, Text, Volume};
+use tenon_model::{HostPort, ObjectName, Pod, Text, Volume};
 
 use super::{
     filter::FilterId,
@@ -33,11 +33,13 @@ pub enum Counted<'a> {
     Mounting(&'a Volume),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Counter<'a> {
     pub counted: Counted<'a>,
     /// `None` counts on each node.
     pub axis: Option<AxisId>,
+    /// The DaemonSets whose pods it leaves out.
+    except: Vec<&'a ObjectName>,
 }
 
 pub struct Counters<'a> {
@@ -62,7 +64,16 @@ impl<'a> Counters<'a> {
     }
 
     pub fn intern(&mut self, counted: Counted<'a>, axis: Option<AxisId>) -> CounterId {
-        let (id, new) = self.all.insert_full(Counter { counted, axis });
+        self.intern_except(counted, axis, Vec::new())
+    }
+
+    pub fn intern_except(
+        &mut self,
+        counted: Counted<'a>,
+        axis: Option<AxisId>,
+        except: Vec<&'a ObjectName>,
+    ) -> CounterId {
+        let (id, new) = self.all.insert_full(Counter { counted, axis, except });
         match counted {
             _ if !new => {}
             Counted::Picked(selector) | Counted::PickedAndStaying(selector) | Counted::Repelling(selector) => {
@@ -80,7 +91,7 @@ impl<'a> Counters<'a> {
         counters.filter(|id| matches!(self[*id].counted, Counted::Repelling(_)))
     }
 
-    pub fn clashing(&self, ports: &[HostPort]) -> impl Iterator<Item = CounterId> {
+    fn clashing(&self, ports: &[HostPort]) -> impl Iterator<Item = CounterId> {
         let clashing = ports.iter().flat_map(|port| self.ports.iter().filter(|(known, _)| known.clashes_with(port)));
         clashing.map(|(_, id)| *id)
     }
@@ -92,11 +103,17 @@ impl<'a> Counters<'a> {
             matches!(counted, Counted::Picked(_)) || matches!(counted, Counted::PickedAndStaying(_) if !pod.terminating)
         });
         let mut ids: Vec<_> = picked.copied().chain(self.clashing(&pod.spec.host_ports)).collect();
+        if let Some(owner) = &pod.spec.daemon_set {
+            let is_owner = |set: &&ObjectName| set.namespace == pod.name.namespace && set.name == *owner;
+            ids.retain(|id| !self[*id].except.iter().any(is_owner));
+        }
         for term in &pod.spec.anti_affinity {
             let Some(selector) = selectors.find(&term.selector) else { continue };
             ids.extend(self.repelling(&[selector]).filter(|id| self.key(*id) == term.topology_key));
         }
-        let mounting = |volume| self.all.get_index_of(&Counter { counted: Counted::Mounting(volume), axis: None });
+        let mounting = |volume| {
+            self.all.get_index_of(&Counter { counted: Counted::Mounting(volume), axis: None, except: Vec::new() })
+        };
         ids.extend(pod.volumes.iter().flat_map(|volumes| &volumes.attachments).filter_map(mounting));
         ids.sort_unstable();
         ids.dedup();

@@ -3,6 +3,7 @@
 use fixedbitset::FixedBitSet;
 use tenon_model::{Effect, Labels, Node, NodeStage, NodeTerm, PodSpec, Requirement, Snapshot, Taint, Toleration, keys};
 
+use super::daemons::DaemonRule;
 use crate::OrderedSet;
 
 pub type FilterId = usize;
@@ -13,8 +14,8 @@ pub struct Filter<'a> {
     pub clauses: Vec<&'a [NodeTerm]>,
     /// Over the taints that occur in the snapshot, so that tolerations which change nothing make no new filter.
     pub tolerated: FixedBitSet,
-    /// Daemons that take one of the pod's host ports.
-    pub rival_daemons: Vec<usize>,
+    /// Only for new nodes. On those that exist, daemons are counted like other pods.
+    pub daemon_rules: Vec<DaemonRule>,
 }
 
 impl<'a> Filter<'a> {
@@ -81,7 +82,22 @@ impl<'a> Filters<'a> {
 
     pub fn of_daemon(&mut self, spec: &'a PodSpec) -> FilterId {
         let tolerated = self.tolerated(&spec.tolerations, false);
-        self.intern(Filter { clauses: required_clauses(spec), tolerated, rival_daemons: Vec::new() })
+        self.intern(Filter { clauses: required_clauses(spec), tolerated, daemon_rules: Vec::new() })
+    }
+
+    pub fn with_daemon_rules(&mut self, id: FilterId, rules: Vec<DaemonRule>) -> FilterId {
+        if rules.is_empty() {
+            return id;
+        }
+        let mut filter = self[id].clone();
+        filter.daemon_rules.extend(rules);
+        self.intern(filter)
+    }
+
+    /// The filter that no node passes.
+    pub fn nowhere(&mut self) -> FilterId {
+        // A clause without terms has none that holds.
+        self.all.insert_full(Filter { clauses: vec![&[]], tolerated: FixedBitSet::new(), daemon_rules: Vec::new() }).0
     }
 
     pub fn taints(&self, taints: &[Taint]) -> FixedBitSet {

@@ -2,6 +2,7 @@
 
 mod classes;
 pub mod counters;
+pub mod daemons;
 pub mod filter;
 mod relaxation;
 mod rules;
@@ -11,6 +12,7 @@ use tenon_model::{DaemonSet, Pod, PodSpec, Snapshot};
 
 use self::{
     counters::{AxisId, CounterId, Counters},
+    daemons::Daemon,
     filter::{FilterId, Filters},
     selectors::{SelectorId, Selectors},
 };
@@ -84,12 +86,6 @@ pub enum RuleKind {
     Avoid,
 }
 
-pub struct Daemon<'a> {
-    pub set: &'a DaemonSet,
-    pub filter: FilterId,
-    pub requests: Amounts,
-}
-
 pub struct Demand<'a> {
     pub dimensions: Dimensions,
     /// In the order in which they get room.
@@ -115,12 +111,13 @@ impl<'a> Demand<'a> {
             set,
             filter: filters.of_daemon(&set.spec),
             requests: dimensions.of_pod(&set.spec),
+            counters: Vec::new(),
         };
         let daemons = sets.into_iter().map(daemon).collect();
 
         let counters = Counters::new(&selectors);
         let mut demand = Self { dimensions, classes, daemons, filters, selectors, counters };
-        rules::compile(&mut demand, &shared, snapshot.settings.preference_policy);
+        rules::compile(&mut demand, &shared, snapshot);
         demand.classes.sort_by_cached_key(|class| {
             let first = &class.levels[0];
             let has = |kind| first.rules.iter().any(|rule| rule.kind == kind);

@@ -3,42 +3,46 @@
 use std::{collections::BTreeSet, slice};
 
 use rustc_hash::FxHashSet;
-use tenon_model::{Pod, PodSelector, PodSpec, PreferencePolicy, Spread, Text, Volume, keys};
+use tenon_model::{Pod, PodSelector, PodSpec, Snapshot, Spread, Text, Volume, keys};
 
 use super::{
     Demand, DomainRule, Footprint, HostRule, Level, RuleKind,
     classes::limited_volumes,
     counters::{Axis, AxisId, Counted, CounterId},
+    daemons::DaemonRule,
     filter::{Filter, FilterId, required_clauses},
     relaxation::{self, Wishes},
     selectors::{SelectorId, joint_affinity},
 };
 
 /// A level whose rules cannot be finished until every class has declared its counters.
+#[derive(Clone)]
 struct Draft {
     new_nodes: FilterId,
     existing_nodes: FilterId,
     rules: Vec<(CounterId, RuleKind)>,
 }
 
-pub fn compile<'a>(demand: &mut Demand<'a>, shared: &BTreeSet<&Volume>, policy: PreferencePolicy) {
+pub fn compile<'a>(demand: &mut Demand<'a>, shared: &BTreeSet<&Volume>, snapshot: &Snapshot) {
     for (selector, key) in demand.selectors.binding.clone() {
         let axis = demand.axis(&key, None, Vec::new());
         demand.counters.intern(Counted::Repelling(selector), axis);
     }
     let pods: Vec<&'a Pod> = demand.classes.iter().map(|class| class.pods[0]).collect();
-    let drafts: Vec<_> = pods.iter().map(|pod| demand.draft(pod, shared, policy)).collect();
+    let drafts: Vec<_> = pods.iter().map(|pod| demand.draft(pod, shared, snapshot)).collect();
     let bare_rules = drafts.iter().filter_map(|levels| levels.last()).flat_map(|bare| &bare.rules);
     let required: FxHashSet<_> = bare_rules.map(|(counter, _)| *counter).collect();
+    demand.count_daemons();
 
-    for (at, drafts) in drafts.into_iter().enumerate() {
+    for (at, mut drafts) in drafts.into_iter().enumerate() {
         let selected_by = &demand.classes[at].selected_by;
         let counting = demand.counters.counting(pods[at], selected_by, &demand.selectors);
         let (tallies, marks): (Vec<_>, _) = counting.iter().partition(|id| demand.counters[**id].axis.is_some());
         let repelled: Vec<_> = demand.counters.repelling(selected_by).map(|id| (id, RuleKind::Avoid)).collect();
+        drafts.iter_mut().for_each(|draft| draft.rules.extend(&repelled));
+        let drafts = demand.heed_daemons(drafts, &counting);
         let steps = drafts.len();
-        let level = |(step, mut draft): (usize, Draft)| {
-            draft.rules.extend(&repelled);
+        let level = |(step, draft): (usize, Draft)| {
             // A pod that has given up its own preferences does not tie its node down for anyone else's.
             let binds = |id: &&CounterId| {
                 step == 0
@@ -55,11 +59,11 @@ pub fn compile<'a>(demand: &mut Demand<'a>, shared: &BTreeSet<&Volume>, policy: 
 }
 
 impl<'a> Demand<'a> {
-    fn draft(&mut self, pod: &'a Pod, shared: &BTreeSet<&Volume>, policy: PreferencePolicy) -> Vec<Draft> {
+    fn draft(&mut self, pod: &'a Pod, shared: &BTreeSet<&Volume>, snapshot: &Snapshot) -> Vec<Draft> {
         let spec = &*pod.spec;
         let mut required = Vec::new();
         for spread in spec.spreads.iter().filter(|spread| spread.required) {
-            required.extend(self.spread(spec, spread));
+            required.extend(self.spread(spec, spread, snapshot));
         }
         if let Some(joint) = joint_affinity(spec) {
             for term in &spec.affinity {
@@ -79,18 +83,24 @@ impl<'a> Demand<'a> {
             }
         }
         let tolerated = |heeds| self.filters.tolerated(&spec.tolerations, heeds);
-        let steps = relaxation::steps(spec, policy, tolerated(true) != tolerated(false));
-        steps.iter().map(|wishes| self.draft_level(pod, wishes, required.clone())).collect()
+        let steps = relaxation::steps(spec, snapshot.settings.preference_policy, tolerated(true) != tolerated(false));
+        steps.iter().map(|wishes| self.draft_level(pod, wishes, required.clone(), snapshot)).collect()
     }
 
-    fn draft_level(&mut self, pod: &'a Pod, wishes: &Wishes<'a>, mut rules: Vec<(CounterId, RuleKind)>) -> Draft {
+    fn draft_level(
+        &mut self,
+        pod: &'a Pod,
+        wishes: &Wishes<'a>,
+        mut rules: Vec<(CounterId, RuleKind)>,
+        snapshot: &Snapshot,
+    ) -> Draft {
         for (terms, kind) in [(&wishes.affinity, RuleKind::Near), (&wishes.anti_affinity, RuleKind::Avoid)] {
             for term in terms {
                 rules.extend(self.on_key(Counted::Picked, &term.selector, &term.topology_key, kind));
             }
         }
         for spread in &wishes.spreads {
-            rules.extend(self.spread(&pod.spec, spread));
+            rules.extend(self.spread(&pod.spec, spread, snapshot));
         }
         let new_nodes = self.filter(pod, wishes, wishes.node_terms);
         let existing_nodes = match pod.spec.required_node_terms.as_slice() {
@@ -100,33 +110,55 @@ impl<'a> Demand<'a> {
         Draft { new_nodes, existing_nodes, rules }
     }
 
+    /// Keeps the pod off new nodes whose daemons break its rules. A level with an affinity that daemons can meet is
+    /// followed by one that asks for a new node with such a daemon instead.
+    fn heed_daemons(&mut self, drafts: Vec<Draft>, counting: &[CounterId]) -> Vec<Draft> {
+        let (mut levels, mut bare) = (Vec::with_capacity(drafts.len()), None);
+        for mut draft in drafts {
+            let on_daemons =
+                draft.rules.iter().filter_map(|(id, kind)| self.daemon_rule(*id, *kind, counting.contains(id)));
+            let (affinities, limits): (Vec<_>, _) = on_daemons.partition(DaemonRule::is_affinity);
+            draft.new_nodes = self.filters.with_daemon_rules(draft.new_nodes, limits);
+            if affinities.is_empty() {
+                levels.push(draft);
+                bare = None;
+                continue;
+            }
+            let mut rules = draft.rules.clone();
+            rules.retain(|(id, kind)| *kind != RuleKind::Near || affinities.iter().all(|met| met.counter != *id));
+            let new_nodes = self.filters.with_daemon_rules(draft.new_nodes, affinities);
+            bare = Some(draft.clone());
+            levels.extend([draft, Draft { new_nodes, existing_nodes: self.filters.nowhere(), rules }]);
+        }
+        // The last level must be the one that kube-scheduler applies.
+        levels.extend(bare);
+        levels
+    }
+
     fn filter(&mut self, pod: &'a Pod, wishes: &Wishes<'a>, node_terms: &'a [tenon_model::NodeTerm]) -> FilterId {
         let mut clauses = vec![slice::from_ref(&pod.spec.node_selector), node_terms];
         clauses.extend(wishes.preferred_nodes.last().map(|term| slice::from_ref(*term)));
         clauses.extend(pod.volumes.iter().flat_map(|volumes| &volumes.topology).map(Vec::as_slice));
-        let is_rival = |daemon: &usize| {
-            let taken = &self.daemons[*daemon].set.spec.host_ports;
-            pod.spec.host_ports.iter().any(|port| taken.iter().any(|taken| taken.clashes_with(port)))
-        };
-        let rival_daemons = (0..self.daemons.len()).filter(is_rival).collect();
         let tolerated = self.filters.tolerated(&pod.spec.tolerations, wishes.heeds_soft_taints);
-        self.filters.intern(Filter { clauses, tolerated, rival_daemons })
+        self.filters.intern(Filter { clauses, tolerated, daemon_rules: Vec::new() })
     }
 
-    fn spread(&mut self, spec: &'a PodSpec, spread: &Spread) -> Option<(CounterId, RuleKind)> {
+    fn spread(&mut self, spec: &'a PodSpec, spread: &Spread, snapshot: &Snapshot) -> Option<(CounterId, RuleKind)> {
         let scope = self.filters.intern(Filter {
             clauses: if spread.honors_affinity { required_clauses(spec) } else { Vec::new() },
             tolerated: match spread.honors_taints {
                 true => self.filters.tolerated(&spec.tolerations, false),
                 false => self.filters.every_taint(),
             },
-            rival_daemons: Vec::new(),
+            daemon_rules: Vec::new(),
         });
         let peers = spec.spreads.iter().filter(|peer| peer.required && spread.required);
         let keys = peers.map(|peer| &peer.topology_key);
         let other_keys = keys.filter(|key| **key != spread.topology_key && *key != keys::HOSTNAME).cloned().collect();
         let axis = self.axis(&spread.topology_key, Some(scope), other_keys);
-        let counter = self.counters.intern(Counted::PickedAndStaying(self.selectors.find(&spread.selector)?), axis);
+        let except = if axis.is_none() { self.on_every_host(snapshot, spread, scope) } else { Vec::new() };
+        let counted = Counted::PickedAndStaying(self.selectors.find(&spread.selector)?);
+        let counter = self.counters.intern_except(counted, axis, except);
         Some((counter, RuleKind::Spread { max_skew: spread.max_skew, min_domains: spread.min_domains }))
     }
 

@@ -13,7 +13,7 @@ pub struct Selectors {
     all: Vec<PodSelector>,
     by_label: FxHashMap<Text, FxHashMap<Text, Vec<SelectorId>>>,
     unindexed: Vec<SelectorId>,
-    /// Running pods' anti-affinity terms that pick some pending pod, as selector and topology key.
+    /// Running pods' and DaemonSets' anti-affinity terms that pick some pending pod, as selector and topology key.
     pub binding: BTreeSet<(SelectorId, Text)>,
 }
 
@@ -92,6 +92,7 @@ fn binding_terms<'a>(snapshot: &'a Snapshot, batches: &[Vec<&Pod>]) -> Vec<&'a P
     let mut seen = FxHashSet::default();
     let owners = running.filter(|pod| !pod.spec.anti_affinity.is_empty() && seen.insert(Arc::as_ptr(&pod.spec)));
     let mut terms: Vec<_> = owners.flat_map(|pod| &pod.spec.anti_affinity).collect();
+    terms.extend(snapshot.daemon_sets.iter().flat_map(|set| &set.spec.anti_affinity));
     let index = Selectors::index(terms.iter().map(|term| term.selector.clone()).collect());
     let picking: FxHashSet<_> = batches.iter().flat_map(|pods| index.picking(pods[0])).collect();
     terms.retain(|term| index.find(&term.selector).is_some_and(|id| picking.contains(&id)));

@@ -6,7 +6,7 @@ use tenon_model::{Reason, keys};
 
 use self::pools::PoolSurvey;
 use crate::{
-    demand::{DomainRule, Level, RuleKind},
+    demand::{DomainRule, Level, RuleKind, daemons::DaemonRule},
     place::{
         fleet::{ClassId, Fleet},
         sites::SiteCache,
@@ -28,7 +28,7 @@ impl<'p> Diagnosis<'p> {
 
     pub fn reason(&mut self, class: ClassId) -> Reason {
         let (problem, tally) = (self.fleet.problem, &self.fleet.tally);
-        let level = problem.demand.classes[class].bare();
+        let level = self.most_promising(class);
         if let Some((clause, requirement)) = problem.demand.filters[level.new_nodes].pin() {
             let mut volumes = problem.demand.classes[class].pods[0].volumes.iter().flat_map(|each| &each.topology);
             return Reason::Pinned {
@@ -68,6 +68,22 @@ impl<'p> Diagnosis<'p> {
                 }
             }
             None => self.fleet.narrow_lanes.get(&shape.lane).cloned().unwrap_or_else(|| self.limit(shape)),
+        }
+    }
+
+    /// The bare level, or the one before it if a new node's daemons could meet the pod's required affinity.
+    fn most_promising(&self, class: ClassId) -> &'p Level {
+        let problem = self.fleet.problem;
+        let class = &problem.demand.classes[class];
+        match class.levels.as_slice() {
+            [.., level, _]
+                if !class.spec.affinity.is_empty()
+                    && problem.demand.filters[level.new_nodes].daemon_rules.iter().any(DaemonRule::is_affinity)
+                    && problem.market.lanes.iter().any(|lane| lane.admits(level)) =>
+            {
+                level
+            }
+            _ => class.bare(),
         }
     }
 

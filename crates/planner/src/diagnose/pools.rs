@@ -10,6 +10,7 @@ use crate::{
     amounts::Amounts,
     demand::{
         Level,
+        counters::Counted,
         filter::{Filter, FilterId},
     },
     problem::Problem,
@@ -73,6 +74,7 @@ impl<'p> PoolSurvey<'p> {
 fn nearness(reason: &Reason) -> (u8, i64) {
     match reason {
         Reason::EmptyPool { .. } => (0, 0),
+        Reason::Affinity { .. } => (1, 2),
         Reason::NoMatchingLabel { offered, .. } => (1, offered.len().min(1) as i64),
         Reason::TooLarge { needed, largest, .. } => (2, (1e6 * *largest as f64 / *needed as f64) as i64),
         Reason::PortTaken { .. } | Reason::DaemonSetConflict { .. } | Reason::DaemonSetTooLarge { .. } => (3, 0),
@@ -109,16 +111,18 @@ fn survey(problem: &Problem, template: &Template, filter: &Filter) -> Finding {
         }
         left = narrowed;
     }
-    for &rival in &filter.rival_daemons {
-        left.difference_with(&template.daemons[rival]);
-        let set = problem.demand.daemons[rival].set;
-        let owners =
-            problem.demand.classes.iter().filter(|class| problem.demand.filters[class.bare().new_nodes] == *filter);
-        let mut ports = owners.flat_map(|class| &class.spec.host_ports);
-        if left.is_clear()
-            && let Some(port) = ports.find(|port| set.spec.host_ports.iter().any(|taken| taken.clashes_with(port)))
-        {
-            return Err(Reason::PortTaken { pool, port: port.clone(), daemon_set: set.name.clone() }.into());
+    for rule in &filter.daemon_rules {
+        let runs = |daemon: &&usize| !template.daemons[**daemon].is_disjoint(&left);
+        let daemon = &problem.demand.daemons[*rule.daemons.iter().find(runs).unwrap_or(&rule.daemons[0])];
+        template.keep_by_daemons(&mut left, rule);
+        if left.is_clear() {
+            let (daemon_set, key) = (daemon.set.name.clone(), rule.key.clone());
+            return Err(Box::new(match problem.demand.counters[rule.counter].counted {
+                _ if rule.is_affinity() => Reason::Affinity { key },
+                Counted::ClashingWith(port) => Reason::PortTaken { pool, port: port.clone(), daemon_set },
+                Counted::PickedAndStaying(_) => Reason::DaemonSetConflict { pool, daemon_set, is_spread: true, key },
+                _ => Reason::DaemonSetConflict { pool, daemon_set, is_spread: false, key },
+            }));
         }
     }
     let mut largest: Vec<Amounts> = Vec::new();

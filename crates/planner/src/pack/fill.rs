@@ -64,7 +64,7 @@ impl<'w> Filler<'_, 'w> {
             (1.0 / (*room).max(1) as f64, worth / total + if dimension < UNIVERSAL { 1e-3 } else { 0.0 })
         };
         let scales = room.iter().zip(worths).enumerate().map(scale).collect();
-        let mut node = Node { occupancy: Occupancy::new(room.clone()), load: Vec::new(), scales };
+        let mut node = Node { occupancy: self.workload.shape(shape).occupancy(), load: Vec::new(), scales };
 
         self.take(&mut node, seed, 1);
         let premium = self.seat_crowds(&mut node, quote, lane, seed);

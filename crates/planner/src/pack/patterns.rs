@@ -13,7 +13,6 @@ use crate::{
     OrderedMap, OrderedSet,
     amounts::{Amounts, PODS},
     cover::Cover,
-    occupancy::Occupancy,
     supply::{ShapeId, budget::Budget},
 };
 
@@ -138,7 +137,7 @@ fn room_weights(workload: &Workload, kinds: &[Kind], shapes: &OrderedSet<ShapeId
 
 /// Makes one node of a pattern from the pods that are left. One that comes out short is not worth its price.
 fn cast(workload: &Workload, kinds: &mut [Kind], (shape, counts): &Pattern) -> Option<Bin> {
-    let mut occupancy = Occupancy::new(workload.shape(*shape).room.clone());
+    let mut occupancy = workload.shape(*shape).occupancy();
     let mut taken = Vec::new();
     for &(kind, mut wanted) in counts {
         for (at, &(job, left)) in kinds[kind].jobs.iter().enumerate().rev() {

@@ -159,7 +159,7 @@ impl<'p> Fleet<'p> {
             let crowding = self.tally.crowding(&problem.demand.classes[last.class].tallies, lane.traits.locus);
             for id in lane.shapes.clone().filter(|id| self.budget.affords(&market.shapes[*id].charges)) {
                 let shape = &market.shapes[id];
-                let Some(rest) = self.seats(party, Occupancy::new(shape.room.clone())) else { continue };
+                let Some(rest) = self.seats(party, shape.occupancy()) else { continue };
                 let held = self.followers_held(rest, followers, |each| each.wanted, |level| lane.admits(level));
                 let merit = Reverse((lane.traits.rank, held));
                 seats.push((merit, is_zoneless, shape.last_resort, crowding, shape.price.to_bits(), id));

@@ -50,7 +50,7 @@ impl<'p> Fleet<'p> {
                     }
                 }
             }
-            hold_back_for_daemons(problem, host, &mut occupancy);
+            add_awaited_daemons(problem, host, &mut occupancy, &mut fleet.tally);
             fleet.hosts.push(Host { shape: None, locus: existing.locus, occupancy, tenants: Vec::new() });
         }
         fleet
@@ -75,7 +75,7 @@ fn free_room(problem: &Problem, node: &Node) -> Amounts {
     free
 }
 
-fn hold_back_for_daemons(problem: &Problem, host: HostId, occupancy: &mut Occupancy) {
+fn add_awaited_daemons(problem: &Problem, host: HostId, occupancy: &mut Occupancy, tally: &mut Tally) {
     let pods = &problem.nodes[host].node.pods;
     let present: Vec<_> =
         pods.iter().filter_map(|pod| Some((&pod.name.namespace, pod.spec.daemon_set.as_ref()?))).collect();
@@ -83,7 +83,12 @@ fn hold_back_for_daemons(problem: &Problem, host: HostId, occupancy: &mut Occupa
         let name = &daemon.set.name;
         if !present.contains(&(&name.namespace, &name.name)) && problem.passing(daemon.filter).contains(host) {
             occupancy.free.add(&daemon.requests, -1);
-            problem.demand.counters.clashing(&daemon.set.spec.host_ports).for_each(|port| occupancy.mark(port, 1));
+            for &counter in &daemon.counters {
+                tally.record(counter, problem.nodes[host].locus, 1);
+                if problem.demand.counters[counter].axis.is_none() {
+                    occupancy.mark(counter, 1);
+                }
+            }
         }
     }
 }

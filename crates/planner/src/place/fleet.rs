@@ -15,7 +15,7 @@ use crate::{
     owners::ReplicaCounts,
     pack::Effort,
     problem::Problem,
-    supply::{LaneId, ShapeId, budget::Budget, loci::LocusId},
+    supply::{LaneId, Shape, ShapeId, budget::Budget, loci::LocusId},
 };
 
 pub type ClassId = usize;
@@ -116,7 +116,11 @@ impl<'p> Fleet<'p> {
         let locus = market.lanes[market.shapes[shape].lane].traits.locus;
         self.budget.spend(&market.shapes[shape].charges);
         self.tally.inhabit(locus, 0..self.problem.demand.counters.axes.len());
-        let occupancy = Occupancy::new(market.shapes[shape].room.clone());
+        let Shape { template, offering, .. } = market.shapes[shape];
+        for counter in market.templates[template].daemon_counters(offering, &self.problem.demand) {
+            self.tally.record(counter, locus, 1);
+        }
+        let occupancy = market.shapes[shape].occupancy();
         self.hosts.push(Host { shape: Some(shape), locus, occupancy, tenants: Vec::new() });
         self.hosts.len() - 1
     }

@@ -152,7 +152,18 @@ impl<'a> Sorter<'_, 'a> {
         let shape = |(offering, room): (OfferingId, _)| {
             let entry = &offerings.entries[offering];
             let charges = self.meters.charges(template.pool, entry);
-            Shape { lane: 0, template: id, offering, room, price: entry.offering.price, charges, last_resort: false }
+            let counters = template.daemon_counters(offering, self.demand);
+            let marks = counters.filter(|counter| self.demand.counters[*counter].axis.is_none()).collect();
+            Shape {
+                lane: 0,
+                template: id,
+                offering,
+                room,
+                price: entry.offering.price,
+                charges,
+                last_resort: false,
+                marks,
+            }
         };
         let whole = match offerings.reserved.contains(members[0]) {
             // Each reservation has its own count, so a dearer one of the same type is still of use.

@@ -11,6 +11,7 @@ mod variants;
 use std::{cmp::Reverse, ops::Range, rc::Rc, sync::Arc};
 
 use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
 use tenon_model::{Catalog, Snapshot};
 
 use self::{
@@ -21,7 +22,12 @@ use self::{
 };
 use crate::{
     amounts::Amounts,
-    demand::{Demand, Level, counters::AxisId, filter::FilterId},
+    demand::{
+        Demand, Level,
+        counters::{AxisId, CounterId},
+        filter::FilterId,
+    },
+    occupancy::Occupancy,
 };
 
 pub type LaneId = usize;
@@ -75,6 +81,17 @@ pub struct Shape {
     pub charges: Charges,
     /// It leaves the provider little choice, so it is only for pods that fit nothing else.
     pub last_resort: bool,
+    /// The per-node counters that its daemons add to.
+    pub marks: Vec<CounterId>,
+}
+
+impl Shape {
+    /// A new node, with only its daemons on it.
+    pub fn occupancy(&self) -> Occupancy {
+        let mut occupancy = Occupancy::new(self.room.clone());
+        self.marks.iter().for_each(|counter| occupancy.mark(*counter, 1));
+        occupancy
+    }
 }
 
 pub struct Market<'a> {
@@ -90,17 +107,16 @@ impl<'a> Market<'a> {
     pub fn compile(snapshot: &'a Snapshot, demand: &Demand, loci: &mut Loci) -> Self {
         let mut pools: Vec<_> = snapshot.pools.iter().collect();
         pools.sort_by_key(|pool| Reverse((pool.weight, &pool.name)));
-        let mut compiled: Vec<(&Arc<Catalog>, Rc<Offerings>)> = Vec::new();
+        let mut compiled = FxHashMap::default();
+        let mut offerings_of = |catalog: &'a Arc<Catalog>| {
+            let compile = || Rc::new(Offerings::new(catalog, &demand.dimensions));
+            Rc::clone(compiled.entry(Arc::as_ptr(catalog)).or_insert_with(compile))
+        };
         let mut templates = Vec::new();
         for pool in pools {
-            let known = compiled.iter().position(|(catalog, _)| Arc::ptr_eq(catalog, &pool.catalog));
-            let at = known.unwrap_or_else(|| {
-                compiled.push((&pool.catalog, Rc::new(Offerings::new(&pool.catalog, &demand.dimensions))));
-                compiled.len() - 1
-            });
-            let offerings = &compiled[at].1;
-            let label_sets = variants::label_sets(pool, offerings, demand).into_iter();
-            templates.extend(label_sets.map(|labels| Template::new(pool, offerings.clone(), labels, demand)));
+            for labels in variants::label_sets(pool, &offerings_of(&pool.catalog), demand) {
+                templates.push(Template::new(pool, offerings_of(pool.catalog_for(&labels)), labels, demand));
+            }
         }
         let meters = Meters::new(snapshot);
         let (lanes, shapes) = lanes::build(&templates, &meters, demand, loci, snapshot.settings.min_values_policy);

@@ -3,13 +3,13 @@
 use std::{rc::Rc, sync::Arc};
 
 use fixedbitset::FixedBitSet;
-use tenon_model::{Labels, NodeTerm, Pool, Requirement, Text, keys};
+use tenon_model::{Labels, NodeTerm, Operator, Pool, Requirement, Text, keys};
 
 use super::offerings::{OfferingId, Offerings, split};
 use crate::{
     OrderedMap,
     amounts::Amounts,
-    demand::{Demand, filter::Filter},
+    demand::{Demand, counters::CounterId, daemons::DaemonRule, filter::Filter},
 };
 
 /// Labels that every node gets once it runs. Its names are new, so no selector can list them.
@@ -80,8 +80,26 @@ impl<'a> Template<'a> {
         for clause in &filter.clauses {
             passing = self.narrow(&passing, clause);
         }
-        filter.rival_daemons.iter().for_each(|daemon| passing.difference_with(&self.daemons[*daemon]));
+        filter.daemon_rules.iter().for_each(|rule| self.keep_by_daemons(&mut passing, rule));
         passing
+    }
+
+    pub fn keep_by_daemons(&self, offerings: &mut FixedBitSet, rule: &DaemonRule) {
+        let mut labelled = offerings.clone();
+        self.keep(&mut labelled, &Requirement::new::<Text>(rule.key.clone(), Operator::Exists, []));
+        let mut counts = vec![(offerings.clone(), 0)];
+        for daemon in &rule.daemons {
+            split(&mut counts, &(&labelled & &self.daemons[*daemon]), |count| *count += 1);
+        }
+        for (refused, _) in counts.iter().filter(|(_, count)| !rule.allowed.contains(count)) {
+            offerings.difference_with(refused);
+        }
+    }
+
+    /// The counters that the daemons on this offering's node add to, each as often as they do.
+    pub fn daemon_counters(&self, offering: OfferingId, demand: &Demand) -> impl Iterator<Item = CounterId> {
+        let running = demand.daemons.iter().zip(&self.daemons).filter(move |(_, runs_on)| runs_on.contains(offering));
+        running.flat_map(|(daemon, _)| daemon.counters.iter().copied())
     }
 
     /// Those of `offerings` that meet any of the terms.

@@ -43,11 +43,15 @@ pub fn label_sets(pool: &Pool, offerings: &Offerings, demand: &Demand) -> Vec<La
     // Where a filter does not care, take a value that others ask for, so that their pods can share nodes.
     let asked = |key: &Text| narrowed.iter().filter(|way| way[key] != open[key]).find_map(|way| way[key].example());
     let favourites: BTreeMap<_, _> = open.keys().filter_map(|key| Some((key, asked(key)?))).collect();
+    // A pod may need what a NodeOverlay adds without selecting the overlay's label.
+    let variants = &pool.catalog_variants;
+    let overlaid = narrowed.iter().flat_map(|way| variants.iter().filter_map(|each| narrow(way, &each.requirements)));
+    let overlaid: Vec<_> = overlaid.collect();
     let mut sets = OrderedSet::default();
-    for way in &narrowed {
+    for way in narrowed.iter().chain(&overlaid) {
         let mut partial = vec![pool.labels.clone()];
         for (key, values) in way {
-            let candidates: Vec<_> = match values.listed().filter(|_| each_value_matters(demand, key)) {
+            let candidates: Vec<_> = match values.listed().filter(|_| each_value_matters(pool, demand, key)) {
                 Some(domains) => domains.iter().cloned().collect(),
                 None => {
                     let favourite = favourites.get(key).filter(|value| values.contains(value));
@@ -64,10 +68,12 @@ pub fn label_sets(pool: &Pool, offerings: &Offerings, demand: &Demand) -> Vec<La
     sets.into_iter().collect()
 }
 
-/// Whether the key's values are topology domains, or decide which daemons a node pays for.
-fn each_value_matters(demand: &Demand, key: &Text) -> bool {
-    let mut of_daemons = demand.daemons.iter().flat_map(|daemon| demand.filters[daemon.filter].requirements());
-    demand.counters.axes.iter().any(|axis| axis.key == *key) || of_daemons.any(|each| each.key == *key)
+/// Whether the key's values are topology domains, or decide which daemons and NodeOverlays a node has.
+fn each_value_matters(pool: &Pool, demand: &Demand, key: &Text) -> bool {
+    let of_daemons = demand.daemons.iter().flat_map(|daemon| demand.filters[daemon.filter].requirements());
+    let of_overlays = pool.catalog_variants.iter().flat_map(|variant| &variant.requirements);
+    demand.counters.axes.iter().any(|axis| axis.key == *key)
+        || of_daemons.chain(of_overlays).any(|each| each.key == *key)
 }
 
 fn narrow(choices: &Choices, term: &NodeTerm) -> Option<Choices> {

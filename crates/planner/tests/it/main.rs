@@ -9,6 +9,7 @@ mod existing;
 mod labels;
 mod limits;
 mod min_values;
+mod overlays;
 mod packing;
 mod preferences;
 mod properties;

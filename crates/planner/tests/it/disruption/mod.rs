@@ -3,7 +3,9 @@
 mod budgets;
 mod conduct;
 mod consolidation;
+mod daemon_rules;
 mod drift;
+mod min_values;
 mod node_names;
 mod properties;
 mod replicas;

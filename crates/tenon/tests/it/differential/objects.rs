@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 use tenon_model::{
-    DaemonSet, Node, NodeTerm, ObjectName, Pod, PodSelector, PodSpec, PodTerm, Requirement, Resources, Spread, Weighted,
+    DaemonSet, Node, NodeTerm, ObjectName, Pod, PodSelector, PodSpec, PodTerm, Requirement, Resources, Spread,
+    Weighted, keys,
 };
 
 /// Every priority that a generated pod can have.
@@ -39,7 +40,7 @@ pub fn node(node: &Node) -> [Value; 2] {
 }
 
 pub fn daemon_set(daemon: &DaemonSet) -> Value {
-    let labels = json!({"daemon": daemon.name.name});
+    let labels = json!(daemon.labels);
     json!({
         "apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata(&daemon.name),
         "spec": {
@@ -172,7 +173,14 @@ fn pod_term(term: &PodTerm) -> Value {
 }
 
 fn node_selector(terms: &[NodeTerm]) -> Value {
-    json!({"nodeSelectorTerms": each(terms, |term| expressions(term))})
+    let term = |term: &NodeTerm| {
+        let (fields, labels): (Vec<_>, Vec<_>) = term.iter().cloned().partition(|it| it.key == keys::NODE_NAME);
+        let mut term = expressions(&labels);
+        term["matchFields"] =
+            each(fields, |it| json!({"key": "metadata.name", "operator": it.operator, "values": it.values}));
+        term
+    };
+    json!({"nodeSelectorTerms": each(terms, term)})
 }
 
 fn expressions(requirements: &[Requirement]) -> Value {
