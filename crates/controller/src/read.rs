@@ -8,7 +8,7 @@ use kube::{
     core::Request,
 };
 use serde_json::{Value, json};
-use tenon_engine::{ClaimIdentity, Read, Reply};
+use tenon_engine::{ClaimIdentity, PodIdentity, Read, Reply};
 use tenon_model::ObjectName;
 use tokio::time::timeout;
 
@@ -70,7 +70,7 @@ async fn pods_on(client: &Client, node: &str) -> Result<Reply, Failure> {
     let request = Request::new("/api/v1/pods").list_metadata(&params).map_err(other)?;
     let list: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
     let pods = list["items"].as_array().into_iter().flatten();
-    Ok(Reply::Pods(pods.filter_map(|pod| pod["metadata"]["uid"].as_str()).map(Into::into).collect()))
+    Ok(Reply::Pods(pods.map(PodIdentity::of).collect()))
 }
 
 async fn claims(client: &Client) -> Result<Reply, Failure> {

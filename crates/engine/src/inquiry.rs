@@ -8,7 +8,7 @@ use tenon_model::ObjectName;
 
 use crate::{
     Reply, Target, collection, definition,
-    disruption::surge::mailbox,
+    disruption::{deletion, surge::mailbox},
     interruption,
     lifecycle::{updates, verdicts},
     resolution, roll_call,
@@ -46,6 +46,8 @@ pub fn record(memory: &mut Memory, target: &Target, reply: Reply, now: Timestamp
         interruption::record(memory, reply, now)
     } else if resolution::is_asking(target) {
         resolution::record(memory, &target.name.name, reply, now)
+    } else if deletion::is_asking(target) {
+        deletion::record(memory, &target.name.name, reply, now)
     } else if mailbox::is_asking(target) {
         mailbox::record(memory, target, reply);
         Ok(())

@@ -84,7 +84,7 @@ pub enum Read {
     ClaimDefinition,
     /// Every NodeClaim. Answer with [`Reply::Claims`] or [`Reply::Failed`].
     Claims,
-    /// The pods bound to this Node; the target is its claim. Answer with [`Reply::Pods`] or [`Reply::Failed`].
+    /// The pods bound to this Node. Answer with [`Reply::Pods`] or [`Reply::Failed`].
     PodsOn(Text),
     /// The Nodes without the label `karpenter.sh/registered`. Answer with [`Reply::Nodes`] or [`Reply::Failed`].
     UnregisteredNodes,
@@ -97,6 +97,20 @@ pub enum Read {
 pub struct ClaimIdentity {
     pub uid: Text,
     pub provider_id: Option<Text>,
+}
+
+/// One state of one pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodIdentity {
+    pub uid: Text,
+    pub version: Version,
+}
+
+impl PodIdentity {
+    pub fn of(pod: &Value) -> Self {
+        let field = |name: &str| pod["metadata"][name].as_str().unwrap_or_default();
+        Self { uid: field("uid").into(), version: field("resourceVersion").parse().unwrap_or_default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -164,8 +178,7 @@ pub enum Reply {
         deleting: bool,
     },
     Claims(Vec<ClaimIdentity>),
-    /// Their UIDs.
-    Pods(Vec<Text>),
+    Pods(Vec<PodIdentity>),
     /// Their provider IDs.
     Nodes(Vec<Text>),
     /// Null if there is none.

@@ -13,7 +13,7 @@ use tenon_provider::{Error, Market};
 use crate::{
     Target,
     agenda::Job,
-    node_class,
+    disruption, node_class,
     step::{Step, has_reached, label_of, name_of},
 };
 
@@ -176,7 +176,7 @@ fn current(step: &Step, pool: &NodePool) -> PoolNotes {
     let last_error = notes.errors.get(name_of(pool)).cloned().or(published.last_error);
     let last_error = last_error.filter(|error| step.now.duration_since(error.time) < ERROR_KEPT_FOR);
     let stalled_at = notes.stalled_at.get(name_of(pool)).copied().unwrap_or(published.stalled_at);
-    let (back_offs, node_back_offs) = (published.back_offs, published.node_back_offs);
+    let (back_offs, node_back_offs) = disruption::back_offs_of(step, name_of(pool));
     PoolNotes { sold_out: entries(&markets), last_error, stalled_at, back_offs, node_back_offs }
 }
 

@@ -12,7 +12,7 @@ use tenon_model::{Resources, Text};
 use crate::{
     Target,
     agenda::Job,
-    lifecycle, node_class, notes, observed,
+    disruption, lifecycle, node_class, notes, observed,
     provision::refusals,
     step::{Step, Subject, condition_of, label_of, name_of},
 };
@@ -46,6 +46,7 @@ pub fn step(step: &mut Step, name: &Text) {
         step.memory.notes.forget_pool(name);
         return;
     };
+    disruption::restore_back_offs(step, pool);
     let target = Target::cluster_wide(Kind::NodePool, name);
     if step.config.serves(&pool.spec.template.spec.node_class_ref)
         && step.can_send(&target)
@@ -186,6 +187,7 @@ fn update_registration_health(step: &mut Step, pool: &NodePool, same_class: bool
     if !same_class || known.is_none_or(|known| known.observed_generation != pool.metadata.generation) {
         step.memory.registrations.remove(name_of(pool));
         notes::clear_stall(step, name_of(pool));
+        disruption::end_back_offs(step, name_of(pool));
         refusals::end_back_offs(step);
         let unknown = condition(step, pool, HEALTHY, ConditionStatus::Unknown);
         conditions.set(unknown.because("AwaitingReconciliation", "no node has registered since the last change"));

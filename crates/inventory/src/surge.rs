@@ -4,17 +4,12 @@ use jiff::Timestamp;
 use tenon_api::keys;
 use tenon_model::{ObjectName, Text};
 
-use crate::{Inventory, PodRecord, storage::Access};
+use crate::{Inventory, PodRecord, pod::TEMPLATE_HASH, storage::Access};
 
 /// On a pod or a NodePool.
 pub const SURGE: &str = "tenon.sh/surge";
 /// On a pod: when its surge may be tried again, a space, and why the last one failed.
 pub const SURGE_FAILED: &str = "internal.tenon.sh/surge-failed";
-
-/// What the Deployment controller labels its pods with.
-const TEMPLATE_HASH: &str = "pod-template-hash";
-/// A generated name keeps this much of its prefix.
-const PREFIX_LENGTH: usize = 58;
 
 impl Inventory {
     /// The pod asks for a surge, and looks like a Deployment's only replica. Only the Deployment can tell for sure.
@@ -31,14 +26,8 @@ impl Inventory {
     }
 
     fn has_sibling(&self, pod: &PodRecord) -> bool {
-        let Some(owner) = pod.owner() else { return false };
-        let prefix: Text = owner.name.chars().chain(['-']).take(PREFIX_LENGTH).collect();
-        let first = ObjectName::new(pod.name.namespace.clone(), prefix);
-        let is_near = |other: &&PodRecord| {
-            other.name.namespace == first.namespace && other.name.name.starts_with(first.name.as_str())
-        };
-        let mut near = self.pods.starting_at(&first).take_while(is_near);
-        near.any(|other| other.name != pod.name && other.is_active() && other.owner() == Some(owner))
+        let Some(workload) = pod.workload() else { return false };
+        self.other_replicas(&workload, pod).any(|other| other.owner() == pod.owner())
     }
 
     /// Why a pod that wants a surge cannot have one, as far as is known without its Deployment.

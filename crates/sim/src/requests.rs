@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 use tenon_api::keys;
-use tenon_engine::{ClaimIdentity, ProviderCall, Read, Reply, Request, Target, Write};
+use tenon_engine::{ClaimIdentity, PodIdentity, ProviderCall, Read, Reply, Request, Target, Write};
 use tenon_inventory::Kind;
 use tenon_model::Text;
 use tenon_provider::Error;
@@ -148,7 +148,11 @@ impl World {
         match read {
             Read::ClaimDefinition => Reply::Definition { deleting: false },
             Read::PodsOn(node) => Reply::Pods(
-                self.server.all(Kind::Pod).filter(|pod| pod.node() == node).map(|pod| pod.uid().into()).collect(),
+                self.server
+                    .all(Kind::Pod)
+                    .filter(|pod| pod.node() == node)
+                    .map(|pod| PodIdentity::of(&pod.json))
+                    .collect(),
             ),
             Read::UnregisteredNodes => {
                 let nodes = self.server.all(Kind::Node);

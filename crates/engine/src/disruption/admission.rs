@@ -1,6 +1,6 @@
 //! Starts the planner's moves, if they still hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use tenon_api::keys;
@@ -30,6 +30,7 @@ pub fn admit(step: &mut Step, answer: Option<Disruption>) {
         step.memory.outbox.report(Fact::ProposalDropped);
     }
     candidates::rejected(step, &question.proposed, &moves);
+    question.removed_zones.warn_unless_moving(step, &moves);
     if moves.is_empty() && outgoing.is_empty() && !question.is_validation {
         candidates::kept(step, &question.examined);
     }
@@ -52,7 +53,8 @@ pub fn admit(step: &mut Step, answer: Option<Disruption>) {
         }
     }
     if step.memory.disruption.moves[running..].iter().any(|each| !each.steps.is_empty()) {
-        marks::set_outgoing(step, &outgoing, running > 0);
+        let keeps_earlier = running > 0 || step.memory.disruption.successors.are_expected();
+        marks::set_outgoing(step, &outgoing, keeps_earlier);
     }
 }
 
@@ -80,6 +82,8 @@ fn prepare(step: &Step, question: &Question, review: &mut Review, planned: Move)
             has_deadline: cause == Cause::Drifted && standing.has_deadline,
             has_newcomer: false,
             is_left_out: false,
+            held_since: None,
+            pod_list: None,
         })
     };
     let sources: Vec<_> = nodes.iter().map(source).collect::<Option<_>>()?;
@@ -115,10 +119,12 @@ fn prepare(step: &Step, question: &Question, review: &mut Review, planned: Move)
         flight: None,
         opening: None,
         unplaced: Vec::new(),
-        has_evicted: false,
+        evicted: BTreeSet::new(),
+        waiting_since: None,
         stalled_since: None,
         next_check: step.now,
-        doomed: Vec::new(),
+        has_deleted: false,
+        unused: Vec::new(),
     })
 }
 

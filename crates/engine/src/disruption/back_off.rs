@@ -1,33 +1,37 @@
-//! Rests a pool after a move has gone wrong, so that a fault is not repeated across the fleet.
+//! Backs off after a move has gone wrong, so that a fault is not repeated across the fleet, or on one node for ever.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_inventory::PodRecord;
+use tenon_api::{BackOff, NodePool, PoolNotes, keys};
+use tenon_inventory::{Inventory, PodRecord};
 use tenon_model::{Allowance, Cause, Plan, Review, Text};
 
-use super::{Summary, underway::Underway};
-use crate::{Fact, outbox::back_off, step::Step};
+use super::{Disruptions, Summary, report, review::block_until, underway::Underway};
+use crate::{
+    Fact,
+    agenda::Job,
+    outbox::back_off,
+    step::{Step, name_of},
+};
 
 const FIRST: SignedDuration = SignedDuration::from_mins(1);
 const LONGEST: SignedDuration = SignedDuration::from_hours(1);
+/// A node waits this many times as long as its pool, so that other nodes get a turn.
+const NODE_FACTOR: i32 = 2;
+/// A failure after this long without one counts as the first.
+const REMEMBERED: SignedDuration = SignedDuration::from_hours(24);
 /// A pod that a consolidation has left without room is planned for within this long of its node's end.
 const PROBATION: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Default)]
 pub struct BackOffs {
     by_pool: BTreeMap<(Text, Cause), BackOff>,
-    /// When a move of each node last failed.
-    by_node: BTreeMap<Text, Timestamp>,
+    by_node: BTreeMap<Text, BackOff>,
+    /// The pools whose notes have been read.
+    restored: BTreeSet<Text>,
     /// By the move's ID.
     probations: BTreeMap<u64, Probation>,
-}
-
-#[derive(Default)]
-struct BackOff {
-    failures: u32,
-    until: Timestamp,
-    why: &'static str,
 }
 
 /// A consolidation that may yet make provisioning buy a node.
@@ -67,26 +71,94 @@ impl Probation {
     }
 }
 
-/// The moves of one batch that fail together count once.
+/// Failures during a back-off, such as those of one batch of moves, count once. Returns whether this one counted.
+fn lengthen(entry: &mut BackOff, factor: i32, why: &'static str, now: Timestamp) -> bool {
+    let counts = entry.until <= now;
+    if counts {
+        entry.failures = entry.failures.saturating_add(1);
+        (entry.until, entry.why) = (now + back_off(entry.failures, FIRST, LONGEST) * factor, Text::new_static(why));
+    }
+    counts
+}
+
 pub fn fail(step: &mut Step, summary: &Summary, why: &'static str) {
     step.memory.disruption.reviews.outdate(&mut step.memory.agenda);
-    step.memory.disruption.back_offs.by_node.extend(summary.nodes.iter().map(|node| (node.clone(), step.now)));
+    for node in &summary.nodes {
+        fail_node(step, node, why);
+    }
     for pool in &summary.pools {
         let entry = step.memory.disruption.back_offs.by_pool.entry((pool.clone(), summary.cause)).or_default();
-        if entry.until <= step.now {
-            entry.failures += 1;
-            (entry.until, entry.why) = (step.now + back_off(entry.failures, FIRST, LONGEST), why);
+        if lengthen(entry, 1, why, step.now) {
+            step.memory.agenda.wake(Job::Pool(pool.clone()));
             let (pool, cause, until) = (pool.clone(), summary.cause, entry.until);
             step.memory.outbox.report(Fact::BackedOff { pool, cause, until, why });
         }
     }
 }
 
-/// A success beside a failure in the same batch ends no rest.
+pub fn fail_node(step: &mut Step, node: &Text, why: &'static str) {
+    let Some(pool) = pool_of(step.inventory, node) else { return };
+    let entry = step.memory.disruption.back_offs.by_node.entry(node.clone()).or_default();
+    if lengthen(entry, NODE_FACTOR, why, step.now) {
+        let until = entry.until;
+        step.memory.agenda.wake(Job::Pool(pool.into()));
+        report::tell(step, node, "DisruptionBackOff", || format!("No new move until {until:.0}, because {why}"));
+    }
+}
+
+/// `None` for a node that is gone or going.
+fn pool_of<'a>(inventory: &'a Inventory, node: &str) -> Option<&'a str> {
+    inventory.node(node).filter(|node| node.metadata.deletion_timestamp.is_none())?.label(keys::NODE_POOL)
+}
+
+/// A success beside a failure in the same batch ends no back-off.
 pub fn succeed(step: &mut Step, summary: &Summary) {
-    step.memory.disruption.back_offs.by_pool.retain(|(pool, cause), entry| {
-        *cause != summary.cause || !summary.pools.contains(pool) || entry.until > step.now
-    });
+    let by_pool = &mut step.memory.disruption.back_offs.by_pool;
+    for pool in &summary.pools {
+        let key = (pool.clone(), summary.cause);
+        if by_pool.get(&key).is_some_and(|entry| entry.until <= step.now) {
+            by_pool.remove(&key);
+            step.memory.agenda.wake(Job::Pool(pool.clone()));
+        }
+    }
+}
+
+/// For a pool that has been edited, or whose NodeClass has: that may be the fix. Its failures still count.
+pub fn end_back_offs(step: &mut Step, pool: &str) {
+    let Disruptions { back_offs, reviews, .. } = &mut step.memory.disruption;
+    let of_pool = back_offs.by_pool.iter_mut().filter(|((name, _), _)| name == pool).map(|(_, entry)| entry);
+    let of_nodes = back_offs.by_node.iter_mut().filter(|(node, _)| pool_of(step.inventory, node) == Some(pool));
+    for entry in of_pool.chain(of_nodes.map(|(_, entry)| entry)).filter(|entry| entry.until > step.now) {
+        entry.until = step.now;
+        reviews.outdate(&mut step.memory.agenda);
+    }
+}
+
+/// The pool's back-offs as its notes hold them: by reason, and by node.
+pub fn back_offs_of(step: &Step, pool: &str) -> (BTreeMap<Text, BackOff>, BTreeMap<Text, BackOff>) {
+    let BackOffs { by_pool, by_node, .. } = &step.memory.disruption.back_offs;
+    let of_pool = by_pool.iter().filter(|((name, _), _)| name == pool);
+    let of_nodes = by_node.iter().filter(|(node, _)| pool_of(step.inventory, node) == Some(pool));
+    (
+        of_pool.map(|((_, cause), entry)| (Text::new_static(cause.as_str()), entry.clone())).collect(),
+        of_nodes.map(|(node, entry)| (node.clone(), entry.clone())).collect(),
+    )
+}
+
+/// Takes over an earlier process's back-offs, the first time that a pool is reconciled.
+pub fn restore_back_offs(step: &mut Step, pool: &NodePool) {
+    let state = &mut step.memory.disruption.back_offs;
+    if !state.restored.insert(name_of(pool).into()) {
+        return;
+    }
+    let bounded = |entry: BackOff| BackOff { until: entry.until.min(step.now + LONGEST * NODE_FACTOR), ..entry };
+    let PoolNotes { mut back_offs, node_back_offs, .. } = PoolNotes::of(pool);
+    for cause in Cause::ALL {
+        if let Some(entry) = back_offs.remove(cause.as_str()) {
+            state.by_pool.insert((name_of(pool).into(), cause), bounded(entry));
+        }
+    }
+    state.by_node.extend(node_back_offs.into_iter().map(|(node, entry)| (node, bounded(entry))));
 }
 
 /// Before a consolidation's first eviction.
@@ -140,20 +212,27 @@ pub fn note_purchases(step: &mut Step, plan: &Plan) {
     }
 }
 
-/// Forgets pools and claims that are gone.
+/// Forgets old failures, and the pools and claims that are gone.
 pub fn tidy(step: &mut Step) {
     let state = &mut step.memory.disruption;
-    state.back_offs.by_pool.retain(|(pool, _), _| step.inventory.pool(pool).is_some());
-    state.back_offs.by_node.retain(|node, _| step.inventory.node(node).is_some());
+    let is_recent = |entry: &BackOff| step.now.duration_since(entry.until) < REMEMBERED;
+    state.back_offs.by_pool.retain(|(pool, _), entry| step.inventory.pool(pool).is_some() && is_recent(entry));
+    state.back_offs.by_node.retain(|node, entry| step.inventory.node(node).is_some() && is_recent(entry));
+    state.back_offs.restored.retain(|pool| step.inventory.pool(pool).is_some());
     state.outgoing.retain(|claim| step.inventory.claim(claim).is_some());
 }
 
 pub fn restrict(step: &Step, review: &mut Review) {
     let state = &step.memory.disruption;
-    // The node that drifted first goes first, so one that cannot be replaced must go to the back.
-    for (node, failed) in &state.back_offs.by_node {
-        if let Some(drift) = review.nodes.get_mut(node).and_then(|standing| standing.drift.as_mut()) {
-            drift.since = drift.since.max(*failed);
+    for (node, BackOff { until, .. }) in &state.back_offs.by_node {
+        let Some(standing) = review.nodes.get_mut(node) else { continue };
+        // The node that drifted first goes first, so one that cannot be replaced must go to the back.
+        if let Some(drift) = &mut standing.drift {
+            drift.since = drift.since.max(step.now.min(*until));
+        }
+        // Nothing is bought or evicted for an empty node.
+        if *until > step.now && step.inventory.pods_on(node).any(PodRecord::is_reschedulable) {
+            block_until(standing, Some(*until));
         }
     }
     for ((pool, cause), BackOff { until, why, .. }) in &state.back_offs.by_pool {

@@ -149,11 +149,12 @@ pub fn follow(step: &mut Step, courses: Option<Vec<Course>>) {
 
 fn adopt(step: &mut Step, underway: &mut Underway, course: Course) -> Result<(), Setback> {
     underway.sources.iter_mut().for_each(|source| source.is_left_out = !course.nodes.contains(&source.node));
-    if !underway.has_evicted {
+    if !underway.has_evicted() {
         if underway.sources.iter().all(|source| ending::stays(underway, source)) {
             return Err(Setback::NoRoom);
         }
-        let is_smaller = underway.sources.iter().any(|source| source.is_left_out);
+        let going = underway.sources.iter().filter(|source| !source.is_left_out);
+        let is_smaller = going.count() < underway.summary.nodes.len();
         if underway.cause() == Cause::Underutilized && is_smaller && replacements::save_nothing(step, underway) {
             return Err(Setback::Dearer);
         }

@@ -1,22 +1,23 @@
-//! A move's end: the old claims are deleted, or else the replacements that no pod needs.
+//! A move's end, for one of its nodes or for all. A rollback deletes the replacements that no pod needs.
 
 use jiff::SignedDuration;
-use tenon_api::{Condition, keys};
-use tenon_model::{Cause, Text};
+use tenon_api::Condition;
+use tenon_model::Text;
 
 use super::{
-    back_off, marks, progress, replacements, report,
+    back_off, course, marks, progress, replacements,
     review::{LONGEST_REST, has_planned_pods},
-    underway::{Source, Stage, Underway, claim_name_of, claim_of, live_claim, node_of},
+    underway::{Source, Stage, Underway, claim_of, live_claim, node_of},
 };
 use crate::{
     Fact,
-    step::{Step, has_reached, label_of},
+    agenda::Job,
+    step::{Step, has_reached},
 };
 
 /// Drains that began together end within moments, and one review should see them all.
 const DRAIN_SPREAD: SignedDuration = SignedDuration::from_secs(2);
-/// A claim that refuses its deletion must not stay tainted for ever.
+/// A replacement that refuses its deletion must not keep its move for ever.
 const LONGEST_DELETION: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,12 +32,15 @@ pub enum Setback {
     Dearer,
     SurgeFailed,
     NoRoom,
+    PodBudget,
+    LastReady,
     Refused,
+    Undeleted,
     PlannerFailed,
 }
 
 impl Setback {
-    fn as_str(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::Paused => "disruption is paused",
             Self::Blocked => "one of its nodes may no longer be disrupted",
@@ -48,20 +52,39 @@ impl Setback {
             Self::Dearer => "its replacements cost no less than the nodes they replace",
             Self::SurgeFailed => "a pod could not be surged",
             Self::NoRoom => "its pods no longer have room elsewhere",
-            Self::Refused => "every eviction was refused",
+            Self::PodBudget => "a PodDisruptionBudget allowed no eviction for too long",
+            Self::LastReady => "no other replica of a pod became Ready in time",
+            Self::Refused => "an eviction was refused for too long",
+            Self::Undeleted => "a node's pods could not be confirmed, or its claim could not be deleted",
             Self::PlannerFailed => "the planner failed",
         }
     }
 
-    /// The next review would make the same move, at a price.
-    fn would_recur(self, underway: &Underway) -> bool {
+    /// Whether the move has bought a node in vain, or the next review would make it again at another price.
+    fn backs_off(self, step: &Step, underway: &Underway) -> bool {
         match self {
-            Self::Paused | Self::Blocked | Self::NotEmpty | Self::NodesGone => false,
-            Self::SurgeFailed => true,
+            Self::Paused | Self::Blocked | Self::NotEmpty | Self::NodesGone => {
+                !underway.replacements.is_empty() && !are_sources_gone(step, underway)
+            }
             Self::Unmarked | Self::NoRoom => underway.summary.replacements > 0,
-            Self::ReplacementLost | Self::TimedOut | Self::Dearer | Self::Refused | Self::PlannerFailed => true,
+            Self::ReplacementLost
+            | Self::TimedOut
+            | Self::Dearer
+            | Self::SurgeFailed
+            | Self::PodBudget
+            | Self::LastReady
+            | Self::Refused
+            | Self::Undeleted
+            | Self::PlannerFailed => true,
         }
     }
+}
+
+/// Someone else is removing every node of the move, so their pods still need the replacements.
+fn are_sources_gone(step: &Step, underway: &Underway) -> bool {
+    let is_gone =
+        |node: &Text| claim_of(step.inventory, node).is_none_or(|it| it.metadata.deletion_timestamp.is_some());
+    underway.summary.nodes.iter().all(is_gone)
 }
 
 /// A node without room for its pods stays. A static node's pods are not planned.
@@ -69,59 +92,61 @@ pub fn stays(underway: &Underway, source: &Source) -> bool {
     source.is_left_out && !underway.is_renewal
 }
 
-pub fn finish(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
-    progress::check_sources(step, underway)?;
-    let cause = underway.cause();
-    for source in std::mem::take(&mut underway.sources) {
-        let Some(claim) = live_claim(step.inventory, &source.claim).filter(|_| !stays(underway, &source)) else {
-            marks::release(step, &source);
+/// Puts each node for which `judge` gives a setback back in service. The move fails once it has no node left.
+pub fn drop_sources(
+    step: &mut Step,
+    underway: &mut Underway,
+    mut judge: impl FnMut(&mut Step, &Underway, &mut Source) -> Option<Setback>,
+) -> Result<(), Setback> {
+    let mut last = Setback::NodesGone;
+    for mut source in std::mem::take(&mut underway.sources) {
+        let Some(setback) = judge(step, underway, &mut source) else {
+            underway.sources.push(source);
             continue;
         };
-        let (pool, capacity_type) = (source.pool.clone(), label_of(claim, keys::CAPACITY_TYPE));
-        let fact =
-            Fact::ClaimDisrupted { claim: source.claim.clone(), pool, capacity_type, reason: report::reason(cause) };
-        underway.doomed.push((source.claim.clone(), Some(fact)));
-        report::terminating(step, &source, cause);
-        hand_over_pods(step, underway, &source);
-        underway.sources.push(source);
+        marks::release(step, &source);
+        course::ask_again(step, underway);
+        step.memory.agenda.wake(Job::Moves);
+        if setback.backs_off(step, underway) {
+            back_off::fail_node(step, &source.node, setback.as_str());
+        }
+        last = setback;
     }
-    // Only a replacement shows that the pool's new nodes work.
-    if cause == Cause::Drifted && !underway.replacements.is_empty() {
-        back_off::succeed(step, &underway.summary);
+    if underway.sources.is_empty() { Err(last) } else { Ok(()) }
+}
+
+/// For a move that has no pod left to evict.
+pub fn finish(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
+    progress::check_sources(step, underway)?;
+    for source in std::mem::take(&mut underway.sources) {
+        if stays(underway, &source) {
+            marks::release(step, &source);
+        } else {
+            underway.sources.push(Source { has_newcomer: false, ..source });
+        }
+    }
+    if underway.sources.is_empty() {
+        return Err(Setback::NoRoom);
     }
     underway.enter(Stage::Deleting, step.now);
     Ok(())
 }
 
-/// Provisioning keeps a pod that is still to leave in the place that the move had for it.
-fn hand_over_pods(step: &mut Step, underway: &Underway, source: &Source) {
-    for pod in step.inventory.pods_on(&source.node).filter(|pod| pod.is_reschedulable() && !source.is_left_out) {
-        if let Some(home) = underway.homes.get(&pod.name) {
-            let claim = claim_name_of(step.inventory, home);
-            step.memory.assignments.assign(&pod.name, claim.as_ref().unwrap_or(home));
-            step.memory.disruption.last_eviction = Some(step.now);
-        }
-    }
-}
-
 pub fn roll_back(step: &mut Step, underway: &mut Underway, setback: Setback) {
     let why = setback.as_str();
     step.memory.outbox.report(Fact::MoveRolledBack { summary: underway.summary.clone().into(), why });
-    if setback.would_recur(underway) {
+    if setback.backs_off(step, underway) {
         back_off::fail(step, &underway.summary, why);
     }
     back_off::cancel_probation(step, underway);
-    // Pods of a node that someone else is removing still need the replacements.
-    let is_gone =
-        |node: &Text| claim_of(step.inventory, node).is_none_or(|it| it.metadata.deletion_timestamp.is_some());
-    let are_needed = underway.summary.nodes.iter().all(is_gone);
+    let are_needed = are_sources_gone(step, underway);
     for source in std::mem::take(&mut underway.sources) {
         marks::release(step, &source);
     }
-    let (idle, used): (Vec<_>, _) =
+    let (unused, used): (Vec<_>, _) =
         underway.replacements.iter().cloned().partition(|claim| !are_needed && is_idle(step, claim));
     replacements::open(step, underway, used);
-    underway.doomed = idle.into_iter().map(|claim| (claim, None)).collect();
+    underway.unused = unused;
     (underway.orders, underway.homes, underway.flight) = Default::default();
     underway.enter(Stage::RollingBack, step.now);
 }
@@ -131,29 +156,24 @@ fn is_idle(step: &Step, claim: &str) -> bool {
     !pods.any(|pod| pod.is_reschedulable()) && !has_planned_pods(step, claim)
 }
 
-/// Deletes the doomed claims. Returns whether the move can be forgotten.
+/// Deletes the unused replacements. Returns whether the move can be forgotten.
 pub fn is_over(step: &mut Step, underway: &mut Underway) -> bool {
-    for (name, fact) in std::mem::take(&mut underway.doomed) {
+    for name in std::mem::take(&mut underway.unused) {
         let Some(claim) = live_claim(step.inventory, &name) else { continue };
-        // A protection may come while a deletion is being retried.
-        let source = underway.sources.iter().find(|source| source.claim == name);
-        if source.is_some_and(|source| progress::is_protected(step, source)) {
-            source.inspect(|source| marks::release(step, source));
+        // A pod may be planned on it while its deletion is being retried.
+        if !is_idle(step, &name) {
             continue;
         }
         if !step.memory.requested.contains_key(&name) {
-            step.delete_as_seen(claim, fact.clone());
+            step.delete_as_seen(claim, None);
         }
-        underway.doomed.push((name, fact));
+        underway.unused.push(name);
     }
-    if !underway.doomed.is_empty() && !step.has_come(underway.since + LONGEST_DELETION) {
+    let is_deleting = !underway.unused.is_empty() && !step.has_come(underway.since + LONGEST_DELETION);
+    if is_deleting || !underway.sources.is_empty() {
         return false;
     }
     replacements::open_all(step, underway);
-    for source in &underway.sources {
-        marks::release(step, source);
-        step.memory.disruption.draining.insert(source.claim.clone(), step.now);
-    }
     // Provisioning has looked past this move's pods so far.
     step.memory.batch.trigger(&mut step.memory.agenda, step.now);
     step.memory.disruption.reviews.outdate(&mut step.memory.agenda);

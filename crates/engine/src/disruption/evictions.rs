@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_inventory::{Owner, PodRecord};
+use tenon_inventory::{Owner, PodRecord, object::Interim as Workload};
 use tenon_model::{Cause, ObjectName, Step as Action, Text};
 
 use super::{
@@ -11,6 +11,7 @@ use super::{
     ending::{self, Setback},
     progress, replacements, report, surge,
     underway::{Underway, claim_name_of},
+    waits::{self, Waiting},
 };
 use crate::{
     Fact, Request, Target, Write,
@@ -22,15 +23,17 @@ use crate::{
 const SUCCESSOR_WAIT: SignedDuration = SignedDuration::from_secs(2);
 /// Other moves wait this long for one eviction. Beyond that, speed counts for more than the forecast.
 const RIGHT_OF_WAY: SignedDuration = SignedDuration::from_millis(500);
-/// How long budgets may hold up a move before the rest is left to termination.
-const LONGEST_STALL: SignedDuration = SignedDuration::from_mins(2);
+/// How long the later steps wait for a pod that was passed over. Beyond that, too, speed counts for more.
+const LONGEST_TURN: SignedDuration = SignedDuration::from_secs(30);
 
 /// An eviction whose outcome is awaited.
 pub struct Flight {
     pod: ObjectName,
     uid: Text,
-    expected: Text,
-    /// `None` if no successor is due soon.
+    workload: Option<Workload>,
+    /// Where its successor should land. `None` if the pod has no step.
+    expected: Option<Text>,
+    /// `None` if no successor is awaited.
     owner: Option<Owner>,
     sent: Timestamp,
     accepted: Option<Timestamp>,
@@ -78,11 +81,6 @@ impl Floor {
     }
 }
 
-/// A PodDisruptionBudget that allows nothing may be waiting for the successor of a pod that a move has evicted.
-pub fn are_recent(step: &Step) -> bool {
-    step.memory.disruption.last_eviction.is_some_and(|time| step.now.duration_since(time) < LONGEST_STALL)
-}
-
 pub fn step(step: &mut Step, underway: &mut Underway, floor: &mut Floor) -> Result<(), Setback> {
     if !has_landed(step, underway) || !replacements::have_opened(step, underway) {
         return Ok(());
@@ -91,7 +89,7 @@ pub fn step(step: &mut Step, underway: &mut Underway, floor: &mut Floor) -> Resu
     if floor.holder.is_some_and(|(_, until)| !step.has_come(until)) || course::is_awaited(step) {
         return Ok(());
     }
-    if !underway.has_evicted && !may_begin(step, underway)? {
+    if !underway.has_evicted() && !may_begin(step, underway)? {
         return Ok(());
     }
     take_next(step, underway)?;
@@ -105,8 +103,8 @@ pub fn step(step: &mut Step, underway: &mut Underway, floor: &mut Floor) -> Resu
 /// The last moment at which a rollback disturbs no pod.
 fn may_begin(step: &mut Step, underway: &mut Underway) -> Result<bool, Setback> {
     progress::check_sources(step, underway)?;
-    if underway.sources.iter().any(|source| progress::blocker_of(step, source).is_some()) {
-        step.memory.disruption.last_eviction.inspect(|time| _ = step.has_come(*time + LONGEST_STALL));
+    // Among many budgets, one may always be at zero. So it is enough that each node has been free at some moment.
+    if underway.sources.iter().any(|source| source.held_since.is_some_and(|time| time <= underway.since)) {
         return Ok(false);
     }
     if underway.cause() == Cause::Underutilized {
@@ -124,11 +122,18 @@ fn has_landed(step: &mut Step, underway: &mut Underway) -> bool {
             return false;
         }
         if step.memory.outbox.has_failed(&target) {
-            underway.steps.push_front(Action::Evict { pod: flight.pod.clone(), node: flight.expected.clone() });
+            step.memory.disruption.successors.cancel(&flight.pod);
+            if let Some(node) = flight.expected.take() {
+                underway.steps.push_front(Action::Evict { pod: flight.pod.clone(), node });
+            }
             underway.flight = None;
             return true;
         }
-        (underway.has_evicted, underway.stalled_since) = (true, None);
+        underway.evicted.insert(flight.uid.clone());
+        underway.stalled_since = None;
+        if let Some(workload) = flight.workload.take() {
+            step.memory.disruption.progress.note_eviction(workload, step.now);
+        }
         report::evicted(step, &*flight, underway.summary.cause);
     }
     let accepted = *flight.accepted.get_or_insert(step.now);
@@ -138,7 +143,7 @@ fn has_landed(step: &mut Step, underway: &mut Underway) -> bool {
         return false;
     }
     let Some(Flight { pod, expected, .. }) = underway.flight.take() else { return true };
-    if let Some(successor) = successor.filter(|successor| successor.node.as_ref() != Some(&expected)) {
+    if let Some((successor, expected)) = successor.zip(expected).filter(|(it, node)| it.node.as_ref() != Some(node)) {
         underway.unplaced.extend(successor.node.is_none().then(|| (pod.clone(), successor.name.clone())));
         step.memory.outbox.report(Fact::OffCourse { pod, expected, landed: successor.node.clone() });
         course::ask_again(step, underway);
@@ -149,55 +154,108 @@ fn has_landed(step: &mut Step, underway: &mut Underway) -> bool {
 }
 
 fn take_next(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
-    let (inventory, now, mut held) = (step.inventory, step.now, 0);
-    while let Some(Action::Evict { pod, node }) = underway.steps.get(held) {
-        let Some(pod) = inventory.pod(pod).filter(|pod| is_ours_to_evict(step, underway, pod)) else {
-            underway.steps.remove(held);
+    let (inventory, now, mut waiting) = (step.inventory, step.now, Vec::new());
+    while let Some(Action::Evict { pod, node }) = underway.steps.get(waiting.len()) {
+        let Some(pod) = inventory.pod(pod).filter(|pod| leaves_in_order(step, underway, pod)) else {
+            underway.steps.remove(waiting.len());
             continue;
         };
-        if inventory.is_held_by_budget(pod, step.now) || !step.can_send(&pod.target()) {
-            held += 1;
+        if let Some(wait) = waits::of_pod(step, pod) {
+            waiting.push(wait);
             continue;
         }
-        // A protection that has just come to the pod's node must stop this very eviction.
-        let source = underway.sources.iter().find(|source| pod.node.as_ref() == Some(&source.node));
-        if source.is_some_and(|source| progress::is_protected(step, source)) {
-            step.memory.agenda.wake(Job::Moves);
-            return progress::check_sources(step, underway);
-        }
-        step.send(pod.target(), Request::Api(Write::Evict { uid: pod.uid.clone() }), None);
-        step.memory.disruption.last_eviction = Some(step.now);
-        // A Job waits for seconds before it replaces a pod.
-        let owner = pod.owner().filter(|owner| owner.kind != "Job").cloned();
-        let (pod, uid, expected, successors) = (pod.name.clone(), pod.uid.clone(), node.clone(), BTreeSet::new());
-        underway.flight = Some(Flight { pod, uid, expected, owner, sent: step.now, accepted: None, successors });
-        underway.steps.remove(held);
+        let expected = node.clone();
+        underway.steps.remove(waiting.len());
+        return evict(step, underway, pod, Some(expected));
+    }
+    // The pods that were passed over may be waiting for a successor that waits for the next replacement.
+    underway.unplaced.retain(|(_, pod)| inventory.pod(pod).is_some_and(PodRecord::is_provisionable));
+    if waiting.is_empty() {
+        underway.waiting_since = None;
+    } else if underway.unplaced.is_empty() && !step.has_come(*underway.waiting_since.get_or_insert(now) + LONGEST_TURN)
+    {
+        underway.stalled_since.get_or_insert(now);
         return Ok(());
     }
-    // A budget may be waiting for a successor that waits for the next replacement.
-    underway.unplaced.retain(|(_, pod)| inventory.pod(pod).is_some_and(PodRecord::is_provisionable));
-    let must_open = held == 0 || !underway.unplaced.is_empty();
-    if let Some(Action::Open(node)) = underway.steps.get(held).filter(|_| must_open) {
+    if let Some(Action::Open(node)) = underway.steps.get(waiting.len()) {
         let claim = claim_name_of(inventory, node);
-        underway.steps.remove(held);
+        underway.steps.remove(waiting.len());
         replacements::open(step, underway, Vec::from_iter(claim));
         step.memory.agenda.wake(Job::Moves);
-    } else if held == 0 || step.has_come(*underway.stalled_since.get_or_insert(now) + LONGEST_STALL) {
-        if !underway.has_evicted && held > 0 && !underway.sources.iter().all(|source| source.has_deadline) {
-            return Err(Setback::Refused);
+        return Ok(());
+    }
+    replacements::open_all(step, underway);
+    if underway.opening.is_some() {
+        return Ok(());
+    }
+    if let Some(pod) = next_without_step(step, underway, &mut waiting) {
+        evict(step, underway, pod, None)
+    } else if waiting.is_empty() {
+        ending::finish(step, underway)
+    } else {
+        waits::stall(step, underway, &waiting)
+    }
+}
+
+/// Termination would evict these pods too, but could neither keep a replica Ready nor give the node back.
+fn next_without_step<'a>(
+    step: &mut Step<'a>,
+    underway: &Underway,
+    waiting: &mut Vec<Waiting<'a>>,
+) -> Option<&'a PodRecord> {
+    let (inventory, now) = (step.inventory, step.now);
+    let passed_over: BTreeSet<_> = waiting.iter().map(|each| &each.pod.name).collect();
+    let sources = underway.sources.iter().filter(|source| !ending::stays(underway, source));
+    let pods = sources.flat_map(|source| inventory.pods_on(&source.node));
+    let (critical, others): (Vec<_>, Vec<_>) = pods
+        .filter(|pod| is_to_evict(underway, pod, now) && !passed_over.contains(&pod.name))
+        .partition(|pod| pod.is_critical());
+    for pod in others.into_iter().chain(critical) {
+        if pod.is_critical() && waiting.iter().any(|each| each.pod.node == pod.node && !each.pod.is_critical()) {
+            continue;
         }
-        replacements::open_all(step, underway);
-        if underway.opening.is_none() {
-            ending::finish(step, underway)?;
+        match waits::of_pod(step, pod) {
+            Some(wait) => waiting.push(wait),
+            None => return Some(pod),
         }
     }
+    None
+}
+
+fn evict(step: &mut Step, underway: &mut Underway, pod: &PodRecord, expected: Option<Text>) -> Result<(), Setback> {
+    // A protection that has just come to the pod's node must stop this very eviction.
+    if underway.sources.iter().any(|source| source.has(pod) && progress::is_protected(step, source)) {
+        return progress::check_sources(step, underway);
+    }
+    step.send(pod.target(), Request::Api(Write::Evict { uid: pod.uid.clone() }), None);
+    let state = &mut step.memory.disruption;
+    state.last_eviction = Some(step.now);
+    state.replicas.note_leaving(pod, step.now);
+    state.successors.expect(pod, underway.homes.get(&pod.name), step.now);
+    // A Job waits for seconds before it replaces a pod.
+    let owner = pod.owner().filter(|owner| expected.is_some() && owner.kind != "Job").cloned();
+    underway.flight = Some(Flight {
+        pod: pod.name.clone(),
+        uid: pod.uid.clone(),
+        workload: pod.workload(),
+        expected,
+        owner,
+        sent: step.now,
+        accepted: None,
+        successors: BTreeSet::new(),
+    });
     Ok(())
 }
 
-/// Critical pods leave last, in the node's termination.
-fn is_ours_to_evict(step: &Step, underway: &Underway, pod: &PodRecord) -> bool {
-    underway.sources.iter().any(|source| !source.is_left_out && pod.node.as_ref() == Some(&source.node))
-        && pod.is_evictable(step.now)
+/// Daemons are left to termination.
+fn is_to_evict(underway: &Underway, pod: &PodRecord, now: Timestamp) -> bool {
+    pod.is_evictable(now) && !pod.is_tied_to_node() && !underway.evicted.contains(&pod.uid)
+}
+
+/// Critical pods leave last.
+fn leaves_in_order(step: &Step, underway: &Underway, pod: &PodRecord) -> bool {
+    underway.sources.iter().any(|source| !source.is_left_out && source.has(pod))
+        && is_to_evict(underway, pod, step.now)
         && !pod.is_critical()
         && !surge::handles(step.inventory, pod)
 }

@@ -117,7 +117,8 @@ pub fn set_outgoing(step: &mut Step, nodes: &[Text], keeps_earlier: bool) {
 /// After a review that started nothing. A drain that ends may free the budget for the next move.
 pub fn lift_outgoing_if_idle(step: &mut Step) {
     let state = &step.memory.disruption;
-    if state.moves.is_empty() && state.draining.is_empty() && state.reviews.proposal.is_none() {
+    let is_idle = state.moves.is_empty() && state.draining.is_empty() && state.reviews.proposal.is_none();
+    if is_idle && !state.successors.are_expected() {
         set_outgoing(step, &[], false);
     }
 }

@@ -1,4 +1,4 @@
-//! Voluntary disruption: asks the planner for moves, and carries them out. Nothing about a move is stored.
+//! Voluntary disruption: asks the planner for moves, and carries them out. Only back-offs are stored.
 //!
 //! ```text
 //! review      when to ask, and what the planner is told
@@ -6,7 +6,12 @@
 //! progress    a move's stages: mark, replace, evict, delete
 //! evictions   one step of the planner's order at a time
 //! course      that order again, when the cluster has turned out otherwise
-//! ending      a move's last writes, or its rollback
+//! waits       what a pod's eviction waits for, and for how long
+//! last_ready  the replica that no move may take
+//! deletion    the old claims' deletion, after a consistent read
+//! ending      giving up one node, or the whole move
+//! back_off    the wait after a failure
+//! successors  what later moves leave alone
 //! appraisal   when the fleet's cost is worked out again, for metrics
 //! ```
 
@@ -16,15 +21,20 @@ mod assumption;
 mod back_off;
 mod candidates;
 mod course;
+pub mod deletion;
 mod ending;
 mod evictions;
+mod last_ready;
 mod marks;
 mod progress;
+mod removed_zones;
 mod replacements;
 mod report;
 mod review;
+mod successors;
 pub mod surge;
 mod underway;
+mod waits;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,7 +46,7 @@ pub use self::{
     admission::admit,
     appraisal::{Appraisal, Books, PoolCost, step as appraise},
     assumption::assume_moved,
-    back_off::note_purchases,
+    back_off::{back_offs_of, end_back_offs, note_purchases, restore_back_offs},
     course::follow,
     marks::{is_marked, keep_marks, unmarked_taints, without_own_marks},
     progress::step as advance,
@@ -47,8 +57,11 @@ use self::{
     appraisal::Appraisals,
     back_off::BackOffs,
     course::Conducting,
+    last_ready::Replicas,
     review::Reviews,
+    successors::Successors,
     underway::{Stage, Underway},
+    waits::Progress,
 };
 use crate::{
     Target,
@@ -72,6 +85,9 @@ pub struct Disruptions {
     draining: BTreeMap<Text, Timestamp>,
     back_offs: BackOffs,
     conducting: Conducting,
+    replicas: Replicas,
+    successors: Successors,
+    progress: Progress,
     /// When a move last evicted a pod or deleted a claim.
     last_eviction: Option<Timestamp>,
 }
@@ -104,6 +120,7 @@ impl Disruptions {
         for flight in self.moves.iter_mut().filter_map(|each| each.flight.as_mut()) {
             flight.consider(pod);
         }
+        self.successors.pod_created(pod);
     }
 
     /// A workload's pod has come to this node.
@@ -112,6 +129,12 @@ impl Disruptions {
         for source in self.moves.iter_mut().flat_map(|each| &mut each.sources) {
             source.has_newcomer |= source.node == *node;
         }
+    }
+
+    fn tidy(&mut self, now: Timestamp) {
+        self.replicas.tidy(now);
+        self.successors.tidy(now);
+        self.progress.tidy(now);
     }
 
     /// Forgets every move, so that the claims' jobs clear the marks.

@@ -6,11 +6,12 @@ use tenon_api::{NodeClaim, keys};
 use tenon_model::{Blocker, Cause};
 
 use super::{
-    back_off, course,
+    back_off, course, deletion,
     ending::{self, Setback},
     evictions, marks, replacements, report,
     surge::{self, Outcome},
     underway::{Source, Stage, Underway, live_claim},
+    waits,
 };
 use crate::{agenda::Job, steering, step::Step};
 
@@ -21,7 +22,7 @@ const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(1);
 /// Provisioning waits while a move that will buy nodes is marking.
 const MARKING: SignedDuration = SignedDuration::from_secs(10);
 /// Blockers are looked for before a move acts, and this often in between.
-const CHECK_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
+pub const CHECK_INTERVAL: SignedDuration = SignedDuration::from_secs(1);
 
 /// Returns the claims to add to the inventory.
 pub fn step(step: &mut Step, random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
@@ -32,10 +33,12 @@ pub fn step(step: &mut Step, random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
     let mut floor = evictions::Floor::of(&moves, step.now);
     moves.retain_mut(|underway| {
         let stage = underway.stage;
-        if !underway.is_ending() {
-            let outcome = check(step, underway).and_then(|()| advance(step, underway, &mut floor, random, &mut claims));
-            outcome.unwrap_or_else(|setback| ending::roll_back(step, underway, setback));
-        }
+        let outcome = match stage {
+            Stage::Deleting => deletion::step(step, underway),
+            Stage::RollingBack => Ok(()),
+            _ => check(step, underway).and_then(|()| advance(step, underway, &mut floor, random, &mut claims)),
+        };
+        outcome.unwrap_or_else(|setback| ending::roll_back(step, underway, setback));
         if underway.stage != stage {
             underway.next_check = step.now;
             step.memory.agenda.wake(Job::Moves);
@@ -56,61 +59,77 @@ pub fn step(step: &mut Step, random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
 
 /// Whether the move may go on, and with which nodes.
 fn check(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
-    if step.config.disruption.paused || underway.sources.iter().any(|source| step.inventory.is_paused(&source.pool)) {
+    if underway.sources.iter().any(|source| is_paused(step, source)) {
         return Err(Setback::Paused);
     }
     if replacements::has_lost_one(step, underway) {
         return Err(Setback::ReplacementLost);
     }
+    replacements::open_for_pending_pods(step, underway);
     if !step.has_come(underway.next_check) {
         return Ok(());
     }
     underway.next_check = step.now + CHECK_INTERVAL;
+    step.has_come(underway.next_check);
     check_sources(step, underway)
 }
 
-pub fn check_sources(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
-    for source in std::mem::take(&mut underway.sources) {
-        let is_there =
-            live_claim(step.inventory, &source.claim).is_some() && step.inventory.node(&source.node).is_some();
-        if !is_there || (underway.has_evicted && is_protected(step, &source)) {
-            blocker_of(step, &source)
-                .filter(|_| is_there)
-                .inspect(|blocker| report::blocked(step, &source.node, blocker));
-            marks::release(step, &source);
-            course::ask_again(step, underway);
-        } else {
-            underway.sources.push(source);
-        }
-    }
-    if underway.sources.is_empty() {
-        return Err(Setback::NodesGone);
-    }
-    for source in underway.sources.iter().filter(|_| !underway.has_evicted) {
-        match blocker_of(step, source) {
-            // Another move's eviction uses up a budget only until its successor is ready.
-            Some(Blocker::PodBudgets { .. }) if evictions::are_recent(step) && underway.cause() != Cause::Empty => {}
-            Some(blocker) => {
-                report::blocked(step, &source.node, &blocker);
-                return Err(Setback::Blocked);
-            }
-            None if source.has_newcomer && underway.cause() == Cause::Empty => return Err(Setback::NotEmpty),
-            None => {}
-        }
-    }
-    Ok(())
+pub fn is_paused(step: &Step, source: &Source) -> bool {
+    step.config.disruption.paused || step.inventory.is_paused(&source.pool)
 }
 
-pub fn blocker_of(step: &Step, source: &Source) -> Option<Blocker> {
+pub fn check_sources(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
+    ending::drop_sources(step, underway, check_source)
+}
+
+/// Why the move must go on without this node.
+fn check_source(step: &mut Step, underway: &Underway, source: &mut Source) -> Option<Setback> {
+    if live_claim(step.inventory, &source.claim).is_none() || step.inventory.node(&source.node).is_none() {
+        return Some(Setback::NodesGone);
+    }
+    if is_protected(step, source) {
+        report_blocker(step, source);
+        return Some(Setback::Blocked);
+    }
+    // Its taint keeps that pod out.
+    if ending::stays(underway, source) && replacements::has_pending_pods(step, &source.claim) {
+        return Some(Setback::NoRoom);
+    }
+    if underway.has_evicted() {
+        return None;
+    }
+    let (inventory, held_since) = (step.inventory, source.held_since.take());
+    let setback = match blocker_of(step, source) {
+        // A rollout, a scale-up or another move uses up a budget only until a pod is Ready.
+        Some(Blocker::PodBudgets { .. }) if underway.cause() != Cause::Empty => {
+            let since = *source.held_since.insert(held_since.unwrap_or(step.now));
+            waits::has_run_out(step, since, inventory.pods_on(&source.node)).then_some(Setback::PodBudget)?
+        }
+        Some(_) => Setback::Blocked,
+        None if source.has_newcomer && underway.cause() == Cause::Empty => Setback::NotEmpty,
+        None => return None,
+    };
+    report_blocker(step, source);
+    Some(setback)
+}
+
+pub fn report_blocker(step: &mut Step, source: &Source) {
+    if let Some(blocker) = blocker_of(step, source) {
+        report::blocked(step, &source.node, &blocker);
+    }
+}
+
+fn blocker_of(step: &Step, source: &Source) -> Option<Blocker> {
     let blocker = step.inventory.blocker(&source.node, step.now);
     blocker.filter(|blocker| !(source.has_deadline && blocker.yields_to_deadline()))
 }
 
-/// The node or one of its pods has `do-not-disrupt`, whatever else blocks it.
+/// The node has what no move may take, whatever else blocks it: `do-not-disrupt`, local data or a bare pod.
 pub fn is_protected(step: &Step, source: &Source) -> bool {
-    let annotation = step.inventory.node(&source.node).and_then(|it| it.metadata.annotations.get(keys::DO_NOT_DISRUPT));
-    annotation.is_some_and(|value| value == "true")
-        || (!source.has_deadline && step.inventory.pods_on(&source.node).any(|pod| pod.is_protected(step.now)))
+    let Some(node) = step.inventory.node(&source.node) else { return false };
+    let has_protected_pod = || step.inventory.pods_on(&source.node).any(|pod| pod.is_protected(step.now));
+    node.metadata.annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|value| value == "true")
+        || (!source.has_deadline && (has_protected_pod() || step.inventory.losses(node).next().is_some()))
 }
 
 fn advance(
@@ -153,6 +172,7 @@ fn advance(
         }
         Stage::AwaitingDaemons => {
             if replacements::have_their_daemons(step, underway) || step.has_come(since + steering::DAEMON_WAIT) {
+                replacements::open_steered(step, underway);
                 underway.enter(Stage::Surging, now);
             }
         }
@@ -166,7 +186,14 @@ fn advance(
             match surge::step(step, &mut underway.surge, &nodes) {
                 Outcome::Waiting => replacements::open_all(step, underway),
                 // A failure that could be noted on its pod blocks that node alone; any other rests the pool.
-                Outcome::Failed => return check_sources(step, underway).and(Err(Setback::SurgeFailed)),
+                Outcome::Failed => {
+                    check_sources(step, underway)?;
+                    return Err(if underway.sources.len() < nodes.len() {
+                        Setback::Blocked
+                    } else {
+                        Setback::SurgeFailed
+                    });
+                }
                 Outcome::Done => underway.enter(Stage::AwaitingCourse, now),
             }
         }

@@ -9,8 +9,8 @@ use tenon_api::{Condition, NodeClaim, keys};
 use tenon_model::{Launch, Text};
 
 use super::{
-    report,
-    underway::{Opening, Order, Underway, live_claim, node_of},
+    course, report,
+    underway::{Opening, Order, Stage, Underway, live_claim, node_of},
 };
 use crate::{
     agenda::Job,
@@ -88,14 +88,49 @@ pub fn save_nothing(step: &Step, underway: &Underway) -> bool {
     old.zip(new).is_some_and(|(old, new)| new >= old)
 }
 
-/// Lifts the holds of those that are still shut.
+/// Lifts the holds of those that are not open yet.
 pub fn open(step: &mut Step, underway: &mut Underway, claims: Vec<Text>) {
     for claim in claims {
         if step.memory.disruption.shut.remove(&claim) {
-            step.memory.steering.open_now(claim.clone());
-            step.memory.agenda.wake(Job::Claim(claim.clone()));
-            let opening = Opening { claims: Vec::new(), deadline: step.now + LONGEST_OPENING, seen_open: None };
-            underway.opening.get_or_insert(opening).claims.push(claim);
+            open_now(step, underway, claim);
+        }
+    }
+}
+
+fn open_now(step: &mut Step, underway: &mut Underway, claim: Text) {
+    step.memory.steering.open_now(claim.clone());
+    step.memory.agenda.wake(Job::Claim(claim.clone()));
+    let opening = Opening { claims: Vec::new(), deadline: step.now + LONGEST_OPENING, seen_open: None };
+    underway.opening.get_or_insert(opening).claims.push(claim);
+}
+
+/// A pending pod does not wait for its replacement's turn. The move may itself be waiting for that pod to be Ready.
+pub fn open_for_pending_pods(step: &mut Step, underway: &mut Underway) {
+    for claim in underway.replacements.clone() {
+        if !has_pending_pods(step, &claim) || !step.memory.disruption.shut.remove(&claim) {
+            continue;
+        }
+        if matches!(underway.stage, Stage::Launching | Stage::AwaitingDaemons) {
+            // Steering opens it once it has booted, like any other new node.
+            step.memory.agenda.wake(Job::Claim(claim));
+        } else {
+            open_now(step, underway, claim);
+            course::ask_again(step, underway);
+        }
+    }
+}
+
+/// Provisioning has planned a pod on the claim that has no node now.
+pub fn has_pending_pods(step: &Step, claim: &str) -> bool {
+    step.memory.assignments.waiting(claim, step.inventory).next().is_some()
+}
+
+/// The order of evictions takes those that were left to steering to be open.
+pub fn open_steered(step: &mut Step, underway: &mut Underway) {
+    for claim in underway.replacements.clone() {
+        let is_held = node_of(step.inventory, &claim).is_some_and(|node| node.is_held());
+        if is_held && !step.memory.disruption.keeps_shut(&claim) {
+            open_now(step, underway, claim);
         }
     }
 }

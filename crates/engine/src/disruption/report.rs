@@ -1,9 +1,13 @@
 //! Tells users about moves, with Karpenter's event reasons.
 
 use tenon_api::Condition;
+use tenon_inventory::PodRecord;
 use tenon_model::{Blocker, Cause, Policy, Review, Snapshot, Text};
 
-use super::underway::{Source, Underway, claim_of, live_claim};
+use super::{
+    ending::Setback,
+    underway::{Source, Underway, claim_of, live_claim},
+};
 use crate::{
     Fact, lifecycle,
     step::{Step, Subject, has_reached},
@@ -59,6 +63,10 @@ pub fn evicted(step: &mut Step, pod: &impl Subject, cause: Cause) {
 
 pub fn terminating(step: &mut Step, source: &Source, cause: Cause) {
     tell(step, &source.node, "DisruptionTerminating", || format!("Removing the node: {}", cause.as_str()));
+}
+
+pub fn gave_up(step: &mut Step, node: &str, pod: &PodRecord, setback: Setback) {
+    tell(step, node, "DisruptionBlocked", || format!("Pod {} keeps the node: {}", pod.name, setback.as_str()));
 }
 
 pub fn blocked(step: &mut Step, node: &str, blocker: &Blocker) {

@@ -8,9 +8,12 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{Condition, NodeClaim, NodePool, keys};
 use tenon_inventory::{Inventory, Kind, NodeRecord, PodRecord};
-use tenon_model::{Blocker, Cause, Move, Review, Snapshot, Text};
+use tenon_model::{Blocker, Cause, Move, Review, Snapshot, Standing, Text};
 
-use super::{assume_moved, assumption::assume_terminated, back_off, candidates, marks, report, underway::live_claim};
+use super::{
+    assume_moved, assumption::assume_terminated, back_off, candidates, marks, removed_zones::RemovedZones, report,
+    underway::live_claim,
+};
 use crate::{
     Output, Target,
     agenda::{Agenda, Job},
@@ -54,6 +57,7 @@ pub struct Question {
     pub proposed: Vec<(Cause, Vec<Text>)>,
     /// The nodes that it may find underutilized.
     pub examined: Vec<Text>,
+    pub removed_zones: RemovedZones,
     /// The nodes that have gained a pod since the snapshot.
     pub grown: BTreeSet<Text>,
 }
@@ -147,6 +151,7 @@ pub fn step(step: &mut Step) {
     (reviews.is_stale, reviews.not_before, reviews.expires) = (false, now + INTERVAL, None);
     reviews.nominated.retain(|_, time| now.duration_since(*time) < nomination);
     back_off::tidy(step);
+    step.memory.disruption.tidy(now);
     if !may_disrupt(step) {
         step.memory.disruption.reviews.eligible = [0; 3];
         return marks::lift_outgoing_if_idle(step);
@@ -154,6 +159,7 @@ pub fn step(step: &mut Step) {
     let (mut snapshot, mut review) = look(step);
     report::blockers(step, &snapshot, &review);
     let examined = candidates::survey(step, &snapshot, &review);
+    let removed_zones = RemovedZones::of(&snapshot, &review);
     step.memory.buffers.recall(&mut snapshot);
     assume_moved(step, &mut snapshot);
     step.memory.settling.until(now);
@@ -167,7 +173,8 @@ pub fn step(step: &mut Step) {
     let proposed = review.proposed.iter().flatten().map(|each| (each.cause, each.nodes.clone())).collect();
     let reviews = &mut step.memory.disruption.reviews;
     reviews.expires = Some(timers(&review).filter(|time| *time > now).fold(now + LONGEST_REST, Timestamp::min));
-    reviews.asked = Some(Question { at: now, pools, is_validation, proposed, examined, grown: BTreeSet::new() });
+    reviews.asked =
+        Some(Question { at: now, pools, is_validation, proposed, examined, removed_zones, grown: BTreeSet::new() });
     step.memory.outbox.outputs.push(Output::Review(snapshot.into(), review.into()));
 }
 
@@ -206,13 +213,23 @@ pub fn look(step: &Step) -> (Snapshot, Review) {
         let nominated = step.memory.disruption.reviews.nominated.get(name);
         let until = nominated.map(|time| time.checked_add(nomination_length(step)).unwrap_or(Timestamp::MAX));
         let until = until.filter(|time| *time > step.now);
-        if (is_awaited || until.is_some()) && standing.blocker.as_ref().is_none_or(Blocker::yields_to_deadline) {
-            standing.blocker = Some(Blocker::Nominated { until });
+        if is_awaited || until.is_some() {
+            block_until(standing, until);
         }
     }
+    step.memory.disruption.successors.restrict(step.inventory, &mut review, step.now);
     back_off::restrict(step, &mut review);
     rollout::charge(step, &mut review);
     (snapshot, review)
+}
+
+/// Keeps a node out of moves, for a reason that only the engine knows. `None` means that no end is known.
+pub fn block_until(standing: &mut Standing, until: Option<Timestamp>) {
+    match &mut standing.blocker {
+        Some(Blocker::Nominated { until: Some(known) }) => *known = until.unwrap_or(*known).max(*known),
+        Some(blocker) if !blocker.yields_to_deadline() => {}
+        blocker => *blocker = Some(Blocker::Nominated { until }),
+    }
 }
 
 pub fn has_planned_pods(step: &Step, claim: &str) -> bool {

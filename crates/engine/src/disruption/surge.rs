@@ -15,6 +15,7 @@ use tenon_inventory::{Inventory, PodRecord, SURGE, SURGE_FAILED};
 use tenon_model::{ObjectName, Text};
 
 use self::rollout::Verdict;
+use super::last_ready::{Removal, is_last_ready};
 use crate::{
     Read, Reply, Request, Write,
     step::{Step, Subject},
@@ -173,7 +174,9 @@ impl Surge {
             Stage::Cleared(deployment) if are_cleared && mailbox::ask(step, pod, rollout::restart(deployment, pod)) => {
                 self.stage = Stage::Restarting;
             }
+            Stage::Evicting if is_last_ready(step, pod, Removal::Pod) => self.stage = Stage::Unread,
             Stage::Evicting if step.can_send(&pod.target()) => {
+                step.memory.disruption.replicas.note_leaving(pod, step.now);
                 step.send(pod.target(), Request::Api(Write::Evict { uid: pod.uid.clone() }), None);
                 // Should a budget refuse, the pod may be the only one by the next try.
                 self.stage = Stage::Unread;

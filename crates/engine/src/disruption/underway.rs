@@ -1,17 +1,17 @@
 //! What is remembered of a move.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::Arc,
 };
 
 use jiff::Timestamp;
 use tenon_api::{NodeClaim, NodePool};
-use tenon_inventory::{Inventory, NodeRecord};
+use tenon_inventory::{Inventory, NodeRecord, PodRecord};
 use tenon_model::{Cause, Launch, ObjectName, Step as Action, Text};
 
-use super::{Summary, evictions::Flight, surge};
-use crate::{Fact, step::name_of};
+use super::{Summary, deletion::PodList, evictions::Flight, surge};
+use crate::step::name_of;
 
 pub struct Underway {
     pub id: u64,
@@ -35,12 +35,17 @@ pub struct Underway {
     pub opening: Option<Opening>,
     /// Evicted pods and their successors, where kube-scheduler found no node at first.
     pub unplaced: Vec<(ObjectName, ObjectName)>,
-    pub has_evicted: bool,
-    /// Since when budgets have held every pod whose turn it is.
+    /// The UIDs of the pods whose evictions were accepted.
+    pub evicted: BTreeSet<Text>,
+    /// Since when some pod has been passed over in its turn.
+    pub waiting_since: Option<Timestamp>,
+    /// Since when no pod could be evicted at all.
     pub stalled_since: Option<Timestamp>,
     pub next_check: Timestamp,
-    /// The claims to delete at the end, each with what to report then.
-    pub doomed: Vec<(Text, Option<Fact>)>,
+    /// One of the sources' claims has been deleted.
+    pub has_deleted: bool,
+    /// The replacements that a rollback deletes.
+    pub unused: Vec<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,10 +66,19 @@ pub struct Source {
     pub claim: Text,
     pub pool: Text,
     pub has_deadline: bool,
-    /// A pod has come since the move was planned.
+    /// A pod has come that the move will not evict.
     pub has_newcomer: bool,
     /// The last course found no room for its pods. It keeps its taint, which the course counts on, until the end.
     pub is_left_out: bool,
+    /// Before the first eviction: since when a PodDisruptionBudget has held one of its pods, without a break.
+    pub held_since: Option<Timestamp>,
+    pub pod_list: Option<PodList>,
+}
+
+impl Source {
+    pub fn has(&self, pod: &PodRecord) -> bool {
+        pod.node.as_ref() == Some(&self.node)
+    }
 }
 
 pub struct Order {
@@ -88,6 +102,15 @@ impl Underway {
 
     pub fn enter(&mut self, stage: Stage, now: Timestamp) {
         (self.stage, self.since) = (stage, now);
+    }
+
+    pub fn has_evicted(&self) -> bool {
+        !self.evicted.is_empty()
+    }
+
+    /// A static pool would drain one of the two nodes as surplus, with less care than the move takes.
+    pub fn must_finish(&self) -> bool {
+        self.is_renewal && self.has_evicted()
     }
 
     pub fn is_ending(&self) -> bool {

@@ -143,7 +143,7 @@ impl Calls {
                 result.map(|instance| self.launched = Some(Ok(instance)))
             }
             Reply::Pods(pods) => {
-                self.census = Some((now, pods));
+                self.census = Some((now, pods.into_iter().map(|pod| pod.uid).collect()));
                 Ok(())
             }
             _ => Ok(()),

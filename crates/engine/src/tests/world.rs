@@ -273,7 +273,7 @@ impl World {
             Request::Read(Read::PodsOn(node)) => {
                 let pods = self.objects.iter().filter(|(target, _)| target.kind == Kind::Pod).map(|(_, pod)| pod);
                 let pods = pods.filter(|pod| pod["spec"]["nodeName"] == node.as_str());
-                return Reply::Pods(pods.filter_map(|pod| pod["metadata"]["uid"].as_str()).map(Into::into).collect());
+                return Reply::Pods(pods.map(crate::PodIdentity::of).collect());
             }
             Request::Read(Read::UnregisteredNodes) => {
                 let nodes = self.objects.iter().filter(|(target, _)| target.kind == Kind::Node).map(|(_, node)| node);

@@ -6,6 +6,7 @@ mod record;
 mod requests;
 mod store;
 mod unplannable;
+mod workload;
 
 pub(crate) use constraints::{pod_terms_mut, spread};
 pub(crate) use fold::{claim_use, fold, shape_of};
@@ -14,3 +15,5 @@ pub use record::{NOMINATED, Owner, Phase, PodRecord};
 pub(crate) use requests::resources;
 pub(crate) use store::PodStore;
 pub(crate) use unplannable::{ignored, why_pinned};
+pub(crate) use workload::TEMPLATE_HASH;
+pub use workload::Workload;

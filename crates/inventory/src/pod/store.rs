@@ -1,4 +1,4 @@
-//! All pods, indexed by name and by node.
+//! All pods, indexed by name, node and workload.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,9 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_model::{Labels, ObjectName, PodSpec, Text};
 
+use super::Workload;
 use super::record::{ByName, PodRecord, Shape};
 
 #[derive(Clone, Debug, Default)]
@@ -32,6 +33,7 @@ impl<T: Eq + Hash> Interner<T> {
 pub(crate) struct PodStore {
     all: BTreeSet<ByName>,
     by_node: BTreeMap<Text, BTreeSet<ByName>>,
+    by_workload: FxHashMap<Workload, BTreeSet<ByName>>,
     unbound: BTreeSet<ByName>,
     /// Pairs of a node and a DaemonSet's pod that cannot get onto it.
     awaiting: BTreeSet<(Text, ObjectName)>,
@@ -65,6 +67,10 @@ impl PodStore {
     pub fn on(&self, node: &str) -> impl ExactSizeIterator<Item = &PodRecord> + use<'_> {
         static NONE: BTreeSet<ByName> = BTreeSet::new();
         records(self.by_node.get(node).unwrap_or(&NONE))
+    }
+
+    pub fn of(&self, workload: &Workload) -> impl Iterator<Item = &PodRecord> + use<'_> {
+        self.by_workload.get(workload).into_iter().flat_map(records)
     }
 
     pub fn awaiting<'a>(&'a self, node: &'a Text) -> impl Iterator<Item = &'a PodRecord> {
@@ -102,6 +108,9 @@ impl PodStore {
             Some(node) => self.by_node.entry(node.clone()).or_default().insert(pod.clone()),
             None => self.unbound.insert(pod.clone()),
         };
+        if let Some(workload) = pod.0.workload() {
+            self.by_workload.entry(workload).or_default().insert(pod.clone());
+        }
         self.all.insert(pod);
     }
 
@@ -117,6 +126,13 @@ impl PodStore {
             && neighbours.is_empty()
         {
             self.by_node.remove(node);
+        }
+        if let Some(workload) = pod.0.workload()
+            && let Some(replicas) = self.by_workload.get_mut(&workload)
+            && replicas.remove(name)
+            && replicas.is_empty()
+        {
+            self.by_workload.remove(&workload);
         }
         drop(pod);
         self.sweep_when_due();

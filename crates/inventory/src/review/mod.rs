@@ -130,6 +130,9 @@ impl Inventory {
             has_drain_limit && !(is_only_expiring && options::expiry_window(pool) == Ok(ExpiryWindow::Default));
         let is_nominated = is_awaited || record.is_held() || member.has(Condition::DISRUPTION_REASON);
         let mut blocker = blockers.of_node(record, is_nominated);
+        if blocker.as_ref().is_none_or(Blocker::yields_to_deadline) {
+            blocker = self.last_ready_blocker(record.name(), now).or(blocker);
+        }
         // A drifted node must go, and its move plans such pods together. A saving is not worth the risk.
         if blocker.is_none() && drift.is_none() {
             blocker = shared_claim(member.node).map(|claim| Blocker::SharedVolume { claim });

@@ -69,14 +69,15 @@ fn a_landing_elsewhere_asks_for_the_order_again() {
 }
 
 #[test]
-fn a_pod_that_its_budget_holds_is_passed_over_and_then_left_to_termination() {
+fn a_pod_that_its_budget_holds_is_passed_over() {
     let mut world = World::new();
     let (fleet, _) = evicting(&mut world);
     world.set_pod_budget("b", 0);
-    world.wait(100);
+    world.wait(300);
     assert!(world.evictions() == ["a", "c"] && !world.is_removed(&fleet.old));
-    world.wait(30);
-    assert!(world.is_removed(&fleet.old));
+    world.set_pod_budget("b", 1);
+    world.wait(3);
+    assert!(world.evictions() == ["a", "c", "b"] && world.is_removed(&fleet.old));
 }
 
 #[test]

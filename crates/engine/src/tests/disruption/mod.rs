@@ -1,14 +1,19 @@
 //! Most of these dictate the move and play kube-scheduler themselves.
 
 mod appraisals;
+mod back_offs;
+mod deletions;
 mod evictions;
+mod last_ready;
 mod reviews;
 mod rollbacks;
+mod successors;
+mod waits;
 
 use serde_json::{Value, json};
 use tenon_api::keys;
 use tenon_inventory::Kind;
-use tenon_model::{Cause, ClaimSpec, Disruption, Launch, Move, ObjectName, Placement, Step};
+use tenon_model::{Blocker, Cause, ClaimSpec, Disruption, Launch, Move, ObjectName, Placement, Step};
 
 use super::world::World;
 use crate::{Fact, Write};
@@ -87,6 +92,21 @@ impl World {
         self.edit(Kind::Pod, name, json!({"metadata": metadata, "spec": {"nodeName": node}, "status": status}));
     }
 
+    fn set_pod_ready(&mut self, pod: &str, is_ready: bool) {
+        let status = if is_ready { "True" } else { "False" };
+        self.edit(Kind::Pod, pod, json!({"status": {"conditions": [{"type": "Ready", "status": status}]}}));
+    }
+
+    fn set_owner(&mut self, pod: &str, kind: &str, name: &str) {
+        let owners = json!([{"kind": kind, "name": name, "controller": true}]);
+        self.edit(Kind::Pod, pod, json!({"metadata": {"ownerReferences": owners}}));
+    }
+
+    fn set_grace_period(&mut self, claim: &str) {
+        let metadata = json!({"annotations": {tenon_api::Effective::ANNOTATION: null}});
+        self.edit(Kind::NodeClaim, claim, json!({"metadata": metadata, "spec": {"terminationGracePeriod": "1h"}}));
+    }
+
     fn set_pod_budget(&mut self, app: &str, allowed: u32) {
         let (spec, status) =
             (json!({"selector": {"matchLabels": {"app": app}}}), json!({"disruptionsAllowed": allowed}));
@@ -161,6 +181,11 @@ impl World {
     fn rollbacks(&self) -> Vec<&str> {
         let why = |fact: &Fact| if let Fact::MoveRolledBack { why, .. } = fact { Some(*why) } else { None };
         self.facts.iter().filter_map(why).collect()
+    }
+
+    /// What kept the node out of the last review.
+    fn last_blocker(&self, node: &str) -> Option<&Blocker> {
+        self.reviews.last().unwrap().1.nodes[node].blocker.as_ref()
     }
 
     fn last_allowance(&self, cause: Cause) -> u32 {

@@ -1,5 +1,4 @@
 use tenon_inventory::OUTGOING;
-use tenon_model::Blocker;
 
 use super::*;
 use crate::Output;

@@ -10,11 +10,8 @@ fn assert_rolled_back(world: &World, fleet: &Fleet, new: &str, why: &str) {
 #[test]
 fn a_blocker_before_the_first_eviction_rolls_back() {
     type Change = fn(&mut World, &str);
-    let changes: [Change; 3] = [
-        |world, node| world.edit(Kind::Node, node, protection()),
-        |world, _| world.edit(Kind::Pod, "c", protection()),
-        |world, _| world.set_pod_budget("c", 0),
-    ];
+    let changes: [Change; 2] =
+        [|world, node| world.edit(Kind::Node, node, protection()), |world, _| world.edit(Kind::Pod, "c", protection())];
     for change in changes {
         let mut world = World::new();
         let fleet = world.three_nodes();
@@ -74,6 +71,8 @@ fn failed_replacements_stop_a_roll_for_ever_longer_until_one_works() {
         assert_eq!(world.last_allowance(Cause::Drifted), 0);
         world.wait(1);
         assert_eq!(world.last_allowance(Cause::Drifted), 1);
+        // Another node could have gone meanwhile.
+        world.wait(rest);
     }
     world.boot(&world.newcomer(&fleet).unwrap());
     world.wait(30);
@@ -92,7 +91,7 @@ fn a_drifted_node_without_room_is_never_drained() {
     world.boot(&new);
     world.wait(1);
     assert_rolled_back(&world, &fleet, &new, "room");
-    world.wait(60);
+    world.wait(120);
     world.boot(&world.newcomer(&fleet).unwrap());
     world.wait(1);
     assert!(!world.is_removed(&fleet.old));

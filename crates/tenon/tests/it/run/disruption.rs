@@ -5,6 +5,7 @@ mod drift;
 mod history;
 mod monitoring;
 mod surge;
+mod waits;
 
 use anyhow::Result;
 use kube::api::{ListParams, Patch, PatchParams};

@@ -1,0 +1,110 @@
+//! Pods that stand in for one another, and which of them a move must leave running.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use tenon_api::keys;
+use tenon_model::{Blocker, ObjectName, PodTerm, Text};
+
+use crate::{Inventory, PodRecord, storage::Access};
+
+/// What the Deployment controller labels its pods with, and ends its ReplicaSets' names with.
+pub(crate) const TEMPLATE_HASH: &str = "pod-template-hash";
+
+/// A pod's owner, except that all the ReplicaSets of a Deployment count as that Deployment.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Workload {
+    kind: Text,
+    name: ObjectName,
+}
+
+impl Workload {
+    /// Whether anyone depends on its pods being Ready. A Job's only have to finish.
+    pub fn needs_ready_replica(&self) -> bool {
+        self.kind != "Job"
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name.name)
+    }
+}
+
+impl PodRecord {
+    /// `None` for daemons, static pods and pods without an owner.
+    pub fn workload(&self) -> Option<Workload> {
+        if self.is_tied_to_node() {
+            return None;
+        }
+        let owner = self.owner()?;
+        let stem = self.labels.get(TEMPLATE_HASH).and_then(|hash| owner.name.strip_suffix(hash.as_str()));
+        let (kind, name) = match stem.and_then(|stem| stem.strip_suffix('-')) {
+            Some(deployment) if owner.kind == "ReplicaSet" => (Text::new_static("Deployment"), deployment.into()),
+            _ => (owner.kind.clone(), owner.name.clone()),
+        };
+        Some(Workload { kind, name: ObjectName { namespace: self.name.namespace.clone(), name } })
+    }
+}
+
+impl Inventory {
+    /// The workload's pods that run, are starting, or are about to be created again, apart from `pod`.
+    pub fn other_replicas<'a>(
+        &'a self,
+        workload: &Workload,
+        pod: &'a PodRecord,
+    ) -> impl Iterator<Item = &'a PodRecord> + use<'a> {
+        self.pods.of(workload).filter(move |other| other.name != pod.name && other.is_reschedulable())
+    }
+
+    /// The pod is Ready, and neither it nor its node is being deleted.
+    pub fn is_serving(&self, pod: &PodRecord) -> bool {
+        let Some(node) = pod.node.as_ref().and_then(|name| self.node(name)) else { return false };
+        let claim = self.claim_with_provider_id(&node.spec.provider_id);
+        pod.ready == Some(true)
+            && pod.is_active()
+            && node.metadata.deletion_timestamp.is_none()
+            && claim.is_none_or(|claim| claim.metadata.deletion_timestamp.is_none())
+    }
+
+    /// Set if a move of this node would leave a workload of several replicas without a Ready one.
+    pub(crate) fn last_ready_blocker(&self, node: &str, now: Timestamp) -> Option<Blocker> {
+        self.pods_on(node).filter(|pod| pod.ready == Some(true) && pod.is_active()).find_map(|pod| {
+            let why = self.why_last_ready(pod, now)?;
+            Some(Blocker::Unplannable { pod: pod.name.clone(), why: why.into() })
+        })
+    }
+
+    fn why_last_ready(&self, pod: &PodRecord, now: Timestamp) -> Option<String> {
+        let workload = pod.workload().filter(Workload::needs_ready_replica)?;
+        let others = || self.other_replicas(&workload, pod);
+        if others().next().is_none() || others().any(|other| other.node != pod.node && self.is_serving(other)) {
+            return None;
+        }
+        let Some(neighbour) = others().find(|other| self.is_serving(other)) else {
+            return Some(format!("it is the last Ready replica of {workload}"));
+        };
+        let cause = self.why_inseparable(pod, neighbour, now)?;
+        Some(format!("every Ready replica of {workload} is on this node, and they would stop together: {cause}"))
+    }
+
+    /// Why the successor of `pod` could not become Ready on another node while `neighbour` still runs.
+    fn why_inseparable(&self, pod: &PodRecord, neighbour: &PodRecord, now: Timestamp) -> Option<String> {
+        let needs_neighbour = |term: &PodTerm| {
+            term.topology_key == keys::HOSTNAME && term.selector.matches(&neighbour.name.namespace, &neighbour.labels)
+        };
+        let is_exclusive = |name: &Text| {
+            let claim = self.storage.claims.get(&ObjectName::new(pod.name.namespace.clone(), name.clone()));
+            claim.is_some_and(|claim| claim.access == Access::OneNode)
+        };
+        if !pod.is_drainable(now) {
+            return Some(format!("they tolerate {}, so an evicted one could come back", keys::DISRUPTED_TAINT));
+        }
+        if pod.spec().affinity.iter().any(needs_neighbour) {
+            return Some("their pod affinity keeps them on one host".to_owned());
+        }
+        let mut common = pod.volume_claims().filter(|name| neighbour.volume_claims().any(|other| other == *name));
+        let claim = common.find(|name| is_exclusive(name))?;
+        Some(format!("their PersistentVolumeClaim {claim} attaches to one node at a time"))
+    }
+}
