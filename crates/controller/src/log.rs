@@ -26,7 +26,7 @@ pub fn fact(fact: &Fact) {
             debug!(%pod, %expected, landed = landed.as_deref(), "an evicted pod's successor is off course");
         }
         Fact::BackedOff { pool, cause, until, why } => {
-            info!(%pool, cause = cause.as_str(), %until, why, "resting a NodePool after a move failed");
+            info!(%pool, cause = cause.as_str(), %until, why, "backing off in a NodePool after a move failed");
         }
         Fact::ClaimDisrupted { claim, reason, .. } => info!(%claim, reason, "deleted a NodeClaim"),
         Fact::ClaimInterrupted { claim, reason, .. } => info!(%claim, %reason, "deleted an interrupted NodeClaim"),

@@ -185,7 +185,7 @@ fn advance(
             let nodes = underway.source_nodes();
             match surge::step(step, &mut underway.surge, &nodes) {
                 Outcome::Waiting => replacements::open_all(step, underway),
-                // A failure that could be noted on its pod blocks that node alone; any other rests the pool.
+                // A failure that could be noted on its pod blocks that node alone; any other counts against the pool.
                 Outcome::Failed => {
                     check_sources(step, underway)?;
                     return Err(if underway.sources.len() < nodes.len() {
