@@ -33,7 +33,11 @@ struct Management {
 impl Management {
     /// Without kube-controller-manager, no `NoExecute` taint evicts and no Node gets a taint that a story did not ask for.
     async fn start(crds: Crds, version: Version) -> Result<Self> {
-        let lab = Lab::start(Options::scheduler_only()).await?;
+        Self::start_with(Options::scheduler_only(), crds, version).await
+    }
+
+    async fn start_with(options: Options, crds: Crds, version: Version) -> Result<Self> {
+        let lab = Lab::start(options).await?;
         crds.install(&lab, version).await?;
         Ok(Self { kubeconfig: kubeconfig(&lab)?, lab, version })
     }
@@ -110,6 +114,12 @@ async fn taints_follow_the_hierarchy_in_v1beta2() -> Result<()> {
 #[tokio::test]
 async fn taints_follow_the_hierarchy_in_v1beta1() -> Result<()> {
     in_v1beta1(Crds::Small).await
+}
+
+#[tokio::test]
+async fn propagate_reports_silent_watches_and_catches_up() -> Result<()> {
+    let options = Options { relayed: true, ..Options::scheduler_only() };
+    restraint::silent_watches_are_replaced(&Management::start_with(options, Crds::Small, Version::V1Beta2).await?).await
 }
 
 #[tokio::test]

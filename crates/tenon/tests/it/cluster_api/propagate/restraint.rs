@@ -28,6 +28,17 @@ async fn settled<'a>(management: &'a Management, cluster: &str, level: Level) ->
     Ok((site, node))
 }
 
+pub async fn silent_watches_are_replaced(management: &Management) -> Result<()> {
+    let controller = management.spawn("tenon", &[])?;
+    let (mut site, node) = settled(management, "silent", Level::Owner).await?;
+    management.lab.relay()?.silence();
+    site.set(Level::Owner, ROLE, By::Annotation, AFTER).await?;
+    site.gets(&node, AFTER).await?;
+    let log = std::fs::read_to_string(controller.log_path())?;
+    ensure!(log.lines().any(|line| line.contains("cannot watch") && line.contains("fell silent")), "{log}");
+    Ok(())
+}
+
 pub async fn a_bad_list_changes_nothing(management: &Management) -> Result<()> {
     let (mut site, node) = settled(management, "bad", Level::Owner).await?;
     let many: Vec<_> = (0..65).map(|index| format!("key-{index}:NoSchedule")).collect();
