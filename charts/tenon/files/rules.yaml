@@ -140,5 +140,6 @@ uninstall:
   cluster:
     - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
     - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+    - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [list]}
     - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
     - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [karpenter-leader-election], verbs: [list]}

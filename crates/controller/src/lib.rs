@@ -35,7 +35,7 @@ pub use lead::lead;
 pub use list::{Failure as ListFailure, Pages};
 pub use metrics::{COMMIT, Options as MetricsOptions};
 pub use read_only::{Observer, read_only};
-pub use release::{live_leader, release};
+pub use release::{list_claims, live_leader, release};
 pub use shadow::shadow;
 use tenon_engine::{Observation, Reply, Target};
 use tenon_model::{Course, Disruption, Plan};

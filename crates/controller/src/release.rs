@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use kube::{Client, core::Request};
 use tenon_engine::{Lease, Rival, Target};
-use tenon_inventory::{Kind, Object, Resource};
+use tenon_inventory::{Inventory, Kind, Object, Resource};
 use tokio::time::{sleep, timeout};
 
 use crate::{
@@ -31,6 +31,24 @@ pub async fn live_leader(client: &Client, lease_name: &str) -> Result<Option<Riv
     sleep(RENEWAL_WAIT).await;
     let is_renewed = |lease: &Lease| lease.is_held_by_tenon() && before.iter().all(|old| old.spec() != lease.spec());
     Ok(leases.list().await?.into_iter().find(is_renewed).and_then(|lease| lease.rival()))
+}
+
+/// An inventory of the NodeClaims that can be read. There are none without their CRD.
+pub async fn list_claims(client: &Client) -> Result<Inventory, Failure> {
+    let mut inventory = Inventory::default();
+    let Some(resource) = Kind::NodeClaim.resource() else { return Ok(inventory) };
+    let mut pages = Pages::new(client.clone(), Kind::NodeClaim, resource);
+    loop {
+        let objects = match pages.next_page().await {
+            Ok(Some((_, objects))) => objects,
+            Ok(None) | Err(Failure::NotServed) => return Ok(inventory),
+            Err(failure) => return Err(failure),
+        };
+        for object in objects.into_iter().flatten() {
+            // Its faults are for a controller to report.
+            let _faults = inventory.apply(object);
+        }
+    }
 }
 
 /// Reports each object of this kind that was released, or could not be.

@@ -248,6 +248,9 @@ impl Engine {
             let mut step = Step { job: Job::Steering, now, config: &self.config, inventory, memory: &mut self.memory };
             node.inspect(|node| step.warn(*node, "FailedDraining", || format!("Cannot evict {target}: {message}")));
         }
+        if status.is_some_and(|status| status != 429) {
+            self.memory.outbox.record_refusal(target, &message);
+        }
         // A budget's refusal is routine.
         if !(sent.is_eviction && status == Some(429)) {
             self.report_problem(target, format_args!("a write failed: {message}"));

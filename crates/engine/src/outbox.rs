@@ -28,6 +28,7 @@ struct Gate {
     closed_until: Option<Timestamp>,
     /// The wait is for news of the object, as opposed to a sick server.
     opens_on_change: bool,
+    refusal: Option<String>,
 }
 
 #[derive(Clone)]
@@ -65,6 +66,17 @@ impl Outbox {
     /// The last request for the object was refused or went unanswered.
     pub fn has_failed(&self, target: &Target) -> bool {
         self.gates.get(target).is_some_and(|gate| gate.sent.is_none() && !gate.opens_on_change)
+    }
+
+    /// What the API server said when it refused a write to the object, until one succeeds.
+    pub fn refusal(&self, target: &Target) -> Option<&str> {
+        self.gates.get(target)?.refusal.as_deref()
+    }
+
+    pub fn record_refusal(&mut self, target: &Target, message: &str) {
+        if let Some(gate) = self.gates.get_mut(target) {
+            gate.refusal = Some(message.to_owned());
+        }
     }
 
     pub fn in_flight(&self) -> impl Iterator<Item = &Target> {

@@ -8,7 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_api::{Condition, Effective, NodeClaim, NodeTaint, keys};
 use tenon_model::{Effect, Taint};
 
-use crate::{Inventory, NodeRecord, node::CORDON};
+use crate::{
+    Inventory, NodeRecord,
+    node::{CORDON, HOLD_TAINT},
+};
 
 /// The annotation with the keys of the undeclared taints that a Node had when it was initialized.
 pub const BOOT_TAINTS: &str = "internal.tenon.sh/boot-taints";
@@ -21,7 +24,7 @@ impl NodeRecord {
         let (declared, tracked) = (Effective::of(claim).model_taints(), self.tracked_taints(claim));
         let is_undeclared = |taint: &Taint| {
             taint.effect != Effect::PreferNoSchedule
-                && ![CORDON, keys::DISRUPTED_TAINT].contains(&taint.key.as_str())
+                && ![CORDON, HOLD_TAINT, keys::DISRUPTED_TAINT].contains(&taint.key.as_str())
                 && !tracked.contains(taint)
                 && declared.iter().all(|known| known.key != taint.key)
         };

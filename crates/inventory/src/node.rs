@@ -1,5 +1,6 @@
 //! What is kept of a Node.
 
+use jiff::Timestamp;
 use tenon_api::keys;
 use tenon_model::{Effect, NodeTerm, PodSpec, Resources, Taint, Text};
 
@@ -9,7 +10,11 @@ use crate::{
     pod::resources,
 };
 
-/// The annotation that marks a node's cordon as Tenon's.
+/// The taint that keeps a new node empty until its pods are nominated. A DaemonSet may tolerate it.
+pub const HOLD_TAINT: &str = "tenon.sh/held";
+/// The annotation with that taint's deadline.
+pub const HELD_UNTIL: &str = "internal.tenon.sh/held-until";
+/// The annotation that marks a node's cordon as Tenon's, with its deadline.
 pub const HELD: &str = "internal.tenon.sh/held";
 
 /// The taint that keeps evicted pods off a node which a later move will remove.
@@ -18,7 +23,8 @@ pub const OUTGOING: &str = "internal.tenon.sh/outgoing";
 /// The annotation of a stand-in for a Node that cannot be parsed.
 pub(crate) const UNREADABLE: &str = "internal.tenon.sh/unreadable";
 
-pub(crate) const CORDON: &str = "node.kubernetes.io/unschedulable";
+/// Kubernetes mirrors a cordon in this taint, a moment later in both directions.
+pub const CORDON: &str = "node.kubernetes.io/unschedulable";
 
 pub(crate) fn no_schedule(key: &'static str) -> Taint {
     Taint { key: Text::new_static(key), value: Text::default(), effect: Effect::NoSchedule }
@@ -26,6 +32,18 @@ pub(crate) fn no_schedule(key: &'static str) -> Taint {
 
 pub(crate) fn disrupted_taint() -> Taint {
     no_schedule(keys::DISRUPTED_TAINT)
+}
+
+pub fn hold_taint() -> Taint {
+    no_schedule(HOLD_TAINT)
+}
+
+/// How Tenon keeps a new node empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    /// Any cordon is someone else's.
+    Taint,
+    Cordon,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,9 +98,28 @@ impl NodeRecord {
         self.metadata.annotations.contains_key(UNREADABLE)
     }
 
-    /// Tenon has cordoned it until its pods are nominated.
+    pub fn hold(&self) -> Option<Hold> {
+        let annotations = &self.metadata.annotations;
+        if annotations.contains_key(HELD) {
+            Some(Hold::Cordon)
+        } else if annotations.contains_key(HELD_UNTIL) || self.spec.taints.iter().any(|taint| taint.key == HOLD_TAINT) {
+            Some(Hold::Taint)
+        } else {
+            None
+        }
+    }
+
+    /// Tenon keeps it empty until its pods are nominated.
     pub fn is_held(&self) -> bool {
-        self.metadata.annotations.contains_key(HELD)
+        self.hold().is_some()
+    }
+
+    pub fn held_until(&self) -> Option<Timestamp> {
+        let key = match self.hold()? {
+            Hold::Taint => HELD_UNTIL,
+            Hold::Cordon => HELD,
+        };
+        self.metadata.annotations.get(key)?.parse().ok()
     }
 
     /// It is being deleted, or has been chosen for disruption.

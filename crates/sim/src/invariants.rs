@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_engine::{ProviderCall, Request, Target, Write};
-use tenon_inventory::{Kind, OUTGOING};
+use tenon_inventory::{HOLD_TAINT, Kind, OUTGOING};
 use tenon_model::keys;
 
 use crate::{
@@ -181,8 +181,10 @@ impl World {
                 [crate::scenario::STARTUP_TAINT, crate::pools::EDITION_TAINT].contains(&key)
                     || key.ends_with("/unschedulable")
             };
-            keys.filter(|key| !key.starts_with("karpenter.sh/") && key != OUTGOING && !is_shared(key))
-                .collect::<Vec<_>>()
+            keys.filter(|key| {
+                !key.starts_with("karpenter.sh/") && key != OUTGOING && key != HOLD_TAINT && !is_shared(key)
+            })
+            .collect::<Vec<_>>()
         };
         let Some(after) = after else { return Ok(()) };
         let message =

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 use tenon_api::keys;
-use tenon_inventory::{HELD, Kind, OUTGOING};
+use tenon_inventory::{HELD, HELD_UNTIL, HOLD_TAINT, Kind, OUTGOING};
 
 use crate::{
     Rule, Violation,
@@ -37,7 +37,9 @@ impl World {
         }
         // Every pod runs, so none can have a nomination that still counts.
         for node in self.server.all(Kind::Node) {
-            let is_held = !node.metadata("annotations")[HELD].is_null() || node.spec("unschedulable") == true;
+            let is_held = [HELD, HELD_UNTIL].iter().any(|key| !node.metadata("annotations")[key].is_null())
+                || node.taints().iter().any(|taint| taint["key"] == HOLD_TAINT)
+                || node.spec("unschedulable") == true;
             expect(!is_held, node, "is still held")?;
             let is_mark = |taint: &Value| taint["key"] == keys::DISRUPTED_TAINT || taint["key"] == OUTGOING;
             expect(!node.taints().iter().any(is_mark), node, "is still tainted")?;

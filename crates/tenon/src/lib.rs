@@ -88,7 +88,7 @@ fn dispatch(plugins: &'static [Box<dyn Plugin>]) -> anyhow::Result<()> {
         Command::Preflight(args) => preflight::run(args, providers),
         Command::Propagate(args) => propagate::run(args),
         Command::Stop(args) => stop::run(args),
-        Command::Release(args) => release::run(args),
+        Command::Release(args) => release::run(args, providers),
         Command::Catalog(args) => catalog::run(args, providers),
         Command::Crds(args) => crds::run(args, providers),
         Command::Plan(args) => plan::run(args, providers),

@@ -1,13 +1,21 @@
 //! `tenon release`: clears holds, nominations and the taints of moves after a crash, since Karpenter would not.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::Client;
-use tenon_controller::{live_leader, release};
+use tenon_controller::{list_claims, live_leader, release};
+use tenon_engine::claim_for_provider;
 use tenon_inventory::Kind;
 
-use crate::{run::LeaseName, terminal::say};
+use crate::{
+    providers::Providers,
+    run::LeaseName,
+    terminal::{printable, say},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +26,7 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args, providers: &Providers) -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let client = tenon_controller::connect().await?;
         if !args.force {
@@ -27,7 +35,9 @@ pub fn run(args: Args) -> Result<()> {
                 bail!("Tenon is running: {leader}. Stop it, which also releases everything, or pass --force");
             }
         }
-        release_all(&client).await
+        let outcome = release_all(&client).await;
+        warn_of_machines(&client, providers).await;
+        outcome
     })
 }
 
@@ -54,4 +64,31 @@ async fn release_all(client: &Client) -> Result<()> {
         [nodes, pods] => writeln!(io::stdout(), "Holds lifted: {nodes}. Nominations cleared: {pods}.")?,
     }
     Ok(())
+}
+
+/// Lists the claims whose instances Karpenter might never delete.
+async fn warn_of_machines(client: &Client, providers: &Providers) {
+    let inventory = match list_claims(client).await {
+        Ok(inventory) => inventory,
+        Err(failure) => {
+            return say("warning", format!("cannot check that Karpenter could delete each machine: {failure}"));
+        }
+    };
+    let mut by_warning = BTreeMap::<_, Vec<_>>::new();
+    for claim in inventory.claims() {
+        let Some(plugin) = providers.serving(&claim.spec.node.node_class_ref.kind) else { continue };
+        let claim = claim_for_provider(&inventory, claim);
+        if let Some(warning) = plugin.hand_over_warning(&claim) {
+            by_warning.entry(warning).or_default().push(claim);
+        }
+    }
+    for (warning, claims) in by_warning {
+        say("warning", warning);
+        for claim in claims {
+            say(
+                &format!("  NodeClaim {}", printable(&claim.name)),
+                claim.provider_id.as_deref().unwrap_or("not launched"),
+            );
+        }
+    }
 }

@@ -16,6 +16,8 @@ use crate::{
 const TIMEOUT: SignedDuration = SignedDuration::from_mins(15);
 /// A Node that joined while no controller ran gets this long to be registered, however late it is.
 const LAST_CHANCE: SignedDuration = SignedDuration::from_mins(1);
+/// In characters: enough for a policy's name and message.
+const LONGEST_REFUSAL: usize = 1000;
 /// The claim's annotation for an instance whose Node joins with the startup taints already on it.
 pub const BOOTS_TAINTED: &str = "internal.tenon.sh/boots-tainted";
 
@@ -41,7 +43,12 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
         _ if step.has_come(last_chance.map_or(deadline, |time| time.max(deadline))) => {
             time_out(step, claim, "registration_timeout");
         }
-        Some(node) if step.can_send(&node.target()) => register(step, claim, node),
+        Some(node) => {
+            report_refusal(step, claim, node);
+            if step.can_send(&node.target()) {
+                register(step, claim, node);
+            }
+        }
         None if namesakes > 1 => {
             let refused = step.condition(claim, Condition::REGISTERED, ConditionStatus::False);
             let message = "several Nodes have the claim's provider ID; delete those that are left over";
@@ -49,6 +56,17 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
         }
         _ => {}
     }
+}
+
+fn report_refusal(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
+    const REASON: &str = "RegistrationRefused";
+    let Some(refusal) = step.memory.outbox.refusal(&node.target()) else { return };
+    let refusal: String = refusal.chars().take(LONGEST_REFUSAL).collect();
+    let message = format!("the API server refused the patch that registers Node {}: {refusal}", node.name());
+    let conditions = [Condition::REGISTERED, Condition::INITIALIZED]
+        .map(|stage| step.condition(claim, stage, ConditionStatus::Unknown).because(REASON, &message));
+    step.ensure_conditions(claim, conditions, json!({}), None);
+    step.warn(claim, REASON, || message);
 }
 
 fn is_registered(claim: &NodeClaim, node: &NodeRecord) -> bool {

@@ -1,30 +1,32 @@
 //! Steers pods to the nodes that were planned for them.
 //!
-//! A new node is held by a cordon. Once it could run pods, they are nominated for it and it is opened.
+//! A new node is held, so that it stays empty. Once it could run pods, they are nominated for it and it is opened.
 //! kube-scheduler tries a nominated node first and keeps the last word.
 
 mod hold;
 mod nomination;
 mod policy;
 mod release;
+mod tolerations;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use tenon_api::{Condition, NodeClaim, NodeTaint};
+use tenon_api::{Condition, NodeClaim};
 use tenon_inventory::{NodeRecord, PodRecord};
-use tenon_model::{DaemonSet, Effect, ObjectName, Text};
+use tenon_model::{DaemonSet, ObjectName, Text};
 
 pub use hold::{hold_if_wanted, is_open, open, without_hold};
 pub use nomination::{is_marked, tidy};
 use policy::{Candidate, Decision};
 pub use policy::{DAEMON_WAIT, unsteerable};
 pub use release::release;
+pub use tolerations::daemons_are_bound;
 
 use crate::{
     agenda::Job,
     lifecycle,
-    step::{Step, Subject, has_reached},
+    step::{Step, Subject, has_reached, name_of},
 };
 
 /// Enough to keep every connection busy. More would only queue, grow stale and delay other writes.
@@ -81,23 +83,20 @@ pub fn track(step: &mut Step, name: &Text, claim: Option<&NodeClaim>, node: Opti
     let steers = step.config.steering && !step.memory.stopping;
     let live = claim.filter(|claim| claim.metadata.deletion_timestamp.is_none());
     let candidate = match node.filter(|node| node.is_held()) {
-        Some(node) if !steers || step.memory.steering.opening.contains(name) || hold::is_over(step, node) => {
+        Some(node) if !steers || step.memory.steering.opening.contains(name) || hold::is_overruled(node) => {
             open(step, node);
             None
         }
-        Some(_) if step.memory.disruption.keeps_shut(name) => None,
-        Some(node) => live.map(|claim| {
-            let known = known.unwrap_or_default();
-            let booted =
-                lifecycle::obstacle(step.inventory, claim, node).is_none().then(|| known.booted.unwrap_or(step.now));
-            let has_unreserved_room = !unsteerable_on(step, name).is_empty();
-            Candidate {
-                booted,
-                daemons_bound: booted.is_some() && daemons_are_bound(step, node),
-                has_unreserved_room,
-                ..known
+        Some(node) => match live {
+            Some(claim) => held_candidate(step, claim, node, known.unwrap_or_default()),
+            // Termination replaces the hold with its own taint.
+            None => {
+                if hold::deadline(step, node).is_none() {
+                    open(step, node);
+                }
+                None
             }
-        }),
+        },
         None => {
             step.memory.steering.opening.remove(name);
             known.filter(|_| steers && live.is_some_and(|claim| !has_reached(claim, Condition::REGISTERED)))
@@ -113,24 +112,24 @@ pub fn track(step: &mut Step, name: &Text, claim: Option<&NodeClaim>, node: Opti
     }
 }
 
-fn unsteerable_on<'a>(step: &'a Step, claim: &str) -> Vec<&'a ObjectName> {
-    unsteerable(step.memory.assignments.waiting(claim, step.inventory))
+/// `None` while a move decides when the node opens.
+fn held_candidate(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, known: Candidate) -> Option<Candidate> {
+    let is_due = known.is_due || !hold::maintain(step, claim, node);
+    if !is_due && step.memory.disruption.keeps_shut(name_of(claim)) {
+        return None;
+    }
+    let booted = lifecycle::obstacle(step.inventory, claim, node).is_none().then(|| known.booted.unwrap_or(step.now));
+    Some(Candidate {
+        plan: known.plan,
+        booted,
+        daemons_bound: booted.is_some() && daemons_are_bound(step, node),
+        has_unreserved_room: !unsteerable_on(step, name_of(claim)).is_empty(),
+        is_due,
+    })
 }
 
-/// Otherwise a steered pod could take a daemon's room, and be preempted for it.
-pub fn daemons_are_bound(step: &Step, node: &NodeRecord) -> bool {
-    let taints = node.spec.taints.iter().filter(|taint| taint.effect != Effect::PreferNoSchedule);
-    let taints: Vec<_> = taints.map(NodeTaint::to_model).collect();
-    let is_expected = |DaemonSet { spec, .. }: &&DaemonSet| {
-        node.is_selected_by(spec)
-            && taints.iter().all(|taint| spec.tolerations.iter().any(|toleration| toleration.tolerates(taint)))
-    };
-    step.memory.steering.daemon_sets.iter().filter(is_expected).all(|DaemonSet { name, .. }| {
-        let is_its = |pod: &PodRecord| {
-            pod.name.namespace == name.namespace && pod.spec().daemon_set.as_ref() == Some(&name.name)
-        };
-        step.inventory.pods_on(node.name()).any(is_its)
-    })
+fn unsteerable_on<'a>(step: &'a Step, claim: &str) -> Vec<&'a ObjectName> {
+    unsteerable(step.memory.assignments.waiting(claim, step.inventory))
 }
 
 /// Opens one group after another.

@@ -1,4 +1,4 @@
-//! When held nodes open, and which pods are nominated. Only cost and delay depend on this file.
+//! When held nodes open, and which pods are nominated.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,14 @@ use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::PodRecord;
 use tenon_model::{ObjectName, Text, keys::HOSTNAME};
 
-/// A node opens this long after it registered, whatever its state. Most are Ready within a minute.
+/// A node opens this long after its hold was set or renewed, whatever its state. Most are Ready within a minute.
 pub const LONGEST_HOLD: SignedDuration = SignedDuration::from_mins(3);
+/// A hold is renewed this long before its deadline, so a node that then boots has time for the waits below.
+pub const RENEWAL_LEAD: SignedDuration = SignedDuration::from_mins(1);
+/// No hold is renewed past this age of the Node, in case it waits for a pod that Tenon does not know it needs.
+pub const LONGEST_BOOT: SignedDuration = SignedDuration::from_mins(15);
+/// As often as plans repeat, which is when DaemonSets are read.
+pub const RECHECK: SignedDuration = SignedDuration::from_secs(10);
 /// Each node that opens makes kube-scheduler retry pending pods, which then take room that was meant for others.
 /// So a ready node waits for the rest of its plan, but no longer than users would notice beside a boot.
 const SIBLING_WAIT: SignedDuration = SignedDuration::from_secs(8);
@@ -32,6 +38,8 @@ pub struct Candidate {
     pub daemons_bound: bool,
     /// Some of its pods cannot be nominated, so any pending pod could take their room.
     pub has_unreserved_room: bool,
+    /// Its hold must end, so it waits for nothing but its nominations.
+    pub is_due: bool,
 }
 
 impl Candidate {
@@ -62,6 +70,9 @@ pub fn next_group(candidates: &BTreeMap<Text, Candidate>, pods_of: impl Fn(&str)
         }
     }
     let opens_at = |candidate: &Candidate| {
+        if candidate.is_due {
+            return Some(now);
+        }
         let (first, last, wait) = match (candidate.has_unreserved_room, spans[&None], spans[&Some(candidate.plan)]) {
             (true, (first, last), _) => (first, last, FLEET_WAIT),
             (false, _, (first, last)) => (first, last, SIBLING_WAIT),
@@ -110,7 +121,7 @@ mod tests {
     #[test]
     fn a_node_with_unreserved_room_waits_for_every_plan_but_not_for_ever() {
         let start = Timestamp::UNIX_EPOCH;
-        let ready = Candidate { plan: 1, booted: Some(start), daemons_bound: true, has_unreserved_room: false };
+        let ready = Candidate { plan: 1, booted: Some(start), daemons_bound: true, ..Candidate::default() };
         let exposed = Candidate { has_unreserved_room: true, ..ready };
         let mut candidates = BTreeMap::from([("full".into(), ready), ("exposed".into(), exposed)]);
         let opened = |candidates: &_, now| match next_group(candidates, |_| 1, now) {

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use tenon_inventory::{HELD, Kind};
+use tenon_inventory::{HELD_UNTIL, Kind};
 
 use super::world::World;
 
@@ -23,7 +23,7 @@ fn with_buffer(replicas: u32) -> World {
 fn boot(world: &mut World) -> String {
     let claim = world.names(Kind::NodeClaim).remove(0);
     world.join(&claim, json!({}));
-    assert_eq!(world.get(Kind::Node, &claim)["metadata"]["annotations"][HELD], Value::Null);
+    assert_eq!(world.get(Kind::Node, &claim)["metadata"]["annotations"][HELD_UNTIL], Value::Null);
     world.make_ready(&claim);
     world.wait(30);
     claim

@@ -103,7 +103,7 @@ fn startup_taints_that_were_all_cleared_before_registration_stay_off() {
     let [node] = world.claims_for(["web"]);
     world.restart(true);
     world.join(&node, json!({}));
-    assert_eq!(world.get(Kind::Node, &node)["spec"]["taints"], json!([]));
+    assert_eq!(world.taints_of(&node), json!([]));
 }
 
 #[test]

@@ -114,8 +114,8 @@ fn a_startup_taint_is_added_unless_the_node_has_already_shed_it() {
     let [bare, shed] = world.claims_for(["a", "b"]);
     world.join(&bare, json!({}));
     world.join(&shed, json!({"spec": {"taints": [second]}}));
-    assert_eq!(world.get(Kind::Node, &bare)["spec"]["taints"], json!([first, second]));
-    assert_eq!(world.get(Kind::Node, &shed)["spec"]["taints"], json!([second]));
+    assert_eq!(world.taints_of(&bare), json!([first, second]));
+    assert_eq!(world.taints_of(&shed), json!([second]));
 
     world.make_ready(&shed);
     world.wait(15);

@@ -6,6 +6,7 @@ mod collection;
 mod disruption;
 mod election;
 mod health;
+mod hold;
 mod in_place;
 mod interruptions;
 mod lifecycle;

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use tenon_inventory::{HELD, Kind, NOMINATED};
+use tenon_inventory::{HELD, HELD_UNTIL, HOLD_TAINT, Kind, NOMINATED};
 
 use super::world::World;
 use crate::{Reply, Request, Write};
@@ -16,10 +16,12 @@ impl World {
         (world, node)
     }
 
-    fn is_held(&self, node: &str) -> bool {
+    pub fn is_held(&self, node: &str) -> bool {
         let node = self.get(Kind::Node, node);
-        let marked = node["metadata"]["annotations"][HELD].is_string();
-        assert_eq!(node["spec"]["unschedulable"] == true, marked, "{node}");
+        let marked = [HELD, HELD_UNTIL].iter().any(|key| node["metadata"]["annotations"][key].is_string());
+        let is_closed =
+            node["spec"]["unschedulable"] == true || node["spec"]["taints"].to_string().contains(HOLD_TAINT);
+        assert_eq!(is_closed, marked, "{node}");
         marked
     }
 
@@ -34,7 +36,7 @@ impl World {
 fn a_node_is_held_by_the_patch_that_registers_it() {
     let (world, node) = World::with_held_node();
     assert_eq!(world.writes_to(Kind::Node).len(), 1);
-    assert_eq!(world.get(Kind::Node, &node)["spec"]["taints"], json!([]));
+    assert_eq!(world.get(Kind::Node, &node)["spec"]["taints"], json!([{"key": HOLD_TAINT, "effect": "NoSchedule"}]));
     assert!(!world.get(Kind::Node, &node).to_string().contains("planned-pods"));
     assert_eq!(world.nomination("web"), NOTHING);
 }
@@ -86,23 +88,13 @@ fn a_node_waits_for_its_daemons() {
 }
 
 #[test]
-fn opening_drops_the_cordons_taint_and_keeps_the_others() {
+fn opening_drops_the_holds_taint_and_keeps_the_others() {
     let (mut world, node) = World::with_held_node();
     let taint = |key| json!({"key": key, "effect": "NoSchedule"});
-    world.edit(Kind::Node, &node, json!({"spec": {"taints": [taint("node.kubernetes.io/unschedulable"), taint("x")]}}));
+    world.edit(Kind::Node, &node, json!({"spec": {"taints": [taint(HOLD_TAINT), taint("x")]}}));
     world.make_ready(&node);
     assert!(!world.is_held(&node));
     assert_eq!(world.get(Kind::Node, &node)["spec"]["taints"], json!([taint("x")]));
-}
-
-#[test]
-fn a_node_that_never_gets_ready_opens_at_its_deadline() {
-    let (mut world, node) = World::with_held_node();
-    let deadline = world.get(Kind::Node, &node)["metadata"]["annotations"][HELD].as_str().unwrap().parse().unwrap();
-    world.wait(world.now.duration_until(deadline).as_secs() - 1);
-    assert!(world.is_held(&node));
-    world.wait(1);
-    assert!(!world.is_held(&node));
 }
 
 #[test]

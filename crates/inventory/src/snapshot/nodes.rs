@@ -10,7 +10,7 @@ use tenon_model::{Catalog, Labels, Node, NodeStage, Taint, Text, keys};
 use super::unlaunched::{add_type_values, expect_launch};
 use crate::{
     Catalogs, Inventory, NodeRecord, Outfit, Source, boot_taints,
-    node::{CORDON, OUTGOING, no_schedule},
+    node::{CORDON, HOLD_TAINT, Hold, OUTGOING, no_schedule},
     observed::KUBELET_RESOURCES,
 };
 
@@ -152,13 +152,13 @@ fn anticipate(node: &mut Node, claim: &NodeClaim, running: Option<&NodeRecord>, 
 }
 
 fn lasting(taints: &[NodeTaint]) -> impl Iterator<Item = Taint> {
-    taints.iter().filter(|taint| taint.key != CORDON && taint.key != OUTGOING).map(NodeTaint::to_model)
+    taints.iter().filter(|taint| ![CORDON, HOLD_TAINT, OUTGOING].contains(&taint.key.as_str())).map(NodeTaint::to_model)
 }
 
 /// The taint follows the cordon only after a delay, so either one counts.
 fn foreign_cordon(record: &NodeRecord) -> Option<Taint> {
     let cordoned = record.spec.unschedulable || record.spec.taints.iter().any(|taint| taint.key == CORDON);
-    (cordoned && !record.is_held()).then(|| no_schedule(CORDON))
+    (cordoned && record.hold() != Some(Hold::Cordon)).then(|| no_schedule(CORDON))
 }
 
 fn with_stable_keys(labels: Arc<Labels>) -> Arc<Labels> {

@@ -59,6 +59,10 @@ fn tenons_hold_is_no_taint_and_another_cordon_is() {
             let opened = node(json!({"spec": {"taints": taints}}));
             assert_eq!(snapshot([claim.clone(), opened]).nodes[0].taints, [], "the taint lags behind");
         }
+        for (unschedulable, expected) in [(false, vec![]), (true, vec![CORDON])] {
+            let spec = json!({"unschedulable": unschedulable, "taints": [taint("tenon.sh/held", "NoSchedule")]});
+            assert_eq!(taint_keys(&snapshot([claim.clone(), node(json!({"spec": spec}))]).nodes[0]), expected);
+        }
     }
 }
 

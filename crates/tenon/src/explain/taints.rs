@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 use tenon_api::{Effective, NodeClaim, NodeTaint, keys};
-use tenon_inventory::{NodeRecord, OUTGOING, POOL_TAINTS};
+use tenon_inventory::{CORDON, HOLD_TAINT, Hold, NodeRecord, OUTGOING, POOL_TAINTS};
 use tenon_model::{Node, Taint, propagation::Tracked};
 use tenon_propagate::keys::{REGISTRATION_TAINT, SOURCES, TRACKED, UPSTREAM_TRACKED};
 
@@ -57,7 +57,8 @@ fn by_key(node: &NodeRecord, taint: &Taint) -> &'static str {
         keys::DISRUPTED_TAINT | OUTGOING => "Tenon, which means to remove the node",
         keys::UNREGISTERED_TAINT => "the kubelet, until Tenon registers the node",
         REGISTRATION_TAINT => "the kubelet, until tenon propagate sets the node's taints",
-        "node.kubernetes.io/unschedulable" if node.is_held() => "Tenon, until the node's pods are nominated",
+        HOLD_TAINT => "Tenon, until the node's pods are nominated",
+        CORDON if node.hold() == Some(Hold::Cordon) => "Tenon, until the node's DaemonSet pods are bound",
         "node.kubernetes.io/out-of-service" => "someone else",
         "node-role.kubernetes.io/control-plane" => "Kubernetes",
         key => match key.split_once('/') {

@@ -3,6 +3,7 @@
 mod capacity;
 mod connections;
 mod disruption;
+mod hold;
 mod in_place;
 mod kills;
 mod leadership;
@@ -15,7 +16,7 @@ use std::{collections::BTreeSet, time::Duration};
 use anyhow::{Context, Result};
 use kube::api::{DeleteParams, Patch, PatchParams};
 use serde_json::{Value, json};
-use tenon_inventory::{HELD, NOMINATED};
+use tenon_inventory::{HELD, HELD_UNTIL, HOLD_TAINT, NOMINATED};
 use tenon_lab::{Lab, Options, Process, UNHEALTHY_LABEL, free_port};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -90,7 +91,6 @@ impl Cluster {
         pods.patch_status("nominated", &PatchParams::default(), &unschedulable).await?;
 
         self.all("v1", "Pod", |pod| name(pod) == "held" || pod["status"]["nominatedNodeName"].is_string()).await?;
-        let is_held = |node: &Value| annotation(node, HELD).is_string() && node["spec"]["unschedulable"] == true;
         self.controller.wait_until("a held node", async || Ok(lab.list("v1", "Node").await?.iter().any(is_held))).await
     }
 
@@ -155,6 +155,13 @@ pub fn is_ready(object: &Value) -> bool {
     condition(object, "Ready")["status"] == "True"
 }
 
+/// It has any mark of Tenon's hold.
+pub fn is_held(node: &Value) -> bool {
+    let mut taints = node["spec"]["taints"].as_array().into_iter().flatten();
+    taints.any(|taint| taint["key"] == HOLD_TAINT)
+        || [HELD, HELD_UNTIL].iter().any(|key| annotation(node, key).is_string())
+}
+
 pub fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap()
 }
@@ -182,7 +189,7 @@ async fn pending_pods_are_nominated_and_run_with_no_extra_claim() -> Result<()> 
     for node in &nodes {
         assert_eq!(node["metadata"]["labels"]["karpenter.sh/initialized"], "true");
         assert_eq!(node["metadata"]["ownerReferences"][0]["kind"], "NodeClaim");
-        assert!(annotation(node, HELD).is_null() && node["spec"]["unschedulable"].is_null(), "{node}");
+        assert!(!is_held(node) && node["spec"]["unschedulable"].is_null(), "{node}");
     }
     let pools = cluster.all(KARPENTER, "NodePool", |pool| pool["status"]["nodes"] == claims.len()).await?;
     let hash = "karpenter.sh/nodepool-hash";
@@ -254,7 +261,7 @@ async fn sigterm_leaves_no_hold_and_no_nomination() -> Result<()> {
     assert!(cluster.controller.terminate().await?.success(), "{}", cluster.controller.log_tail());
 
     for node in lab.list("v1", "Node").await? {
-        assert!(annotation(&node, HELD).is_null() && node["spec"]["unschedulable"].is_null(), "{node}");
+        assert!(!is_held(&node) && node["spec"]["unschedulable"].is_null(), "{node}");
     }
     for pod in lab.list("v1", "Pod").await? {
         assert!(annotation(&pod, NOMINATED).is_null() && pod["status"]["nominatedNodeName"].is_null(), "{pod}");

@@ -20,10 +20,10 @@ fn pods_leave_one_by_one_and_the_replacement_opens_in_its_turn() {
     let mut world = World::new();
     let (fleet, new) = evicting(&mut world);
     world.wait(1);
-    assert!(world.is_cordoned(&new) && world.evictions() == ["a"]);
+    assert!(world.is_held(&new) && world.evictions() == ["a"]);
     world.run_replica("a2", &fleet.kept);
     world.wait(0);
-    assert!(!world.is_cordoned(&new) && world.evictions() == ["a"]);
+    assert!(!world.is_held(&new) && world.evictions() == ["a"]);
     world.wait(1);
     world.run_replica("b2", &new);
     world.wait(0);
@@ -44,7 +44,7 @@ fn without_steering_nothing_is_held_and_no_successor_is_awaited_for_long() {
     let mut world = World::new();
     world.restart(false);
     let (fleet, new) = evicting(&mut world);
-    assert!(!world.is_cordoned(&new));
+    assert!(!world.is_held(&new));
     world.wait(6);
     assert!(world.evictions() == ["a", "b", "c"] && world.is_removed(&fleet.old));
 }

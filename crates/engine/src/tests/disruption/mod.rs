@@ -163,10 +163,6 @@ impl World {
         taints.filter_map(|taint| taint["key"].as_str()).collect()
     }
 
-    fn is_cordoned(&self, node: &str) -> bool {
-        self.get(Kind::Node, node)["spec"]["unschedulable"] == true
-    }
-
     fn is_removed(&self, claim: &str) -> bool {
         let claim = self.get(Kind::NodeClaim, claim);
         claim.is_null() || claim["metadata"]["deletionTimestamp"].is_string()

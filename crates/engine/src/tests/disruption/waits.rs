@@ -93,7 +93,7 @@ fn a_replacement_opens_for_a_pending_pod_that_is_planned_on_it() {
             world.make_ready(&new);
         }
         world.wait(5);
-        assert!(world.is_cordoned(&new));
+        assert!(world.is_held(&new));
         world.add_pending_pod("c1");
         world.wait(0);
         let place = vec![Placement { node: new.as_str().into(), pods: vec![pod("c1")] }];
@@ -101,7 +101,7 @@ fn a_replacement_opens_for_a_pending_pod_that_is_planned_on_it() {
         world.wait(1);
         world.make_ready(&new);
         world.wait(2);
-        assert!(!world.is_cordoned(&new) && world.evictions().is_empty());
+        assert!(!world.is_held(&new) && world.evictions().is_empty());
 
         world.run_replica("c1", &new);
         world.set_pod_budget("c", 1);

@@ -51,10 +51,6 @@ impl World {
         (world, node)
     }
 
-    fn taints_of(&self, node: &str) -> &Value {
-        &self.get(Kind::Node, node)["spec"]["taints"]
-    }
-
     fn is_settled(&self, name: &str) -> bool {
         let hash = |kind, name| &self.get(kind, name)["metadata"]["annotations"][keys::NODE_POOL_HASH];
         [Kind::NodeClaim, Kind::Node].iter().all(|kind| hash(*kind, name) == hash(Kind::NodePool, "pool"))
@@ -96,7 +92,7 @@ fn an_edit_reaches_the_node_and_spares_what_others_set() {
     let metadata = json!({"labels": {"team": "b", "old": null}, "annotations": {"note": "2", "gone": null}});
     world.edit_template(json!({"metadata": metadata, "spec": {"taints": taints(&["new=1:NoSchedule"])}}));
     world.wait(0);
-    assert_eq!(*world.taints_of(&node), json!([theirs, taints(&["new=1:NoSchedule"])[0]]));
+    assert_eq!(world.taints_of(&node), json!([theirs, taints(&["new=1:NoSchedule"])[0]]));
     for kind in [Kind::Node, Kind::NodeClaim] {
         let (labels, annotations) = ["labels", "annotations"].map(|it| &world.get(kind, &node)["metadata"][it]).into();
         assert!(labels["team"] == "b" && labels["old"].is_null(), "{labels}");
@@ -122,7 +118,7 @@ fn a_taint_that_is_set_at_the_same_moment_survives() {
     assert!(!world.is_settled(&node));
     world.watches_lag = false;
     world.wait(0);
-    assert_eq!(*world.taints_of(&node), taints(&["theirs:NoSchedule", "ours:NoSchedule"]));
+    assert_eq!(world.taints_of(&node), taints(&["theirs:NoSchedule", "ours:NoSchedule"]));
     world.assert_nothing_ever_drifted();
 }
 
@@ -142,7 +138,7 @@ fn any_other_change_drifts_even_in_the_same_edit_and_during_an_outage() {
         world.restart(true);
         world.wait(5);
         assert_eq!(world.drift_of(&node), Some("NodePoolDrifted"), "{other}");
-        assert!(!world.is_settled(&node) && *world.taints_of(&node) == json!([]));
+        assert!(!world.is_settled(&node) && world.taints_of(&node) == json!([]));
     }
 }
 
@@ -165,7 +161,7 @@ fn a_node_from_karpenter_follows_and_its_cleared_startup_taint_stays_off() {
     let (mut world, node) = World::in_place(json!({"metadata": {"labels": labels}, "spec": {"taints": []}}));
     world.edit_template(json!({"spec": {"startupTaints": taints(&["cni:NoExecute"])}}));
     world.wait(30);
-    assert!(world.is_settled(&node) && *world.taints_of(&node) == json!([]));
+    assert!(world.is_settled(&node) && world.taints_of(&node) == json!([]));
 
     let spec = json!({"taints": taints(&["old:NoExecute"]), "startupTaints": taints(&["cni:NoExecute"])});
     world.edit_template(json!({"spec": spec}));
@@ -181,7 +177,7 @@ fn a_node_from_karpenter_follows_and_its_cleared_startup_taint_stays_off() {
     world.wait(30);
     let labels = &world.get(Kind::Node, &node)["metadata"]["labels"];
     assert!(labels["kept"] == "b" && labels["lost"].is_null() && labels[keys::INITIALIZED] == "true", "{labels}");
-    assert!(world.is_settled(&node) && *world.taints_of(&node) == json!([]));
+    assert!(world.is_settled(&node) && world.taints_of(&node) == json!([]));
     world.assert_nothing_ever_drifted();
 }
 
@@ -216,7 +212,7 @@ fn a_node_that_joins_or_returns_with_old_values_gets_the_new_ones() {
     kubelet["spec"]["taints"] = taints(&["old:NoSchedule", "karpenter.sh/unregistered:NoExecute"]);
     for _ in 0..2 {
         world.join(&node, kubelet.clone());
-        assert_eq!(*world.taints_of(&node), taints(&["new:NoSchedule"]));
+        assert_eq!(world.taints_of(&node), taints(&["new:NoSchedule"]));
         assert!(world.is_settled(&node) && world.get(Kind::Node, &node)["metadata"]["labels"]["old"].is_null());
         world.edit(Kind::Node, &node, json!({"metadata": {"finalizers": null}}));
         world.delete(Kind::Node, &node);
@@ -249,5 +245,5 @@ fn with_the_gate_off_taints_stay_and_edits_drift() {
     world.edit_template(tainted(&["second:NoSchedule"]));
     world.wait(30);
     assert_eq!(world.drift_of(&node), Some("NodePoolDrifted"));
-    assert_eq!(*world.taints_of(&node), taints(&["first:NoSchedule"]));
+    assert_eq!(world.taints_of(&node), taints(&["first:NoSchedule"]));
 }

@@ -32,7 +32,7 @@ impl World {
     }
 
     fn reached(&self, nodes: &[String; 3]) -> Vec<usize> {
-        (0..3).filter(|index| *self.taints_of(&nodes[*index]) == taints(&["gpu:NoExecute"])).collect()
+        (0..3).filter(|index| self.taints_of(&nodes[*index]) == taints(&["gpu:NoExecute"])).collect()
     }
 }
 
@@ -52,7 +52,7 @@ fn a_node_uses_up_the_budget_until_its_pods_are_gone_even_across_a_restart() {
         for (index, node) in nodes.iter().enumerate() {
             assert_eq!(world.get(Kind::Node, node)["metadata"]["labels"]["team"], "b");
             assert_eq!(world.is_settled(node), reached.contains(&index));
-            assert!(reached.contains(&index) || *world.taints_of(node) == taints(&["gpu:NoSchedule"]));
+            assert!(reached.contains(&index) || world.taints_of(node) == taints(&["gpu:NoSchedule"]));
         }
         let newest = reached.iter().find(|index| !done.contains(*index)).unwrap();
         world.delete(Kind::Pod, PODS[*newest]);

@@ -54,7 +54,7 @@ fn a_types_values_are_set_at_registration_and_follow_the_catalog() {
     world.wait(15);
     assert_eq!(world.snapshots.last().unwrap().nodes[0].taints, models(&["shared=pool:NoSchedule", "gpu:NoSchedule"]));
     world.join(&node, json!({}));
-    assert_eq!(*world.taints_of(&node), taints(&["shared=pool:NoSchedule", "gpu:NoSchedule", "driver:NoExecute"]));
+    assert_eq!(world.taints_of(&node), taints(&["shared=pool:NoSchedule", "gpu:NoSchedule", "driver:NoExecute"]));
     world.make_ready(&node);
     world.wait(15);
     assert_eq!(world.reason(Kind::NodeClaim, &node, "Initialized"), Some("StartupTaintsExist"));
@@ -63,7 +63,7 @@ fn a_types_values_are_set_at_registration_and_follow_the_catalog() {
     assert_eq!(world.reason(Kind::NodeClaim, &node, "Ready"), Some("Ready"));
 
     world.offer(&["fpga:NoSchedule"], "second");
-    assert_eq!(*world.taints_of(&node), taints(&["shared=pool:NoSchedule", "fpga:NoSchedule"]));
+    assert_eq!(world.taints_of(&node), taints(&["shared=pool:NoSchedule", "fpga:NoSchedule"]));
     for entries in ["labels", "annotations"].map(|it| &world.get(Kind::Node, &node)["metadata"][it]) {
         assert!(entries["first"].is_null() && entries["second"] == "x", "{entries}");
     }
@@ -81,10 +81,10 @@ fn a_missing_catalog_or_type_changes_nothing() {
     world.restart(true);
     world.join(&node, json!({}));
     let all = taints(&["shared=pool:NoSchedule", "gpu:NoSchedule", "driver:NoExecute"]);
-    assert_eq!(*world.taints_of(&node), all);
+    assert_eq!(world.taints_of(&node), all);
     world.sabotage = Box::new(|_, _| None);
     world.catalog = Arc::default();
     world.wait(120);
-    assert_eq!(*world.taints_of(&node), all);
+    assert_eq!(world.taints_of(&node), all);
     assert_eq!(world.get(Kind::Node, &node)["metadata"]["labels"]["first"], "x");
 }

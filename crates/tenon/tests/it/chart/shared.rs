@@ -5,7 +5,6 @@ use std::fs;
 use anyhow::{Context, Result};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
-use tenon_inventory::HELD;
 use tenon_lab::{Lab, Options, Process};
 
 use super::{
@@ -186,7 +185,7 @@ async fn definitions(lab: &Lab) -> Result<Vec<Value>> {
 }
 
 async fn has_held_node(lab: &Lab) -> Result<bool> {
-    let is_held = |node: &Value| annotation(node, HELD).is_string() || node["spec"]["unschedulable"] == true;
+    let is_held = |node: &Value| crate::run::is_held(node) || node["spec"]["unschedulable"] == true;
     Ok(lab.list("v1", "Node").await?.iter().any(is_held))
 }
 

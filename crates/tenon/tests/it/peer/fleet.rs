@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tenon_api::{ResourceList, keys};
-use tenon_inventory::HELD;
 
 use super::cluster::Cluster;
 use crate::run::{KARPENTER, annotation, condition, is_ready, name, pool, workload};
@@ -69,7 +68,7 @@ pub fn taints(node: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub fn is_open(node: &Value) -> bool {
-    annotation(node, HELD).is_null() && node["spec"]["unschedulable"].is_null()
+    !crate::run::is_held(node) && node["spec"]["unschedulable"].is_null()
 }
 
 fn is_live_and_ready(object: &Value) -> bool {

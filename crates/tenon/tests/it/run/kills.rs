@@ -66,10 +66,7 @@ async fn ensure_settled(lab: &Lab, replicas: usize) -> Result<()> {
     let pods = lab.list("v1", "Pod").await?;
     for object in claims.iter().chain(&nodes).chain(&pods) {
         anyhow::ensure!(is_ready(object) && object["metadata"]["deletionTimestamp"].is_null(), "stuck: {object}");
-        anyhow::ensure!(
-            annotation(object, HELD).is_null() && object["spec"]["unschedulable"].is_null(),
-            "held: {object}"
-        );
+        anyhow::ensure!(!is_held(object) && object["spec"]["unschedulable"].is_null(), "held: {object}");
     }
     let ids = |objects: &[Value], part: &str| {
         let mut ids: Vec<_> = objects.iter().map(|object| object[part]["providerID"].to_string()).collect();

@@ -273,7 +273,7 @@ async fn release_clears_what_a_killed_leader_left_and_nothing_else() -> Result<(
     assert!(output.status.success() && report.contains("Lifted the hold on Node"), "{output:?}");
     assert!(report.contains("Cleared the nomination of Pod default/nominated"), "{report}");
     for object in [lab.list("v1", "Node").await?, lab.list("v1", "Pod").await?].concat() {
-        assert!(annotation(&object, HELD).is_null() && annotation(&object, NOMINATED).is_null(), "{object}");
+        assert!(!is_held(&object) && annotation(&object, NOMINATED).is_null(), "{object}");
         let is_set = object["spec"]["unschedulable"] == true || object["status"]["nominatedNodeName"].is_string();
         assert_eq!(is_set, name(&object) == "theirs", "{object}");
     }

@@ -97,7 +97,7 @@ async fn a_workload_grows(story: Story<'_>) -> Result<()> {
 }
 
 fn hold_deadline(node: &Value) -> Option<jiff::Timestamp> {
-    node["metadata"]["annotations"][tenon_inventory::HELD].as_str()?.parse().ok()
+    node["metadata"]["annotations"][crate::run::HELD_UNTIL].as_str()?.parse().ok()
 }
 
 async fn pods_start_slowly(story: Story<'_>) -> Result<()> {
