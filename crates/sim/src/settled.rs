@@ -3,7 +3,10 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 use tenon_api::keys;
-use tenon_inventory::{HELD, HELD_UNTIL, HOLD_TAINT, Kind, OUTGOING};
+use tenon_inventory::{
+    HELD, Kind, OUTGOING,
+    object::{HELD_UNTIL, HOLD_TAINT},
+};
 
 use crate::{
     Rule, Violation,

@@ -135,3 +135,5 @@ wire! {
         tolerations: Vec<Toleration>,
     }
 }
+
+pub use crate::node::{CORDON, HELD_UNTIL, HOLD_TAINT, Hold, hold_taint};
