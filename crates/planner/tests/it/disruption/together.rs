@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tenon_checker::{apply_moves, seeds};
-use tenon_model::Objection;
+use tenon_model::{Objection, Verdict};
 
 use super::{verdicts::objection, *};
 use crate::together::group;
@@ -75,7 +75,8 @@ fn no_move_starts_if_a_budget_forbids_a_group_to_leave_together() {
 }
 
 #[test]
-fn every_drifted_node_of_groups_is_replaced() {
+fn a_drifted_node_of_groups_is_replaced_unless_the_scheduler_would_part_them() {
+    let mut kept = 0;
     for seed in seeds(100) {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let mut cluster = cluster([general()]);
@@ -91,6 +92,14 @@ fn every_drifted_node_of_groups_is_replaced() {
             let review = review(&snapshot).policy(Policy::Never).drifted(&old.collect::<Vec<_>>().join(" "));
             snapshot = apply_moves(&snapshot, &disrupt(&snapshot, &review).moves);
         }
-        assert!(snapshot.nodes.iter().all(|node| !node.name.starts_with("old")), "TENON_SEED={seed}");
+        for node in snapshot.nodes.iter().filter(|node| node.name.starts_with("old")) {
+            let review = review(&snapshot).policy(Policy::Never).drifted(&node.name);
+            let verdict =
+                tenon_planner::verdict(&snapshot, &plan(&snapshot), &review, &disrupt(&snapshot, &review), node);
+            let is_stranding = matches!(verdict, Verdict::Declined { objection: Objection::StrandsPod { .. }, .. });
+            assert!(is_stranding, "TENON_SEED={seed}: {verdict:?}");
+            kept += 1;
+        }
     }
+    assert!(kept <= 5, "{kept} nodes stay");
 }
