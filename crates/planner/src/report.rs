@@ -3,14 +3,18 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenon_model::{Cost, Launch, ObjectName, Placement, Plan, Snapshot, Text, Unschedulable};
+use tenon_model::{
+    ClaimSpec, Cost, Launch, ObjectName, Operator, Placement, Plan, Snapshot, Text, Unschedulable, keys,
+};
 
 use crate::{bound, claim::Claims, diagnose::Diagnosis, place::fleet::Fleet};
 
+type PodLists = Vec<Vec<ObjectName>>;
+
 pub fn plan(mut fleet: Fleet) -> Plan {
-    let (mut pods_by_host, unplaced) = name_pods(&mut fleet);
+    let (mut pods_by_host, unplaced, claims) = name_pods(&mut fleet);
     let (fleet, problem) = (&fleet, fleet.problem);
-    let launch = launches(fleet, pods_by_host.split_off(problem.nodes.len()));
+    let launch = launches(fleet, claims, pods_by_host.split_off(problem.nodes.len()));
     let placement =
         |(existing, pods): (&crate::problem::ExistingNode, _)| Placement { node: existing.node.name.clone(), pods };
     let mut place: Vec<_> =
@@ -31,26 +35,43 @@ pub fn plan(mut fleet: Fleet) -> Plan {
     Plan { launch, place, unschedulable, cost }
 }
 
-/// The pods of each host, and the pods of each class that have none.
-fn name_pods(fleet: &mut Fleet) -> (Vec<Vec<ObjectName>>, Vec<Vec<ObjectName>>) {
-    let mut by_host = vec![Vec::new(); fleet.hosts.len()];
-    fleet.kept.iter().for_each(|(pod, host)| by_host[*host].push(pod.name.clone()));
+/// The pods of each host, the pods of each class that have none, and the new hosts' claims.
+fn name_pods(fleet: &mut Fleet) -> (PodLists, PodLists, Vec<Arc<ClaimSpec>>) {
     let mut waiting = fleet.not_kept();
+    let mut dealt = Vec::new();
     for (class, seats) in fleet.seats_by_class() {
         let owners: Vec<_> = waiting[class].iter().map(|pod| fleet.problem.owners.of(pod)).collect();
         let hosts = fleet.deal(&owners, &seats);
+        dealt.push((class, owners, hosts));
+    }
+    let claims = Claims::new(fleet).of_new_hosts();
+    let problem = fleet.problem;
+    let existing = problem.nodes.iter().map(|each| each.node.labels.get(keys::ZONE));
+    let zones = existing.chain(claims.iter().map(|claim| only_zone(claim)));
+    let zones: Vec<Option<&Text>> = zones.map(|zone| zone.filter(|zone| zone.as_str() != keys::NO_ZONE)).collect();
+
+    let mut by_host = vec![Vec::new(); fleet.hosts.len()];
+    fleet.kept.iter().for_each(|(pod, host)| by_host[*host].push(pod.name.clone()));
+    for (class, owners, mut hosts) in dealt {
+        fleet.trade_across_zones(&owners, &mut hosts, &zones);
         for (pod, host) in waiting[class].drain(..hosts.len()).zip(hosts) {
             by_host[host].push(pod.name.clone());
         }
     }
     by_host.iter_mut().for_each(|pods| pods.sort_unstable());
-    (by_host, waiting.iter().map(|pods| pods.iter().map(|pod| pod.name.clone()).collect()).collect())
+    (by_host, waiting.iter().map(|pods| pods.iter().map(|pod| pod.name.clone()).collect()).collect(), claims)
 }
 
-fn launches(fleet: &Fleet, pods_by_host: Vec<Vec<ObjectName>>) -> Vec<Launch> {
+fn only_zone(claim: &ClaimSpec) -> Option<&Text> {
+    let mut requirements = claim.requirements.iter().map(|stated| &stated.requirement);
+    let names_one = requirements.any(|it| it.key == keys::ZONE && it.operator == Operator::In && it.values.len() == 1);
+    names_one.then_some(&claim.zone)
+}
+
+fn launches(fleet: &Fleet, claims: Vec<Arc<ClaimSpec>>, pods_by_host: PodLists) -> Vec<Launch> {
     let problem = fleet.problem;
-    let mut nodes: Vec<_> = Claims::new(fleet).of_new_hosts().into_iter().zip(pods_by_host).collect();
-    fn order(claim: &tenon_model::ClaimSpec) -> impl Ord {
+    let mut nodes: Vec<_> = claims.into_iter().zip(pods_by_host).collect();
+    fn order(claim: &ClaimSpec) -> impl Ord {
         (&claim.pool, Reverse(claim.price.to_bits()), &claim.instance_type, &claim.zone)
     }
     nodes.sort_by(|(a, _), (b, _)| order(a).cmp(&order(b)));

@@ -8,6 +8,7 @@ mod files;
 mod nodes;
 mod observed;
 mod overlays;
+mod owners;
 mod pods;
 mod review;
 mod support;

@@ -148,17 +148,14 @@ fn seat_reserved(rehearsal: &mut Rehearsal, seating: &mut Seating, host: HostId)
     }
 }
 
-/// The pods that must be beside this one go next, before others take their room.
+/// The pods that must be beside this one go next, before others take their room, even if that gathers their replicas.
 fn evict_with_followers(rehearsal: &mut Rehearsal, seating: &mut Seating, queue: QueueId, host: HostId) {
     let followers = rehearsal.followers(queue);
     seating.take(rehearsal.queues[queue].kind, host);
     rehearsal.evict(queue, host);
     for follower in followers {
         let kind = rehearsal.queues[follower].kind;
-        if rehearsal.forecast(follower).is_some_and(|it| it.host == host)
-            && seating.allows(kind, host)
-            && rehearsal.is_safe(follower, host)
-        {
+        if rehearsal.forecast(follower).is_some_and(|it| it.host == host) && seating.allows(kind, host) {
             seating.take(kind, host);
             rehearsal.evict(follower, host);
         }

@@ -2,8 +2,13 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
+use tenon_model::Text;
+
 use super::fleet::{Fleet, HostId};
 use crate::{OrderedMap, owners::OwnerId};
+
+/// Pods that are looked at for each trade. In a large class, one of the first few will do.
+const MOST_PARTNERS: usize = 256;
 
 impl Fleet<'_> {
     /// By class, the hosts that the search has put its pods on, each with their number.
@@ -54,5 +59,35 @@ impl Fleet<'_> {
             free.extend(full);
         }
         hosts
+    }
+
+    /// Lets an owner whose replicas are all in one zone trade a seat with a pod of the same class in another.
+    /// `hosts` are as dealt, and `zones` are those of all hosts, where they are certain.
+    pub fn trade_across_zones(&mut self, owners: &[Option<OwnerId>], hosts: &mut [HostId], zones: &[Option<&Text>]) {
+        let (count, mut next) = (hosts.len(), 0);
+        for pod in 0..count {
+            let from = hosts[pod];
+            let Some(owner) = owners[pod] else { continue };
+            let is_repeat = pod > 0 && owners[pod - 1] == owners[pod];
+            let zone = zones[from];
+            if is_repeat || zone.is_none() || self.replicas.by_host(owner).keys().any(|host| zones[*host] != zone) {
+                continue;
+            }
+            let is_elsewhere = |host: HostId| zones[host].is_some() && zones[host] != zone;
+            let can_spare = |other: OwnerId, to: HostId| {
+                let mut rest = self.replicas.by_host(other).iter().filter(|(host, pods)| **host != to || **pods > 1);
+                self.replicas.on(other, from) < self.most_per_node(other) && rest.any(|(host, _)| is_elsewhere(*host))
+            };
+            let suits = |at: &usize| is_elsewhere(hosts[*at]) && owners[*at].is_none_or(|it| can_spare(it, hosts[*at]));
+            let tries = count.min(MOST_PARTNERS);
+            let found = (next..next + tries).map(|at| at % count).find(suits);
+            next = found.unwrap_or(next + tries) % count;
+            if let Some(partner) = found {
+                let to = hosts[partner];
+                self.replicas.shift(Some(owner), Some(from), Some(to));
+                self.replicas.shift(owners[partner], Some(to), Some(from));
+                hosts.swap(pod, partner);
+            }
+        }
     }
 }

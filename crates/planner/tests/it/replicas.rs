@@ -160,6 +160,17 @@ fn a_zone_is_named_only_where_it_helps_and_costs_the_same() {
 }
 
 #[test]
+fn owners_with_equal_pods_trade_seats_to_reach_a_second_zone() {
+    let mut cluster = cluster([general()]).pending(2, big("web").owned()).pending(2, big("api").owned());
+    for (name, zone) in [("n0", "a"), ("n1", "a"), ("n2", "b"), ("n3", "b")] {
+        cluster = cluster.node(node(name, &general(), "c4", zone).stage(NodeStage::Booting));
+    }
+    let plan = full_plan(&cluster);
+    let in_zone_a: usize = plan.place[..2].iter().map(|placement| count(&placement.pods, "web")).sum();
+    assert_eq!((plan.place.len(), in_zone_a), (4, 1));
+}
+
+#[test]
 fn no_zone_is_no_failure_domain() {
     let cluster = || cluster([with_zoneless_offerings()]);
     let spreading = web().spreads(spread("web", ZONE));
