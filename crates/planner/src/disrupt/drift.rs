@@ -8,6 +8,9 @@ use super::{
 };
 use crate::{OrderedMap, place::fleet::HostId};
 
+/// Nodes of a batch that get a trial of their own if the batch yields no move.
+const MOST_TRIED_ALONE: usize = 8;
+
 /// Nodes without pods first, then those that have drifted longest.
 pub fn sort(candidates: &Candidates, nodes: &mut [&Node]) {
     let since = |node: &Node| Some(candidates.standing(node)?.0.drift.as_ref()?.since);
@@ -35,6 +38,12 @@ pub fn replace(stage: &mut Stage, nodes: &[&Node]) -> Vec<HostId> {
             (batch, rest) = rest.split_at(size);
             let mut search = stage.search(Cause::Drifted, stage.work * size as u64 / drifted.len().min(allowed) as u64);
             search.start_from(batch, stage.cast.problem.snapshot.seed);
+            // A search narrows down to its first node. If that one cannot go, it must not hold up the others.
+            for &host in batch.iter().skip(1).take(MOST_TRIED_ALONE) {
+                if search.best.is_none() {
+                    search.start_from(&[host], stage.cast.problem.snapshot.seed);
+                }
+            }
             if let Some(found) = search.best {
                 stage.commit(Cause::Drifted, found);
             }

@@ -87,13 +87,15 @@ fn a_drifted_node_of_groups_is_replaced_unless_the_scheduler_would_part_them() {
         }
         let filler = pod("filler", 16_000 - 100 * random.random_range(0..20_i64));
         let mut snapshot = cluster.node(node("n1", &general(), "c16", "a").runs(1, filler)).0;
-        for _ in 0..3 {
+        let drifted = |snapshot: &Snapshot| {
             let old = snapshot.nodes.iter().map(|node| node.name.as_str()).filter(|name| name.starts_with("old"));
-            let review = review(&snapshot).policy(Policy::Never).drifted(&old.collect::<Vec<_>>().join(" "));
-            snapshot = apply_moves(&snapshot, &disrupt(&snapshot, &review).moves);
+            review(snapshot).policy(Policy::Never).drifted(&old.collect::<Vec<_>>().join(" "))
+        };
+        for _ in 0..3 {
+            snapshot = apply_moves(&snapshot, &disrupt(&snapshot, &drifted(&snapshot)).moves);
         }
         for node in snapshot.nodes.iter().filter(|node| node.name.starts_with("old")) {
-            let review = review(&snapshot).policy(Policy::Never).drifted(&node.name);
+            let review = drifted(&snapshot);
             let verdict =
                 tenon_planner::verdict(&snapshot, &plan(&snapshot), &review, &disrupt(&snapshot, &review), node);
             let is_stranding = matches!(verdict, Verdict::Declined { objection: Objection::StrandsPod { .. }, .. });
