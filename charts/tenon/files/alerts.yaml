@@ -89,6 +89,26 @@ groups:
           summary: Moves of {{ $labels.reason }} nodes keep being rolled back.
           description: >-
             The leader's log says why. Check that replacements launch and become Ready, and that evicted pods start again.
+      - alert: TenonGarbageCollectionIsBlocked
+        expr: tenon_garbage_collection_blocked == 1
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: Much of the fleet has no NodeClaim, so Tenon terminates none of those instances.
+          description: >-
+            Check that Tenon's kubeconfig and the cluster's name belong together, and that no other cluster has that
+            name. Then restore the NodeClaims, or drain and terminate the instances yourself.
+      - alert: TenonInstanceHasNoClaim
+        expr: tenon_unclaimed_instances > 0 unless tenon_garbage_collection_blocked == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Instances without a NodeClaim have been running for an hour.
+          description: >-
+            Look for NodeClaimMissing and FailedDraining events on Nodes, which say what keeps them. If there is none,
+            read the cloud's error in the leader's log.
       - alert: TenonDrainIsStuck
         expr: operator_nodeclaim_termination_current_time_seconds > 3600
         for: 5m

@@ -1,17 +1,22 @@
 //! Garbage collection: compares the provider's instances with the claims.
 //!
 //! A listing only raises suspicions. The provider's `get` must confirm that an instance is gone, and the API server
-//! that an instance has no claim.
+//! that an instance has no claim. Even then the fault may lie with the claims, as after a restore that left them out,
+//! so a live Node is drained first, and nothing is removed while much of the fleet looks unclaimed.
+
+mod drain;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::NodeClaim;
+use tenon_inventory::NodeRecord;
 use tenon_model::Text;
 use tenon_provider::{Claim, Error, Instance};
 
+use self::drain::Drain;
 use crate::{
-    ClaimIdentity, Fact, ProviderCall, Read, Reply, Request,
+    ClaimIdentity, Fact, ProviderCall, Read, Reply, Request, Target,
     agenda::Job,
     definition::{self, Ticket},
     inquiry, lifecycle,
@@ -22,6 +27,9 @@ use crate::{
 const INTERVAL: SignedDuration = SignedDuration::from_mins(2);
 /// As long as a launch may take to be recorded, by which time a cloud's reads have caught up with it too.
 pub const GRACE: SignedDuration = SignedDuration::from_mins(5);
+/// Crashes leak instances one or two at a time. More than this many, and more than one in five, are no leak.
+const MOST_LEAKED: usize = 3;
+const ONE_IN: usize = 5;
 
 #[derive(Default)]
 pub struct Collection {
@@ -29,6 +37,17 @@ pub struct Collection {
     /// When each instance that the last listing showed without a claim was first seen so, by provider ID.
     unclaimed_since: BTreeMap<Text, Timestamp>,
     round: Round,
+    /// Some listed instance has had a claim or a Node here, so this cluster is the one that the provider serves.
+    knows_fleet: bool,
+    /// The last listing had too many instances without a claim.
+    pub is_blocked: bool,
+}
+
+impl Collection {
+    /// As of the last listing.
+    pub fn unclaimed(&self) -> usize {
+        self.unclaimed_since.len()
+    }
 }
 
 #[derive(Default)]
@@ -38,6 +57,8 @@ enum Round {
     Listed(Vec<Instance>),
     Suspected(Vec<Instance>),
     Confirmed(Vec<Instance>, Ticket),
+    /// The next listing ends the round, so a long drain is confirmed again and again.
+    Removing(Vec<(Instance, Drain)>),
 }
 
 /// The instances that claims account for.
@@ -68,12 +89,13 @@ impl Owners {
         Self::among(step.inventory.claims().map(|claim| identity(claim)))
     }
 
+    fn own(&self, Instance { provider_id, claim_uid, .. }: &Instance) -> bool {
+        self.provider_ids.contains(provider_id)
+            || claim_uid.as_ref().is_some_and(|uid| self.unlaunched_uids.contains(uid))
+    }
+
     fn unclaimed(&self, mut instances: Vec<Instance>) -> Vec<Instance> {
-        instances.retain(|Instance { provider_id, claim_uid, .. }| {
-            !provider_id.is_empty()
-                && !self.provider_ids.contains(provider_id)
-                && claim_uid.as_ref().is_none_or(|uid| !self.unlaunched_uids.contains(uid))
-        });
+        instances.retain(|instance| !instance.provider_id.is_empty() && !self.own(instance));
         instances
     }
 }
@@ -88,8 +110,7 @@ pub fn step(step: &mut Step) {
     if let Round::Listed(instances) = &mut step.memory.collection.round {
         let instances = std::mem::take(instances);
         suspect_claims(step, &instances);
-        let overdue = overdue(step, instances);
-        step.memory.collection.round = if overdue.is_empty() { Round::Over } else { Round::Suspected(overdue) };
+        step.memory.collection.round = judge(step, instances);
     } else if is_due && step.can_send(&listing) {
         step.memory.collection.round = Round::Over;
         step.memory.collection.next_listing = Some(step.now + INTERVAL);
@@ -99,9 +120,41 @@ pub fn step(step: &mut Step) {
         step.send(census, Request::Read(Read::Claims), None);
     } else if let Round::Confirmed(_, ticket) = step.memory.collection.round
         && definition::permits(step, ticket)
+        && let Round::Confirmed(instances, _) = std::mem::take(&mut step.memory.collection.round)
     {
-        terminate(step);
+        let entry = |instance| (instance, Drain::default());
+        step.memory.collection.round = Round::Removing(instances.into_iter().map(entry).collect());
     }
+    remove(step);
+}
+
+fn is_too_many(unclaimed: usize, all: usize) -> bool {
+    unclaimed > MOST_LEAKED && unclaimed * ONE_IN > all
+}
+
+fn judge(step: &mut Step, instances: Vec<Instance>) -> Round {
+    let (all, inventory) = (instances.len(), step.inventory);
+    let unclaimed = Owners::in_inventory(step).unclaimed(instances);
+    let count = unclaimed.len();
+    let has_node = |instance: &Instance| inventory.nodes_with_provider_id(&instance.provider_id).next().is_some();
+    let state = &mut step.memory.collection;
+    state.knows_fleet |= count < all || unclaimed.iter().any(has_node);
+    // A fleet of any size looks like this through the wrong kubeconfig.
+    let is_foreign = !state.knows_fleet && count > 1;
+    state.is_blocked = is_foreign || is_too_many(count, all);
+    let overdue = overdue(step, unclaimed);
+    if overdue.is_empty() {
+        return Round::Over;
+    }
+    if step.memory.collection.is_blocked {
+        let message = format!(
+            "{count} of {all} instances have no NodeClaim, so none is terminated. Check that the kubeconfig and the \
+             cluster's name belong together; then restore the NodeClaims, or drain and terminate the instances yourself"
+        );
+        step.memory.outbox.report(Fact::Problem { about: inquiry::target("instances", "all"), message });
+        return Round::Over;
+    }
+    Round::Suspected(overdue)
 }
 
 fn suspect_claims(step: &mut Step, instances: &[Instance]) {
@@ -114,8 +167,7 @@ fn suspect_claims(step: &mut Step, instances: &[Instance]) {
 }
 
 /// The instances past their grace period that had no claim in an earlier listing either.
-fn overdue(step: &mut Step, instances: Vec<Instance>) -> Vec<Instance> {
-    let mut unclaimed = Owners::in_inventory(step).unclaimed(instances);
+fn overdue(step: &mut Step, mut unclaimed: Vec<Instance>) -> Vec<Instance> {
     let earlier = std::mem::take(&mut step.memory.collection.unclaimed_since);
     unclaimed.retain(|instance| {
         let since = earlier.get(&instance.provider_id).copied();
@@ -126,21 +178,59 @@ fn overdue(step: &mut Step, instances: Vec<Instance>) -> Vec<Instance> {
     unclaimed
 }
 
-/// One attempt each: an instance that survives it is in the next listing.
-fn terminate(step: &mut Step) {
-    let Round::Confirmed(instances, _) = std::mem::take(&mut step.memory.collection.round) else { return };
-    for Instance { provider_id, claim_uid, .. } in Owners::in_inventory(step).unclaimed(instances) {
-        let target = inquiry::target("instance", &provider_id);
-        if step.can_send(&target) {
-            let (uid, id) = (claim_uid.unwrap_or_default(), provider_id.clone());
-            let claim = Claim { uid, provider_id: Some(id), ..Claim::default() };
-            step.send(target, Request::Provider(ProviderCall::Delete(claim.into())), None);
-            step.memory.outbox.report(Fact::InstanceCollected { provider_id });
+fn remove(step: &mut Step) {
+    let Round::Removing(removals) = &mut step.memory.collection.round else { return };
+    let (mut removals, owners) = (std::mem::take(removals), Owners::in_inventory(step));
+    removals.retain_mut(|(instance, drain)| {
+        if owners.own(instance) {
+            return false;
         }
+        let node =
+            step.inventory.nodes_with_provider_id(&instance.provider_id).find(|node| drain::is_alive(node, step.now));
+        if node.is_some_and(|node| !drain.step(step, node)) {
+            return true;
+        }
+        terminate(step, instance);
+        false
+    });
+    step.memory.collection.round = if removals.is_empty() { Round::Over } else { Round::Removing(removals) };
+}
+
+/// One attempt: an instance that survives it is in the next listing.
+fn terminate(step: &mut Step, Instance { provider_id, claim_uid, .. }: &Instance) {
+    let target = inquiry::target("instance", provider_id);
+    if step.can_send(&target) {
+        let (uid, id) = (claim_uid.clone().unwrap_or_default(), provider_id.clone());
+        let claim = Claim { uid, provider_id: Some(id), ..Claim::default() };
+        step.send(target, Request::Provider(ProviderCall::Delete(claim.into())), None);
+        step.memory.outbox.report(Fact::InstanceCollected { provider_id: provider_id.clone() });
     }
 }
 
-pub fn record(memory: &mut Memory, reply: Reply) -> Result<(), String> {
+/// Kubernetes deletes a Node whose claim is gone, and then its pods. Returns whether that may go ahead.
+pub fn drain_deleted_node(step: &mut Step, node: &NodeRecord) -> bool {
+    let mut pods = step.inventory.pods_on(node.name());
+    if !drain::is_alive(node, step.now) || !pods.any(|pod| pod.is_reschedulable() && pod.is_drainable(step.now)) {
+        return true;
+    }
+    let is_unclaimed = |node: &&NodeRecord| step.inventory.claim_with_provider_id(&node.spec.provider_id).is_none();
+    let managed = || step.inventory.nodes().filter(|node| step.config.manages(node));
+    let (unclaimed, all) = (managed().filter(is_unclaimed).count(), managed().count());
+    if is_too_many(unclaimed, all) {
+        step.warn(node, "NodeClaimMissing", || {
+            format!("{unclaimed} of {all} nodes have no NodeClaim, so none is drained")
+        });
+        step.has_come(step.now + INTERVAL);
+    } else if drain::taint(step, node) {
+        lifecycle::drain(step, node, None);
+    }
+    false
+}
+
+pub fn record(memory: &mut Memory, target: &Target, reply: Reply) -> Result<(), String> {
+    if let Some(instance) = drain::instance_of(target) {
+        return record_pods(memory, instance, reply);
+    }
     let round = &mut memory.collection.round;
     match reply {
         Reply::Deleted(Ok(()) | Err(Error::NotFound)) => return Ok(()),
@@ -154,6 +244,21 @@ pub fn record(memory: &mut Memory, reply: Reply) -> Result<(), String> {
             *round = Round::Confirmed(Owners::among(claims).unclaimed(instances), memory.definition.ticket());
         }
         (Reply::Failed { message, .. }, _) => return Err(format!("cannot list the NodeClaims: {message}")),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn record_pods(memory: &mut Memory, instance: &Text, reply: Reply) -> Result<(), String> {
+    match (reply, &mut memory.collection.round) {
+        (Reply::Failed { message, .. }, _) => return Err(format!("cannot list the pods on its Node: {message}")),
+        (Reply::Pods(pods), Round::Removing(removals)) => {
+            let removal = removals.iter_mut().find(|(known, _)| known.provider_id == *instance);
+            if let Some((_, drain @ Drain::Evicting { .. })) = removal {
+                *drain = Drain::Read(pods.into_iter().map(|pod| pod.uid).collect());
+                memory.agenda.wake(Job::Collection);
+            }
+        }
         _ => {}
     }
     Ok(())

@@ -52,6 +52,6 @@ pub fn record(memory: &mut Memory, target: &Target, reply: Reply, now: Timestamp
         mailbox::record(memory, target, reply);
         Ok(())
     } else {
-        collection::record(memory, reply)
+        collection::record(memory, target, reply)
     }
 }

@@ -310,6 +310,10 @@ pub struct Gauges {
     pub backed_off_pods: usize,
     /// As of the last review, indexed by `Cause as usize`.
     pub eligible_nodes: [usize; 3],
+    /// As of the provider's last listing.
+    pub unclaimed_instances: usize,
+    /// So many instances are unclaimed that none is terminated.
+    pub is_collection_blocked: bool,
     pub pools: Vec<PoolGauges>,
 }
 

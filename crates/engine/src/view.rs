@@ -46,6 +46,8 @@ impl<'a> View<'a> {
             unschedulable_pods: self.memory.batch.unschedulable,
             backed_off_pods: self.memory.refused.backed_off(),
             eligible_nodes: self.memory.disruption.reviews.eligible,
+            unclaimed_instances: self.memory.collection.unclaimed(),
+            is_collection_blocked: self.memory.collection.is_blocked,
             pools: pools.collect(),
         }
     }

@@ -11,6 +11,10 @@ const DOUBLING: &[f64] = &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 5
 declare! { "The fleet";
     /// Nodes that exist or are on their way
     NODES: Stable Gauge "karpenter_cluster_state_node_count" [];
+    /// Instances of this cluster that had no NodeClaim in the provider's last listing
+    UNCLAIMED: Alpha Gauge "tenon_unclaimed_instances" [];
+    /// 1 while so many instances have no NodeClaim that none is terminated
+    COLLECTION_BLOCKED: Alpha Gauge "tenon_garbage_collection_blocked" [];
     /// Summed capacity of a NodePool's nodes
     USAGE: Alpha Gauge "karpenter_nodepools_usage" ["nodepool", "resource_type"];
     /// A NodePool's limits
@@ -68,8 +72,10 @@ fn gone(metrics: &Metrics, kind: Kind, last: &Status, at: Timestamp) {
     }
 }
 
-pub fn write(page: &mut Page, Gauges { nodes, pools, .. }: &Gauges) {
+pub fn write(page: &mut Page, Gauges { nodes, pools, unclaimed_instances, is_collection_blocked, .. }: &Gauges) {
     page.write(&NODES, [], *nodes as f64);
+    page.write(&UNCLAIMED, [], *unclaimed_instances as f64);
+    page.write(&COLLECTION_BLOCKED, [], f64::from(*is_collection_blocked));
     for pool in pools {
         amounts(&pool.usage).iter().for_each(|(resource, amount)| page.write(&USAGE, [&pool.name, resource], *amount));
     }

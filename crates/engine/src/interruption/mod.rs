@@ -1,5 +1,6 @@
 //! Listens for the provider's news of interruptions. Each question acknowledges the last answer.
 
+mod failures;
 mod response;
 
 use std::collections::BTreeMap;
@@ -9,8 +10,8 @@ use tenon_api::NodeClaim;
 use tenon_model::Text;
 use tenon_provider::Interruption;
 
-use self::response::Duty;
 pub use self::response::{forget, respond};
+use self::{failures::Failures, response::Duty};
 use crate::{
     ProviderCall, Reply, Request, Target,
     agenda::Job,
@@ -34,6 +35,7 @@ pub struct Interruptions {
     /// News that no claim has yet answered to, by instance, with the time when it came.
     unclaimed: BTreeMap<Text, Vec<(Timestamp, Interruption)>>,
     has_news: bool,
+    failures: Failures,
     /// By the claim's name.
     duties: BTreeMap<Text, Duty>,
 }
@@ -61,11 +63,16 @@ pub fn step(step: &mut Step) {
     }
 }
 
+/// What news may call an instance.
+fn names_of(provider_id: &str) -> [&str; 2] {
+    [provider_id, provider_id.rsplit('/').next().unwrap_or(provider_id)]
+}
+
 /// Takes up the news that is about this claim's instance.
 fn claim_news(step: &mut Step, claim: &NodeClaim) {
     let Some(id) = provider_id(claim).filter(|_| !step.memory.interruptions.unclaimed.is_empty()) else { return };
     let created = claim.metadata.creation_timestamp.as_ref().map(|time| time.0);
-    for name in [id, id.rsplit('/').next().unwrap_or(id)] {
+    for name in names_of(id) {
         for (came, news) in step.memory.interruptions.unclaimed.remove(name).unwrap_or_default() {
             // A provider may use an ID again, so news that has waited is not about a later claim.
             if came == step.now || created <= Some(came) {
@@ -79,6 +86,7 @@ pub fn record(memory: &mut Memory, reply: Reply, now: Timestamp) -> Result<(), S
     memory.agenda.wake(Job::Interruptions);
     let (state, Reply::Interruptions(answer)) = (&mut memory.interruptions, reply) else { return Ok(()) };
     let answer = answer.map_err(|error| format!("the provider cannot listen for interruptions: {error}"))?;
+    state.failures.record(&answer, now);
     state.has_news = !answer.is_empty();
     state.next_call = state.asked + if state.has_news { PAUSE_AFTER_NEWS } else { PAUSE_AFTER_NONE };
     for news in answer.into_iter().filter(|news| !news.instance.is_empty()) {

@@ -6,6 +6,7 @@ use tenon_inventory::NodeRecord;
 use tenon_model::Text;
 use tenon_provider::{Interruption, Response};
 
+use super::failures;
 use crate::{
     Fact,
     agenda::Job,
@@ -27,6 +28,9 @@ pub struct Duty {
 
 pub fn hear(step: &mut Step, claim: &NodeClaim, news: &Interruption) {
     notes::record_sold_out_everywhere(step, &news.sold_out);
+    if failures::is_held(step, claim, news) {
+        return;
+    }
     let now = step.now;
     if let Some(duty) = take_on(step, claim, news.reason, &news.message, news.response) {
         duty.heard.get_or_insert(now);
@@ -100,7 +104,7 @@ fn metric_reason(event: &str, response: Response) -> Text {
         ("InstanceStopping", _) => "instance_stopped",
         ("InstanceTerminating", _) => "instance_terminated",
         ("CapacityReservationInstanceInterrupted", _) => "capacity_reservation_interrupted",
-        ("InstanceUnhealthy", Response::Terminate) => "instance_status",
+        _ if failures::is_failure(event, response) => "instance_status",
         ("InstanceUnhealthy", _) => "scheduled_change",
         _ => {
             let spell = |(at, letter): (usize, char)| {

@@ -26,13 +26,15 @@ use tenon_inventory::{Inventory, NodeRecord};
 use tenon_model::{Labels, Text};
 use tenon_provider::{Claim, Error, Instance};
 
-pub use drain::{evicted, explain_protection};
+pub use drain::{RECHECK as DRAIN_RECHECK, evicted, explain_protection, step as drain};
+
 pub use initialization::obstacle;
 pub use loss::suspect as suspect_loss;
+pub use repair::is_held as is_repair_held;
 pub use rounds::Rounds;
 pub use standing::{JudgedPools, follow_pool};
 pub use stragglers::doubt_inherited_launches;
-pub use termination::{end_drain, release_unclaimed};
+pub use termination::{SHORTEST_DRAIN, end_drain, release_unclaimed};
 pub use upkeep::note_pod_event;
 
 use crate::{

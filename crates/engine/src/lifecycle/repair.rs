@@ -31,18 +31,27 @@ pub fn is_due(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) -> bool {
     if !step.has_come(due) {
         return false;
     }
-    let pool = label_of(claim, keys::NODE_POOL);
-    let is_peer = |other: &&NodeRecord| pool.is_empty() || other.label(keys::NODE_POOL) == Some(&pool);
-    let peers = || step.inventory.nodes().filter(is_peer);
-    let (all, broken) = (peers().count(), peers().filter(|peer| due_at(step.config, peer).is_some()).count());
-    let is_held = broken > all.div_ceil(ONE_IN);
+    let config = step.config;
+    let is_held = is_held(step, claim, node, |peer| due_at(config, peer).is_some());
     if is_held {
         let until = step.now + HELD_FOR;
         step.calls(claim).repair_held_until = Some(until);
         step.has_come(until);
+    }
+    !is_held
+}
+
+/// Whether too many of the pool's nodes are broken for this one to be replaced.
+pub fn is_held(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, is_broken: impl Fn(&NodeRecord) -> bool) -> bool {
+    let pool = label_of(claim, keys::NODE_POOL);
+    let is_peer = |other: &&NodeRecord| pool.is_empty() || other.label(keys::NODE_POOL) == Some(&pool);
+    let peers = || step.inventory.nodes().filter(is_peer);
+    let (all, broken) = (peers().count(), peers().filter(|peer| is_broken(peer)).count());
+    let is_held = broken > all.div_ceil(ONE_IN);
+    if is_held {
         step.warn(node, "NodeRepairBlocked", || {
             format!("{broken} of {all} nodes are unhealthy, which is over 20%; look for a cause that they share")
         });
     }
-    !is_held
+    is_held
 }

@@ -9,12 +9,12 @@ use tenon_model::{Effect, Text};
 
 use super::{drain, for_provider_with_node, loss, repair, stragglers, volumes, waiting_since};
 use crate::{
-    Fact, ProviderCall, Read, Request, definition, disruption, steering,
+    Fact, ProviderCall, Read, Request, collection, definition, disruption, steering,
     step::{Step, Subject, has_reached, label_of, name_of},
 };
 
 /// A pod that was bound just before the taint must get the time to appear in the watch.
-const SHORTEST_DRAIN: SignedDuration = SignedDuration::from_secs(5);
+pub const SHORTEST_DRAIN: SignedDuration = SignedDuration::from_secs(5);
 /// Time for a stalled watch to be replaced. A Node that refuses every write must not keep its instance for ever.
 const LONGEST_PROOF: SignedDuration = SignedDuration::from_mins(6);
 
@@ -204,7 +204,7 @@ fn release_node(step: &mut Step, node: &NodeRecord, fact: Option<Fact>) {
     }
 }
 
-/// A Node whose claim was removed by force is not drained, but nothing of Tenon's may keep it shut or undeletable.
+/// A Node whose claim was removed by force must not stay shut, nor undeletable once it is drained.
 pub fn release_unclaimed(step: &mut Step, name: &Text) {
     let is_unclaimed = |node: &&NodeRecord| step.inventory.claim_with_provider_id(&node.spec.provider_id).is_none();
     let Some(node) = step.inventory.node(name).filter(is_unclaimed).filter(|node| step.config.manages(node)) else {
@@ -214,7 +214,11 @@ pub fn release_unclaimed(step: &mut Step, name: &Text) {
         steering::open(step, node);
     } else if disruption::is_marked(step.inventory, node) {
         step.patch(node.target(), json!({"spec": {"taints": disruption::unmarked_taints(node)}}), None);
-    } else if node.metadata.deletion_timestamp.is_some() && !step.memory.stopping {
+    } else if node.metadata.deletion_timestamp.is_some()
+        && has_finalizer(node)
+        && !step.memory.stopping
+        && collection::drain_deleted_node(step, node)
+    {
         release_node(step, node, None);
     }
 }

@@ -3,7 +3,7 @@ use tenon_inventory::Kind;
 use tenon_provider::{Error, Instance};
 
 use super::world::World;
-use crate::{ProviderCall, Read, Reply, Request};
+use crate::{ProviderCall, Read, Reply, Request, Write};
 
 impl World {
     pub fn set_ready(&mut self, node: &str, status: &str) {
@@ -29,6 +29,37 @@ impl World {
     fn add_instance(&mut self, provider_id: &str, claim_uid: Option<&str>) {
         let (provider_id, claim_uid) = (provider_id.into(), claim_uid.map(Into::into));
         self.instances.push(Instance { provider_id, claim_uid, created: Some(self.now.into()), ..Instance::default() });
+    }
+
+    /// A listed instance with a Ready node for each pod, which runs there.
+    pub fn running_nodes<const N: usize>(&mut self, pods: [&str; N]) -> [String; N] {
+        let nodes = self.claims_for(pods);
+        for (pod, node) in pods.iter().zip(&nodes) {
+            self.join(node, json!({}));
+            self.make_ready(node);
+            self.edit(Kind::Pod, pod, json!({"spec": {"nodeName": node}}));
+            self.add_instance(&format!("test://{node}"), None);
+        }
+        self.wait(30);
+        nodes
+    }
+
+    /// As a restore that leaves them out.
+    fn forget_claims(&mut self, claims: &[String]) {
+        for claim in claims {
+            self.edit(Kind::NodeClaim, claim, json!({"metadata": {"finalizers": null, "deletionTimestamp": self.now}}));
+        }
+        self.restart(true);
+    }
+
+    fn evicted(&self) -> Vec<&str> {
+        let evictions = self.writes_to(Kind::Pod).into_iter().filter(|(_, write)| matches!(write, Write::Evict { .. }));
+        evictions.map(|(pod, _)| pod).collect()
+    }
+
+    /// Replacements that never join are terminated too.
+    fn has_terminated(&self, node: &str) -> bool {
+        self.terminated().contains(&format!("test://{node}").as_str())
     }
 
     fn uid_of(&self, claim: &str) -> String {
@@ -85,6 +116,7 @@ fn an_instance_without_a_claim_is_terminated_after_the_grace_period() {
 #[test]
 fn a_claim_that_the_watch_has_not_shown_still_owns_its_instance() {
     let mut world = World::new();
+    world.join("launched", json!({}));
     world.watches_lag = true;
     world.edit(Kind::NodeClaim, "launched", json!({"status": {"providerID": "test://launched"}}));
     world.edit(Kind::NodeClaim, "launching", json!({}));
@@ -151,4 +183,96 @@ fn nothing_is_removed_for_an_object_that_cannot_be_read() {
     world.edit(Kind::Node, &node, json!({"spec": {"taints": []}}));
     world.wait(10);
     assert!(world.get(Kind::NodeClaim, &node).is_null());
+}
+
+fn protection(value: Option<&str>) -> serde_json::Value {
+    json!({"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": value}}})
+}
+
+#[test]
+fn a_live_node_without_a_claim_is_drained_before_its_instance_goes() {
+    let mut world = World::new();
+    let nodes = world.running_nodes(["web"]);
+    world.edit(Kind::Pod, "web", protection(Some("true")));
+    world.forget_claims(&nodes);
+    world.wait(900);
+    assert_eq!(world.get(Kind::Node, &nodes[0])["spec"]["taints"][0]["key"], "karpenter.sh/disrupted");
+    world.set_ready(&nodes[0], "Unknown");
+    world.wait(240);
+    world.set_ready(&nodes[0], "True");
+    assert!(!world.has_terminated(&nodes[0]) && world.evicted().is_empty());
+
+    world.sabotage = Box::new(|_, request| {
+        let is_eviction = matches!(request, Request::Api(Write::Evict { .. }));
+        is_eviction.then(|| Reply::Failed { status: Some(429), message: String::new() })
+    });
+    world.edit(Kind::Pod, "web", protection(None));
+    world.wait(300);
+    assert!(!world.has_terminated(&nodes[0]) && !world.evicted().is_empty());
+
+    world.sabotage = Box::new(|_, _| None);
+    world.watches_lag = true;
+    world.edit(Kind::Pod, "unseen", json!({"spec": {"nodeName": nodes[0]}}));
+    world.backlog.clear();
+    world.watches_lag = false;
+    world.wait(300);
+    assert!(!world.has_terminated(&nodes[0]) && world.get(Kind::Pod, "web").is_null());
+    world.delete(Kind::Pod, "unseen");
+    world.wait(30);
+    assert!(world.has_terminated(&nodes[0]));
+}
+
+#[test]
+fn a_node_without_a_claim_is_kept_for_what_no_drain_would_save() {
+    let keepers: [fn(&mut World, &str); 3] = [
+        |world, node| world.add_local_volume(node),
+        |world, _| world.edit(Kind::Pod, "web", json!({"metadata": {"ownerReferences": null}})),
+        |world, node| world.edit(Kind::Node, node, protection(Some("true"))),
+    ];
+    for keep in keepers {
+        let mut world = World::new();
+        let nodes = world.running_nodes(["web"]);
+        keep(&mut world, &nodes[0]);
+        world.forget_claims(&nodes);
+        world.wait(900);
+        assert!(world.terminated().is_empty() && world.evicted().is_empty());
+        assert!(world.events.iter().any(|event| event.reason == "NodeClaimMissing"));
+        world.set_ready(&nodes[0], "Unknown");
+        world.wait(450);
+        assert!(world.has_terminated(&nodes[0]), "its machine is dead");
+    }
+}
+
+#[test]
+fn nothing_is_collected_while_much_of_the_fleet_has_no_claim() {
+    for (claimed, unclaimed, is_blocked) in
+        [(1, 3, false), (1, 4, true), (16, 4, false), (15, 4, true), (0, 1, false), (0, 2, true)]
+    {
+        let mut world = World::new();
+        for index in 0..claimed + unclaimed {
+            let id = format!("test://{index}");
+            world.add_instance(&id, None);
+            if index < claimed {
+                world.edit(Kind::NodeClaim, &index.to_string(), json!({"status": {"providerID": id}}));
+            }
+        }
+        world.wait(400);
+        let gauges = world.engine.view().gauges();
+        assert_eq!((gauges.unclaimed_instances, gauges.is_collection_blocked), (unclaimed, is_blocked));
+        assert_eq!(world.terminated().len(), if is_blocked { 0 } else { unclaimed }, "{claimed} and {unclaimed}");
+    }
+}
+
+#[test]
+fn a_node_that_is_deleted_with_its_claim_is_drained_unless_most_are() {
+    for (lost, evicted) in [(1, &["a"][..]), (5, &[])] {
+        let mut world = World::new();
+        let nodes = world.running_nodes(["a", "b", "c", "d", "e"]);
+        world.forget_claims(&nodes[..lost]);
+        nodes[..lost].iter().for_each(|node| world.delete(Kind::Node, node));
+        world.wait(900);
+        assert_eq!(world.evicted(), evicted);
+        assert_eq!(nodes.iter().filter(|node| world.get(Kind::Node, node).is_null()).count(), evicted.len());
+        assert_eq!(world.has_terminated(&nodes[0]), lost == 1);
+    }
 }

@@ -139,3 +139,30 @@ fn a_node_condition_announces_an_interruption() {
     assert_eq!(world.interruption_reasons(), ["spot_interrupted"]);
     assert_eq!(world.interruption_events().len(), 2);
 }
+
+#[test]
+fn failed_health_checks_delete_no_node_while_over_a_fifth_of_the_pool_is_unhealthy() {
+    let mut world = World::new();
+    let nodes = world.running_nodes(["a", "b", "c", "d", "e"]);
+    let report = |world: &mut World, reason, failed: &[String]| {
+        let news = |node: &String| Interruption {
+            instance: node.into(),
+            reason,
+            response: Response::Terminate,
+            ..Interruption::default()
+        };
+        world.answer_listener(Ok(failed.iter().map(news).collect()));
+        world.wait(60);
+        world.interruption_reasons().join(" ")
+    };
+    assert_eq!(report(&mut world, "InstanceUnhealthy", &nodes[..2]), "");
+    assert!(world.events.iter().any(|event| event.reason == "NodeRepairBlocked"));
+    assert_eq!(report(&mut world, "InstanceUnhealthy", &nodes[..1]), "", "the other has only just failed");
+    world.wait(120);
+    world.set_ready(&nodes[1], "Unknown");
+    assert_eq!(report(&mut world, "InstanceUnhealthy", &nodes[..1]), "", "the other is not Ready");
+    world.set_ready(&nodes[1], "True");
+    assert_eq!(report(&mut world, "InstanceUnhealthy", &nodes[..1]), "instance_status");
+    let gone = report(&mut world, "InstanceTerminated", &nodes[1..4]);
+    assert_eq!(gone.matches("instance_terminated").count(), 3, "an instance that is gone cannot recover");
+}

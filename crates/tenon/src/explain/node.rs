@@ -27,7 +27,7 @@ pub fn explain(input: &Input, name: &str) -> Result<Report, String> {
     match (node.stage, claim) {
         _ if node.claim.is_none() => {
             report.heading(format!("Node {} stays (Unmanaged).", node.name));
-            report.fact("Why", "it has no NodeClaim, so Tenon never taints, drains or removes it");
+            report.fact("Why", "it has no NodeClaim, so no move takes it");
         }
         (NodeStage::Leaving, _) => leaving::explain(input, node, claim, &mut report),
         (NodeStage::Booting, Some(claim)) => {

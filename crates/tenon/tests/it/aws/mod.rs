@@ -1,6 +1,7 @@
 //! `tenon run --provider aws` between a real control plane and the mock AWS.
 
 mod moto;
+mod orphans;
 mod stories;
 mod switching;
 mod take_over;
