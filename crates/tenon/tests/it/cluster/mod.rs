@@ -7,6 +7,7 @@ mod nodes;
 mod removals;
 mod snapshot;
 mod taints;
+mod volumes;
 
 use std::{fs, path::PathBuf};
 

@@ -3,6 +3,7 @@
 mod consolidation;
 mod drift;
 mod history;
+mod losses;
 mod monitoring;
 mod surge;
 mod waits;
