@@ -9,8 +9,8 @@ fn alone(spec: &mut Value) {
     spec["containers"][0]["ports"] = json!([{"containerPort": 80, "hostPort": 80}]);
 }
 
-fn local_volume(node: &str) -> [Value; 2] {
-    let term = json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]});
+fn local_volume(host: &str) -> [Value; 2] {
+    let term = json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [host]}]});
     let volume = json!({
         "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "local": {"path": "/mnt/data"},
         "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
@@ -43,7 +43,8 @@ async fn local_data_and_bare_pods_keep_their_nodes() -> Result<()> {
         pod["spec"]["nodeName"].as_str().unwrap()
     });
 
-    story.apply(local_volume(db_node)).await?;
+    let host = json!(story.cluster.lab.api("v1", "Node").await?.get(db_node).await?);
+    story.apply(local_volume(label(&host, "kubernetes.io/hostname"))).await?;
     db["spec"]["template"]["spec"]["volumes"] =
         json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
     story.apply([db.clone()]).await?;
