@@ -14,12 +14,14 @@ groups:
             them from the Lease.
       - alert: TenonCannotReadCluster
         expr: karpenter_cluster_state_synced == 0
-        for: 10m
+        for: 5m
         labels:
           severity: critical
         annotations:
-          summary: The replica at {{ $labels.instance }} cannot list the cluster's objects, and plans nothing.
-          description: Its log names the kind that is missing. Install that CRD, or grant the right to list and watch it.
+          summary: The replica at {{ $labels.instance }} cannot list or watch the cluster's objects, and plans and moves nothing.
+          description: >-
+            Its log names the kind and the cause. Install that CRD, grant the right to list and watch it, or check the
+            network to the API server.
       - alert: TenonCloudCallsFail
         expr: sum without (error) (increase(karpenter_cloudprovider_errors_total{error!="NodeClaimNotFoundError"}[15m])) > 5
         for: 15m
