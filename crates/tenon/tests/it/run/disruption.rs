@@ -5,6 +5,7 @@ mod drift;
 mod history;
 mod losses;
 mod monitoring;
+mod placement;
 mod surge;
 mod waits;
 

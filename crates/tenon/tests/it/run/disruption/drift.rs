@@ -48,6 +48,3 @@ pub async fn a_failed_replacement_evicts_nothing(story: Story<'_>) -> Result<()>
     assert!(pods.moments().iter().all(|pods| are_up(1)(pods)));
     Ok(())
 }
-
-#[path = "placement.rs"]
-mod placement;

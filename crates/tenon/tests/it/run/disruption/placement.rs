@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::{Cluster, FLAGS, Story, are_up, is_up, label, name};
 use crate::run::condition;
-use crate::run::disruption::{Cluster, FLAGS, Story, are_up, is_up, label, name};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
