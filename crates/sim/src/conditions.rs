@@ -38,12 +38,14 @@ impl World {
             self.cluster.workloads[0].flaps_until = self.script.one_of([CALM, CALM + SETTLING - QUIET]);
         }
         if self.strikes(Fault::RefusedPods) {
-            let end = CALM + SignedDuration::from_mins(self.script.one_of([0, 15, 40]));
+            let end = CALM + SignedDuration::from_mins(self.script.one_of([0, 10, 25]));
             let nodes_before = self.script.one_of([self.now + seconds(60), end, end]);
             let refusal = Refusal { workload: "store", nodes_before };
             self.note(|| format!("{refusal:?}"));
             self.cluster.refusal = Some(refusal);
             self.end_at(end, Action::EndRefusal);
+            // A back-off that doubles can outlast its cause by twice as long as that has lasted.
+            self.faults_end = end + end.duration_since(self.now) * 2;
         }
         // These two outlast the other protections, so that moves get their chance to take them.
         if self.strikes(Fault::LocalVolume) {
