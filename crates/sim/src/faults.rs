@@ -87,7 +87,7 @@ impl Fault {
             Self::SlowBoot | Self::FlappingPod | Self::SilentWatch => 0.25,
             Self::SlowPods => 0.0,
             Self::SmallNodes | Self::LateDaemon | Self::NodeNeverInitializes | Self::RefusedPods => 0.15,
-            Self::LocalVolume | Self::OwnerlessPod => 0.0,
+            Self::LocalVolume | Self::OwnerlessPod => 0.2,
             _ => 0.6,
         }
     }
