@@ -80,10 +80,7 @@ impl World {
         let Some(workload) = self.cluster.workloads.iter().find(|workload| workload.name == pod.app()) else {
             return Ok(());
         };
-        let is_last = !workload.ready_after.is_zero()
-            && workload.replicas > 1
-            && serves(pod)
-            && self.server.healthy_pods(pod.app()) == 1;
+        let is_last = workload.replicas > 1 && serves(pod) && self.server.healthy_pods(pod.app()) == 1;
         let (own, others): (Vec<_>, Vec<_>) =
             self.seen(id, Kind::Pod).filter(|it| it.app() == pod.app()).partition(|it| it.uid() == pod.uid());
         let is_known = own.iter().any(|it| serves(it))

@@ -84,17 +84,11 @@ impl Fault {
     /// The share of seeds that have it. Those that hold up moves for minutes are rarer, or few moves would be made.
     fn share(self) -> f64 {
         match self {
-            Self::SlowBoot | Self::FlappingPod | Self::SilentWatch => 0.25,
-            Self::SlowPods => 0.0,
             Self::SmallNodes | Self::LateDaemon | Self::NodeNeverInitializes | Self::RefusedPods => 0.15,
-            Self::LocalVolume | Self::OwnerlessPod => 0.2,
+            Self::LocalVolume | Self::OwnerlessPod | Self::SlowBoot | Self::FlappingPod | Self::SilentWatch => 0.2,
+            Self::SlowPods => 0.3,
             _ => 0.6,
         }
-    }
-
-    /// Whether some seeds have it without [`Options::faults`](crate::Options::faults).
-    pub fn is_drawn(self) -> bool {
-        self.share() > 0.0
     }
 }
 

@@ -18,7 +18,7 @@ fn passes(seeds: impl IntoIterator<Item = u64>) -> Totals {
 #[test]
 fn the_invariants_hold_under_every_fault() {
     let totals = passes(tenon_checker::seeds(DEFAULT_SEEDS));
-    for (fault, _) in Fault::RATES.into_iter().filter(|(fault, _)| fault.is_drawn()) {
+    for (fault, _) in Fault::RATES {
         assert!(totals.passed < DEFAULT_SEEDS || totals.faults.contains_key(&fault), "{fault:?} never occurred");
     }
     assert!(totals.passed < DEFAULT_SEEDS || totals.removals.len() == Cause::ALL.len(), "{:?}", totals.removals);
