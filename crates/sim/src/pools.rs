@@ -1,10 +1,13 @@
 //! Pools, their rules for disruption, and users' edits to them.
 
 use serde_json::{Value, json};
+use tenon_api::PoolNotes;
+use tenon_engine::{Request, Target, Write};
 use tenon_inventory::Kind;
 
 use crate::{
     scenario::{NODE_CLASS, STARTUP_TAINT},
+    server::text,
     world::World,
 };
 
@@ -82,6 +85,15 @@ impl World {
     pub fn resize_static_pool(&mut self) {
         let patch = json!({"spec": {"replicas": self.draw_replicas()}});
         self.server.edit(Kind::NodePool, STATIC_POOL, &patch);
+    }
+
+    /// A pool's notes expire up to hours after the last fault. Each such write shortens them, so it cannot recur.
+    pub fn expires_a_note(&self, target: &Target, request: &Request) -> bool {
+        let (Kind::NodePool, Request::Api(Write::Patch(patch))) = (target.kind, request) else { return false };
+        let Some(pool) = self.server.get(Kind::NodePool, &target.name.name) else { return false };
+        let stored = text(&pool.metadata("annotations")[PoolNotes::ANNOTATION]);
+        let wanted = patch["metadata"]["annotations"].get(PoolNotes::ANNOTATION);
+        wanted.is_some_and(|wanted| text(wanted).len() < stored.len())
     }
 
     /// Lifts the budgets that allow nothing, and the expiry that would never let the fleet rest.

@@ -58,7 +58,7 @@ impl World {
             Request::Provider(ProviderCall::Create(claim, _)) => claim.uid.clone(),
             _ => Text::default(),
         };
-        if changes_something(&request) {
+        if changes_something(&request) && !self.expires_a_note(&target, &request) {
             self.last_write = Some((self.now, target.clone()));
         }
         self.options.sabotage.inspect(|sabotage| sabotage.tamper(&target, &mut request, self.serial));
