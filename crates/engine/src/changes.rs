@@ -195,7 +195,7 @@ fn pod_changed(
             memory.settling.planned_pod_bound(now);
         }
         memory.assignments.forget(name);
-        refusals::forget(inventory, memory, name);
+        refusals::stopped_waiting(inventory, memory, name, now);
     }
 }
 

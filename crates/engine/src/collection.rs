@@ -209,8 +209,14 @@ fn terminate(step: &mut Step, Instance { provider_id, claim_uid, .. }: &Instance
 
 /// Kubernetes deletes a Node whose claim is gone, and then its pods. Returns whether that may go ahead.
 pub fn drain_deleted_node(step: &mut Step, node: &NodeRecord) -> bool {
-    let mut pods = step.inventory.pods_on(node.name());
-    if !drain::is_alive(node, step.now) || !pods.any(|pod| pod.is_reschedulable() && pod.is_drainable(step.now)) {
+    if !drain::is_alive(node, step.now) {
+        return true;
+    }
+    if drain::is_kept(step, node) {
+        step.has_come(step.now + INTERVAL);
+        return false;
+    }
+    if !step.inventory.pods_on(node.name()).any(|pod| pod.is_reschedulable() && pod.is_drainable(step.now)) {
         return true;
     }
     let is_unclaimed = |node: &&NodeRecord| step.inventory.claim_with_provider_id(&node.spec.provider_id).is_none();

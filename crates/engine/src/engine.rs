@@ -341,6 +341,7 @@ impl Engine {
 
     fn run(&mut self, job: Job, now: Timestamp) {
         let (synced, stopping) = (self.is_synced(), self.memory.stopping);
+        self.memory.is_synced = synced;
         let is_requested = matches!(&job, Job::Claim(name) if self.memory.requested.contains_key(name));
         let (config, inventory) = (&self.config, &self.mirror.inventory);
         let step = &mut Step { job: job.clone(), now, config, inventory, memory: &mut self.memory };

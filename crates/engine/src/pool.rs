@@ -188,7 +188,9 @@ fn update_registration_health(step: &mut Step, pool: &NodePool, same_class: bool
         step.memory.registrations.remove(name_of(pool));
         notes::clear_stall(step, name_of(pool));
         disruption::end_back_offs(step, name_of(pool));
-        refusals::end_back_offs(step);
+        if pool.spec.replicas.is_none() {
+            refusals::end_back_offs(step);
+        }
         let unknown = condition(step, pool, HEALTHY, ConditionStatus::Unknown);
         conditions.set(unknown.because("AwaitingReconciliation", "no node has registered since the last change"));
     } else if let Some(Registrations(outcomes)) = step.memory.registrations.get(name_of(pool)) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tenon_api::{Condition, ConditionStatus, NodeClaim, NodePool};
@@ -65,6 +65,8 @@ pub struct Memory {
     pub catalogs: BTreeMap<Text, CatalogState>,
     pub classes: BTreeMap<Text, ClassState>,
     pub stopping: bool,
+    /// Every watch is running, and no list is unfinished.
+    pub is_synced: bool,
 }
 
 /// One run of one job.
@@ -154,6 +156,12 @@ impl Step<'_> {
             self.memory.agenda.wake_at(self.job.clone(), time);
         }
         time <= self.now
+    }
+
+    /// Whether a node may be judged by what the cache holds. If not, the job runs again soon.
+    pub fn cache_is_synced(&mut self) -> bool {
+        const REQUEUE: SignedDuration = SignedDuration::from_secs(10);
+        self.memory.is_synced || self.has_come(self.now + REQUEUE)
     }
 
     /// Whether a request for the object would go out now. If not, the job runs again when it would.

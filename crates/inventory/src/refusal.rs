@@ -23,6 +23,8 @@ pub struct Refusal {
     /// How often buying for it has backed off, and until when it does now.
     pub back_offs: u32,
     pub until: Option<Timestamp>,
+    /// It runs on a new node at last. Consolidation would plan it back onto one that refuses it, so not before then.
+    pub stays_until: Option<Timestamp>,
 }
 
 impl Refusal {
@@ -89,7 +91,7 @@ impl Refusals {
 
 impl Inventory {
     /// Since when kube-scheduler has been free to use the node; `None` while pods are expected to wait for it.
-    pub fn open_since(&self, node: &NodeRecord) -> Option<Timestamp> {
+    pub fn open_since(&self, node: &NodeRecord, now: Timestamp) -> Option<Timestamp> {
         if node.is_held() || !node.is_ready() || node.boot_taints().next().is_some() {
             return None;
         }
@@ -97,14 +99,17 @@ impl Inventory {
             return Some(node.metadata.creation_timestamp.unwrap_or_default());
         };
         let conditions = &claim.status.as_ref()?.conditions;
-        let initialized = conditions.get(Condition::INITIALIZED)?;
-        conditions.is_true(Condition::INITIALIZED).then_some(initialized.last_transition_time)
+        if conditions.is_true(Condition::INITIALIZED) {
+            return Some(conditions.get(Condition::INITIALIZED)?.last_transition_time);
+        }
+        self.initialization_deadline(claim).filter(|deadline| *deadline <= now)
     }
 
     /// Holds only for nodes that have yet to refuse the pods which are pending now.
     pub(crate) fn untried_nodes(&self, now: Timestamp) -> Requirement {
-        let is_tried =
-            |node: &&NodeRecord| self.open_since(node).is_some_and(|at| now.duration_since(at) >= Refusal::PATIENCE);
+        let is_tried = |node: &&NodeRecord| {
+            self.open_since(node, now).is_some_and(|at| now.duration_since(at) >= Refusal::PATIENCE)
+        };
         let names = self.nodes().filter(is_tried).map(|node| node.label(keys::HOSTNAME).unwrap_or(node.name()));
         Requirement::new(keys::HOSTNAME, Operator::NotIn, names)
     }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tenon_api::{NodeTaint, keys};
 use tenon_inventory::NodeRecord;
-use tenon_model::{Blocker, Effect, Text};
+use tenon_model::{Effect, Text};
 
 use crate::{
     Read, Request, Target, inquiry,
@@ -41,8 +41,7 @@ pub fn instance_of(target: &Target) -> Option<&Text> {
 impl Drain {
     /// Returns whether the instance may go.
     pub fn step(&mut self, step: &mut Step, node: &NodeRecord) -> bool {
-        if let Some(why) = why_kept(step, node) {
-            step.warn(node, "NodeClaimMissing", || format!("It has no NodeClaim, and is left running because {why}"));
+        if is_kept(step, node) {
             return false;
         }
         step.warn(node, "NodeClaimMissing", || "It has no NodeClaim, so it is drained and terminated".to_owned());
@@ -74,19 +73,11 @@ impl Drain {
     }
 }
 
-/// What no drain would save.
-fn why_kept(step: &Step, node: &NodeRecord) -> Option<String> {
-    if node.is_unreadable() {
-        return Some("it cannot be read".into());
-    }
-    if node.metadata.annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|value| value == "true") {
-        return Some(format!("it has {}", keys::DO_NOT_DISRUPT));
-    }
-    step.inventory.losses(node).find_map(|loss| match loss {
-        Blocker::LocalVolume { claim, .. } => Some(format!("it holds the data of PersistentVolumeClaim {claim}")),
-        Blocker::BarePod { pod } => Some(format!("pod {pod} has no controller")),
-        _ => None,
-    })
+/// Whether the node has something that no drain would save. If so, tells users.
+pub fn is_kept(step: &mut Step, node: &NodeRecord) -> bool {
+    let Some(why) = step.inventory.why_kept(node) else { return false };
+    step.warn(node, "NodeClaimMissing", || format!("It has no NodeClaim, and is left running because {why}"));
+    true
 }
 
 /// Returns whether the node already repels pods. It stays in load balancers, since its claim may yet be restored.

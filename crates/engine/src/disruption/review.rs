@@ -217,6 +217,11 @@ pub fn look(step: &Step) -> (Snapshot, Review) {
             block_until(standing, until);
         }
     }
+    for (node, until) in step.memory.refused.needed_nodes(step.inventory).filter(|(_, until)| *until > step.now) {
+        if let Some(standing) = review.nodes.get_mut(node).filter(|standing| standing.drift.is_none()) {
+            block_until(standing, Some(until));
+        }
+    }
     step.memory.disruption.successors.restrict(step.inventory, &mut review, step.now);
     back_off::restrict(step, &mut review);
     rollout::charge(step, &mut review);

@@ -4,10 +4,12 @@ use jiff::SignedDuration;
 use serde_json::json;
 use tenon_api::{Condition, ConditionStatus, Effective, NodeClaim, NodeTaint, keys};
 use tenon_inventory::{BOOT_TAINTS, Inventory, NodeRecord};
+use tenon_model::Text;
 
 use super::{abandon, registration::node_not_found, upkeep, waiting_since};
 use crate::{
     Fact, in_place, notes,
+    provision::refusals,
     step::{Step, Subject, label_of, name_of},
 };
 
@@ -27,11 +29,23 @@ pub fn obstacle(inventory: &Inventory, claim: &NodeClaim, node: &NodeRecord) -> 
     if let Some(taint) = node.spec.taints.iter().map(NodeTaint::to_model).find(keys::is_transient_taint) {
         return Some(("KnownEphemeralTaintsExist", format!("the Node still has the taint {taint}")));
     }
-    let (requests, room) = (claim.spec.resources.requests.to_model().ok()?, &node.allocatable);
-    // A DRA driver can serve a plain request, and the Node then never lists the resource.
-    let is_in_use = |name: &str| inventory.pods_on(node.name()).any(|pod| pod.spec().requests.get(name) > 0);
-    let (missing, _) = requests.iter().find(|(name, amount)| *amount > 0 && room.get(name) == 0 && !is_in_use(name))?;
+    let missing = missing_resource(inventory, claim, node)?;
     Some(("ResourceNotRegistered", format!("the Node has no allocatable {missing}; check its device plugin")))
+}
+
+/// A resource that the claim asked for, and that the node is not known to have.
+pub fn missing_resource(inventory: &Inventory, claim: &NodeClaim, node: &NodeRecord) -> Option<Text> {
+    let is_alike = |other: &&NodeRecord| {
+        [keys::NODE_POOL, keys::INSTANCE_TYPE].iter().all(|key| other.label(key) == node.label(key))
+    };
+    // A DRA driver can serve a plain request, and Nodes then never list the resource.
+    let is_served_unlisted = |name: &str| {
+        let mut peers = inventory.nodes().filter(is_alike).filter(|peer| peer.capacity.entry(name).is_none());
+        peers.any(|peer| inventory.pods_on(peer.name()).any(|pod| pod.spec().requests.get(name) > 0))
+    };
+    let requests = claim.spec.resources.requests.to_model().ok()?;
+    let mut unlisted = requests.iter().filter(|(name, amount)| *amount > 0 && node.allocatable.get(name) == 0);
+    unlisted.find(|(name, _)| !is_served_unlisted(name)).map(|(name, _)| name.clone())
 }
 
 /// The `Initialized` condition of a node that has an obstacle.
@@ -69,15 +83,16 @@ pub fn step(step: &mut Step, claim: &NodeClaim, node: Option<&NodeRecord>) {
 fn enforce_deadline(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, obstacle: &str) {
     // Pods that come and go do not requeue the claim.
     step.has_come(step.now + REQUEUE);
-    if !step.inventory.initialization_deadline(claim).is_some_and(|deadline| step.has_come(deadline)) {
+    let is_overdue = step.inventory.initialization_deadline(claim).is_some_and(|deadline| step.has_come(deadline));
+    if !is_overdue || !step.cache_is_synced() {
         return;
     }
-    let is_protected = node.metadata.annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|value| value == "true");
-    let is_kept =
-        is_protected || step.inventory.pods_on(node.name()).any(|pod| pod.is_active() && !pod.is_tied_to_node());
-    let outcome = if is_kept { "kept for its workload or its do-not-disrupt annotation" } else { "deleted" };
-    step.warn(claim, "InitializationTimeout", || format!("The node is past its deadline and is {outcome}: {obstacle}"));
-    if !is_kept {
+    let workload = step.inventory.pods_on(node.name()).find(|pod| pod.is_reschedulable());
+    let why_kept = step.inventory.why_kept(node).or(workload.map(|pod| format!("it runs pod {}", pod.name)));
+    let outcome = why_kept.as_ref().map_or("deleted".to_owned(), |why| format!("kept because {why}"));
+    step.warn(claim, "InitializationTimeout", || format!("Past its deadline, {obstacle}. The node is {outcome}"));
+    if why_kept.is_none() {
+        refusals::record_failed_node(step, claim, node);
         notes::record_timeout(step, claim);
         abandon(step, claim, "initialization_timeout");
     }

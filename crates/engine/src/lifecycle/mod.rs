@@ -28,7 +28,7 @@ use tenon_provider::{Claim, Error, Instance};
 
 pub use drain::{RECHECK as DRAIN_RECHECK, evicted, explain_protection, step as drain};
 
-pub use initialization::obstacle;
+pub use initialization::{missing_resource, obstacle};
 pub use loss::suspect as suspect_loss;
 pub use repair::is_held as is_repair_held;
 pub use rounds::Rounds;
@@ -261,6 +261,9 @@ fn abandon(step: &mut Step, claim: &NodeClaim, reason: &'static str) {
 }
 
 fn time_out(step: &mut Step, claim: &NodeClaim, reason: &'static str) {
+    if !step.cache_is_synced() {
+        return;
+    }
     let launch = condition_of(claim, Condition::LAUNCHED).filter(|launch| launch.status != ConditionStatus::True);
     let cause = launch.map(|launch| launch.reason.as_str()).filter(|reason| !reason.is_empty());
     pool::record_registration(step, claim, Some(cause.unwrap_or("RegistrationFailed")));

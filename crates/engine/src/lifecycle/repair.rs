@@ -28,7 +28,7 @@ fn due_at(config: &Config, node: &NodeRecord) -> Option<Timestamp> {
 pub fn is_due(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) -> bool {
     let Some(due) = due_at(step.config, node).filter(|time| *time < Timestamp::MAX) else { return false };
     let due = step.calls(claim).repair_held_until.map_or(due, |held| held.max(due));
-    if !step.has_come(due) {
+    if !step.has_come(due) || !step.cache_is_synced() {
         return false;
     }
     let config = step.config;

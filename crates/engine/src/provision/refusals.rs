@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{NodeClaim, NodePool};
 use tenon_inventory::{Inventory, NodeRecord, PodRecord, Refusal, Refusals};
-use tenon_model::{ObjectName, Plan, Resources, keys};
+use tenon_model::{ObjectName, Plan, Resources, Text, keys};
 
 use crate::{
     agenda::Job,
@@ -19,6 +19,8 @@ use crate::{
 const MOST_NODES: usize = 3;
 const FIRST_BACK_OFF: SignedDuration = SignedDuration::from_mins(5);
 const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_hours(6);
+/// The cause of a refusal may pass, so the saving is tried again, but rarely.
+const SHORTEST_STAY: SignedDuration = SignedDuration::from_hours(24);
 /// While planned pods are being bound, or nodes boot, a pod may only be waiting for its turn or for its peers.
 /// kube-scheduler tries every pod again after this long.
 const PATIENCE_WHILE_BUSY: SignedDuration = SignedDuration::from_mins(5);
@@ -43,8 +45,15 @@ enum Evidence {
 impl RefusedPods {
     pub fn restore(inventory: &Inventory) -> Self {
         let mut refusals = Refusals::stored_in(inventory);
-        refusals.0.retain(|name, it| inventory.pod(name).is_some_and(|pod| pod.uid == it.uid && pod.node.is_none()));
+        refusals.0.retain(|name, it| {
+            inventory.pod(name).is_some_and(|pod| pod.uid == it.uid && pod.node.is_some() == it.stays_until.is_some())
+        });
         Self { refusals, waiting: BTreeMap::new() }
+    }
+
+    /// The nodes that took a pod which others refused, each with the time until which it is not consolidated.
+    pub fn needed_nodes<'a>(&'a self, inventory: &'a Inventory) -> impl Iterator<Item = (&'a Text, Timestamp)> {
+        self.refusals.0.iter().filter_map(|(pod, it)| Some((inventory.pod(pod)?.node.as_ref()?, it.stays_until?)))
     }
 
     /// As of the last plan.
@@ -66,11 +75,15 @@ pub fn annotation(step: &Step, pool: &NodePool) -> Option<String> {
 }
 
 /// The pod has been bound or deleted.
-pub fn forget(inventory: &Inventory, memory: &mut Memory, pod: &ObjectName) {
-    memory.refused.waiting.remove(pod);
-    if memory.refused.refusals.0.remove(pod).is_some() {
-        wake_pools(inventory, memory);
+pub fn stopped_waiting(inventory: &Inventory, memory: &mut Memory, name: &ObjectName, now: Timestamp) {
+    memory.refused.waiting.remove(name);
+    let Some(refusal) = memory.refused.refusals.0.remove(name) else { return };
+    let node = inventory.pod(name).filter(|pod| pod.uid == refusal.uid).and_then(|pod| pod.node.as_ref());
+    if refusal.needs_new_node && node.is_some_and(|node| !refusal.nodes.contains(node)) {
+        let placed = Refusal { back_offs: 0, until: None, stays_until: Some(now + SHORTEST_STAY), ..refusal };
+        memory.refused.refusals.0.insert(name.clone(), placed);
     }
+    wake_pools(inventory, memory);
 }
 
 fn wake_pools(inventory: &Inventory, memory: &mut Memory) {
@@ -126,7 +139,7 @@ pub fn check_open_nodes(step: &mut Step) {
     }
     let (mut waiting, mut is_busy) = (Vec::new(), step.memory.backlog.exists);
     for pod in step.inventory.pending_pods() {
-        match planned_node(step, &pod.name).filter(|node| step.inventory.open_since(node).is_some()) {
+        match planned_node(step, &pod.name).filter(|node| step.inventory.open_since(node, step.now).is_some()) {
             Some(node) => waiting.push((pod, node)),
             None => is_busy |= step.memory.assignments.home_of(&pod.name).is_some(),
         }
@@ -136,7 +149,7 @@ pub fn check_open_nodes(step: &mut Step) {
     let earlier = std::mem::take(&mut step.memory.refused.waiting);
     for (pod, node) in waiting {
         let since = earlier.get(&pod.name).copied().unwrap_or(step.now);
-        let opened = step.inventory.open_since(node).unwrap_or(step.now);
+        let opened = step.inventory.open_since(node, step.now).unwrap_or(step.now);
         if step.now.duration_since(since) >= patience && step.now.duration_since(opened) >= Refusal::PATIENCE {
             record(step, pod, node, Evidence::StaysPending);
         } else {
@@ -171,6 +184,15 @@ pub fn check_deleted_claim(step: &mut Step, claim: &NodeClaim) {
         for pod in &pods {
             check_departure(step, pod);
         }
+    }
+}
+
+/// The node never became usable.
+pub fn record_failed_node(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
+    let pods: Vec<_> =
+        step.memory.assignments.waiting(name_of(claim), step.inventory).map(|pod| pod.name.clone()).collect();
+    for pod in pods.iter().filter_map(|name| step.inventory.pod(name)) {
+        record(step, pod, node, Evidence::Unsuitable);
     }
 }
 

@@ -98,7 +98,11 @@ fn may_renew(step: &Step, claim: &NodeClaim, node: &NodeRecord) -> bool {
             && step.memory.assignments.home_of(&pod.name).is_none_or(|home| home == name_of(claim))
             && tolerations::could_run(pod, node)
     };
-    node.metadata.creation_timestamp.is_some_and(is_young) && !step.inventory.unbound_pods().any(is_kept_waiting)
+    // A Ready node may be able to serve a resource that it does not list, and only a pod can show that.
+    let may_be_complete = node.is_ready() && lifecycle::missing_resource(step.inventory, claim, node).is_some();
+    node.metadata.creation_timestamp.is_some_and(is_young)
+        && !may_be_complete
+        && !step.inventory.unbound_pods().any(is_kept_waiting)
 }
 
 pub fn is_open(node: &NodeRecord) -> bool {

@@ -229,11 +229,14 @@ fn a_node_without_a_claim_is_kept_for_what_no_drain_would_save() {
         |world, _| world.edit(Kind::Pod, "web", json!({"metadata": {"ownerReferences": null}})),
         |world, node| world.edit(Kind::Node, node, protection(Some("true"))),
     ];
-    for keep in keepers {
+    for (keep, is_deleted_with_its_claim) in keepers.into_iter().flat_map(|keep| [(keep, false), (keep, true)]) {
         let mut world = World::new();
         let nodes = world.running_nodes(["web"]);
         keep(&mut world, &nodes[0]);
         world.forget_claims(&nodes);
+        if is_deleted_with_its_claim {
+            world.delete(Kind::Node, &nodes[0]);
+        }
         world.wait(900);
         assert!(world.terminated().is_empty() && world.evicted().is_empty());
         assert!(world.events.iter().any(|event| event.reason == "NodeClaimMissing"));

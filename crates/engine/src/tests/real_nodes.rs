@@ -9,7 +9,7 @@ use tenon_model::{Catalog, InstanceType, Labels, Offering, Resources};
 use tenon_provider::Instance;
 
 use super::world::World;
-use crate::{ProviderCall, Reply, Request, Write};
+use crate::{Observation, ProviderCall, Reply, Request, Write};
 
 const OBJECTION: &str = "0/1 nodes are available: 1 node(s) did not have enough free storage.";
 
@@ -250,4 +250,55 @@ fn a_resource_that_a_running_pod_has_counts_as_present() {
     world.edit(Kind::Pod, "trainer", json!({"spec": spec, "status": {"phase": "Running"}}));
     world.wait(65);
     assert_eq!(world.reason(Kind::NodeClaim, &claim, "Initialized"), Some("Initialized"));
+
+    let [next] = world.claims_for(["second"]);
+    world.edit(Kind::NodeClaim, &next, json!({"spec": {"resources": gpu}}));
+    world.join(&next, json!({}));
+    world.make_ready(&next);
+    world.wait(30);
+    assert_eq!(world.reason(Kind::NodeClaim, &next, "Initialized"), Some("Initialized"), "its peer shows it");
+}
+
+#[test]
+fn the_deadline_deletes_no_node_that_has_a_local_volume_or_that_a_broken_watch_may_misreport() {
+    let (mut world, claim) = stuck_node();
+    world.add_local_volume(&claim);
+    world.wait(40 * 60);
+    assert!(world.get(Kind::NodeClaim, &claim).is_object());
+
+    world.engine.observe(Observation::WatchInterrupted(Kind::Pod), world.now);
+    world.delete(Kind::PersistentVolumeClaim, "data");
+    world.wait(120);
+    assert!(world.get(Kind::NodeClaim, &claim).is_object());
+    world.engine.observe(Observation::WatchResumed(Kind::Pod), world.now);
+    world.wait(60);
+    assert!(world.get(Kind::NodeClaim, &claim).is_null());
+}
+
+#[test]
+fn buying_backs_off_after_three_nodes_that_never_initialize() {
+    let (mut world, _) = stuck_node();
+    world.boot_for(93 * 60, 0, &json!({}));
+    assert_eq!((world.launches(), world.engine.view().gauges().backed_off_pods), (3, 1));
+}
+
+#[test]
+fn the_node_that_took_a_refused_pod_is_not_consolidated_onto_the_one_that_refused_it() {
+    let mut world = world();
+    world.add_refused_pod("db", json!({"cpu": "500m"}));
+    world.boot_for(20, 0, &json!({}));
+    let first = world.names(Kind::Node).remove(0);
+    let protected = json!({"annotations": {keys::DO_NOT_DISRUPT: "true"}});
+    world.edit(Kind::Node, &first, json!({"metadata": protected}));
+    world.boot_for(120, 0, &json!({}));
+    let second = world.names(Kind::Node).into_iter().find(|node| *node != first).unwrap();
+    world.edit(Kind::Pod, "db", json!({"spec": {"nodeName": second}, "status": {"phase": "Running"}}));
+    world.edit(Kind::NodePool, "pool", json!({"spec": {"disruption": {"consolidateAfter": "0s"}}}));
+    world.wait(5);
+    world.restart(true);
+    world.wait(3600);
+    assert!(world.get(Kind::Pod, "db").is_object());
+    world.now += jiff::SignedDuration::from_hours(24);
+    world.wait(600);
+    assert!(world.get(Kind::Pod, "db").is_null(), "a day later the saving is tried again");
 }

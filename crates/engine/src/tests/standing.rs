@@ -161,3 +161,14 @@ fn an_expired_node_keeps_its_local_volume_unless_its_drain_has_a_deadline() {
         assert!(world.get(Kind::NodeClaim, &node).is_null());
     }
 }
+
+#[test]
+fn an_expired_node_keeps_a_pod_without_a_controller_unless_its_pool_opts_out() {
+    let (mut world, node) = World::with_guarded_node(template(json!({"expireAfter": "10m"})));
+    world.edit(Kind::Pod, "a", json!({"metadata": {"ownerReferences": null}}));
+    world.wait(900);
+    assert!(world.get(Kind::NodeClaim, &node).is_object() && world.get(Kind::Pod, "a").is_object());
+    world.edit(Kind::NodePool, "pool", json!({"metadata": {"annotations": {"tenon.sh/disrupt-bare-pods": "true"}}}));
+    world.wait(90);
+    assert!(world.get(Kind::NodeClaim, &node).is_null());
+}

@@ -15,8 +15,28 @@ impl Inventory {
         self.local_volume(node).into_iter().chain(bare.map(|pod| Blocker::BarePod { pod: pod.name.clone() }))
     }
 
+    /// What removing the node would lose, in words.
+    pub fn describe_loss(&self, node: &NodeRecord) -> Option<String> {
+        self.losses(node).find_map(|loss| match loss {
+            Blocker::LocalVolume { claim, .. } => Some(format!("it holds the data of PersistentVolumeClaim {claim}")),
+            Blocker::BarePod { pod } => Some(format!("pod {pod} has no controller")),
+            _ => None,
+        })
+    }
+
+    /// Why the node is not cleaned up, although it has no claim or does not work.
+    pub fn why_kept(&self, node: &NodeRecord) -> Option<String> {
+        if node.is_unreadable() {
+            return Some("it cannot be read".into());
+        }
+        if node.metadata.annotations.get(keys::DO_NOT_DISRUPT).is_some_and(|value| value == "true") {
+            return Some(format!("it has {}", keys::DO_NOT_DISRUPT));
+        }
+        self.describe_loss(node)
+    }
+
     /// A [`Blocker::LocalVolume`] for one of the claims whose data is on the node, unless its pool has opted out.
-    pub fn local_volume(&self, node: &NodeRecord) -> Option<Blocker> {
+    fn local_volume(&self, node: &NodeRecord) -> Option<Blocker> {
         if self.has_opted_out(node.name(), options::disrupts_local_volumes) {
             return None;
         }

@@ -45,14 +45,18 @@ impl Member<'_> {
         self.claim.is_some_and(|claim| condition(claim, type_).is_some())
     }
 
+    fn is_initialized(&self) -> bool {
+        self.claim.is_none()
+            || self.has(Condition::INITIALIZED)
+            || self.record.is_some_and(|record| record.label(keys::INITIALIZED) == Some("true"))
+    }
+
     fn count(&self, census: &mut Census, source: Source) {
         let is_going = self.node.stage == NodeStage::Leaving || self.has(Condition::DISRUPTION_REASON);
         census.all += 1;
         census.staying += u32::from(!is_going);
         let Some(record) = self.record else { return };
-        let is_initialized =
-            self.claim.is_none() || self.has(Condition::INITIALIZED) || record.label(keys::INITIALIZED) == Some("true");
-        if is_initialized && !self.has(Condition::INSTANCE_TERMINATING) {
+        if self.is_initialized() && !self.has(Condition::INSTANCE_TERMINATING) {
             let is_ready = record.is_ready() || (source == Source::Files && record.condition("Ready").is_none());
             census.base += 1;
             census.unavailable += u32::from(is_going || !is_ready || record.is_evicting());
@@ -109,7 +113,10 @@ impl Inventory {
         blockers: &mut Blockers<'_>,
         inputs: &Inputs<'_>,
     ) -> Option<Standing> {
-        let record = member.record.filter(|it| member.node.stage == NodeStage::Running && !it.is_unreadable())?;
+        if member.node.stage != NodeStage::Running || !member.is_initialized() {
+            return None;
+        }
+        let record = member.record.filter(|it| !it.is_unreadable())?;
         let (pool, now) = (self.pool(member.pool)?, inputs.now);
         let catalog = inputs.catalogs.get(member.pool).map(|catalog| &**catalog);
         let drift = match member.claim {

@@ -36,11 +36,11 @@ pub(super) fn constrain(inventory: &Inventory, mut users: Users<'_>, snapshot: &
         return;
     }
     let positions = positions(&users, snapshot);
-    let (mut faults, mut groups) = (BTreeMap::new(), Users::new());
+    let (mut faults, mut groups, mut group_of) = (BTreeMap::new(), Users::new(), BTreeMap::new());
     for (claim, mut pods) in users {
         pods.retain(|pod| positions.contains_key(pod));
         if inventory.storage.claims[claim].access == Access::OneNode {
-            join(&mut groups, claim, pods);
+            join(&mut groups, &mut group_of, claim, pods);
             continue;
         }
         let rank = |pod: &&ObjectName| (positions[*pod].node.is_none(), !positions[*pod].is_planned);
@@ -72,13 +72,18 @@ fn positions(users: &Users<'_>, snapshot: &Snapshot) -> Positions {
 }
 
 /// A pod with two claims ties the users of both together.
-fn join<'a>(groups: &mut Users<'a>, claim: &'a ObjectName, mut pods: BTreeSet<ObjectName>) {
+fn join<'a>(
+    groups: &mut Users<'a>,
+    group_of: &mut BTreeMap<ObjectName, &'a ObjectName>,
+    claim: &'a ObjectName,
+    mut pods: BTreeSet<ObjectName>,
+) {
     if pods.len() < 2 {
         return;
     }
-    for (_, group) in groups.extract_if(.., |_, group| !group.is_disjoint(&pods)).collect::<Vec<_>>() {
-        pods.extend(group);
-    }
+    let earlier: BTreeSet<_> = pods.iter().filter_map(|pod| group_of.get(pod).copied()).collect();
+    pods.extend(earlier.into_iter().filter_map(|claim| groups.remove(claim)).flatten());
+    group_of.extend(pods.iter().map(|pod| (pod.clone(), claim)));
     groups.insert(claim, pods);
 }
 

@@ -1,7 +1,7 @@
 //! Pools whose latest launch never became a working node.
 
 use jiff::SignedDuration;
-use tenon_api::{Condition, NodeClaim, NodePool, PoolNotes};
+use tenon_api::{NodePool, PoolNotes};
 use tenon_model::{Node, NodeStage, Pool, keys};
 
 use crate::{Inputs, Inventory};
@@ -18,9 +18,7 @@ impl Inventory {
         let Some(stalled_at) = known.unwrap_or_else(|| PoolNotes::of(pool).stalled_at) else { return };
         let own =
             || nodes.iter().filter(|node| node.pool.as_ref() == Some(&model.name) && node.stage != NodeStage::Leaving);
-        let is_initialized =
-            |claim: &NodeClaim| claim.status.as_ref().is_some_and(|it| it.conditions.is_true(Condition::INITIALIZED));
-        let is_probing = own().filter_map(|node| self.claim(node.claim.as_ref()?)).any(|claim| !is_initialized(claim));
+        let is_probing = own().any(|node| node.stage == NodeStage::Booting);
         if is_probing || inputs.now.duration_since(stalled_at) < PROBE_AFTER {
             model.weight = LAST_RESORT;
         } else {
