@@ -7,6 +7,7 @@ mod hold;
 mod nomination;
 mod policy;
 mod release;
+mod replicas;
 mod tolerations;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -124,6 +125,7 @@ fn held_candidate(step: &mut Step, claim: &NodeClaim, node: &NodeRecord, known: 
         booted,
         daemons_bound: booted.is_some() && daemons_are_bound(step, node),
         has_unreserved_room: !unsteerable_on(step, name_of(claim)).is_empty(),
+        could_gather_replicas: booted.is_some() && replicas::could_gather(step, name_of(claim), node),
         is_due,
     })
 }

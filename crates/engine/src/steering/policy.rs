@@ -19,6 +19,8 @@ pub const RECHECK: SignedDuration = SignedDuration::from_secs(10);
 const SIBLING_WAIT: SignedDuration = SignedDuration::from_secs(8);
 /// A node with unreserved room waits longer, and for the nodes of every plan: their pods would take that room.
 const FLEET_WAIT: SignedDuration = SignedDuration::from_secs(20);
+/// A node that could take all of a workload's replicas waits longer still: no later move would part them.
+const REPLICA_WAIT: SignedDuration = SignedDuration::from_secs(45);
 /// A daemon's pod is bound within a second or two, unless something keeps it from existing at all.
 pub const DAEMON_WAIT: SignedDuration = SignedDuration::from_secs(15);
 /// A group opens this long after its first nomination, so well before that one is cleared.
@@ -38,6 +40,8 @@ pub struct Candidate {
     pub daemons_bound: bool,
     /// Some of its pods cannot be nominated, so any pending pod could take their room.
     pub has_unreserved_room: bool,
+    /// It has room for the replicas that its plan put on other nodes.
+    pub could_gather_replicas: bool,
     /// Its hold must end, so it waits for nothing but its nominations.
     pub is_due: bool,
 }
@@ -77,6 +81,7 @@ pub fn next_group(candidates: &BTreeMap<Text, Candidate>, pods_of: impl Fn(&str)
             (true, (first, last), _) => (first, last, FLEET_WAIT),
             (false, _, (first, last)) => (first, last, SIBLING_WAIT),
         };
+        let wait = if candidate.could_gather_replicas { REPLICA_WAIT } else { wait };
         candidate.ready_at().map(|ready_at| ready_at.max(last.min(first + wait)))
     };
     let times = candidates.iter().filter_map(|(claim, candidate)| Some((claim, opens_at(candidate)?)));

@@ -207,3 +207,24 @@ fn a_claim_says_why_its_registration_is_refused_and_still_times_out() {
     world.wait(900);
     assert!(world.get(Kind::NodeClaim, &node).is_null());
 }
+
+#[test]
+fn a_node_with_room_for_every_replica_waits_longer_for_the_other_replicas_node() {
+    for (cpu, waits) in [("4", true), ("1", false)] {
+        let mut world = World::new();
+        let claims = world.claims_for(["a", "b"]);
+        let metadata = json!({"ownerReferences": [{"kind": "ReplicaSet", "name": "web", "controller": true}]});
+        let spec = json!({"containers": [{"name": "main", "resources": {"requests": {"cpu": "1"}}}]});
+        for (pod, claim) in ["a", "b"].into_iter().zip(&claims) {
+            world.edit(Kind::Pod, pod, json!({"metadata": metadata, "spec": spec}));
+            world.join(claim, json!({"status": {"allocatable": {"cpu": cpu}}}));
+        }
+        world.make_ready(&claims[0]);
+        let is_held =
+            |world: &World| world.get(Kind::Node, &claims[0])["spec"]["taints"].to_string().contains(HOLD_TAINT);
+        world.wait(30);
+        assert_eq!(is_held(&world), waits);
+        world.wait(20);
+        assert!(!is_held(&world));
+    }
+}
