@@ -71,7 +71,7 @@ pub fn record_failure(step: &mut Step, claim: &NodeClaim, error: &Error) {
     if let Error::InsufficientCapacity { sold_out, .. } = error {
         let is_news = if sold_out.is_empty() {
             // The cause may lie with the claim, so other pools find out for themselves.
-            let allowed = markets_of(step, claim, &pool);
+            let allowed = markets_of(step, claim);
             record_sold_out(step, class, &pool, &allowed)
         } else {
             record_sold_out(step, class, EVERY_POOL, sold_out)
@@ -144,9 +144,9 @@ pub fn clear_stall(step: &mut Step, pool: &str) {
 }
 
 /// Everything that the claim allows, in few entries: a type that it allows in every zone needs no list of zones.
-fn markets_of(step: &Step, claim: &NodeClaim, pool: &Text) -> Vec<Market> {
+fn markets_of(step: &Step, claim: &NodeClaim) -> Vec<Market> {
     let catalogs = step.inventory.overlaid(&node_class::catalogs(step));
-    let offered = catalogs.get(pool).map(|catalog| offerings_for(claim, catalog)).unwrap_or_default();
+    let offered = catalogs.of_claim(claim).map(|catalog| offerings_for(claim, catalog)).unwrap_or_default();
     let mut markets = BTreeSet::new();
     for (InstanceType { name, offerings, .. }, allowed) in offered {
         for offering in &allowed {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use tenon_api::{Condition, ConditionStatus};
+use tenon_api::{Condition, ConditionStatus, NodeClaim};
 use tenon_inventory::{Kind, OverlayProblem};
 use tenon_provider::Market;
 
@@ -38,10 +38,10 @@ pub fn step(step: &mut Step) {
     }
 }
 
-/// The prices that overlays change for this pool.
-pub fn prices(step: &Step, pool: &str) -> BTreeMap<Market, f64> {
+/// The prices that overlays change for this claim.
+pub fn prices(step: &Step, claim: &NodeClaim) -> BTreeMap<Market, f64> {
     let catalogs = step.config.node_overlay.then(|| step.inventory.overlaid(&node_class::catalogs(step)));
-    let types = catalogs.iter().filter_map(|catalogs| catalogs.get(pool)).flat_map(|catalog| &catalog.types);
+    let types = catalogs.iter().filter_map(|catalogs| catalogs.of_claim(claim)).flat_map(|catalog| &catalog.types);
     let offers = types.flat_map(|kind| kind.offerings.iter().map(move |offering| (kind, offering)));
     offers.filter(|(_, it)| it.price_overlaid).map(|(kind, it)| (Market::of(kind, it), it.price)).collect()
 }

@@ -37,7 +37,7 @@ pub use inventory::{Inventory, Source};
 pub use kind::{Kind, Object, Resource};
 pub use node::{HELD, NodeRecord, OUTGOING};
 pub use observed::{Observations, Observed};
-pub use overlay::{Catalogs, OverlayProblem};
+pub use overlay::{Catalogs, OverlayProblem, PoolCatalogs};
 pub use pod::{NOMINATED, Owner, Phase, PodRecord};
 pub use refusal::{Refusal, Refusals};
 pub use replicas::Replicas;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use kube::ResourceExt;
 use rand_chacha::ChaCha8Rng;
-use tenon_api::{Condition, NodeClaim, keys};
+use tenon_api::{Condition, NodeClaim};
 use tenon_model::{Launch, Text};
 
 use super::{
@@ -15,7 +15,7 @@ use super::{
 use crate::{
     agenda::Job,
     node_class, provision, static_pool, steering,
-    step::{Step, has_reached, label_of, name_of},
+    step::{Step, has_reached, name_of},
 };
 
 /// kube-scheduler learns of a node's change by a watch of its own, which may be a little behind Tenon's.
@@ -76,11 +76,11 @@ pub fn save_nothing(step: &Step, underway: &Underway) -> bool {
         return false;
     }
     let catalogs = node_class::catalogs(step);
-    let catalogs = if step.config.node_overlay { step.inventory.overlaid(&catalogs) } else { catalogs };
+    let catalogs = if step.config.node_overlay { step.inventory.overlaid(&catalogs) } else { catalogs.into() };
     let price = |claim: &Text| {
         let claim = step.inventory.claim(claim)?;
         let labels = claim.labels().iter().map(|(key, value)| (key.into(), value.into())).collect();
-        Some(catalogs.get(&label_of(claim, keys::NODE_POOL))?.offering_of(&labels)?.1.price)
+        Some(catalogs.of_claim(claim)?.offering_of(&labels)?.1.price)
     };
     let going = underway.sources.iter().filter(|source| !source.is_left_out);
     let old: Option<f64> = going.map(|source| price(&source.claim)).sum();

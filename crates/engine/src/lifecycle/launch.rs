@@ -100,7 +100,7 @@ fn attempt(step: &mut Step, claim: &NodeClaim) {
     match under_way.map_or_else(|| node_class::readiness(&reference.kind, &reference.name, class), Ok) {
         Ok(class) => {
             let not_before = step.calls(claim).next_launch;
-            let overlay_prices = overlay::prices(step, &label_of(claim, keys::NODE_POOL));
+            let overlay_prices = overlay::prices(step, claim);
             let order = || Box::new(Claim { overlay_prices, ..*for_provider(claim) });
             let call = || ProviderCall::Create(order(), node_class::for_provider(&reference.name, class));
             step.call(claim, not_before, call);

@@ -90,7 +90,8 @@ impl Inventory {
 
     /// By pool, how many more nodes may begin to lose pods to a taint. Nothing replaces them, so no limit applies.
     pub fn eviction_allowances(&self, inputs: &Inputs<'_>) -> BTreeMap<Text, u32> {
-        let (nodes, mut censuses) = (self.model_nodes(&inputs.catalogs, inputs.now), FxHashMap::<_, Census>::default());
+        let (nodes, mut censuses) =
+            (self.model_nodes(&inputs.catalogs.clone().into(), inputs.now), FxHashMap::<_, Census>::default());
         for member in nodes.iter().filter_map(|node| self.member(node)) {
             member.count(censuses.entry(member.pool).or_default(), self.source);
         }

@@ -21,7 +21,7 @@ use tenon_model::{DisruptionSettings, Node, NodeStage, Pool, Requirement, Settin
 pub(crate) use self::shared_volumes::shared_claim;
 pub use self::unlaunched::offerings_for;
 use self::{daemons::DaemonPods, pods::Resolver};
-use crate::{Catalogs, DefaultSpread, Inventory, PodRecord, Refusals, Source};
+use crate::{Catalogs, DefaultSpread, Inventory, PodRecord, PoolCatalogs, Refusals, Source};
 
 /// What a snapshot needs beside the objects.
 #[derive(Clone, Default)]
@@ -79,12 +79,15 @@ impl Places {
 
 impl Inventory {
     pub fn snapshot(&self, inputs: &Inputs<'_>) -> Snapshot {
-        let mut catalogs = if inputs.node_overlay { self.overlaid(&inputs.catalogs) } else { inputs.catalogs.clone() };
+        let mut catalogs =
+            if inputs.node_overlay { self.overlaid(&inputs.catalogs) } else { inputs.catalogs.clone().into() };
         let observed = self.observed_classes(&inputs.catalogs, inputs.now);
-        self.correct(&mut catalogs, &observed);
-        self.withdraw_sold_out(&mut catalogs, inputs);
+        catalogs.revise(|catalogs| {
+            self.correct(catalogs, &observed);
+            self.withdraw_sold_out(catalogs, inputs);
+        });
         let nodes = self.model_nodes(&catalogs, inputs.now);
-        availability::charge_reservations(&mut catalogs, &nodes, inputs);
+        catalogs.revise(|catalogs| availability::charge_reservations(catalogs, &nodes, inputs));
         let mut snapshot = Snapshot {
             now: inputs.now,
             seed: inputs.seed,
@@ -140,12 +143,13 @@ impl Inventory {
             && !self.is_irreplaceable(pod)
     }
 
-    fn usable_pools(&self, catalogs: &Catalogs, nodes: &[Node], inputs: &Inputs<'_>) -> Vec<Pool> {
+    fn usable_pools(&self, catalogs: &PoolCatalogs, nodes: &[Node], inputs: &Inputs<'_>) -> Vec<Pool> {
         let usable =
             self.pools.iter().filter(|(name, pool)| !self.invalid_pools.contains(*name) && self.can_launch(pool));
         let mut stuck = self.stuck_taints(inputs.now);
         let model = |(name, pool): (&Text, &Arc<NodePool>)| {
-            let mut model = pool.to_model(catalogs.get(name)?.clone()).ok()?;
+            let mut model = pool.to_model(catalogs.base.get(name)?.clone()).ok()?;
+            model.catalog_variants = catalogs.variants_of(name).to_vec();
             model.taints.extend(stuck.remove(name.as_str()).unwrap_or_default());
             self.demote_if_stalled(pool, &mut model, nodes, inputs);
             Some(model)

@@ -9,14 +9,14 @@ use tenon_model::{Catalog, Labels, Node, NodeStage, Taint, Text, keys};
 
 use super::unlaunched::{add_type_values, expect_launch};
 use crate::{
-    Catalogs, Inventory, NodeRecord, Outfit, Source, boot_taints,
+    Inventory, NodeRecord, Outfit, PoolCatalogs, Source, boot_taints,
     node::{CORDON, HOLD_TAINT, Hold, OUTGOING, no_schedule},
     observed::KUBELET_RESOURCES,
 };
 
 impl Inventory {
     /// Every node, without its pods.
-    pub(crate) fn model_nodes(&self, catalogs: &Catalogs, now: Timestamp) -> Vec<Node> {
+    pub(crate) fn model_nodes(&self, catalogs: &PoolCatalogs, now: Timestamp) -> Vec<Node> {
         let mut nodes = Vec::with_capacity(self.nodes.len().max(self.claims.len()));
         let mut claimed = FxHashSet::default();
         for (name, claim) in &self.claims {
@@ -37,7 +37,7 @@ impl Inventory {
                 && let Some(pool) = record.label(keys::NODE_POOL)
             {
                 (node.claim, node.pool) = (Some(node.name.clone()), Some(pool.into()));
-                describe_from(catalogs.get(pool).map(|catalog| &**catalog), &mut node);
+                describe_from(catalogs.of_node(&node.labels), &mut node);
             }
             nodes.push(node);
         }
@@ -55,13 +55,13 @@ impl Inventory {
         name: &Text,
         claim: &NodeClaim,
         record: Option<&NodeRecord>,
-        catalogs: &Catalogs,
+        catalogs: &PoolCatalogs,
         now: Timestamp,
     ) -> Node {
         let status = claim.status.as_ref();
         let reached = |step| status.is_some_and(|status| status.conditions.is_true(step));
         let pool = claim.metadata.labels.as_ref().and_then(|labels| labels.get(keys::NODE_POOL));
-        let catalog = pool.and_then(|pool| catalogs.get(pool.as_str())).map(|catalog| &**catalog);
+        let catalog = catalogs.of_claim(claim);
         // Past its deadline a node is taken as it is, so that pods stop waiting for what it lacks.
         let initialized = |record: &&NodeRecord| {
             reached(Condition::INITIALIZED)

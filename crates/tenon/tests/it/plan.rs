@@ -5,6 +5,7 @@ mod files;
 mod html;
 mod in_place;
 mod shared;
+mod shared_scheduling;
 mod workloads;
 
 use std::{

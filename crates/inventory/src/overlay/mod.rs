@@ -1,5 +1,7 @@
 //! NodeOverlays applied to catalogs.
 
+mod variants;
+
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
@@ -7,8 +9,10 @@ use std::{
 };
 
 use tenon_api::{Invalid, NodeOverlay, NodeOverlaySpec, OverlayRequirement};
-use tenon_model::{Catalog, InstanceType, Labels, Offering, Requirement, Resources, Text, keys};
+use tenon_model::{Catalog, CatalogVariant, InstanceType, NodeTerm, Offering, Requirement, Resources, Text, keys};
 
+use self::variants::OwnLabels;
+pub use self::variants::PoolCatalogs;
 use crate::Inventory;
 
 /// What each pool can launch, by the pool's name.
@@ -46,7 +50,7 @@ pub(crate) struct Overlays {
     last: Mutex<Evaluation>,
 }
 
-/// A provider's catalog, and the overlays that one pool's labels let through.
+/// A provider's catalog, and the overlays that the labels of some of a pool's nodes let through.
 #[derive(Clone, Debug)]
 struct Job {
     catalog: Arc<Catalog>,
@@ -59,11 +63,14 @@ impl PartialEq for Job {
     }
 }
 
+/// By pool, a job for each variant of its catalog. The last has no requirements.
+type Jobs = BTreeMap<Text, Vec<(NodeTerm, Job)>>;
+
 #[derive(Debug, Default)]
 struct Evaluation {
-    jobs: BTreeMap<Text, Job>,
+    jobs: Jobs,
     conflicts: BTreeMap<Text, OverlayProblem>,
-    catalogs: Catalogs,
+    catalogs: PoolCatalogs,
     results: Vec<(Job, Arc<Catalog>)>,
 }
 
@@ -91,18 +98,10 @@ impl Price {
 }
 
 impl Overlay {
-    /// Settles the requirements on the pool's own labels, so that pools which agree on them share a result.
-    fn for_pool(&self, labels: &Labels) -> Option<Self> {
-        let (settled, open): (Vec<_>, _) =
-            self.requirements.iter().cloned().partition(|requirement| labels.contains_key(&requirement.key));
-        settled
-            .iter()
-            .all(|requirement| requirement.matches(labels))
-            .then(|| Self { requirements: open, ..self.clone() })
-    }
-
     fn matches(&self, instance_type: &InstanceType, offering: &Offering) -> bool {
-        let value = |key| instance_type.label(offering, key).map(Text::as_str);
+        let value = |key: &str| {
+            instance_type.label(offering, key).or_else(|| instance_type.template_labels.get(key)).map(Text::as_str)
+        };
         self.requirements.iter().all(|requirement| requirement.allows(value(&requirement.key)))
     }
 
@@ -164,9 +163,9 @@ fn huge_pages(resources: &Resources) -> i64 {
 
 impl Evaluation {
     /// `ranked` is in order of precedence.
-    fn update(&mut self, ranked: &[&Overlay], jobs: BTreeMap<Text, Job>) {
+    fn update(&mut self, ranked: &[&Overlay], jobs: Jobs) {
         let mut distinct = Vec::<&Job>::new();
-        for job in jobs.values() {
+        for (_, job) in jobs.values().flatten() {
             distinct.extend((!distinct.contains(&job)).then_some(job));
         }
         let clash = |first: &str, second: &str| {
@@ -184,14 +183,16 @@ impl Evaluation {
             }
         }
         let earlier = std::mem::take(&mut self.results);
-        self.catalogs.clear();
-        for (pool, job) in &jobs {
-            let mut job = job.clone();
-            job.overlays.retain(|overlay| kept.contains(&overlay.name));
-            let known = self.results.iter().chain(&earlier).find(|(known, _)| *known == job);
-            let catalog = known.map_or_else(|| job.run(), |(_, catalog)| catalog.clone());
-            self.catalogs.insert(pool.clone(), catalog.clone());
-            self.results.push((job, catalog));
+        self.catalogs = PoolCatalogs::default();
+        for (pool, of_pool) in &jobs {
+            for (requirements, job) in of_pool {
+                let mut job = job.clone();
+                job.overlays.retain(|overlay| kept.contains(&overlay.name));
+                let known = self.results.iter().chain(&earlier).find(|(known, _)| *known == job);
+                let catalog = known.map_or_else(|| job.run(), |(_, catalog)| catalog.clone());
+                self.results.push((job, catalog.clone()));
+                self.catalogs.add(pool, CatalogVariant { requirements: requirements.clone(), catalog });
+            }
         }
         self.jobs = jobs;
     }
@@ -224,12 +225,12 @@ impl Inventory {
     fn evaluate_overlays<T>(&self, catalogs: &Catalogs, read: impl FnOnce(&Evaluation) -> T) -> T {
         let mut ranked: Vec<&Overlay> = self.overlays.parsed.values().flatten().collect();
         ranked.sort_by_key(|&overlay| Reverse((overlay.weight, &overlay.name)));
-        let job = |(pool, catalog): (&Text, &Arc<Catalog>)| {
-            let labels = self.pool(pool).map(|pool| pool.node_labels()).unwrap_or_default();
-            let overlays = ranked.iter().filter_map(|overlay| overlay.for_pool(&labels)).collect();
-            (pool.clone(), Job { catalog: catalog.clone(), overlays })
+        let of_pool = |(pool, catalog): (&Text, &Arc<Catalog>)| {
+            let own = self.pool(pool).map(|pool| OwnLabels::of(pool, catalog, &ranked)).unwrap_or_default();
+            let job = |(requirements, overlays)| (requirements, Job { catalog: catalog.clone(), overlays });
+            (pool.clone(), own.sort(&ranked).into_iter().map(job).collect())
         };
-        let jobs = catalogs.iter().map(job).collect();
+        let jobs: Jobs = catalogs.iter().map(of_pool).collect();
         let mut last = self.overlays.last.lock().unwrap_or_else(PoisonError::into_inner);
         if last.jobs != jobs {
             last.update(&ranked, jobs);
@@ -238,7 +239,7 @@ impl Inventory {
     }
 
     /// The catalogs with overlays applied. A result keeps its allocation for as long as its inputs do not change.
-    pub fn overlaid(&self, catalogs: &Catalogs) -> Catalogs {
+    pub fn overlaid(&self, catalogs: &Catalogs) -> PoolCatalogs {
         self.evaluate_overlays(catalogs, |evaluation| evaluation.catalogs.clone())
     }
 
