@@ -2,6 +2,7 @@
 
 mod capacity;
 mod connections;
+mod constraints;
 mod disruption;
 mod hold;
 mod in_place;

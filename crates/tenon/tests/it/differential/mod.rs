@@ -9,12 +9,12 @@
 mod cluster;
 mod objects;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tenon_checker::{Progress, Size, apply, binding_order, build, generate, seeds, start_daemons};
 use tenon_inventory::{Inputs, PodRecord};
-use tenon_model::{NodeStage, ObjectName, Plan, Reason, Snapshot, Unschedulable, keys};
+use tenon_model::{NodeStage, ObjectName, Operator, Plan, Reason, Snapshot, Spread, Unschedulable, keys};
 
 use self::cluster::{Cluster, Verdict};
 
@@ -110,6 +110,35 @@ async fn kube_scheduler_agrees_with_every_plan() -> Result<()> {
         }
     }
     ensure!(failures.is_empty(), "replay with TENON_SEED: {failures:?}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn kube_scheduler_agrees_on_daemons_and_node_names() -> Result<()> {
+    use build::{near, rule};
+    let pool = build::pool("small", [build::shape(2, 0.1)]);
+    let (web, agent) = (|| build::pod("web", 100), || build::pod("agent", 100).selects(keys::NODE_POOL, "small"));
+    let spreading = |max_skew| web().spreads(Spread { max_skew, ..build::spread("web agent", keys::HOSTNAME) });
+    let mut unmanaged = build::node("old", &pool, "c2", "a").runs(1, build::pod("filler", 1800)).unmanaged();
+    Arc::make_mut(&mut unmanaged.0.labels).insert(keys::HOSTNAME.into(), "another-name".into());
+    let closed = unmanaged.clone().runs(1, build::pod("filler", 200));
+    // The DaemonSet, the pod, the existing node, and the new nodes and refusals for two such pods.
+    let cases = [
+        (agent(), web().joins(near("agent", keys::HOSTNAME)), &unmanaged, (1, 0)),
+        (agent(), web().joins(near("agent", keys::ZONE)), &closed, (1, 0)),
+        (agent(), web().avoids(near("agent", keys::HOSTNAME)), &closed, (0, 2)),
+        (agent().avoids(near("web", keys::HOSTNAME)), web(), &closed, (0, 2)),
+        (agent(), spreading(2), &closed, (2, 0)),
+        (agent(), web().requires([rule(keys::NODE_NAME, Operator::In, "old")]), &unmanaged, (0, 0)),
+        (agent(), web().requires([rule(keys::NODE_NAME, Operator::NotIn, "old")]), &unmanaged, (1, 0)),
+        (agent(), web().requires([rule(keys::HOSTNAME, Operator::In, "old")]), &unmanaged, (0, 2)),
+    ];
+    let mut cluster = Cluster::start().await?;
+    for (at, (daemon, pod, node, expected)) in cases.into_iter().enumerate() {
+        let scenario = build::cluster([pool.clone()]).daemon(daemon).node(node.clone()).pending(2, pod);
+        let plan = try_scenario(&mut cluster, &scenario).await.with_context(|| format!("case {at}"))?;
+        ensure!((plan.launch.len(), plan.unschedulable.len()) == expected, "case {at}: {plan:?}");
+    }
     Ok(())
 }
 
