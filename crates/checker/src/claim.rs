@@ -211,7 +211,9 @@ impl<'a> Claim<'a> {
                         .any(|term| term.selector.matches(&pod.name.namespace, &pod.labels))
             };
             if pods.iter().any(matters) {
-                let runs = |outcome: &Outcome| !outcome.machine.awaited(std::slice::from_ref(daemon)).is_empty();
+                let runs = |outcome: &Outcome| {
+                    outcome.machine.awaited(&snapshot.daemon_sets).iter().any(|each| each.name == daemon.name)
+                };
                 let is_settled = self.outcomes.iter().all(|outcome| runs(outcome) == runs(self.expected()));
                 Rule::PinnedTopology
                     .demands(is_settled, || format!("{} may or may not run {}", self.name, daemon.name))?;

@@ -52,9 +52,9 @@ impl Menu {
         terms.filters.iter().for_each(|filter| suitable.intersect_with(&template.passing(&demand.filters[*filter])));
         for &(daemon, runs) in &terms.daemons {
             if runs {
-                suitable.intersect_with(&template.daemons[daemon]);
+                suitable.intersect_with(&template.running(daemon, demand));
             } else {
-                suitable.difference_with(&template.daemons[daemon]);
+                suitable.difference_with(&template.running(daemon, demand));
             }
         }
         let choices = choices(template, &within, &suitable);

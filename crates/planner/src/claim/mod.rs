@@ -176,7 +176,7 @@ impl<'p> Claims<'p> {
         }
         let (filters, narrowing) = (filters.into_iter().collect(), narrowing.into_iter().collect());
         let counted = (0..demand.daemons.len()).filter(|id| demand.affects_topology(&demand.daemons[*id]));
-        let daemons = counted.map(|id| (id, template.daemons[id].contains(shape.offering))).collect();
+        let daemons = counted.map(|id| (id, template.running(id, demand).contains(shape.offering))).collect();
         let terms = Terms { template: shape.template, filters, narrowing, reserved, daemons };
         self.menus.entry(terms).or_insert_with_key(|terms| Rc::new(Menu::new(terms, template, demand))).clone()
     }

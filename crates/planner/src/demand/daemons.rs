@@ -65,15 +65,18 @@ impl<'a> Demand<'a> {
 
     /// The DaemonSets that a spread over hosts picks and that run on every host in its scope. They add to no skew.
     pub(super) fn on_every_host(&self, snapshot: &Snapshot, spread: &Spread, scope: FilterId) -> Vec<&'a ObjectName> {
-        let runs_everywhere = |daemon: &&Daemon<'a>| {
+        let is_picked = |set: &DaemonSet| spread.selector.matches(&set.name.namespace, &set.labels);
+        let runs_everywhere = |sizes: &[Daemon]| {
             snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving).all(|node| {
                 let taints = self.filters.taints(&node.taints);
-                !self.filters[scope].passes_node(node, &taints)
-                    || self.filters[daemon.filter].passes_node(node, &taints)
+                let passes = |filter: FilterId| self.filters[filter].passes_node(node, &taints);
+                !passes(scope) || sizes.iter().any(|daemon| passes(daemon.filter))
             })
         };
-        let is_picked = |daemon: &&Daemon<'a>| spread.selector.matches(&daemon.set.name.namespace, &daemon.set.labels);
-        self.daemons.iter().filter(is_picked).filter(runs_everywhere).map(|daemon| &daemon.set.name).collect()
+        // A DaemonSet appears once for each size of its pod.
+        let by_set = self.daemons.chunk_by(|a, b| a.set.name == b.set.name);
+        let everywhere = by_set.filter(|sizes| is_picked(sizes[0].set) && runs_everywhere(sizes));
+        everywhere.map(|sizes| &sizes[0].set.name).collect()
     }
 
     /// What a new node's daemons must be like so as not to break a rule, or, for an affinity, to meet it.

@@ -96,6 +96,17 @@ impl<'a> Template<'a> {
         }
     }
 
+    /// The offerings whose nodes run this daemon's DaemonSet, whatever the size of its pod there.
+    pub fn running(&self, daemon: usize, demand: &Demand) -> FixedBitSet {
+        let mut running = self.offerings.none();
+        for (other, runs_on) in demand.daemons.iter().zip(&self.daemons) {
+            if other.set.name == demand.daemons[daemon].set.name {
+                running.union_with(runs_on);
+            }
+        }
+        running
+    }
+
     /// The counters that the daemons on this offering's node add to, each as often as they do.
     pub fn daemon_counters(&self, offering: OfferingId, demand: &Demand) -> impl Iterator<Item = CounterId> {
         let running = demand.daemons.iter().zip(&self.daemons).filter(move |(_, runs_on)| runs_on.contains(offering));

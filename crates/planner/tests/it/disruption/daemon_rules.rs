@@ -116,3 +116,13 @@ fn a_replacement_runs_the_daemons_that_its_pods_need_and_none_that_they_avoid() 
     assert_eq!(replacement("c8 c16", web().joins(near("agent", HOSTNAME))), ["old -> c8"]);
     assert_eq!(replacement("c2", web().avoids(near("agent", HOSTNAME))), ["old -> c4"]);
 }
+
+#[test]
+fn a_daemon_set_with_pods_of_several_sizes_is_one_daemon_set() {
+    let sized = |operator, millicores| pod("agent", millicores).requires([rule(INSTANCE_TYPE, operator, "c2")]);
+    let both = || cluster([general()]).daemon(sized(In, 0)).daemon(sized(NotIn, 100));
+    let beside = full_plan(&both().pending(1, web().joins(near("agent", HOSTNAME))));
+    assert_eq!(beside.allowed(INSTANCE_TYPE, &["c2", "c4"]), ["c2", "c4"]);
+    let full = both().node(full_node("small", "a")).node(node("large", &general(), "c4", "a").runs(1, big("db")));
+    assert_eq!(full_plan(&full.pending(1, web().spreads(spread("web agent", HOSTNAME)))).types(), ["c2"]);
+}
