@@ -35,7 +35,7 @@ pub use error::ObjectError;
 pub use in_place::{EVICTING, Outfit, POOL_ANNOTATIONS, POOL_TAINTS, TaintEviction};
 pub use inventory::{Inventory, Source};
 pub use kind::{Kind, Object, Resource};
-pub use node::{HELD, NodeRecord, OUTGOING};
+pub use node::{CORDON, HELD, HELD_UNTIL, HOLD_TAINT, Hold, NodeRecord, OUTGOING, hold_taint};
 pub use observed::{Observations, Observed};
 pub use overlay::{Catalogs, OverlayProblem, PoolCatalogs};
 pub use pod::{NOMINATED, Owner, Phase, PodRecord};

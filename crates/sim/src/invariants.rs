@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_engine::{ProviderCall, Request, Target, Write};
-use tenon_inventory::{Kind, OUTGOING, object::HOLD_TAINT};
+use tenon_inventory::{HOLD_TAINT, Kind, OUTGOING};
 use tenon_model::keys;
 
 use crate::{

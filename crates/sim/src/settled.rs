@@ -3,10 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 use tenon_api::keys;
-use tenon_inventory::{
-    HELD, Kind, OUTGOING,
-    object::{HELD_UNTIL, HOLD_TAINT},
-};
+use tenon_inventory::{HELD, HELD_UNTIL, HOLD_TAINT, Kind, OUTGOING};
 
 use crate::{
     Rule, Violation,

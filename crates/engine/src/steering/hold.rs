@@ -6,10 +6,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tenon_api::{NodeClaim, NodeTaint};
-use tenon_inventory::{
-    HELD, NodeRecord, PodRecord,
-    object::{CORDON, HELD_UNTIL, HOLD_TAINT, Hold, hold_taint},
-};
+use tenon_inventory::{CORDON, HELD, HELD_UNTIL, HOLD_TAINT, Hold, NodeRecord, PodRecord, hold_taint};
 
 use super::{
     policy::{LONGEST_BOOT, LONGEST_HOLD, RECHECK, RENEWAL_LEAD},

@@ -1,10 +1,7 @@
 //! Which pods a held node would take but for its hold.
 
 use tenon_api::{Effective, NodeClaim, NodeTaint};
-use tenon_inventory::{
-    NodeRecord, PodRecord,
-    object::{CORDON, HOLD_TAINT, hold_taint},
-};
+use tenon_inventory::{CORDON, HOLD_TAINT, NodeRecord, PodRecord, hold_taint};
 use tenon_model::{DaemonSet, Effect, PodSpec, Taint, Text};
 
 use crate::step::Step;

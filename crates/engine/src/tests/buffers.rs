@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use tenon_inventory::{Kind, object::HELD_UNTIL};
+use tenon_inventory::{HELD_UNTIL, Kind};
 
 use super::world::World;
 

@@ -1,8 +1,5 @@
 use serde_json::{Value, json};
-use tenon_inventory::{
-    HELD, Kind, NOMINATED,
-    object::{HELD_UNTIL, HOLD_TAINT},
-};
+use tenon_inventory::{HELD, HELD_UNTIL, HOLD_TAINT, Kind, NOMINATED};
 
 use super::world::World;
 use crate::{Reply, Request, Write};

@@ -135,5 +135,3 @@ wire! {
         tolerations: Vec<Toleration>,
     }
 }
-
-pub use crate::node::{CORDON, HELD_UNTIL, HOLD_TAINT, Hold, hold_taint};

@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 use tenon_api::{Effective, NodeClaim, NodeTaint, keys};
-use tenon_inventory::{
-    NodeRecord, OUTGOING, POOL_TAINTS,
-    object::{CORDON, HOLD_TAINT, Hold},
-};
+use tenon_inventory::{CORDON, HOLD_TAINT, Hold, NodeRecord, OUTGOING, POOL_TAINTS};
 use tenon_model::{Node, Taint, propagation::Tracked};
 use tenon_propagate::keys::{REGISTRATION_TAINT, SOURCES, TRACKED, UPSTREAM_TRACKED};
 

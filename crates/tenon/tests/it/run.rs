@@ -17,10 +17,7 @@ use std::{collections::BTreeSet, time::Duration};
 use anyhow::{Context, Result};
 use kube::api::{DeleteParams, Patch, PatchParams};
 use serde_json::{Value, json};
-use tenon_inventory::{
-    HELD, NOMINATED,
-    object::{HELD_UNTIL, HOLD_TAINT},
-};
+use tenon_inventory::{HELD, HELD_UNTIL, HOLD_TAINT, NOMINATED};
 use tenon_lab::{Lab, Options, Process, UNHEALTHY_LABEL, free_port};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
