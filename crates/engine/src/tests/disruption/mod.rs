@@ -5,6 +5,7 @@ mod back_offs;
 mod deletions;
 mod evictions;
 mod last_ready;
+mod release;
 mod reviews;
 mod rollbacks;
 mod successors;
