@@ -38,7 +38,7 @@ pub use kind::{Kind, Object, Resource};
 pub use node::{CORDON, HELD, HELD_UNTIL, HOLD_TAINT, Hold, NodeRecord, OUTGOING, hold_taint};
 pub use observed::{Observations, Observed};
 pub use overlay::{Catalogs, OverlayProblem, PoolCatalogs};
-pub use pod::{NOMINATED, Owner, Phase, PodRecord};
+pub use pod::{NOMINATED, Owner, Phase, PodRecord, Workload};
 pub use refusal::{Refusal, Refusals};
 pub use replicas::Replicas;
 pub use review::{

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_inventory::{Owner, PodRecord, object::Interim as Workload};
+use tenon_inventory::{Owner, PodRecord, Workload};
 use tenon_model::{Cause, ObjectName, Step as Action, Text};
 
 use super::{

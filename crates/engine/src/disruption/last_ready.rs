@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_inventory::{PodRecord, object::Interim as Workload};
+use tenon_inventory::{PodRecord, Workload};
 use tenon_model::Text;
 
 use crate::step::Step;

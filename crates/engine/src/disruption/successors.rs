@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_inventory::{Inventory, PodRecord, object::Interim as Workload};
+use tenon_inventory::{Inventory, PodRecord, Workload};
 use tenon_model::{ObjectName, Review, Text};
 
 use super::review::block_until;

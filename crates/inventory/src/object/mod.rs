@@ -8,7 +8,6 @@ mod pod;
 mod storage;
 mod wire;
 
-pub use crate::pod::Workload as Interim;
 pub use cluster::*;
 pub use metadata::*;
 pub use pod::*;
