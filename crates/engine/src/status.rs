@@ -1,7 +1,7 @@
 //! What the kinds that have conditions share, as metrics and events see it.
 
 use jiff::Timestamp;
-use kube::api::ObjectMeta;
+use kube::core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 use tenon_api::{ConditionStatus, Conditions, keys};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use kube::{Resource, ResourceExt, api::ObjectMeta};
+use kube::{Resource, ResourceExt, core::ObjectMeta};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
