@@ -74,8 +74,8 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// A seed that fails is run again for its trace.
-    pub fn run(&mut self, seed: u64, options: &Options) -> Result<(), Failure> {
+    /// Returns the trace, if the options ask for one. A seed that fails is run again for its trace.
+    pub fn run(&mut self, seed: u64, options: &Options) -> Result<Vec<String>, Failure> {
         let report = simulate(seed, options.clone());
         if let Some(violation) = report.violation {
             let trace = simulate(seed, Options { trace: true, ..options.clone() }).trace;
@@ -84,7 +84,7 @@ impl Totals {
         self.passed += 1;
         report.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
         report.removals.into_iter().for_each(|(cause, count)| *self.removals.entry(cause).or_default() += count);
-        Ok(())
+        Ok(report.trace)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs many seeds. Prints the first failure's trace, and one line for each failure.
 //!
-//! Each argument names a fault that every seed gets.
+//! Each argument names a fault that every seed gets. `--trace` prints every trace, to compare two builds.
 
 use std::process::ExitCode;
 
@@ -9,6 +9,10 @@ use tenon_sim::{Fault, Options, Totals};
 fn main() -> ExitCode {
     let (mut options, known) = (Options::default(), Fault::RATES.map(|(fault, _)| fault));
     for name in std::env::args().skip(1) {
+        if name == "--trace" {
+            options.trace = true;
+            continue;
+        }
         let Some(fault) = known.iter().find(|fault| format!("{fault:?}") == name) else {
             eprintln!("{name} is not a fault; choose from {known:?}");
             return ExitCode::from(2);
@@ -17,12 +21,16 @@ fn main() -> ExitCode {
     }
     let (mut totals, mut failed) = (Totals::default(), 0);
     for seed in tenon_checker::seeds(10_000) {
-        if let Err(failure) = totals.run(seed, &options) {
-            if failed == 0 {
-                println!("{}", failure.trace.join("\n"));
+        match totals.run(seed, &options) {
+            Ok(trace) if options.trace => println!("seed {seed}\n{}", trace.join("\n")),
+            Ok(_) => {}
+            Err(failure) => {
+                if failed == 0 || options.trace {
+                    println!("seed {seed}\n{}", failure.trace.join("\n"));
+                }
+                eprintln!("{failure}");
+                failed += 1;
             }
-            eprintln!("{failure}");
-            failed += 1;
         }
         if seed % 500 == 499 {
             eprintln!("{} passed so far", totals.passed);

@@ -127,7 +127,10 @@ impl World {
                     self.note(|| format!("#{id} logs {about}: {message}"))
                 }
                 Output::Fact(Fact::MoveStarted(_)) => self.check_move_start(id)?,
-                Output::Fact(_) | Output::Event(_) => {}
+                Output::Event(tenon_engine::Event { about, reason, message, .. }) => {
+                    self.note(|| format!("#{id} records {reason} on {about}: {message}"))
+                }
+                Output::Fact(_) => {}
             }
         }
         Ok(true)

@@ -44,13 +44,24 @@ impl World {
             let is_mark = |taint: &Value| taint["key"] == keys::DISRUPTED_TAINT || taint["key"] == OUTGOING;
             expect(!node.taints().iter().any(is_mark), node, "is still tainted")?;
         }
-        for machine in self.cloud.machines.iter().filter(|machine| machine.exists_at(self.now)) {
-            let is_owned = machine.origin == Origin::Foreign || self.claim_of(machine).is_some();
-            require(is_owned, Rule::Settles, || format!("the instance {} has leaked", machine.name))?;
-        }
+        self.check_leaks()?;
         self.server.all(Kind::NodePool).try_for_each(|pool| self.check_converged(pool))?;
         let Some((time, target)) = &self.last_write else { return Ok(()) };
         require(*time + QUIET <= self.now, Rule::Settles, || format!("the engine still writes to {target}"))
+    }
+
+    /// Only the scenario's own orphans may stay, and only if they are so many that collection must stop and alert.
+    fn check_leaks(&self) -> Result<(), Violation> {
+        let existing = self.cloud.machines.iter().filter(|machine| machine.exists_at(self.now));
+        let tagged: Vec<_> = existing.filter(|machine| machine.origin != Origin::Foreign).collect();
+        let orphans = tagged.iter().filter(|machine| machine.origin == Origin::Orphan).count();
+        let must_stop = orphans > 3 && orphans * 5 > tagged.len();
+        for machine in tagged {
+            let may_stay = self.claim_of(machine).is_some() || (must_stop && machine.origin == Origin::Orphan);
+            require(may_stay, Rule::Settles, || format!("the instance {} has leaked", machine.name))?;
+        }
+        let alerts = self.processes.values().any(|process| process.engine.view().gauges().is_collection_blocked);
+        require(alerts == must_stop, Rule::Settles, || format!("with {orphans} orphans, the alert is {alerts}"))
     }
 
     fn check_converged(&self, pool: &Record) -> Result<(), Violation> {
