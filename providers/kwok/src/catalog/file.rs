@@ -71,6 +71,9 @@ impl Reader {
     fn entry(&mut self, json: &str) -> Result<InstanceType, String> {
         let entry = serde_json::from_str(json).map_err(|error| error.to_string())?;
         let name: Text = required(&entry, "name")?;
+        if name.is_empty() {
+            return Err("name is empty; give the instance type a name".to_owned());
+        }
         if !self.names.insert(name.clone()) {
             return Err(format!("instance type {name} is listed twice; merge the two or rename one"));
         }
@@ -243,5 +246,6 @@ mod tests {
             assert!(error.starts_with(&format!("line 2: instance type m5.large: {problem}")), "{error}");
         }
         assert!(parse(&format!("[{TYPE}, {TYPE}]")).unwrap_err().contains("m5.large is listed twice"));
+        assert!(parse(&format!("[{}]", TYPE.replace("m5.large", ""))).unwrap_err().contains("name is empty"));
     }
 }
