@@ -134,8 +134,11 @@ const GENERAL: &[Series] = &[
     ("F", "ams", 6, 8.0, 0.0895, TO_64),
 ];
 
-/// The NC family, size by size: vCPUs, feature letters, GPU, version, GiB, GPUs, data disks and price.
-const GPU: &[(i64, &str, &str, u8, i64, i64, u32, f64)] = &[
+/// vCPUs, feature letters, GPU, version, GiB, GPUs, data disks and price.
+type GpuSize = (i64, &'static str, &'static str, u8, i64, i64, u32, f64);
+
+/// The NC family.
+const GPU: &[GpuSize] = &[
     (4, "as", "T4", 3, 28, 1, 8, 0.526),
     (8, "as", "T4", 3, 56, 1, 16, 0.752),
     (16, "as", "T4", 3, 110, 1, 32, 1.204),
