@@ -6,7 +6,7 @@ use http::{Method, Request, header::CONTENT_TYPE};
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
-use tenon_engine::{Event, Reply, Target, Write};
+use tenon_engine::{Event, ObjectRef, Reply, Write};
 use tenon_inventory::{Kind, Resource};
 use tenon_model::ObjectName;
 use tokio::time::timeout;
@@ -39,7 +39,7 @@ impl Api {
         kind.resource().unwrap_or(self.node_class)
     }
 
-    pub async fn write(&self, target: &Target, write: Write) -> Reply {
+    pub async fn write(&self, target: &ObjectRef, write: Write) -> Reply {
         let returns_object = !matches!(write, Write::Delete { .. } | Write::Evict { .. });
         let request = request(&self.resource(target.kind), &target.name, write);
         match send(&self.client, request).await {

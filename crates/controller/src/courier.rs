@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_engine::{Request, Target};
+use tenon_engine::{ObjectRef, Request};
 
 use crate::{Input, api::Api, cloud::Cloud, limiter::Limiter, read};
 
@@ -14,7 +14,7 @@ pub struct Courier {
 }
 
 impl Courier {
-    pub async fn deliver(self, target: Target, request: Request) -> Input {
+    pub async fn deliver(self, target: ObjectRef, request: Request) -> Input {
         let reply = match request {
             Request::Api(write) => self.limiter.in_turn(self.api.write(&target, write)).await,
             Request::Read(read) => self.limiter.in_turn(read::answer(&self.api.client, read)).await,
@@ -89,7 +89,7 @@ mod tests {
     }
 
     fn ask(courier: &Courier, request: Request) -> impl Future<Output = Input> + use<> {
-        courier.clone().deliver(Target { kind: Kind::NodeClaim, name: ObjectName::new("", "claim") }, request)
+        courier.clone().deliver(ObjectRef { kind: Kind::NodeClaim, name: ObjectName::new("", "claim") }, request)
     }
 
     #[tokio::test]

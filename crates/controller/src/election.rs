@@ -9,7 +9,7 @@ use http::Method;
 use jiff::Timestamp;
 use kube::{Client, api::ListParams, core::Request};
 use serde_json::Value;
-use tenon_engine::{Elector, Lease, Rival, Standing};
+use tenon_engine::{Elector, Leadership, Lease, Rival};
 use tenon_inventory::Resource;
 use tenon_model::ObjectName;
 use tokio::{
@@ -103,14 +103,14 @@ impl Candidate {
         Self { leases, elector, identity, origin: Instant::now(), next_round: Instant::now(), listing: JoinSet::new() }
     }
 
-    fn standing(&self) -> Standing {
-        self.elector.standing(self.origin.elapsed())
+    fn leadership(&self) -> Leadership {
+        self.elector.leadership(self.origin.elapsed())
     }
 
     /// Returns once the Lease is won. Call [`Self::hold`] next.
     pub async fn win(&mut self) {
         let mut reported = None;
-        while let Standing::Waiting(rival) = self.standing() {
+        while let Leadership::Waiting(rival) = self.leadership() {
             if rival != reported {
                 if let Some(rival) = &rival {
                     self.report_waiting(rival);
@@ -138,13 +138,13 @@ impl Candidate {
 
     /// Renews the Lease, and moves the fence with it, until the lead is lost.
     pub async fn hold(&mut self, fence: &Fence) -> Error {
-        while let Standing::Leading { until } = self.standing() {
+        while let Leadership::Leading { until } = self.leadership() {
             fence.close_at(self.origin + until);
             let _late = timeout_at(self.origin + until, self.round()).await;
         }
         fence.close_at(self.origin);
-        let cause = match self.standing() {
-            Standing::Lost(Some(rival)) => rival.to_string(),
+        let cause = match self.leadership() {
+            Leadership::Lost(Some(rival)) => rival.to_string(),
             _ => "it was not renewed in time, or someone cleared it".to_owned(),
         };
         tracing::error!(lease = %self.leases.own, "lost the lead: {cause}");
@@ -164,7 +164,7 @@ impl Candidate {
         if self.elector.must_list() {
             let leases = self.leases.list().await?;
             self.observe_others(&leases);
-        } else if matches!(self.standing(), Standing::Leading { .. }) {
+        } else if matches!(self.leadership(), Leadership::Leading { .. }) {
             self.list_in_background();
         }
         let own = self.leases.get().await?;

@@ -37,8 +37,8 @@ pub use metrics::{COMMIT, Options as MetricsOptions};
 pub use read_only::{Observer, read_only};
 pub use release::{list_claims, live_leader, release};
 pub use shadow::shadow;
-use tenon_engine::{Observation, Reply, Target};
-use tenon_model::{Course, Disruption, Plan};
+use tenon_engine::{ObjectRef, Observation, Reply};
+use tenon_model::{Disruption, EvictionPlan, Plan};
 use tokio::sync::oneshot;
 pub use wire::describe;
 
@@ -87,13 +87,13 @@ pub enum Error {
 /// Everything that reaches the task that owns the engine.
 enum Input {
     Observed(Observation),
-    Replied(Target, Reply),
+    Replied(ObjectRef, Reply),
     /// A request was still waiting for its turn when the controller began to stop.
-    Withdrawn(Target),
+    Withdrawn(ObjectRef),
     /// `None` if the planner panicked.
     Planned(Option<Plan>),
     Reviewed(Option<Disruption>),
-    Conducted(Option<Vec<Course>>),
+    Conducted(Option<Vec<EvictionPlan>>),
     Scrape(oneshot::Sender<String>),
     ScrapeObjects(metrics::Cursor, oneshot::Sender<(String, Option<metrics::Cursor>)>),
 }

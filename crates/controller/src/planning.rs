@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use tenon_model::{Course, Plan, Review, Snapshot};
+use tenon_model::{DisruptionInput, EvictionPlan, Plan, Snapshot};
 use tokio::task::spawn_blocking;
 use tracing::{debug, error};
 
@@ -21,7 +21,7 @@ pub async fn plan(snapshot: Box<Snapshot>, metrics: Arc<Metrics>) -> Input {
     Input::Planned(plan)
 }
 
-pub async fn review(snapshot: Box<Snapshot>, review: Box<Review>, metrics: Arc<Metrics>) -> Input {
+pub async fn review(snapshot: Box<Snapshot>, review: Box<DisruptionInput>, metrics: Arc<Metrics>) -> Input {
     let started = Instant::now();
     let reviewing = apart(move |started| {
         let plan = if snapshot.pending.is_empty() { Plan::default() } else { tenon_planner::plan(&snapshot) };
@@ -36,10 +36,10 @@ pub async fn review(snapshot: Box<Snapshot>, review: Box<Review>, metrics: Arc<M
     Input::Reviewed(answer)
 }
 
-pub async fn conduct(snapshot: Box<Snapshot>, courses: Vec<Course>) -> Input {
+pub async fn conduct(snapshot: Box<Snapshot>, courses: Vec<EvictionPlan>) -> Input {
     let conducting = apart(move |started| {
-        let answer = tenon_planner::conduct(*snapshot, &courses);
-        let nodes = |courses: &[Course]| courses.iter().map(|course| course.nodes.len()).sum::<usize>();
+        let answer = tenon_planner::order_evictions(*snapshot, &courses);
+        let nodes = |courses: &[EvictionPlan]| courses.iter().map(|course| course.nodes.len()).sum::<usize>();
         let steps: usize = answer.iter().map(|course| course.steps.len()).sum();
         let left_out = nodes(&courses).saturating_sub(nodes(&answer));
         debug!(moves = answer.len(), steps, left_out, took = ?started.elapsed(), "ordered the evictions");

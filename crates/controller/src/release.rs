@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use kube::{Client, core::Request};
-use tenon_engine::{Lease, Rival, Target};
+use tenon_engine::{Lease, ObjectRef, Rival};
 use tenon_inventory::{Inventory, Kind, Object, Resource};
 use tokio::time::{sleep, timeout};
 
@@ -55,14 +55,14 @@ pub async fn list_claims(client: &Client) -> Result<Inventory, Failure> {
 pub async fn release(
     client: &Client,
     kind: Kind,
-    mut report: impl FnMut(Result<Target, String>),
+    mut report: impl FnMut(Result<ObjectRef, String>),
 ) -> Result<(), Failure> {
     let Some(resource) = kind.resource() else { return Ok(()) };
     let mut pages = Pages::new(client.clone(), kind, resource);
     while let Some((_, objects)) = pages.next_page().await? {
         let releases = objects.into_iter().map(async |object| {
             let object = object.map_err(|error| error.to_string())?;
-            let target = Target { kind, name: object.name() };
+            let target = ObjectRef { kind, name: object.name() };
             match release_one(client, &resource, &target, object).await {
                 Ok(released) => Ok(released.then_some(target)),
                 Err(failure) => Err(format!("{target}: {failure}")),
@@ -80,7 +80,7 @@ pub async fn release(
 async fn release_one(
     client: &Client,
     resource: &Resource,
-    target: &Target,
+    target: &ObjectRef,
     mut object: Object,
 ) -> Result<bool, Failure> {
     for _ in 0..ATTEMPTS {

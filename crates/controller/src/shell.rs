@@ -184,7 +184,9 @@ impl Shell {
         match output {
             Output::Request(target, request) => self.answer(self.courier.clone().deliver(target, request)),
             Output::Plan(snapshot) => self.answer(planning::plan(snapshot, self.metrics.clone())),
-            Output::Review(snapshot, review) => self.answer(planning::review(snapshot, review, self.metrics.clone())),
+            Output::DisruptionInput(snapshot, review) => {
+                self.answer(planning::review(snapshot, review, self.metrics.clone()))
+            }
             Output::Conduct(snapshot, courses) => self.answer(planning::conduct(snapshot, courses)),
             Output::Event(event) => self.events.record(event, now),
             Output::Fact(fact) => {

@@ -7,7 +7,7 @@ use serde::{
     de::{DeserializeSeed, Error, MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
-use tenon_engine::{Observation, Target, Version, version_of};
+use tenon_engine::{ObjectRef, Observation, Version, version_of};
 use tenon_inventory::{Kind, Object, ObjectError};
 use tenon_model::{ObjectName, Text};
 
@@ -70,7 +70,7 @@ pub fn read_change(kind: Kind, line: &str) -> serde_json::Result<(Change, Versio
         },
         Verb::Deleted => {
             let name = ObjectName::new(metadata.namespace, metadata.name);
-            Change::Observed(Observation::Deleted(Target { kind, name }, version))
+            Change::Observed(Observation::Deleted(ObjectRef { kind, name }, version))
         }
         Verb::Bookmark => Change::Bookmark,
         Verb::Error => Change::Error(message),

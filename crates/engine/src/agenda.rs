@@ -31,7 +31,7 @@ pub enum Job {
     Nomination(ObjectName),
     Steering,
     Provision,
-    Review,
+    DisruptionInput,
 }
 
 #[derive(Default)]

@@ -12,7 +12,7 @@ use tenon_inventory::{Inventory, Kind, Units, Unresolved, buffer_of};
 use tenon_model::{Labels, NodeStage, ObjectName, PodSpec, Role, Snapshot, Text};
 
 use crate::{
-    Target,
+    ObjectRef,
     agenda::{Agenda, Job},
     step::{Step, has_reached, name_of},
 };
@@ -79,7 +79,7 @@ impl Buffers {
     }
 
     /// `inventory` holds the object's new state. `workplace` is the node on which it, a pod, began or ceased to run.
-    pub fn notice(&mut self, inventory: &Inventory, agenda: &mut Agenda, target: &Target, workplace: Option<&Text>) {
+    pub fn notice(&mut self, inventory: &Inventory, agenda: &mut Agenda, target: &ObjectRef, workplace: Option<&Text>) {
         let name = &target.name.name;
         let holds_units = |node: &Text| {
             let claim = inventory.node(node).and_then(|node| inventory.claim_with_provider_id(&node.spec.provider_id));
@@ -185,6 +185,10 @@ fn write_status(
         for field in ["replicas", "podTemplateRef", "podTemplateGeneration"] {
             status[field] = status[field].take();
         }
-        step.patch_status(Target { kind: Kind::CapacityBuffer, name: name.clone() }, json!({"status": status}), None);
+        step.patch_status(
+            ObjectRef { kind: Kind::CapacityBuffer, name: name.clone() },
+            json!({"status": status}),
+            None,
+        );
     }
 }

@@ -6,7 +6,7 @@ use tenon_inventory::{Inventory, Kind, NodeRecord, PodRecord};
 use tenon_model::{ObjectName, Text};
 
 use crate::{
-    Target,
+    ObjectRef,
     agenda::Job,
     node_class,
     pool::STATUS_DELAY,
@@ -34,7 +34,7 @@ pub enum Before {
 }
 
 impl Before {
-    pub fn of(inventory: &Inventory, target: &Target) -> Self {
+    pub fn of(inventory: &Inventory, target: &ObjectRef) -> Self {
         let name = &target.name.name;
         let pod = |pod: &PodRecord| Self::Pod {
             uid: pod.uid.clone(),
@@ -64,7 +64,7 @@ impl Before {
     }
 
     /// The node on which a workload's pod has just begun or ceased to be active.
-    pub fn node_with_pod_event(&self, inventory: &Inventory, target: &Target) -> Option<Text> {
+    pub fn node_with_pod_event(&self, inventory: &Inventory, target: &ObjectRef) -> Option<Text> {
         let workplace = |state: &Self| match state {
             Self::Pod { node, works: true, .. } => node.clone(),
             _ => None,
@@ -74,7 +74,7 @@ impl Before {
     }
 
     /// `inventory` holds the object's new state.
-    pub fn wake_jobs(self, inventory: &Inventory, memory: &mut Memory, target: &Target, now: Timestamp) {
+    pub fn wake_jobs(self, inventory: &Inventory, memory: &mut Memory, target: &ObjectRef, now: Timestamp) {
         let (name, after) = (&target.name.name, Self::of(inventory, target));
         match target.kind {
             Kind::Pod => pod_changed(&self, &after, inventory, memory, &target.name, now),

@@ -16,7 +16,7 @@ use tenon_provider::{Claim, Error, Instance};
 
 use self::drain::Drain;
 use crate::{
-    ClaimIdentity, Fact, ProviderCall, Read, Reply, Request, Target,
+    ClaimIdentity, Fact, ObjectRef, ProviderCall, Read, Reply, Request,
     agenda::Job,
     definition::{self, Ticket},
     inquiry, lifecycle,
@@ -233,7 +233,7 @@ pub fn drain_deleted_node(step: &mut Step, node: &NodeRecord) -> bool {
     false
 }
 
-pub fn record(memory: &mut Memory, target: &Target, reply: Reply) -> Result<(), String> {
+pub fn record(memory: &mut Memory, target: &ObjectRef, reply: Reply) -> Result<(), String> {
     if let Some(instance) = drain::instance_of(target) {
         return record_pods(memory, instance, reply);
     }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Read, Reply, Request, Target,
+    ObjectRef, Read, Reply, Request,
     agenda::Job,
     inquiry,
     step::{Memory, Step},
@@ -35,7 +35,7 @@ impl Definition {
     }
 }
 
-pub fn target() -> Target {
+pub fn target() -> ObjectRef {
     inquiry::target("definition", "nodeclaims.karpenter.sh")
 }
 

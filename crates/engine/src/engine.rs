@@ -7,11 +7,11 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use tenon_api::NodeClaim;
 use tenon_inventory::{Kind, NodeRecord, Object, PodRecord};
-use tenon_model::{Catalog, Course, Disruption, Plan};
+use tenon_model::{Catalog, Disruption, EvictionPlan, Plan};
 use tenon_provider::Error;
 
 use crate::{
-    Config, Fact, Observation, Output, Reply, Target, View,
+    Config, Fact, ObjectRef, Observation, Output, Reply, View,
     agenda::Job,
     buffer,
     changes::Before,
@@ -86,12 +86,12 @@ impl Engine {
             Observation::ListStarted(kind, version) => {
                 self.mirror.begin_list(kind, version);
                 for name in self.memory.requested.keys().filter(|_| kind == Kind::NodeClaim) {
-                    self.mirror.inventory.keep(kind, &Target::cluster_wide(kind, name).name);
+                    self.mirror.inventory.keep(kind, &ObjectRef::cluster_wide(kind, name).name);
                 }
             }
             Observation::ListFinished(kind) => {
                 for name in self.mirror.end_list(kind) {
-                    self.change(&Target { kind, name }, None, now);
+                    self.change(&ObjectRef { kind, name }, None, now);
                 }
                 self.wake_jobs_that_need_sync();
             }
@@ -101,7 +101,7 @@ impl Engine {
                 self.wake_jobs_that_need_sync();
             }
             Observation::Applied(object) => {
-                let target = Target { kind: object.kind(), name: object.name() };
+                let target = ObjectRef { kind: object.kind(), name: object.name() };
                 if self.mirror.admits_event(&target, version_of(&object), false) {
                     self.change(&target, Some(object), now);
                 }
@@ -118,7 +118,7 @@ impl Engine {
         self.memory.agenda.wake(Job::Provision);
         self.memory.agenda.wake(Job::Collection);
         self.memory.agenda.wake(Job::Moves);
-        self.memory.agenda.wake(Job::Review);
+        self.memory.agenda.wake(Job::DisruptionInput);
         self.memory.agenda.wake(Job::Rollout);
         self.memory.agenda.wake(Job::StaticPools);
         self.memory.agenda.wake(Job::Buffers);
@@ -126,7 +126,7 @@ impl Engine {
     }
 
     /// Replaces or removes an object, and wakes the jobs that depend on it.
-    fn change(&mut self, target: &Target, object: Option<Object>, now: Timestamp) {
+    fn change(&mut self, target: &ObjectRef, object: Option<Object>, now: Timestamp) {
         let status = |engine: &Self| engine.started.then(|| engine.view().status(target))?;
         let old_status = status(self);
         let inventory = &mut self.mirror.inventory;
@@ -161,12 +161,12 @@ impl Engine {
         before.wake_jobs(&self.mirror.inventory, &mut self.memory, target, now);
     }
 
-    fn report_problem(&mut self, about: &Target, message: impl ToString) {
+    fn report_problem(&mut self, about: &ObjectRef, message: impl ToString) {
         self.memory.outbox.report(Fact::Problem { about: about.clone(), message: message.to_string() });
     }
 
     /// Answers an [`Output::Request`].
-    pub fn reply(&mut self, target: &Target, reply: Reply, now: Timestamp) {
+    pub fn reply(&mut self, target: &ObjectRef, reply: Reply, now: Timestamp) {
         let Some(sent) = self.memory.outbox.in_flight_for(target) else { return };
         if let Reply::Catalog(answer) = reply {
             return self.catalog_came(target, answer, now);
@@ -207,8 +207,8 @@ impl Engine {
         self.settle(target, outcome, now);
     }
 
-    fn catalog_came(&mut self, question: &Target, answer: Result<Arc<Catalog>, Error>, now: Timestamp) {
-        let class = Target::cluster_wide(Kind::NodeClass, &question.name.name);
+    fn catalog_came(&mut self, question: &ObjectRef, answer: Result<Arc<Catalog>, Error>, now: Timestamp) {
+        let class = ObjectRef::cluster_wide(Kind::NodeClass, &question.name.name);
         self.memory.outbox.settle(question, if answer.is_ok() { Outcome::Progress } else { Outcome::Failed }, now);
         if let Err(error) = node_class::record(&mut self.memory, &class.name.name, answer, now) {
             self.report_problem(&class, format_args!("cannot list its instance types: {error}"));
@@ -217,17 +217,17 @@ impl Engine {
     }
 
     /// Answers an [`Output::Request`] that was dropped before it was sent.
-    pub fn withdraw(&mut self, target: &Target, now: Timestamp) {
+    pub fn withdraw(&mut self, target: &ObjectRef, now: Timestamp) {
         self.settle(target, Outcome::Progress, now);
     }
 
-    fn settle(&mut self, target: &Target, outcome: Outcome, now: Timestamp) {
+    fn settle(&mut self, target: &ObjectRef, outcome: Outcome, now: Timestamp) {
         self.memory.outbox.settle(target, outcome, now);
         Before::of(&self.mirror.inventory, target).wake_jobs(&self.mirror.inventory, &mut self.memory, target, now);
     }
 
     /// Until the object is seen to have changed, its job would only repeat the write.
-    fn written(&mut self, target: &Target, sent: Sent) -> Outcome {
+    fn written(&mut self, target: &ObjectRef, sent: Sent) -> Outcome {
         if let Some(fact) = sent.fact {
             self.memory.outbox.report(fact);
         }
@@ -236,7 +236,7 @@ impl Engine {
 
     fn refused(
         &mut self,
-        target: &Target,
+        target: &ObjectRef,
         sent: &Sent,
         status: Option<u16>,
         message: String,
@@ -286,14 +286,17 @@ impl Engine {
         self.add_requested(claims);
     }
 
-    /// Answers an [`Output::Review`]. `None` means that the planner failed.
+    /// Answers an [`Output::DisruptionInput`]. `None` means that the planner failed.
     pub fn reviewed(&mut self, answer: Option<Disruption>, now: Timestamp) {
         let (answer, config, inventory) = (answer.filter(|_| self.is_synced()), &self.config, &self.mirror.inventory);
-        disruption::admit(&mut Step { job: Job::Review, now, config, inventory, memory: &mut self.memory }, answer);
+        disruption::admit(
+            &mut Step { job: Job::DisruptionInput, now, config, inventory, memory: &mut self.memory },
+            answer,
+        );
     }
 
     /// Answers an [`Output::Conduct`]. `None` means that the planner failed.
-    pub fn conducted(&mut self, courses: Option<Vec<Course>>, now: Timestamp) {
+    pub fn conducted(&mut self, courses: Option<Vec<EvictionPlan>>, now: Timestamp) {
         let (config, inventory) = (&self.config, &self.mirror.inventory);
         disruption::follow(&mut Step { job: Job::Moves, now, config, inventory, memory: &mut self.memory }, courses);
     }
@@ -302,7 +305,7 @@ impl Engine {
     pub fn appraise(&mut self, may_start: bool, now: Timestamp) -> disruption::Appraisal {
         let may_start = may_start && self.started && self.is_synced() && !self.memory.stopping;
         let (config, inventory) = (&self.config, &self.mirror.inventory);
-        let step = &mut Step { job: Job::Review, now, config, inventory, memory: &mut self.memory };
+        let step = &mut Step { job: Job::DisruptionInput, now, config, inventory, memory: &mut self.memory };
         disruption::appraise(step, may_start)
     }
 
@@ -352,7 +355,7 @@ impl Engine {
             _ if stopping => {}
             Job::Claim(name) => {
                 if !provision::create(step, name) {
-                    self.change(&Target::cluster_wide(Kind::NodeClaim, name), None, now);
+                    self.change(&ObjectRef::cluster_wide(Kind::NodeClaim, name), None, now);
                 }
             }
             Job::Resolution(name) => resolution::step(step, name),
@@ -377,9 +380,9 @@ impl Engine {
                 let claims = disruption::advance(step, &mut self.random);
                 self.add_requested(claims);
             }
-            Job::Review if synced => disruption::review(step),
+            Job::DisruptionInput if synced => disruption::review(step),
             Job::Rollout if synced => in_place::rollout::step(step),
-            Job::Moves | Job::Review | Job::Rollout => {}
+            Job::Moves | Job::DisruptionInput | Job::Rollout => {}
             Job::Definition => definition::step(step),
             Job::Provision | Job::Collection => {}
         }

@@ -7,7 +7,7 @@ use tenon_inventory::Kind;
 use tenon_model::ObjectName;
 
 use crate::{
-    Reply, Target, collection, definition,
+    ObjectRef, Reply, collection, definition,
     disruption::{deletion, surge::mailbox},
     interruption,
     lifecycle::{updates, verdicts},
@@ -15,25 +15,25 @@ use crate::{
     step::Memory,
 };
 
-pub fn target(topic: &str, name: &str) -> Target {
-    Target { kind: Kind::NodeClaim, name: ObjectName::new(topic, name) }
+pub fn target(topic: &str, name: &str) -> ObjectRef {
+    ObjectRef { kind: Kind::NodeClaim, name: ObjectName::new(topic, name) }
 }
 
-pub fn is_one(target: &Target) -> bool {
+pub fn is_one(target: &ObjectRef) -> bool {
     target.kind == Kind::NodeClaim && !target.name.namespace.is_empty()
 }
 
 /// What a failed request is reported about.
-pub fn subject(target: &Target) -> Target {
+pub fn subject(target: &ObjectRef) -> ObjectRef {
     if resolution::is_asking(target) {
-        Target::cluster_wide(Kind::NodeClass, &target.name.name)
+        ObjectRef::cluster_wide(Kind::NodeClass, &target.name.name)
     } else {
         target.clone()
     }
 }
 
 /// Returns the problem to report, if any.
-pub fn record(memory: &mut Memory, target: &Target, reply: Reply, now: Timestamp) -> Result<(), String> {
+pub fn record(memory: &mut Memory, target: &ObjectRef, reply: Reply, now: Timestamp) -> Result<(), String> {
     if *target == definition::target() {
         definition::record(memory, reply)
     } else if *target == roll_call::target() {

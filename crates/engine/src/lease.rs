@@ -79,7 +79,7 @@ impl fmt::Display for Rival {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Leadership {
     /// Behind this rival, if there is one.
     Waiting(Option<Rival>),
     /// Nothing may be sent from `until` on.
@@ -89,7 +89,7 @@ pub enum Standing {
 }
 
 /// Clocks differ between machines, so a Lease's age counts from when this process first saw its present record.
-struct Sighting {
+struct ObservedLease {
     lease: Lease,
     expires: Duration,
     /// The same holder had an earlier record, which proves that it is alive.
@@ -103,8 +103,8 @@ pub struct Elector {
     /// Anyone who may edit a namespace can write a Lease there, so only those in these namespaces count.
     rival_namespaces: Vec<String>,
     /// By namespace. A deleted Lease stays until it would have expired, since its holder may still be acting.
-    sightings: BTreeMap<String, Sighting>,
-    standing: Standing,
+    observed: BTreeMap<String, ObservedLease>,
+    leadership: Leadership,
     /// What this round's write is for, and when the round saw the Leases.
     attempt: Option<(Purpose, Duration)>,
 }
@@ -124,22 +124,22 @@ impl Elector {
             namespace: namespace.into(),
             identity: identity.into(),
             rival_namespaces: rival_namespaces.into(),
-            sightings: BTreeMap::new(),
-            standing: Standing::Waiting(None),
+            observed: BTreeMap::new(),
+            leadership: Leadership::Waiting(None),
             attempt: None,
         }
     }
 
-    pub fn standing(&self, now: Duration) -> Standing {
-        match self.standing {
-            Standing::Leading { until } if now >= until => Standing::Lost(None),
-            _ => self.standing.clone(),
+    pub fn leadership(&self, now: Duration) -> Leadership {
+        match self.leadership {
+            Leadership::Leading { until } if now >= until => Leadership::Lost(None),
+            _ => self.leadership.clone(),
         }
     }
 
     /// Whether this round must begin with a list. A standby behind a leader in its own namespace needs none.
     pub fn must_list(&self) -> bool {
-        matches!(&self.standing, Standing::Waiting(rival) if rival.as_ref().is_none_or(|it| it.namespace != self.namespace))
+        matches!(&self.leadership, Leadership::Waiting(rival) if rival.as_ref().is_none_or(|it| it.namespace != self.namespace))
     }
 
     /// How long a leader waits for its next list. It is soon if a holder has appeared that may be a rival.
@@ -149,14 +149,14 @@ impl Elector {
 
     /// Takes a list that has just arrived. Returns the holders that it newly proves alive, but that do not count.
     pub fn observe_others(&mut self, leases: &[Lease], now: Duration, time: Timestamp) -> Vec<Rival> {
-        self.sightings
+        self.observed
             .retain(|namespace, seen| now < seen.expires || leases.iter().any(|it| it.namespace() == namespace));
         let mut ignored = Vec::new();
         for lease in leases {
             if lease.namespace() == self.namespace {
                 continue;
             }
-            let was_alive = self.sightings.get(lease.namespace()).is_some_and(|seen| seen.is_renewal);
+            let was_alive = self.observed.get(lease.namespace()).is_some_and(|seen| seen.is_renewal);
             if self.note(lease, now, time).is_renewal && !was_alive && !self.counts(lease) {
                 ignored.extend(lease.rival());
             }
@@ -172,14 +172,16 @@ impl Elector {
         }
         let rival = self.rival(now);
         let holds = own.is_some_and(|lease| self.holds(lease));
-        self.standing = match self.standing(now) {
-            Standing::Waiting(_) => Standing::Waiting(rival.clone()),
-            Standing::Leading { until } if rival.is_none() && (holds || own.is_none()) => Standing::Leading { until },
-            Standing::Leading { .. } => Standing::Lost(rival.clone()),
+        self.leadership = match self.leadership(now) {
+            Leadership::Waiting(_) => Leadership::Waiting(rival.clone()),
+            Leadership::Leading { until } if rival.is_none() && (holds || own.is_none()) => {
+                Leadership::Leading { until }
+            }
+            Leadership::Leading { .. } => Leadership::Lost(rival.clone()),
             lost => lost,
         };
-        match (&self.standing, rival) {
-            (Standing::Lost(_), _) => None,
+        match (&self.leadership, rival) {
+            (Leadership::Lost(_), _) => None,
             (_, None) => {
                 self.attempt = Some((if holds { Purpose::Lead } else { Purpose::Acquire }, now));
                 Some(self.hold(own, time))
@@ -192,10 +194,10 @@ impl Elector {
 
     /// This round's write succeeded. Returns how long to wait before the next round.
     pub fn written(&mut self, now: Duration) -> Duration {
-        match (self.attempt.take(), self.standing(now)) {
-            (None, _) | (_, Standing::Lost(_)) => {}
+        match (self.attempt.take(), self.leadership(now)) {
+            (None, _) | (_, Leadership::Lost(_)) => {}
             (Some((Purpose::Acquire, _)), _) => return Duration::ZERO,
-            (Some((Purpose::Lead, sent)), _) => self.standing = Standing::Leading { until: sent + RENEW_DEADLINE },
+            (Some((Purpose::Lead, sent)), _) => self.leadership = Leadership::Leading { until: sent + RENEW_DEADLINE },
         }
         RETRY_PERIOD
     }
@@ -227,8 +229,8 @@ impl Elector {
         lease.namespace() == self.namespace || self.rival_namespaces.iter().any(|it| it == lease.namespace())
     }
 
-    fn note(&mut self, lease: &Lease, now: Duration, time: Timestamp) -> &Sighting {
-        let earlier = self.sightings.get(lease.namespace()).map(|seen| &seen.lease);
+    fn note(&mut self, lease: &Lease, now: Duration, time: Timestamp) -> &ObservedLease {
+        let earlier = self.observed.get(lease.namespace()).map(|seen| &seen.lease);
         if earlier.is_none_or(|earlier| earlier.spec() != lease.spec()) {
             let is_renewal = earlier.is_some_and(|earlier| earlier.holder() == lease.holder());
             let may_be_alive = is_renewal || !lease.is_stale(time);
@@ -238,22 +240,23 @@ impl Elector {
                 (true, false) | (false, true) => lease.duration().min(LEASE_DURATION),
                 (false, false) => Duration::ZERO,
             };
-            let sighting = Sighting { lease: lease.clone(), expires: now + lasts, is_renewal };
-            self.sightings.insert(lease.namespace().into(), sighting);
+            let observed = ObservedLease { lease: lease.clone(), expires: now + lasts, is_renewal };
+            self.observed.insert(lease.namespace().into(), observed);
         }
-        &self.sightings[lease.namespace()]
+        &self.observed[lease.namespace()]
     }
 
     /// In order of namespace.
-    fn other_holders(&self, now: Duration) -> impl Iterator<Item = &Sighting> {
-        let unexpired = self.sightings.values().filter(move |seen| now < seen.expires);
+    fn other_holders(&self, now: Duration) -> impl Iterator<Item = &ObservedLease> {
+        let unexpired = self.observed.values().filter(move |seen| now < seen.expires);
         unexpired.filter(|seen| seen.lease.holder().is_some() && self.counts(&seen.lease) && !self.holds(&seen.lease))
     }
 
     /// A candidate waits for a holder in another namespace that may be alive. A leader yields only to one that is.
     fn rival(&self, now: Duration) -> Option<Rival> {
-        let is_leading = matches!(self.standing, Standing::Leading { .. });
-        let is_rival = |seen: &&Sighting| !is_leading || seen.is_renewal || seen.lease.namespace() == self.namespace;
+        let is_leading = matches!(self.leadership, Leadership::Leading { .. });
+        let is_rival =
+            |seen: &&ObservedLease| !is_leading || seen.is_renewal || seen.lease.namespace() == self.namespace;
         self.other_holders(now).find(is_rival)?.lease.rival()
     }
 

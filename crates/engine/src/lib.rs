@@ -42,11 +42,11 @@ mod witness;
 pub use config::Config;
 pub use disruption::{Appraisal, Books, PoolCost, Summary as MoveSummary};
 pub use engine::Engine;
-pub use lease::{Elector, Lease, Rival, Standing};
+pub use lease::{Elector, Leadership, Lease, Rival};
 pub use lifecycle::for_provider_with_node as claim_for_provider;
 pub use message::{
-    ClaimIdentity, Event, Fact, Gauges, Observation, Output, PodIdentity, PoolGauges, ProviderCall, Read, Reply,
-    Request, Target, Version, Write,
+    ClaimIdentity, Event, Fact, Gauges, ObjectRef, Observation, Output, PodIdentity, PoolGauges, ProviderCall, Read,
+    Reply, Request, Version, Write,
 };
 pub use mirror::version_of;
 pub use node_class::for_provider as class_for_provider;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tenon_inventory::{Kind, Object};
-use tenon_model::{Catalog, Cause, Course, Labels, ObjectName, Resources, Review, Snapshot, Text};
+use tenon_model::{
+    Catalog, DisruptionInput, DisruptionReason, EvictionPlan, Labels, ObjectName, Resources, Snapshot, Text,
+};
 use tenon_provider::{Claim, Instance, Interruption, NodeClass, Resolution};
 
 use crate::{MoveSummary, Status, Transition, inquiry};
@@ -15,12 +17,12 @@ pub type Version = u64;
 
 /// One API object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Target {
+pub struct ObjectRef {
     pub kind: Kind,
     pub name: ObjectName,
 }
 
-impl Target {
+impl ObjectRef {
     pub(crate) fn cluster_wide(kind: Kind, name: &str) -> Self {
         Self { kind, name: ObjectName::new("", name) }
     }
@@ -30,7 +32,7 @@ impl Target {
     }
 }
 
-impl std::fmt::Display for Target {
+impl std::fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.name.namespace.is_empty() {
             true => write!(f, "{} {}", self.kind.as_str(), self.name.name),
@@ -51,19 +53,19 @@ pub enum Observation {
     /// The changes that were missed have all been reported.
     WatchResumed(Kind),
     Applied(Object),
-    Deleted(Target, Version),
+    Deleted(ObjectRef, Version),
 }
 
 #[derive(Debug)]
 pub enum Output {
     /// Answer with [`Engine::reply`](crate::Engine::reply). No second request names the target until then.
-    Request(Target, Request),
+    Request(ObjectRef, Request),
     /// Answer with [`Engine::execute`](crate::Engine::execute).
     Plan(Box<Snapshot>),
     /// Plan the snapshot if any pod is pending, then answer with [`Engine::reviewed`](crate::Engine::reviewed).
-    Review(Box<Snapshot>, Box<Review>),
+    DisruptionInput(Box<Snapshot>, Box<DisruptionInput>),
     /// Answer with [`Engine::conducted`](crate::Engine::conducted).
-    Conduct(Box<Snapshot>, Vec<Course>),
+    Conduct(Box<Snapshot>, Vec<EvictionPlan>),
     Event(Event),
     Fact(Fact),
 }
@@ -188,7 +190,7 @@ pub enum Reply {
 /// A Kubernetes Event. Losing one does no harm.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
-    pub about: Target,
+    pub about: ObjectRef,
     pub uid: Text,
     pub warning: bool,
     pub reason: Text,
@@ -236,7 +238,7 @@ pub enum Fact {
     /// None of the moves that had waited to be validated still held.
     ProposalDropped,
     MoveDropped {
-        cause: Cause,
+        cause: DisruptionReason,
         nodes: usize,
     },
     /// An evicted pod's successor is not where the planner expected it. `landed` is `None` if it is unschedulable.
@@ -247,7 +249,7 @@ pub enum Fact {
     },
     BackedOff {
         pool: Text,
-        cause: Cause,
+        cause: DisruptionReason,
         until: Timestamp,
         why: &'static str,
     },
@@ -287,7 +289,7 @@ pub enum Fact {
     ConditionChanged(Box<Transition>),
     /// An object that has conditions no longer exists.
     Gone {
-        about: Target,
+        about: ObjectRef,
         last: Box<Status>,
         at: Timestamp,
     },
@@ -295,7 +297,7 @@ pub enum Fact {
         took: SignedDuration,
     },
     Problem {
-        about: Target,
+        about: ObjectRef,
         message: String,
     },
 }
@@ -308,7 +310,7 @@ pub struct Gauges {
     pub unschedulable_pods: usize,
     /// Those of them that nodes have refused.
     pub backed_off_pods: usize,
-    /// As of the last review, indexed by `Cause as usize`.
+    /// As of the last review, indexed by `DisruptionReason as usize`.
     pub eligible_nodes: [usize; 3],
     /// As of the provider's last listing.
     pub unclaimed_instances: usize,

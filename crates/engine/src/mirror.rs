@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tenon_inventory::{Inventory, Kind, Object};
 use tenon_model::ObjectName;
 
-use crate::{Target, Version};
+use crate::{ObjectRef, Version};
 
 /// Zero if the object has none.
 pub fn version_of(object: &Object) -> Version {
@@ -15,7 +15,7 @@ pub fn version_of(object: &Object) -> Version {
 }
 
 /// For the kinds that the engine makes requests about.
-pub fn stored_version(inventory: &Inventory, target: &Target) -> Option<Version> {
+pub fn stored_version(inventory: &Inventory, target: &ObjectRef) -> Option<Version> {
     let name = &target.name.name;
     let text = match target.kind {
         Kind::Pod => inventory.pod(&target.name)?.resource_version.as_str(),
@@ -35,7 +35,7 @@ pub struct Mirror {
     /// The newest version that each kind's watch has shown.
     positions: BTreeMap<Kind, Version>,
     /// Objects that a reply has brought further than their watch.
-    ahead: BTreeMap<Target, Version>,
+    ahead: BTreeMap<ObjectRef, Version>,
     /// The kinds whose list is unfinished, or whose watch is interrupted.
     stale: BTreeSet<Kind>,
 }
@@ -78,7 +78,7 @@ impl Mirror {
     }
 
     /// Whether a watch event is news.
-    pub fn admits_event(&mut self, target: &Target, version: Version, deleted: bool) -> bool {
+    pub fn admits_event(&mut self, target: &ObjectRef, version: Version, deleted: bool) -> bool {
         let position = self.positions.entry(target.kind).or_default();
         *position = version.max(*position);
         let Some(&newest) = self.ahead.get(target) else { return true };
@@ -89,7 +89,7 @@ impl Mirror {
     }
 
     /// Whether a reply is news. Once the watch has passed it, the object may even have been deleted.
-    pub fn admits_reply(&mut self, target: &Target, version: Version) -> bool {
+    pub fn admits_reply(&mut self, target: &ObjectRef, version: Version) -> bool {
         let is_news = self.positions.get(&target.kind).is_none_or(|position| version > *position);
         if is_news {
             self.ahead.insert(target.clone(), version);

@@ -10,7 +10,7 @@ use tenon_model::{Catalog, InstanceType, Text};
 use tenon_provider::{Error, NodeClass};
 
 use crate::{
-    ProviderCall, Request, Target, Version,
+    ObjectRef, ProviderCall, Request, Version,
     agenda::Job,
     inquiry,
     mirror::stored_version,
@@ -69,7 +69,7 @@ pub fn step(step: &mut Step, name: &Text) {
         step.memory.agenda.wake(Job::Provision);
         return;
     };
-    let version = stored_version(step.inventory, &Target::cluster_wide(Kind::NodeClass, name));
+    let version = stored_version(step.inventory, &ObjectRef::cluster_wide(Kind::NodeClass, name));
     let state =
         step.memory.catalogs.entry(name.clone()).or_insert(CatalogState { awaited: true, ..CatalogState::default() });
     let (asked, concerns_claims) = (state.asked, std::mem::take(&mut state.concerns_claims));

@@ -11,7 +11,7 @@ use tenon_model::{InstanceType, Offering, Text};
 use tenon_provider::{Error, Market};
 
 use crate::{
-    Target,
+    ObjectRef,
     agenda::Job,
     disruption, node_class,
     step::{Step, has_reached, label_of, name_of},
@@ -181,7 +181,7 @@ fn current(step: &Step, pool: &NodePool) -> PoolNotes {
 }
 
 /// Returns whether it wrote to the pool.
-pub fn publish(step: &mut Step, pool: &NodePool, target: &Target) -> bool {
+pub fn publish(step: &mut Step, pool: &NodePool, target: &ObjectRef) -> bool {
     let notes = current(step, pool);
     let error_expiry = notes.last_error.as_ref().and_then(|error| error.time.checked_add(ERROR_KEPT_FOR).ok());
     if let Some(expiry) = notes.sold_out.iter().map(|entry| entry.until).max().or(error_expiry) {

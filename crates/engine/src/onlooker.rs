@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tenon_inventory::{Catalogs, Inputs, Inventory, Kind, ObjectError};
-use tenon_model::{Node, NodeStage, Review, Role, Snapshot};
+use tenon_model::{DisruptionInput, Node, NodeStage, Role, Snapshot};
 use tenon_provider::NodeClass;
 
 use crate::{Config, Observation, mirror::Mirror, node_class, step::name_of};
@@ -56,7 +56,7 @@ impl Onlooker {
     }
 
     /// `by_class` has the catalogs by NodeClass; `are_partial` if they are not the provider's own.
-    pub fn look(&self, now: Timestamp, by_class: &Catalogs, are_partial: bool) -> (Snapshot, Review) {
+    pub fn look(&self, now: Timestamp, by_class: &Catalogs, are_partial: bool) -> (Snapshot, DisruptionInput) {
         let (config, inventory) = (&self.config, &self.mirror.inventory);
         let inputs = Inputs {
             now,
@@ -72,7 +72,7 @@ impl Onlooker {
             ..Inputs::default()
         };
         let snapshot = inventory.snapshot(&inputs);
-        let mut review = inventory.review(&snapshot, &inputs);
+        let mut review = inventory.disruption_input(&snapshot, &inputs);
         let is_ours = |claim| inventory.claim(claim).is_some_and(|it| config.serves(&it.spec.node.node_class_ref));
         for node in snapshot.nodes.iter().filter(|node| !node.claim.as_deref().is_some_and(is_ours)) {
             review.nodes.remove(&node.name);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::Kind;
 
-use crate::{Fact, Output, Request, Target, Version, Write};
+use crate::{Fact, ObjectRef, Output, Request, Version, Write};
 
 /// How long a watch gets to show a write, or the change that made it conflict, before it is tried again.
 const WATCH_LAG: SignedDuration = SignedDuration::from_secs(1);
@@ -18,7 +18,7 @@ pub fn back_off(failures: u32, first: SignedDuration, longest: SignedDuration) -
 #[derive(Default)]
 pub struct Outbox {
     pub outputs: Vec<Output>,
-    gates: BTreeMap<Target, Gate>,
+    gates: BTreeMap<ObjectRef, Gate>,
 }
 
 #[derive(Default)]
@@ -55,7 +55,7 @@ pub enum Availability {
 }
 
 impl Outbox {
-    pub fn availability(&self, target: &Target, now: Timestamp) -> Availability {
+    pub fn availability(&self, target: &ObjectRef, now: Timestamp) -> Availability {
         match self.gates.get(target) {
             Some(Gate { sent: Some(_), .. }) => Availability::InFlight,
             Some(Gate { closed_until: Some(time), .. }) if *time > now => Availability::Until(*time),
@@ -64,26 +64,26 @@ impl Outbox {
     }
 
     /// The last request for the object was refused or went unanswered.
-    pub fn has_failed(&self, target: &Target) -> bool {
+    pub fn has_failed(&self, target: &ObjectRef) -> bool {
         self.gates.get(target).is_some_and(|gate| gate.sent.is_none() && !gate.opens_on_change)
     }
 
     /// What the API server said when it refused a write to the object, until one succeeds.
-    pub fn refusal(&self, target: &Target) -> Option<&str> {
+    pub fn refusal(&self, target: &ObjectRef) -> Option<&str> {
         self.gates.get(target)?.refusal.as_deref()
     }
 
-    pub fn record_refusal(&mut self, target: &Target, message: &str) {
+    pub fn record_refusal(&mut self, target: &ObjectRef, message: &str) {
         if let Some(gate) = self.gates.get_mut(target) {
             gate.refusal = Some(message.to_owned());
         }
     }
 
-    pub fn in_flight(&self) -> impl Iterator<Item = &Target> {
+    pub fn in_flight(&self) -> impl Iterator<Item = &ObjectRef> {
         self.gates.iter().filter(|(_, gate)| gate.sent.is_some()).map(|(target, _)| target)
     }
 
-    pub fn send(&mut self, target: Target, request: Request, version: Option<Version>, fact: Option<Fact>) {
+    pub fn send(&mut self, target: ObjectRef, request: Request, version: Option<Version>, fact: Option<Fact>) {
         let is_eviction = matches!(request, Request::Api(Write::Evict { .. }));
         self.gates.entry(target.clone()).or_default().sent = Some(Sent { version, is_eviction, fact });
         self.outputs.push(Output::Request(target, request));
@@ -93,11 +93,11 @@ impl Outbox {
         self.outputs.push(Output::Fact(fact));
     }
 
-    pub fn in_flight_for(&self, target: &Target) -> Option<Sent> {
+    pub fn in_flight_for(&self, target: &ObjectRef) -> Option<Sent> {
         self.gates.get(target)?.sent.clone()
     }
 
-    pub fn settle(&mut self, target: &Target, outcome: Outcome, now: Timestamp) {
+    pub fn settle(&mut self, target: &ObjectRef, outcome: Outcome, now: Timestamp) {
         let (first, longest) = match (&outcome, target.kind) {
             (Outcome::Progress, _) => return drop(self.gates.remove(target)),
             (Outcome::Stale, _) => (WATCH_LAG, SignedDuration::from_secs(30)),
@@ -112,7 +112,7 @@ impl Outbox {
         gate.opens_on_change = matches!(outcome, Outcome::Stale);
     }
 
-    pub fn object_changed(&mut self, target: &Target, exists: bool) {
+    pub fn object_changed(&mut self, target: &ObjectRef, exists: bool) {
         if self.gates.get(target).is_some_and(|gate| gate.sent.is_none() && (gate.opens_on_change || !exists)) {
             self.gates.remove(target);
         }

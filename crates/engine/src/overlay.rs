@@ -8,7 +8,7 @@ use tenon_inventory::{Kind, OverlayProblem};
 use tenon_provider::Market;
 
 use crate::{
-    Target, node_class,
+    ObjectRef, node_class,
     step::{Step, name_of},
 };
 
@@ -32,7 +32,7 @@ pub fn step(step: &mut Step) {
         });
         conditions.derive_ready(&[Condition::VALIDATION_SUCCEEDED], generation, step.now);
         if conditions != old {
-            let target = Target::cluster_wide(Kind::NodeOverlay, name);
+            let target = ObjectRef::cluster_wide(Kind::NodeOverlay, name);
             step.patch_status(target, json!({"status": {"conditions": conditions}}), None);
         }
     }

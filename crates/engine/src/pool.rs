@@ -10,7 +10,7 @@ use tenon_inventory::{Inventory, Kind, Observations, Refusals};
 use tenon_model::{Resources, Text};
 
 use crate::{
-    Target,
+    ObjectRef,
     agenda::Job,
     disruption, lifecycle, node_class, notes, observed,
     provision::refusals,
@@ -47,7 +47,7 @@ pub fn step(step: &mut Step, name: &Text) {
         return;
     };
     disruption::restore_back_offs(step, pool);
-    let target = Target::cluster_wide(Kind::NodePool, name);
+    let target = ObjectRef::cluster_wide(Kind::NodePool, name);
     if step.config.serves(&pool.spec.template.spec.node_class_ref)
         && step.can_send(&target)
         && !stamp(step, pool, &target)
@@ -59,7 +59,7 @@ pub fn step(step: &mut Step, name: &Text) {
 }
 
 /// Stores what nodes have shown and which pods they have refused. Returns whether it wrote to the pool.
-fn store_findings(step: &mut Step, pool: &NodePool, target: &Target) -> bool {
+fn store_findings(step: &mut Step, pool: &NodePool, target: &ObjectRef) -> bool {
     let wanted = [
         (Observations::ANNOTATION, observed::of_pool(step, pool).to_annotation()),
         (Refusals::ANNOTATION, refusals::annotation(step, pool)),
@@ -85,7 +85,7 @@ fn is_on_our_hash_version(object: &impl ResourceExt) -> bool {
 
 /// Returns whether it wrote to the pool. Hashes of different versions cannot be compared, so the pool's claims move
 /// to this version first: all as up to date, except those already known to have drifted.
-fn stamp(step: &mut Step, pool: &NodePool, target: &Target) -> bool {
+fn stamp(step: &mut Step, pool: &NodePool, target: &ObjectRef) -> bool {
     let hash = pool.hash();
     let stamp =
         json!({"metadata": {"annotations": {keys::NODE_POOL_HASH: hash, keys::NODE_POOL_HASH_VERSION: HASH_VERSION}}});
@@ -123,7 +123,7 @@ pub fn usage(inventory: &Inventory, pool: &NodePool) -> Resources {
     usage
 }
 
-fn write_status(step: &mut Step, pool: &NodePool, target: Target) {
+fn write_status(step: &mut Step, pool: &NodePool, target: ObjectRef) {
     let old = pool.status.clone().unwrap_or_default();
     let class_name = &pool.spec.template.spec.node_class_ref.name;
     let class = step.inventory.class(class_name);

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use tenon_model::Text;
 
 use crate::{
-    Read, Reply, Request, Target,
+    ObjectRef, Read, Reply, Request,
     agenda::Job,
     inquiry,
     step::{Memory, Step},
@@ -32,7 +32,7 @@ impl RollCall {
     }
 }
 
-pub fn target() -> Target {
+pub fn target() -> ObjectRef {
     inquiry::target("nodes", "unregistered")
 }
 

@@ -8,7 +8,7 @@ use tenon_api::{ConditionStatus, Conditions, keys};
 use tenon_inventory::{Inventory, Kind, object::Condition};
 use tenon_model::Text;
 
-use crate::{Config, Target};
+use crate::{Config, ObjectRef};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
@@ -24,7 +24,7 @@ pub struct Status {
 
 impl Status {
     /// `None` for other kinds, and for an object that is not stored or is another provider's.
-    pub(crate) fn of(inventory: &Inventory, config: &Config, Target { kind, name }: &Target) -> Option<Self> {
+    pub(crate) fn of(inventory: &Inventory, config: &Config, ObjectRef { kind, name }: &ObjectRef) -> Option<Self> {
         match kind {
             Kind::Node => inventory.node(&name.name).map(|node| Self {
                 uid: node.metadata.uid.clone(),

@@ -10,7 +10,7 @@ use tenon_inventory::{Inventory, Kind, NodeRecord, Observations, PodRecord};
 use tenon_model::Text;
 
 use crate::{
-    Config, Event, Fact, Output, Request, Target, Write,
+    Config, Event, Fact, ObjectRef, Output, Request, Write,
     agenda::{Agenda, Job},
     buffer::Buffers,
     collection::Collection,
@@ -80,13 +80,13 @@ pub struct Step<'a> {
 
 /// An object that a job can write to or tell users about.
 pub trait Subject {
-    fn target(&self) -> Target;
+    fn target(&self) -> ObjectRef;
     fn uid_text(&self) -> Text;
 }
 
 impl Subject for NodeClaim {
-    fn target(&self) -> Target {
-        Target::cluster_wide(Kind::NodeClaim, name_of(self))
+    fn target(&self) -> ObjectRef {
+        ObjectRef::cluster_wide(Kind::NodeClaim, name_of(self))
     }
 
     fn uid_text(&self) -> Text {
@@ -95,8 +95,8 @@ impl Subject for NodeClaim {
 }
 
 impl Subject for NodePool {
-    fn target(&self) -> Target {
-        Target::cluster_wide(Kind::NodePool, name_of(self))
+    fn target(&self) -> ObjectRef {
+        ObjectRef::cluster_wide(Kind::NodePool, name_of(self))
     }
 
     fn uid_text(&self) -> Text {
@@ -105,8 +105,8 @@ impl Subject for NodePool {
 }
 
 impl Subject for NodeRecord {
-    fn target(&self) -> Target {
-        Target::cluster_wide(Kind::Node, &self.metadata.name)
+    fn target(&self) -> ObjectRef {
+        ObjectRef::cluster_wide(Kind::Node, &self.metadata.name)
     }
 
     fn uid_text(&self) -> Text {
@@ -115,8 +115,8 @@ impl Subject for NodeRecord {
 }
 
 impl Subject for PodRecord {
-    fn target(&self) -> Target {
-        Target::pod(&self.name)
+    fn target(&self) -> ObjectRef {
+        ObjectRef::pod(&self.name)
     }
 
     fn uid_text(&self) -> Text {
@@ -165,7 +165,7 @@ impl Step<'_> {
     }
 
     /// Whether a request for the object would go out now. If not, the job runs again when it would.
-    pub fn can_send(&mut self, target: &Target) -> bool {
+    pub fn can_send(&mut self, target: &ObjectRef) -> bool {
         match self.memory.outbox.availability(target, self.now) {
             Availability::Free => true,
             Availability::InFlight => false,
@@ -174,7 +174,7 @@ impl Step<'_> {
     }
 
     /// Does nothing unless [`Self::can_send`]; the job will decide afresh then.
-    pub fn send(&mut self, target: Target, request: Request, fact: Option<Fact>) {
+    pub fn send(&mut self, target: ObjectRef, request: Request, fact: Option<Fact>) {
         if self.can_send(&target) {
             let version = stored_version(self.inventory, &target);
             self.memory.outbox.send(target, request, version, fact);
@@ -182,18 +182,18 @@ impl Step<'_> {
     }
 
     /// Every patch carries the version that the job saw, so a decision based on a stale view is refused.
-    fn guarded(&self, target: &Target, mut patch: Value) -> Value {
+    fn guarded(&self, target: &ObjectRef, mut patch: Value) -> Value {
         let version = stored_version(self.inventory, target).unwrap_or_default();
         patch["metadata"]["resourceVersion"] = version.to_string().into();
         patch
     }
 
-    pub fn patch(&mut self, target: Target, patch: Value, fact: Option<Fact>) {
+    pub fn patch(&mut self, target: ObjectRef, patch: Value, fact: Option<Fact>) {
         let write = Write::Patch(self.guarded(&target, patch));
         self.send(target, Request::Api(write), fact);
     }
 
-    pub fn patch_status(&mut self, target: Target, patch: Value, fact: Option<Fact>) {
+    pub fn patch_status(&mut self, target: ObjectRef, patch: Value, fact: Option<Fact>) {
         let write = Write::PatchStatus(self.guarded(&target, patch));
         self.send(target, Request::Api(write), fact);
     }

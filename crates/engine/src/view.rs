@@ -6,7 +6,7 @@ use tenon_inventory::Inventory;
 use tenon_model::{Catalog, InstanceType, Offering, Text};
 
 use crate::{
-    Config, Gauges, PoolGauges, Status, Target, pool,
+    Config, Gauges, ObjectRef, PoolGauges, Status, pool,
     step::{Memory, name_of},
 };
 
@@ -18,7 +18,7 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn status(self, target: &Target) -> Option<Status> {
+    pub fn status(self, target: &ObjectRef) -> Option<Status> {
         Status::of(self.inventory, self.config, target)
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tenon_inventory::{Inventory, Kind, Object, Phase, object::Condition};
 use tenon_model::{ObjectName, Text};
 
-use crate::{Event, Fact, Output, Status, Target, step::Memory};
+use crate::{Event, Fact, ObjectRef, Output, Status, step::Memory};
 
 /// These events share one allowance, since a new node causes several and they must not crowd out the others.
 const ALLOWANCE: &str = "conditions";
@@ -43,7 +43,13 @@ impl Witness {
         Some(Fact::PodStarted { took: ready.last_transition_time?.duration_since(old.creation_timestamp?) })
     }
 
-    pub fn compare(&self, memory: &mut Memory, about: &Target, [before, after]: [Option<Status>; 2], now: Timestamp) {
+    pub fn compare(
+        &self,
+        memory: &mut Memory,
+        about: &ObjectRef,
+        [before, after]: [Option<Status>; 2],
+        now: Timestamp,
+    ) {
         let is_same = before.as_ref().map(|it| &it.uid) == after.as_ref().map(|it| &it.uid);
         let tell = |memory: &mut Memory, object: &Status, reason: Text, message| {
             let event = Event { about: about.clone(), uid: object.uid.clone(), warning: false, reason, message };

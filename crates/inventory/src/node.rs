@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use tenon_api::keys;
-use tenon_model::{Effect, NodeTerm, PodSpec, Resources, Taint, Text};
+use tenon_model::{Effect, PodSpec, Resources, Taint, Text};
 
 use crate::{
     error::FieldError,
@@ -85,8 +85,7 @@ impl NodeRecord {
 
     /// It meets the pod's node selector and required node affinity.
     pub fn is_selected_by(&self, pod: &PodSpec) -> bool {
-        let holds = |term: &NodeTerm| term.iter().all(|each| each.matches_node(self.name(), &self.metadata.labels));
-        holds(&pod.node_selector) && (pod.required_node_terms.is_empty() || pod.required_node_terms.iter().any(holds))
+        pod.selects(self.name(), &self.metadata.labels)
     }
 
     pub fn is_ready(&self) -> bool {

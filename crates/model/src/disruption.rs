@@ -1,6 +1,6 @@
 //! Which nodes should go, and how.
 
-use crate::{Cause, Launch, ObjectName, Placement, Text};
+use crate::{Assessment, DisruptionReason, Launch, ObjectName, Placement, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Disruption {
@@ -8,30 +8,32 @@ pub struct Disruption {
     pub moves: Vec<Move>,
     /// Nodes that will go once the budgets allow. The moves count on evicted pods being kept off them.
     pub outgoing: Vec<Text>,
+    /// One for each running node that has a [`NodeEligibility`](crate::NodeEligibility), in order of name.
+    pub assessments: Vec<Assessment>,
 }
 
 /// Nodes that give way to others, or to none. It is carried out or rolled back as one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Move {
-    pub cause: Cause,
+    pub reason: DisruptionReason,
     /// The nodes to remove, by name.
     pub nodes: Vec<Text>,
     /// The replacements. Their names are unique among the plan's and every move's launches.
     pub launch: Vec<Launch>,
     /// The pods that go to nodes which stay. An empty node's pods, and a static node's, are not planned.
     pub place: Vec<Placement>,
-    /// Every planned pod, in the order of eviction. Once the replacements run, `conduct` refines it.
-    pub steps: Vec<Step>,
+    /// Every planned pod, in the order of eviction. Once the replacements run, `order_evictions` refines it.
+    pub steps: Vec<EvictionStep>,
     /// The one node is in a static pool, and is replaced by a claim made from that pool's template.
     pub is_renewal: bool,
     /// Per hour. A drift may cost more than it saves.
     pub saving: f64,
     /// Lets a later review find the same order again.
-    pub style: u64,
+    pub order_seed: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum EvictionStep {
     /// `node` is where kube-scheduler is expected to put the pod's successor: a node's name, or a launch's.
     Evict { pod: ObjectName, node: Text },
     /// Lets pods onto a replacement. An empty node attracts them, so until this step it is held shut.
@@ -40,11 +42,13 @@ pub enum Step {
 
 /// What is left of a move whose replacements are ready. Every name is a node's in the snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Course {
+pub struct EvictionPlan {
     /// The nodes that are being emptied.
     pub nodes: Vec<Text>,
     pub replacements: Vec<Text>,
-    /// The steps not yet taken. A replacement without a [`Step::Open`] is open, and pods without a step leave
+    /// The steps not yet taken. A replacement without a [`EvictionStep::Open`] is open, and pods without a step leave
     /// together at the end.
-    pub steps: Vec<Step>,
+    pub steps: Vec<EvictionStep>,
+    /// Evicted pods, each with its successor, which is pending. That needs room as if the pod had still to be evicted.
+    pub unplaced: Vec<(ObjectName, ObjectName)>,
 }

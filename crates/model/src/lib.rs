@@ -5,6 +5,7 @@
 mod catalog;
 mod disruption;
 pub mod keys;
+mod matching;
 mod node;
 mod offering_filter;
 mod plan;
@@ -21,7 +22,8 @@ mod taint;
 mod verdict;
 
 pub use catalog::{Catalog, InstanceType, Offering, Reservation};
-pub use disruption::{Course, Disruption, Move, Step};
+pub use disruption::{Disruption, EvictionPlan, EvictionStep, Move};
+pub use matching::{eviction_cost, unsteerable};
 pub use node::{Node, NodeStage};
 pub use offering_filter::OfferingFilter;
 pub use plan::{ClaimSpec, Cost, Launch, Placement, Plan, Unschedulable};
@@ -34,10 +36,13 @@ pub use quantity::{Quantity, QuantityError};
 pub use reason::Reason;
 pub use requirement::{Labels, Operator, Requirement, ValueSet};
 pub use resources::Resources;
-pub use review::{Allowance, Blocker, Cause, DisruptionSettings, Drift, Policy, PoolRules, Review, Standing};
+pub use review::{
+    Blocker, BudgetRemaining, Deferral, DisruptionInput, DisruptionReason, DisruptionSettings, Drift, NodeEligibility,
+    Policy, PoolRules,
+};
 pub use snapshot::{MinValuesPolicy, PreferencePolicy, Settings, Snapshot};
 pub use taint::{Effect, Taint, Toleration, TolerationOperator};
-pub use verdict::{Alternative, Objection, Verdict};
+pub use verdict::{Alternative, Assessment, Objection, Verdict};
 
 /// An immutable string that is cheap to clone.
 pub type Text = smol_str::SmolStr;

@@ -10,6 +10,9 @@ pub enum NodeStage {
     Booting,
     #[default]
     Running,
+    /// Running, and it takes pending pods. But a move under way counts on it as it is, so no other move may remove it
+    /// or put pods on it.
+    Reserved,
     /// Being removed. It takes no pods, and neither it nor its pods count for topology or limits.
     Leaving,
 }

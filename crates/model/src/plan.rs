@@ -8,6 +8,9 @@ use crate::{Labels, ObjectName, PoolRequirement, Reason, Resources, Text};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
     pub launch: Vec<Launch>,
+    /// Nodes that are not bought yet, because [`Snapshot::may_postpone`](crate::Snapshot::may_postpone). Their pods
+    /// are planned again with the next batch.
+    pub postponed: Vec<Launch>,
     pub place: Vec<Placement>,
     pub unschedulable: Vec<Unschedulable>,
     pub cost: Cost,

@@ -118,6 +118,11 @@ impl Reason {
         }
     }
 
+    /// The pod says that it wants no node of any NodePool, so its waiting is no fault.
+    pub fn is_opted_out(&self) -> bool {
+        self.code() == "OptedOut"
+    }
+
     /// The pool that came nearest, if a pool is what blocks.
     pub fn pool(&self) -> Option<&Text> {
         match self {

@@ -1,18 +1,18 @@
 //! What voluntary disruption needs to know beside the snapshot.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use jiff::Timestamp;
 
 use crate::{Move, ObjectName, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Review {
+pub struct DisruptionInput {
     pub settings: DisruptionSettings,
     /// By name, every pool that may have nodes: static ones and those that are not Ready too.
     pub pools: BTreeMap<Text, PoolRules>,
     /// By the name in the snapshot. A node that is not here is never disrupted.
-    pub nodes: BTreeMap<Text, Standing>,
+    pub nodes: BTreeMap<Text, NodeEligibility>,
     /// Moves that an earlier review proposed. If set, no other node is consolidated; drift goes on as usual.
     pub proposed: Option<Vec<Move>>,
 }
@@ -34,13 +34,13 @@ impl Default for DisruptionSettings {
 
 /// The reasons that budgets know, most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Cause {
+pub enum DisruptionReason {
     Empty,
     Drifted,
     Underutilized,
 }
 
-impl Cause {
+impl DisruptionReason {
     pub const ALL: [Self; 3] = [Self::Empty, Self::Drifted, Self::Underutilized];
 
     pub fn as_str(self) -> &'static str {
@@ -55,8 +55,8 @@ impl Cause {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PoolRules {
     pub policy: Policy,
-    /// Indexed by `Cause as usize`. A node that goes for one cause uses up one of each.
-    pub allowances: [Allowance; 3],
+    /// Indexed by `DisruptionReason as usize`. A node that goes for one cause uses up one of each.
+    pub budgets: [BudgetRemaining; 3],
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,7 +73,7 @@ pub enum Policy {
 
 /// What is left of a pool's strictest budget, after the nodes that are already leaving or not Ready.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Allowance {
+pub struct BudgetRemaining {
     pub nodes: u32,
     /// What sets it, for users: `spec.disruption.budgets[1] (nodes: "0")`, or another cause in words.
     pub source: Text,
@@ -81,7 +81,14 @@ pub struct Allowance {
     pub until: Option<Timestamp>,
 }
 
-impl Default for Allowance {
+impl BudgetRemaining {
+    /// What a pool may disrupt after a move has failed for this cause.
+    pub fn backing_off(nodes: u32, why: &Text, until: Option<Timestamp>) -> Self {
+        Self { nodes, source: format!("a back-off after a move failed: {why}").into(), until }
+    }
+}
+
+impl Default for BudgetRemaining {
     fn default() -> Self {
         Self { nodes: u32::MAX, source: Text::default(), until: None }
     }
@@ -89,19 +96,19 @@ impl Default for Allowance {
 
 /// An initialized node of a pool, which is not leaving.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Standing {
+pub struct NodeEligibility {
     /// The one that yields least, if there are several.
     pub blocker: Option<Blocker>,
     /// Drift overrules its pods' protection, because the claim has a `terminationGracePeriod`.
     pub has_deadline: bool,
     pub drift: Option<Drift>,
     /// When `consolidateAfter` will have passed, if it has not. Until then no move counts on its room either.
-    pub restless_until: Option<Timestamp>,
+    pub consolidatable_at: Option<Timestamp>,
 }
 
-impl Standing {
-    pub fn blocker_of(&self, cause: Cause) -> Option<&Blocker> {
-        let overrules = cause == Cause::Drifted && self.has_deadline;
+impl NodeEligibility {
+    pub fn blocker_of(&self, reason: DisruptionReason) -> Option<&Blocker> {
+        let overrules = reason == DisruptionReason::Drifted && self.has_deadline;
         self.blocker.as_ref().filter(|blocker| !(overrules && blocker.yields_to_deadline()))
     }
 }
@@ -113,6 +120,11 @@ pub enum Blocker {
     /// A pending pod was planned for it moments ago, or it is part of a move.
     Nominated {
         until: Option<Timestamp>,
+    },
+    /// The controller keeps it out of moves for a while, because of something that only it knows.
+    Deferred {
+        why: Deferral,
+        until: Timestamp,
     },
     /// No other node could be planned for this pod; `why` is a [`Reason`](crate::Reason) in words.
     Unplannable {
@@ -148,7 +160,56 @@ pub enum Blocker {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deferral {
+    /// A move of it has failed.
+    BackOff,
+    /// A move has room on it for an evicted pod's successor, which does not exist yet.
+    AwaitsSuccessor,
+    /// It runs a pod that was evicted minutes ago.
+    HasSuccessor,
+    /// It runs a pod that other nodes refused.
+    HasRefusedPod,
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NodeProtected => write!(f, "the Node has karpenter.sh/do-not-disrupt"),
+            Self::Nominated { .. } => write!(f, "pods are planned for the node"),
+            Self::Deferred { why, until } => {
+                let why = match why {
+                    Deferral::BackOff => "a move of the node has failed",
+                    Deferral::AwaitsSuccessor => "an evicted pod's successor is expected on the node",
+                    Deferral::HasSuccessor => "the node runs a pod that was just moved",
+                    Deferral::HasRefusedPod => "the node runs a pod that other nodes refused",
+                };
+                write!(f, "{why}, so it stays until {until:.0}")
+            }
+            Self::Unplannable { pod, why } => write!(f, "pod {pod} cannot be moved: {why}"),
+            Self::CannotSurge { pod, why } => write!(f, "pod {pod} cannot surge: {why}"),
+            Self::LocalVolume { claim, .. } => write!(f, "PersistentVolumeClaim {claim} has its data on the node"),
+            Self::BarePod { pod } => write!(f, "pod {pod} has no controller that would create it again"),
+            Self::SharedVolume { claim } => write!(f, "several pods share the ReadWriteOnce claim {claim}"),
+            Self::PodProtected { pod, .. } => write!(f, "pod {pod} has karpenter.sh/do-not-disrupt"),
+            Self::PodBudgets { pod, budgets } => {
+                let names: Vec<_> = budgets.iter().map(ToString::to_string).collect();
+                write!(f, "pod {pod} is held by PodDisruptionBudget {}", names.join(" and "))
+            }
+        }
+    }
+}
+
 impl Blocker {
+    /// When it ends by itself.
+    pub fn until(&self) -> Option<Timestamp> {
+        match self {
+            Self::Nominated { until } | Self::PodProtected { until, .. } => *until,
+            Self::Deferred { until, .. } => Some(*until),
+            _ => None,
+        }
+    }
+
     pub fn yields_to_deadline(&self) -> bool {
         matches!(
             self,

@@ -10,6 +10,8 @@ pub struct Snapshot {
     pub now: Timestamp,
     pub seed: u64,
     pub settings: Settings,
+    /// Pods are still arriving, so the launches whose pods cannot be steered may wait for the next plan.
+    pub may_postpone: bool,
     pub pools: Vec<Pool>,
     pub nodes: Vec<Node>,
     pub daemon_sets: Vec<DaemonSet>,

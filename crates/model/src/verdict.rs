@@ -2,7 +2,20 @@
 
 use jiff::Timestamp;
 
-use crate::{Allowance, Blocker, Cause, ClaimSpec, ObjectName, Owner, Policy, Reason};
+use crate::{Blocker, BudgetRemaining, ClaimSpec, DisruptionReason, ObjectName, Owner, Policy, Reason, Text};
+
+/// Whether one node may be disrupted, before any search for room. Events, metrics and `explain` all report this.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assessment {
+    pub node: Text,
+    pub pool: Text,
+    /// Every reason for which nothing but a budget could keep it.
+    pub eligible_for: Vec<DisruptionReason>,
+    /// The reason that it is judged by.
+    pub reason: DisruptionReason,
+    /// What rules that out. It is [`Verdict::Budget`] only if the budget had nothing left before any move was planned.
+    pub obstacle: Option<Verdict>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -17,7 +30,7 @@ pub enum Verdict {
     /// The plan keeps room on it for this unit of a CapacityBuffer.
     HoldsBuffer(ObjectName),
     /// `consolidateAfter` has not passed.
-    Restless {
+    NotConsolidatableYet {
         until: Timestamp,
     },
     Policy(Policy),
@@ -25,8 +38,8 @@ pub enum Verdict {
     Unpriced,
     /// It would go for this cause. If `allowance.nodes` is not zero, other nodes come first.
     Budget {
-        cause: Cause,
-        allowance: Allowance,
+        reason: DisruptionReason,
+        allowance: BudgetRemaining,
     },
     /// This pod fits on no other node, old or new.
     NoRoom {

@@ -30,7 +30,7 @@ mod supply;
 use rustc_hash::FxBuildHasher;
 use tenon_model::{Plan, Snapshot};
 
-pub use self::disrupt::{Restraint, conduct, disrupt, savings, verdict};
+pub use self::disrupt::{SavingBlocker, disrupt, order_evictions, savings, verdict};
 use self::{place::fleet::Fleet, problem::Problem};
 
 /// These iterate in order of insertion.

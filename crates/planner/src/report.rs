@@ -32,7 +32,7 @@ pub fn plan(mut fleet: Fleet) -> Plan {
     let before = problem.nodes.iter().fold(0.0, |sum, each| sum + each.node.price);
     let after = launch.iter().fold(before, |sum, each| sum + each.claim.price);
     let cost = Cost { before, after, lower_bound: bound::lower_bound(problem, fleet) };
-    Plan { launch, place, unschedulable, cost }
+    Plan { launch, postponed: Vec::new(), place, unschedulable, cost }
 }
 
 /// The pods of each host, the pods of each class that have none, and the new hosts' claims.

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tenon_api::keys;
 use tenon_inventory::Kind;
-use tenon_model::{Cause, Move};
+use tenon_model::{DisruptionReason, Move};
 
 use crate::{
     Rule, Violation,
@@ -42,7 +42,7 @@ struct Warrant {
     process: Id,
     given: Timestamp,
     node: String,
-    cause: Cause,
+    reason: DisruptionReason,
     replacements: usize,
     /// What protected the node then, as far as the process had been told.
     protection: Option<String>,
@@ -65,14 +65,14 @@ impl World {
                 process,
                 given: self.now,
                 node: node.to_string(),
-                cause: each.cause,
+                reason: each.reason,
                 replacements: each.launch.len() + usize::from(each.is_renewal),
-                protection: self.known_protection(process, node, each.cause),
+                protection: self.known_protection(process, node, each.reason),
             });
         }
     }
 
-    fn known_protection(&self, process: Id, node: &str, cause: Cause) -> Option<String> {
+    fn known_protection(&self, process: Id, node: &str, reason: DisruptionReason) -> Option<String> {
         let is_known = |object: &Record| {
             let version = text(object.metadata("resourceVersion")).parse().unwrap_or(u64::MAX);
             version <= self.processes[&process].watches[&object.target.kind].position
@@ -82,7 +82,7 @@ impl World {
             return Some("its do-not-disrupt".to_owned());
         }
         let claim = self.claim_of(self.machine_named(node)?)?;
-        if cause == Cause::Drifted && claim.spec("terminationGracePeriod").is_string() {
+        if reason == DisruptionReason::Drifted && claim.spec("terminationGracePeriod").is_string() {
             return None;
         }
         let is_spent = |budget: &std::rc::Rc<Record>| budget.status("disruptionsAllowed") == 0 && is_known(budget);
@@ -93,12 +93,12 @@ impl World {
         Some(format!("the protection of {}", pod.target))
     }
 
-    pub fn note_change(&mut self, change: &Change, cause: Option<&Envelope>) {
+    pub fn note_change(&mut self, change: &Change, reason: Option<&Envelope>) {
         let Some(object) = &change.after else { return };
         if change.target.kind == Kind::Node && !is_tainted(object) {
             self.audit.disturbed.remove(object.name());
-        } else if let (Kind::Pod, true, Some(cause)) = (change.target.kind, object.is_deleting(), cause) {
-            self.audit.evicted.insert(object.uid().to_owned(), cause.sender);
+        } else if let (Kind::Pod, true, Some(reason)) = (change.target.kind, object.is_deleting(), reason) {
+            self.audit.evicted.insert(object.uid().to_owned(), reason.sender);
         } else if change.target.kind == Kind::NodePool {
             if self.now > START
                 && change.before.as_ref().is_none_or(|before| before.json["spec"] != object.json["spec"])
@@ -106,7 +106,7 @@ impl World {
                 self.audit.pool_edits.push(self.now);
             }
         } else if change.target.kind == Kind::NodeClaim {
-            if let (None, Some(Envelope { sender, sent, .. })) = (&change.before, cause) {
+            if let (None, Some(Envelope { sender, sent, .. })) = (&change.before, reason) {
                 let purchase = Purchase { process: *sender, sent: *sent, was_initialized: false };
                 self.audit.purchases.insert(object.uid().to_owned(), purchase);
             }
@@ -120,7 +120,8 @@ impl World {
     pub fn is_overruled(&self, process: Id, claim: &Record) -> bool {
         let node = text(claim.status("nodeName"));
         let warrant = self.audit.warrants.iter().rfind(|it| it.process == process && it.node == node);
-        warrant.is_some_and(|it| it.cause == Cause::Drifted) && claim.spec("terminationGracePeriod").is_string()
+        warrant.is_some_and(|it| it.reason == DisruptionReason::Drifted)
+            && claim.spec("terminationGracePeriod").is_string()
     }
 
     fn warrant(&self, node: &str, request: &Envelope) -> Option<&Warrant> {
@@ -138,9 +139,9 @@ impl World {
             return Ok(());
         }
         if claim.condition("DisruptionReason") == "True" && self.warrant(node, request).is_some() {
-            let cause = self.check_voluntary(claim, node, request)?;
+            let reason = self.check_voluntary(claim, node, request)?;
             self.audit.removed.insert(claim.uid().to_owned());
-            *self.report.removals.entry(cause).or_default() += 1;
+            *self.report.removals.entry(reason).or_default() += 1;
             return Ok(());
         }
         let is_surplus = claim.pool() == STATIC_POOL && self.claims_of(STATIC_POOL).count() > LEAST_REPLICAS;
@@ -155,11 +156,16 @@ impl World {
     }
 
     /// The engine has evicted a pod from a node that stays so far, or has deleted its claim.
-    pub fn check_voluntary(&mut self, claim: &Record, node: &str, request: &Envelope) -> Result<Cause, Violation> {
+    pub fn check_voluntary(
+        &mut self,
+        claim: &Record,
+        node: &str,
+        request: &Envelope,
+    ) -> Result<DisruptionReason, Violation> {
         let Some(warrant) = self.warrant(node, request) else {
             return Err(Violation { rule: Rule::Disruption, message: format!("{node} was disturbed without a move") });
         };
-        let Warrant { cause, replacements, ref protection, .. } = *warrant;
+        let Warrant { reason, replacements, ref protection, .. } = *warrant;
         require(protection.is_none(), Rule::Blockers, || format!("{node} was disturbed despite {protection:?}"))?;
         let bought =
             self.audit.purchases.values().filter(|it| it.process == warrant.process && it.sent >= warrant.given);
@@ -170,17 +176,17 @@ impl World {
         if self.server.get(Kind::Node, node).is_some_and(|node| is_tainted(node)) {
             self.audit.disturbed.insert(node.to_owned());
         }
-        self.check_budgets(claim.pool(), cause).map(|()| cause)
+        self.check_budgets(claim.pool(), reason).map(|()| reason)
     }
 
     /// What others remove uses up a budget too, but the engine may not have heard of it.
-    fn check_budgets(&self, pool: &str, cause: Cause) -> Result<(), Violation> {
+    fn check_budgets(&self, pool: &str, reason: DisruptionReason) -> Result<(), Violation> {
         let machines = self.audit.disturbed.iter().filter_map(|node| self.machine_named(node));
         let going = machines.filter(|machine| machine.stopped.is_none());
         let going = going.filter(|machine| self.claim_of(machine).is_some_and(|claim| claim.pool() == pool));
         let going: Vec<_> = going.map(|machine| &machine.name).collect();
         for budget in self.audit.budgets.get(pool).into_iter().flatten() {
-            let applies = budget["reasons"].is_null() || items(&budget["reasons"]).contains(&cause.as_str().into());
+            let applies = budget["reasons"].is_null() || items(&budget["reasons"]).contains(&reason.as_str().into());
             let nodes = text(&budget["nodes"]);
             let number: usize = nodes.trim_end_matches('%').parse().expect("a budget is a number");
             let most =

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tenon_engine::{Request, Target, Write};
+use tenon_engine::{ObjectRef, Request, Write};
 use tenon_inventory::Kind;
 
 use crate::{
@@ -19,7 +19,7 @@ fn serves(pod: &Record) -> bool {
 }
 
 impl World {
-    pub fn check_choice(&self, id: Id, target: &Target, request: &Request) -> Result<(), Violation> {
+    pub fn check_choice(&self, id: Id, target: &ObjectRef, request: &Request) -> Result<(), Violation> {
         let Some(object) = self.server.get(target.kind, &target.name.name).filter(|it| !it.is_deleting()) else {
             return Ok(());
         };

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_engine::{ProviderCall, Request, Target, Write};
+use tenon_engine::{ObjectRef, ProviderCall, Request, Write};
 use tenon_inventory::{HOLD_TAINT, Kind, OUTGOING};
 use tenon_model::keys;
 
@@ -62,7 +62,7 @@ pub fn require(holds: bool, rule: Rule, message: impl FnOnce() -> String) -> Res
     if holds { Ok(()) } else { Err(Violation { rule, message: message() }) }
 }
 
-pub fn check_guard(target: &Target, request: &Request) -> Result<(), Violation> {
+pub fn check_guard(target: &ObjectRef, request: &Request) -> Result<(), Violation> {
     let is_guarded = match request {
         Request::Api(Write::Patch(patch) | Write::PatchStatus(patch)) => {
             // The API server takes version 0 to mean any.
@@ -167,7 +167,7 @@ impl World {
         }
     }
 
-    fn check_own(&self, node: &str, touched: &Target) -> Result<(), Violation> {
+    fn check_own(&self, node: &str, touched: &ObjectRef) -> Result<(), Violation> {
         let is_own = self.machine_named(node).is_some_and(|machine| matches!(machine.origin, Origin::Claim(_)));
         require(is_own, Rule::Ownership, || format!("{touched} was changed, and {node} never had a claim"))
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tenon_engine::{Elector, Engine, Lease, Standing};
+use tenon_engine::{Elector, Engine, Leadership, Lease};
 
 use crate::{
     Fault,
@@ -37,7 +37,7 @@ impl Candidate {
     }
 
     pub fn has_lost(&self, now: Timestamp) -> bool {
-        matches!(self.elector.standing(monotonic(now)), Standing::Lost(_))
+        matches!(self.elector.leadership(monotonic(now)), Leadership::Lost(_))
     }
 }
 
@@ -53,7 +53,7 @@ impl World {
             self.lease.lease = Some(lease);
             wait = elector.written(clock);
         }
-        let is_leading = matches!(elector.standing(clock), Standing::Leading { .. });
+        let is_leading = matches!(elector.leadership(clock), Leadership::Leading { .. });
         if is_leading && !process.leads {
             process.leads = true;
             process.engine.lead(now);

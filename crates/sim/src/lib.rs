@@ -36,7 +36,7 @@ pub use invariants::{Rule, Violation};
 pub use sabotage::Sabotage;
 pub use server::{Server, target};
 
-use tenon_model::Cause;
+use tenon_model::DisruptionReason;
 use world::World;
 
 #[derive(Clone, Debug, Default)]
@@ -53,7 +53,7 @@ pub struct Report {
     /// How often each fault took effect.
     pub faults: BTreeMap<Fault, u64>,
     /// How many claims moves have deleted.
-    pub removals: BTreeMap<Cause, u64>,
+    pub removals: BTreeMap<DisruptionReason, u64>,
     /// Empty unless [`Options::trace`] is set.
     pub trace: Vec<String>,
 }
@@ -69,7 +69,7 @@ pub fn simulate(seed: u64, options: Options) -> Report {
 #[derive(Debug, Default)]
 pub struct Totals {
     pub passed: u64,
-    pub removals: BTreeMap<Cause, u64>,
+    pub removals: BTreeMap<DisruptionReason, u64>,
     pub faults: BTreeMap<Fault, u64>,
 }
 
@@ -83,7 +83,7 @@ impl Totals {
         }
         self.passed += 1;
         report.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
-        report.removals.into_iter().for_each(|(cause, count)| *self.removals.entry(cause).or_default() += count);
+        report.removals.into_iter().for_each(|(reason, count)| *self.removals.entry(reason).or_default() += count);
         Ok(report.trace)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tenon_api::PoolNotes;
-use tenon_engine::{Request, Target, Write};
+use tenon_engine::{ObjectRef, Request, Write};
 use tenon_inventory::Kind;
 
 use crate::{
@@ -88,7 +88,7 @@ impl World {
     }
 
     /// A pool's notes expire up to hours after the last fault. Each such write shortens them, so it cannot recur.
-    pub fn expires_a_note(&self, target: &Target, request: &Request) -> bool {
+    pub fn expires_a_note(&self, target: &ObjectRef, request: &Request) -> bool {
         let (Kind::NodePool, Request::Api(Write::Patch(patch))) = (target.kind, request) else { return false };
         let Some(pool) = self.server.get(Kind::NodePool, &target.name.name) else { return false };
         let stored = text(&pool.metadata("annotations")[PoolNotes::ANNOTATION]);

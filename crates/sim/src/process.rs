@@ -118,9 +118,10 @@ impl World {
                     let (delay, plan) = (self.dice.milliseconds(1..400), tenon_planner::plan(&snapshot));
                     self.after(delay, Event::Planned(id, plan.into()));
                 }
-                Output::Review(snapshot, review) => self.review(id, &snapshot, &review)?,
+                Output::DisruptionInput(snapshot, review) => self.review(id, &snapshot, &review)?,
                 Output::Conduct(snapshot, courses) => {
-                    let (delay, courses) = (self.dice.milliseconds(1..50), tenon_planner::conduct(*snapshot, &courses));
+                    let (delay, courses) =
+                        (self.dice.milliseconds(1..50), tenon_planner::order_evictions(*snapshot, &courses));
                     self.after(delay, Event::Conducted(id, courses));
                 }
                 Output::Fact(Fact::Problem { about, message }) => {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 use tenon_api::keys;
-use tenon_engine::{ClaimIdentity, PodIdentity, ProviderCall, Read, Reply, Request, Target, Write};
+use tenon_engine::{ClaimIdentity, ObjectRef, PodIdentity, ProviderCall, Read, Reply, Request, Write};
 use tenon_inventory::Kind;
 use tenon_model::Text;
 use tenon_provider::Error;
@@ -19,7 +19,7 @@ use crate::{
 pub struct Envelope {
     pub sender: Id,
     pub sent: Timestamp,
-    pub target: Target,
+    pub target: ObjectRef,
     pub request: Request,
     /// For a launch, the claim's UID.
     pub owner: Text,
@@ -50,7 +50,7 @@ fn changes_something(request: &Request) -> bool {
 }
 
 impl World {
-    pub fn send(&mut self, sender: Id, target: Target, mut request: Request) -> Result<(), Violation> {
+    pub fn send(&mut self, sender: Id, target: ObjectRef, mut request: Request) -> Result<(), Violation> {
         check_guard(&target, &request)?;
         let owner = match &request {
             // The simulated cloud gives no warnings, so the question waits for ever.
@@ -120,7 +120,7 @@ impl World {
         Ok(())
     }
 
-    fn write_first(&mut self, target: &Target) {
+    fn write_first(&mut self, target: &ObjectRef) {
         let Some(object) = self.server.get(target.kind, &target.name.name).cloned() else { return };
         self.count(Fault::Conflict);
         if target.kind == Kind::Node {
@@ -131,7 +131,7 @@ impl World {
         }
     }
 
-    fn write(&mut self, target: &Target, write: &Write) -> Reply {
+    fn write(&mut self, target: &ObjectRef, write: &Write) -> Reply {
         match self.server.write(target, write, self.now) {
             // The controller passes on a reply that it cannot read as merely accepted; pods stand for that case.
             Ok(Some(record)) if target.kind != Kind::Pod => Reply::Stored(record.object()),

@@ -1,6 +1,6 @@
 //! Answers the engine's questions about disruption with the real planner.
 
-use tenon_model::{Review, Snapshot};
+use tenon_model::{DisruptionInput, Snapshot};
 
 use crate::{
     Rule, Violation,
@@ -9,7 +9,7 @@ use crate::{
 };
 
 impl World {
-    pub fn review(&mut self, id: Id, snapshot: &Snapshot, review: &Review) -> Result<(), Violation> {
+    pub fn review(&mut self, id: Id, snapshot: &Snapshot, review: &DisruptionInput) -> Result<(), Violation> {
         let mut told = review.clone();
         self.options.sabotage.inspect(|sabotage| sabotage.tamper_with_review(&mut told));
         let plan = tenon_planner::plan(snapshot);
@@ -20,7 +20,7 @@ impl World {
         }
         for each in &mut disruption.moves {
             let bought = each.launch.len();
-            self.note(|| format!("#{id} is told: {:?} go as {:?}, for {bought} new", each.nodes, each.cause));
+            self.note(|| format!("#{id} is told: {:?} go as {:?}, for {bought} new", each.nodes, each.reason));
             self.note_move(id, each);
             self.options.sabotage.inspect(|sabotage| sabotage.tamper_with_move(each));
         }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use tenon_api::keys;
-use tenon_engine::{ProviderCall, Request, Target, Write};
+use tenon_engine::{ObjectRef, ProviderCall, Request, Write};
 use tenon_inventory::{Kind, Object};
-use tenon_model::{Move, Review};
+use tenon_model::{DisruptionInput, Move};
 
 use crate::server::Record;
 
@@ -43,7 +43,7 @@ pub enum Sabotage {
 
 impl Sabotage {
     /// `serial` differs for every request.
-    pub(crate) fn tamper(self, target: &Target, request: &mut Request, serial: u64) {
+    pub(crate) fn tamper(self, target: &ObjectRef, request: &mut Request, serial: u64) {
         let is_node = target.kind == Kind::Node;
         match (self, &mut *request) {
             (Self::MissInstance, Request::Provider(ProviderCall::Delete(claim))) => {
@@ -67,10 +67,10 @@ impl Sabotage {
         }
     }
 
-    pub(crate) fn tamper_with_review(self, review: &mut Review) {
+    pub(crate) fn tamper_with_review(self, review: &mut DisruptionInput) {
         for standing in review.nodes.values_mut() {
             standing.drift.take_if(|_| self == Self::HideDrift);
-            standing.restless_until.take_if(|_| self == Self::HideRestlessness);
+            standing.consolidatable_at.take_if(|_| self == Self::HideRestlessness);
         }
     }
 

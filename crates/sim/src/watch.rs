@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tenon_engine::{Observation, Target, Version};
+use tenon_engine::{ObjectRef, Observation, Version};
 use tenon_inventory::Kind;
 
 use crate::{
@@ -24,7 +24,7 @@ enum Item {
     Listed(Rc<Record>),
     ListFinished(Version),
     Applied(Rc<Record>, Version),
-    Deleted(Target, Version),
+    Deleted(ObjectRef, Version),
     CaughtUp,
 }
 

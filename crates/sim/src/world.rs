@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_engine::{Reply, Target};
+use tenon_engine::{ObjectRef, Reply};
 use tenon_inventory::Kind;
-use tenon_model::{Course, Disruption, Plan};
+use tenon_model::{Disruption, EvictionPlan, Plan};
 
 use crate::{
     Fault, Options, Report, Rule, Violation,
@@ -39,10 +39,10 @@ pub enum Event {
     NoticeSilence(Id, Kind),
     Reopen(Id, Kind),
     Arrive(Box<Envelope>),
-    Answer(Id, Target, Reply),
+    Answer(Id, ObjectRef, Reply),
     Planned(Id, Box<Plan>),
     Reviewed(Id, Disruption),
-    Conducted(Id, Vec<Course>),
+    Conducted(Id, Vec<EvictionPlan>),
 }
 
 pub struct World {
@@ -64,7 +64,7 @@ pub struct World {
     pub processes: BTreeMap<Id, Process>,
     pub has_standby: bool,
     /// The engine's latest request to change anything.
-    pub last_write: Option<(Timestamp, Target)>,
+    pub last_write: Option<(Timestamp, ObjectRef)>,
     pub report: Report,
     /// Counts events, and names whatever needs a number of its own.
     pub serial: u64,

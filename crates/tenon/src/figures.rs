@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use comfy_table::{CellAlignment, Table, presets};
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Allowance, ClaimSpec, keys};
+use tenon_model::{BudgetRemaining, ClaimSpec, keys};
 
 use crate::terminal::count;
 
@@ -32,7 +32,7 @@ pub fn moment(time: Timestamp, now: Timestamp) -> String {
     }
 }
 
-pub fn allowance(pool: &str, Allowance { nodes, source, until }: &Allowance, now: Timestamp) -> String {
+pub fn allowance(pool: &str, BudgetRemaining { nodes, source, until }: &BudgetRemaining, now: Timestamp) -> String {
     let nodes = if *nodes == 0 { "no node".into() } else { count(*nodes as usize, "node") };
     let when = until.map_or("now".into(), |time| format!("until {}", moment(time, now)));
     format!("NodePool {pool} lets {nodes} go {when}, because of {source}")

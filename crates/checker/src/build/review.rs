@@ -2,26 +2,28 @@
 
 use std::ops::Deref;
 
-use tenon_model::{Blocker, Cause, Drift, NodeStage, Policy, PoolRules, Review, Snapshot, Standing};
+use tenon_model::{
+    Blocker, DisruptionInput, DisruptionReason, Drift, NodeEligibility, NodeStage, Policy, PoolRules, Snapshot,
+};
 
 #[derive(Clone, Debug)]
-pub struct ReviewBuilder(pub Review);
+pub struct ReviewBuilder(pub DisruptionInput);
 
 /// Every running node of a pool may go, and no budget limits how many.
 pub fn review(snapshot: &Snapshot) -> ReviewBuilder {
     let running = snapshot.nodes.iter().filter(|node| node.pool.is_some() && node.stage == NodeStage::Running);
     let named = snapshot.nodes.iter().filter_map(|node| node.pool.as_ref());
     let pools = snapshot.pools.iter().map(|pool| &pool.name).chain(named);
-    ReviewBuilder(Review {
+    ReviewBuilder(DisruptionInput {
         pools: pools.map(|name| (name.clone(), PoolRules::default())).collect(),
-        nodes: running.map(|node| (node.name.clone(), Standing::default())).collect(),
-        ..Review::default()
+        nodes: running.map(|node| (node.name.clone(), NodeEligibility::default())).collect(),
+        ..DisruptionInput::default()
     })
 }
 
 impl ReviewBuilder {
     /// Changes the standing of these nodes, separated by spaces.
-    pub fn with(mut self, nodes: &str, change: impl Fn(&mut Standing)) -> Self {
+    pub fn with(mut self, nodes: &str, change: impl Fn(&mut NodeEligibility)) -> Self {
         nodes.split_whitespace().for_each(|name| change(self.0.nodes.get_mut(name).expect("the node has standing")));
         self
     }
@@ -32,7 +34,7 @@ impl ReviewBuilder {
     }
 
     pub fn restless(self, nodes: &str) -> Self {
-        self.with(nodes, |standing| standing.restless_until = Some(Default::default()))
+        self.with(nodes, |standing| standing.consolidatable_at = Some(Default::default()))
     }
 
     pub fn blocked(self, nodes: &str, blocker: Blocker) -> Self {
@@ -46,8 +48,8 @@ impl ReviewBuilder {
     }
 
     /// For every pool.
-    pub fn allows(mut self, cause: Cause, nodes: u32) -> Self {
-        self.0.pools.values_mut().for_each(|rules| rules.allowances[cause as usize].nodes = nodes);
+    pub fn allows(mut self, reason: DisruptionReason, nodes: u32) -> Self {
+        self.0.pools.values_mut().for_each(|rules| rules.budgets[reason as usize].nodes = nodes);
         self
     }
 
@@ -68,9 +70,9 @@ impl ReviewBuilder {
 }
 
 impl Deref for ReviewBuilder {
-    type Target = Review;
+    type Target = DisruptionInput;
 
-    fn deref(&self) -> &Review {
+    fn deref(&self) -> &DisruptionInput {
         &self.0
     }
 }

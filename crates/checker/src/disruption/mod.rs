@@ -9,7 +9,9 @@ mod thrift;
 
 use std::collections::BTreeSet;
 
-use tenon_model::{Cause, Disruption, Move, Node, NodeStage, Plan, Pod, Review, Role, Snapshot, Text};
+use tenon_model::{
+    Disruption, DisruptionInput, DisruptionReason, Move, Node, NodeStage, Plan, Pod, Role, Snapshot, Text,
+};
 
 use crate::{Progress, Rule, Violation, apply, seat};
 
@@ -17,7 +19,7 @@ use crate::{Progress, Rule, Violation, apply, seat};
 struct Case<'a> {
     snapshot: &'a Snapshot,
     plan: &'a Plan,
-    review: &'a Review,
+    review: &'a DisruptionInput,
     disruption: &'a Disruption,
 }
 
@@ -26,7 +28,7 @@ struct Case<'a> {
 pub fn check_disruption(
     snapshot: &Snapshot,
     plan: &Plan,
-    review: &Review,
+    review: &DisruptionInput,
     disruption: &Disruption,
 ) -> Result<(), Violation> {
     let case = Case { snapshot, plan, review, disruption };
@@ -61,8 +63,8 @@ impl<'a> Case<'a> {
             let flaws = [
                 (closed.contains(name), "removed or outgoing"),
                 (self.node(name)?.stage != NodeStage::Running, "not running"),
-                (standing.restless_until.is_some(), "restless"),
-                (each.cause == Cause::Drifted && standing.drift.is_some(), "drifted"),
+                (standing.consolidatable_at.is_some(), "restless"),
+                (each.reason == DisruptionReason::Drifted && standing.drift.is_some(), "drifted"),
             ];
             for (applies, flaw) in flaws {
                 Rule::Destination.demands(!applies, || format!("{name} gets pods, and is {flaw}"))?;
@@ -75,7 +77,7 @@ impl<'a> Case<'a> {
     fn check_move(&self, each: &Move, mut cluster: Snapshot) -> Result<Snapshot, Violation> {
         let sources = each.nodes.iter().map(|name| self.node(name)).collect::<Result<Vec<_>, _>>()?;
         self.check_pod_budgets(each, &sources, &cluster)?;
-        let plans_pods = each.cause != Cause::Empty && !each.is_renewal;
+        let plans_pods = each.reason != DisruptionReason::Empty && !each.is_renewal;
         cluster.pending.clear();
         for node in cluster.nodes.iter_mut().filter(|node| plans_pods && each.nodes.contains(&node.name)) {
             let leaving: Vec<_> = movers(node).cloned().collect();

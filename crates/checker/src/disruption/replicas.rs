@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tenon_model::{Cause, Move, Node, NodeStage, Pod, PodTerm, PreferencePolicy, Snapshot, keys};
+use tenon_model::{DisruptionReason, Move, Node, NodeStage, Pod, PodTerm, PreferencePolicy, Snapshot, keys};
 
 use super::{Case, movers};
 use crate::{Rule, Violation};
@@ -22,7 +22,9 @@ fn draws_to(term: &PodTerm, pod: &Pod) -> bool {
 impl Case<'_> {
     /// Takes the cluster before any move, and after this one.
     pub(super) fn check_replicas(&self, each: &Move, before: &Snapshot, after: &Snapshot) -> Result<(), Violation> {
-        if each.cause != Cause::Underutilized || before.settings.preference_policy == PreferencePolicy::Ignore {
+        if each.reason != DisruptionReason::Underutilized
+            || before.settings.preference_policy == PreferencePolicy::Ignore
+        {
             return Ok(());
         }
         let moved: BTreeSet<_> =
@@ -51,7 +53,7 @@ impl Case<'_> {
         cluster: &Snapshot,
     ) -> Result<(), Violation> {
         for source in sources.iter().filter(|_| !each.is_renewal) {
-            if each.cause == Cause::Drifted && self.standing(source)?.0.has_deadline {
+            if each.reason == DisruptionReason::Drifted && self.standing(source)?.0.has_deadline {
                 continue;
             }
             for pod in movers(source) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tenon_model::{Move, Node, ObjectName, Pod, Step};
+use tenon_model::{EvictionStep, Move, Node, ObjectName, Pod};
 
 use crate::{Rule, Violation, machine::Machine, order, topology::View};
 
@@ -30,8 +30,8 @@ fn roll_call(each: &Move) -> Result<Vec<&ObjectName>, Violation> {
     let mut pods = Vec::new();
     for step in &each.steps {
         let is_due = match step {
-            Step::Open(node) => shut.remove(node),
-            Step::Evict { pod, node } => {
+            EvictionStep::Open(node) => shut.remove(node),
+            EvictionStep::Evict { pod, node } => {
                 pods.push(pod);
                 planned.remove(&(pod, node)) && !shut.contains(node)
             }

@@ -20,18 +20,18 @@ fn shrinking(pool: PoolBuilder, web: PodBuilder) -> (Snapshot, Move) {
     let [first, second] = [0, 1].map(|at| old.0.pods[at].name.clone());
     let evicted = Snapshot { pending: old.0.pods.clone(), ..cluster([pool.clone()]).0 };
     let each = Move {
-        cause: Cause::Underutilized,
+        reason: DisruptionReason::Underutilized,
         nodes: vec!["old".into()],
         launch: launching(&evicted, &[("a", &second.name)]).launch,
         place: vec![Placement { node: "kept".into(), pods: vec![first.clone()] }],
         steps: vec![
-            Step::Evict { pod: first, node: "kept".into() },
-            Step::Open("p-0".into()),
-            Step::Evict { pod: second, node: "p-0".into() },
+            EvictionStep::Evict { pod: first, node: "kept".into() },
+            EvictionStep::Open("p-0".into()),
+            EvictionStep::Evict { pod: second, node: "p-0".into() },
         ],
         is_renewal: false,
         saving: 0.4,
-        style: 0,
+        order_seed: 0,
     };
     (cluster([pool]).node(old).node(kept).0, each)
 }
@@ -40,8 +40,8 @@ fn valid() -> (Snapshot, Move) {
     shrinking(offer(ON_DEMAND), pod("web", 2000))
 }
 
-fn broken(snapshot: &Snapshot, review: &Review, moves: &[Move]) -> Option<Rule> {
-    let disruption = Disruption { moves: moves.to_vec(), outgoing: Vec::new() };
+fn broken(snapshot: &Snapshot, review: &DisruptionInput, moves: &[Move]) -> Option<Rule> {
+    let disruption = Disruption { moves: moves.to_vec(), ..Disruption::default() };
     check_disruption(snapshot, &Plan::default(), review, &disruption).err().map(|violation| violation.rule)
 }
 
@@ -52,13 +52,13 @@ fn a_move_must_be_permitted() {
     let cases = [
         (open(), None),
         (open().paused(), Some(Rule::Paused)),
-        (ReviewBuilder(Review::default()), Some(Rule::Standing)),
-        (ReviewBuilder(Review { proposed: Some(Vec::new()), ..open().0 }), Some(Rule::Proposed)),
+        (ReviewBuilder(DisruptionInput::default()), Some(Rule::NodeEligibility)),
+        (ReviewBuilder(DisruptionInput { proposed: Some(Vec::new()), ..open().0 }), Some(Rule::Proposed)),
         (open().blocked("old", Blocker::NodeProtected), Some(Rule::Blocked)),
         (open().policy(Policy::WhenEmpty), Some(Rule::Policy)),
-        (open().restless("old"), Some(Rule::Restless)),
+        (open().restless("old"), Some(Rule::NotConsolidatableYet)),
         (open().restless("kept"), Some(Rule::Destination)),
-        (open().allows(Cause::Underutilized, 0), Some(Rule::Allowance)),
+        (open().allows(DisruptionReason::Underutilized, 0), Some(Rule::BudgetRemaining)),
         (open().threshold(0.53), None),
         (open().threshold(0.54), Some(Rule::Threshold)),
     ];
@@ -66,7 +66,7 @@ fn a_move_must_be_permitted() {
         assert_eq!(broken(&snapshot, &review, std::slice::from_ref(&each)), rule, "{review:?}");
     }
     assert_eq!(broken(&snapshot, &open(), &[each.clone(), each.clone()]), Some(Rule::EachNodeOnce));
-    let drift = [Move { cause: Cause::Drifted, ..each }];
+    let drift = [Move { reason: DisruptionReason::Drifted, ..each }];
     assert_eq!(broken(&snapshot, &open().drifted("old"), &drift), None);
     assert_eq!(broken(&snapshot, &open().drifted("old kept"), &drift), Some(Rule::Destination));
 }
@@ -77,8 +77,8 @@ fn a_move_must_be_what_it_says() {
         Arc::make_mut(&mut each.launch[0].claim).requirements[0] = Arc::new(rule(INSTANCE_TYPE, In, "c4 c8").into());
     }
     let cases: [(fn(&mut Move), _); 7] = [
-        (|each| each.cause = Cause::Empty, Rule::Cause),
-        (|each| each.cause = Cause::Drifted, Rule::Cause),
+        (|each| each.reason = DisruptionReason::Empty, Rule::DisruptionReason),
+        (|each| each.reason = DisruptionReason::Drifted, Rule::DisruptionReason),
         (|each| each.saving = 0.5, Rule::Cost),
         (|each| each.place.clear(), Rule::EachPodOnce),
         (|each| each.steps.truncate(2), Rule::Steps),

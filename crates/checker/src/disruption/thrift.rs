@@ -1,6 +1,6 @@
 //! Whether a move saves what it says, and enough.
 
-use tenon_model::{Cause, Move, Node, NodeStage, Pod, Policy, keys};
+use tenon_model::{DisruptionReason, Move, Node, NodeStage, Pod, Policy, keys};
 
 use super::{Case, movers};
 use crate::{
@@ -32,7 +32,7 @@ impl Case<'_> {
         Rule::Cost.demands((each.saving - (old - new)).abs() < PRICE_TOLERANCE, || {
             format!("{names:?} are said to save {}, but cost {old} against {new}", each.saving)
         })?;
-        if each.cause != Cause::Underutilized {
+        if each.reason != DisruptionReason::Underutilized {
             return Ok(());
         }
         let dearest = |claim: &Claim| claim.outcomes.iter().map(|it| it.offering.price).fold(0.0, f64::max);

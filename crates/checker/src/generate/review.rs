@@ -2,13 +2,13 @@
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use tenon_model::{Blocker, ObjectName, Policy, Review, Role, Snapshot};
+use tenon_model::{Blocker, DisruptionInput, ObjectName, Policy, Role, Snapshot};
 
 use super::{Dice, Size};
 use crate::build::review;
 
 /// Takes a cluster whose plan is carried out. In some scenarios a few of the pods that it loses are pending again.
-pub fn scale_in(mut snapshot: Snapshot) -> (Snapshot, Review) {
+pub fn scale_in(mut snapshot: Snapshot) -> (Snapshot, DisruptionInput) {
     let dice = &mut Dice { random: ChaCha8Rng::seed_from_u64(!snapshot.seed), size: Size::Small };
     let (lost, pending) = (dice.pick(&[20, 50, 70]), dice.pick(&[0, 0, 20]));
     for node in &mut snapshot.nodes {
@@ -23,7 +23,7 @@ pub fn scale_in(mut snapshot: Snapshot) -> (Snapshot, Review) {
     (snapshot, review)
 }
 
-fn rules(dice: &mut Dice, snapshot: &Snapshot) -> Review {
+fn rules(dice: &mut Dice, snapshot: &Snapshot) -> DisruptionInput {
     let mut rules = review(snapshot).threshold(dice.pick(&[0.0, 0.1, 0.1, 0.4]));
     rules.0.settings.spot_to_spot = dice.chance(50);
     rules.0.settings.paused = dice.chance(2);
@@ -32,7 +32,7 @@ fn rules(dice: &mut Dice, snapshot: &Snapshot) -> Review {
             use Policy::*;
             pool.policy = dice.pick(&[Never, WhenEmpty, Balanced, Balanced, Balanced, Static]);
         }
-        for allowance in &mut pool.allowances {
+        for allowance in &mut pool.budgets {
             allowance.nodes = dice.pick(&[0, 1, 2, 3, 100, 100, 100, 100]);
         }
     }

@@ -1,7 +1,7 @@
 //! The conditions and deletions of each kind of object.
 
 use jiff::Timestamp;
-use tenon_engine::{Status, Target, Transition, View};
+use tenon_engine::{ObjectRef, Status, Transition, View};
 use tenon_inventory::Kind;
 use tenon_model::ObjectName;
 
@@ -95,7 +95,8 @@ impl OfKind {
     pub fn write(&self, cursor: &mut Cursor, view: View<'_>, figure: Figure, now: Timestamp) -> bool {
         let metric = self.gauges[figure as usize];
         cursor.fill(view.inventory.names(self.kind).map(|name| (name, ())), |page, (namespace, name), ()| {
-            let Some(object) = view.status(&Target { kind: self.kind, name: ObjectName::new(namespace, name) }) else {
+            let Some(object) = view.status(&ObjectRef { kind: self.kind, name: ObjectName::new(namespace, name) })
+            else {
                 return;
             };
             let mut write = |own: &[&str], value| {

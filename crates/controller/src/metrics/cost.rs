@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 use tenon_engine::{Appraisal, Books, Engine, PoolCost};
 use tenon_model::Text;
-use tenon_planner::Restraint;
+use tenon_planner::SavingBlocker;
 use tokio::{task::spawn_blocking, time::timeout};
 
 use super::{Page, declare};
@@ -52,7 +52,7 @@ struct Figures {
     current_at: Instant,
     pools: BTreeMap<Text, PoolCost>,
     lower_bound: f64,
-    savings: [(Restraint, f64); Restraint::ALL.len()],
+    savings: [(SavingBlocker, f64); SavingBlocker::ALL.len()],
 }
 
 impl Costs {
@@ -104,16 +104,16 @@ impl Costs {
     }
 }
 
-fn label(restraint: Restraint) -> &'static str {
+fn label(restraint: SavingBlocker) -> &'static str {
     match restraint {
-        Restraint::None => "none",
-        Restraint::Paused => "paused",
-        Restraint::Policy => "policy",
-        Restraint::Budget => "budget",
-        Restraint::ConsolidateAfter => "consolidate_after",
-        Restraint::PodBudget => "pdb",
-        Restraint::DoNotDisrupt => "do_not_disrupt",
-        Restraint::SpotToSpot => "spot_to_spot",
-        Restraint::Threshold => "threshold",
+        SavingBlocker::None => "none",
+        SavingBlocker::Paused => "paused",
+        SavingBlocker::Policy => "policy",
+        SavingBlocker::Budget => "budget",
+        SavingBlocker::ConsolidateAfter => "consolidate_after",
+        SavingBlocker::PodBudget => "pdb",
+        SavingBlocker::DoNotDisrupt => "do_not_disrupt",
+        SavingBlocker::SpotToSpot => "spot_to_spot",
+        SavingBlocker::Threshold => "threshold",
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tenon_engine::{Fact, Gauges, MoveSummary};
-use tenon_model::Cause;
+use tenon_model::DisruptionReason;
 
 use super::{DURATIONS, Metrics, Page, declare};
 
@@ -42,16 +42,16 @@ pub fn count(metrics: &Metrics, fact: &Fact) {
         }
         Fact::MoveRolledBack { summary, .. } => metrics.add(&ROLLBACKS, labels(summary), 1.0),
         Fact::ProposalDropped => metrics.add(&DROPPED, ["all"], 1.0),
-        Fact::MoveDropped { cause, nodes } => {
-            metrics.add(&DROPPED, [consolidation_type(*cause, *nodes)], *nodes as f64)
+        Fact::MoveDropped { cause: reason, nodes } => {
+            metrics.add(&DROPPED, [consolidation_type(*reason, *nodes)], *nodes as f64)
         }
         _ => {}
     }
 }
 
 pub fn write(page: &mut Page, gauges: &Gauges) {
-    for cause in Cause::ALL {
-        page.write(&ELIGIBLE, [&cause.as_str().to_lowercase()], gauges.eligible_nodes[cause as usize] as f64);
+    for reason in DisruptionReason::ALL {
+        page.write(&ELIGIBLE, [&reason.as_str().to_lowercase()], gauges.eligible_nodes[reason as usize] as f64);
     }
     ["multi", "single"].into_iter().for_each(|kind| page.write(&TIMEOUTS, [kind], 0.0));
 }
@@ -61,11 +61,11 @@ fn labels(summary: &MoveSummary) -> [&'static str; 3] {
     [decision, summary.reason(), consolidation_type(summary.cause, summary.nodes.len())]
 }
 
-fn consolidation_type(cause: Cause, nodes: usize) -> &'static str {
-    match cause {
-        Cause::Empty => "empty",
-        Cause::Drifted => "",
-        Cause::Underutilized if nodes == 1 => "single",
-        Cause::Underutilized => "multi",
+fn consolidation_type(reason: DisruptionReason, nodes: usize) -> &'static str {
+    match reason {
+        DisruptionReason::Empty => "empty",
+        DisruptionReason::Drifted => "",
+        DisruptionReason::Underutilized if nodes == 1 => "single",
+        DisruptionReason::Underutilized => "multi",
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tenon_model::Cause;
+use tenon_model::DisruptionReason;
 
 use super::{Page, declare};
 use crate::shadow::Forecast;
@@ -41,7 +41,9 @@ pub fn render(Forecast { time, fleet_price, plan, starting, allowed, unbudgeted 
 
     let mut series = Vec::new();
     for (budgets, moves) in [("applied", allowed), ("ignored", unbudgeted)] {
-        series.extend(Cause::ALL.map(|cause| (cause.as_str().to_lowercase(), budgets, moves.caused_by(cause))));
+        series.extend(
+            DisruptionReason::ALL.map(|reason| (reason.as_str().to_lowercase(), budgets, moves.caused_by(reason))),
+        );
     }
     series.iter().for_each(|(reason, budgets, it)| page.write(&REMOVALS, [reason, budgets], it.removals() as f64));
     series.iter().for_each(|(reason, budgets, it)| page.write(&SAVING, [reason, budgets], it.saving()));

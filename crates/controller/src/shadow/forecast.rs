@@ -1,7 +1,7 @@
 //! What Tenon would do if it took the lead now.
 
 use tenon_engine::Onlooker;
-use tenon_model::{Cause, Move, Plan, Review, Snapshot};
+use tenon_model::{DisruptionInput, DisruptionReason, Move, Plan, Snapshot};
 
 #[derive(Default)]
 pub struct Forecast {
@@ -22,8 +22,8 @@ pub struct Forecast {
 pub struct Moves(pub Vec<Move>);
 
 impl Moves {
-    pub fn caused_by(&self, cause: Cause) -> Self {
-        Self(self.0.iter().filter(|each| each.cause == cause).cloned().collect())
+    pub fn caused_by(&self, reason: DisruptionReason) -> Self {
+        Self(self.0.iter().filter(|each| each.reason == reason).cloned().collect())
     }
 
     /// Per hour.
@@ -37,16 +37,16 @@ impl Moves {
 }
 
 impl Forecast {
-    pub fn of(mut snapshot: Snapshot, mut review: Review) -> Self {
+    pub fn of(mut snapshot: Snapshot, mut review: DisruptionInput) -> Self {
         let mut plan = tenon_planner::plan(&snapshot);
-        let search = |review: &Review| match review.nodes.is_empty() {
+        let search = |review: &DisruptionInput| match review.nodes.is_empty() {
             true => Moves::default(),
             false => Moves(tenon_planner::disrupt(&snapshot, &plan, review).moves),
         };
         let (allowed, candidates) = (search(&review), review.nodes.len());
-        let mut allowances = review.pools.values().flat_map(|rules| &rules.allowances);
-        let may_bind = allowances.any(|allowance| (allowance.nodes as usize) < candidates);
-        review.pools.values_mut().for_each(|rules| rules.allowances = Default::default());
+        let mut budgets = review.pools.values().flat_map(|rules| &rules.budgets);
+        let may_bind = budgets.any(|allowance| (allowance.nodes as usize) < candidates);
+        review.pools.values_mut().for_each(|rules| rules.budgets = Default::default());
         let unbudgeted = if may_bind { search(&review) } else { allowed.clone() };
 
         let (fleet_price, starting) = (plan.cost.before, Onlooker::undo_launches(&mut snapshot));

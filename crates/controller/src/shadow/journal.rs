@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_model::{Cause, Launch, ObjectName, Text};
+use tenon_model::{DisruptionReason, Launch, ObjectName, Text};
 use tracing::info;
 
 use super::Forecast;
@@ -19,7 +19,7 @@ pub struct Journal {
     launched: BTreeSet<ObjectName>,
     unschedulable: BTreeSet<(ObjectName, &'static str)>,
     /// When each removal was last forecast.
-    removals: BTreeMap<(Text, Cause), Timestamp>,
+    removals: BTreeMap<(Text, DisruptionReason), Timestamp>,
     saving: Option<f64>,
 }
 
@@ -69,10 +69,10 @@ impl Journal {
         self.removals.retain(|_, last| time.duration_since(*last) < MEMORY);
         for each in &unbudgeted.0 {
             let news =
-                each.nodes.iter().filter(|node| self.removals.insert(((*node).clone(), each.cause), *time).is_none());
+                each.nodes.iter().filter(|node| self.removals.insert(((*node).clone(), each.reason), *time).is_none());
             if news.count() > 0 {
-                let (cause, nodes, saving) = (each.cause.as_str(), each.nodes.join(","), rounded(each.saving));
-                info!(cause, nodes, replacements = types(&each.launch), saving, "would remove nodes");
+                let (reason, nodes, saving) = (each.reason.as_str(), each.nodes.join(","), rounded(each.saving));
+                info!(reason, nodes, replacements = types(&each.launch), saving, "would remove nodes");
             }
         }
     }

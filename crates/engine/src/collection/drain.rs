@@ -7,7 +7,7 @@ use tenon_inventory::NodeRecord;
 use tenon_model::{Effect, Text};
 
 use crate::{
-    Read, Request, Target, inquiry,
+    ObjectRef, Read, Request, inquiry,
     lifecycle::{self, SHORTEST_DRAIN},
     step::{Step, Subject},
 };
@@ -34,7 +34,7 @@ pub fn is_alive(node: &NodeRecord, now: Timestamp) -> bool {
 }
 
 /// The instance that a read of pods is about.
-pub fn instance_of(target: &Target) -> Option<&Text> {
+pub fn instance_of(target: &ObjectRef) -> Option<&Text> {
     (target.name.namespace == TOPIC).then_some(&target.name.name)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use tenon_api::keys;
-use tenon_model::{Cause, Disruption, Move, Review, Step as Action, Text};
+use tenon_model::{Disruption, DisruptionInput, DisruptionReason, EvictionStep as Action, Move, Text};
 
 use super::{
     Summary, candidates, marks, report,
@@ -24,9 +24,11 @@ const VALIDATION: SignedDuration = SignedDuration::from_secs(15);
 pub fn admit(step: &mut Step, answer: Option<Disruption>) {
     let Some(question) = step.memory.disruption.reviews.answered(step.now) else { return };
     step.memory.agenda.wake(Job::Provision);
-    step.memory.agenda.wake(Job::Review);
-    let Some(Disruption { moves, outgoing }) = answer.filter(|_| !has_pool_changed(step, &question)) else { return };
-    if question.is_validation && moves.iter().all(|each| each.cause == Cause::Drifted) {
+    step.memory.agenda.wake(Job::DisruptionInput);
+    let Some(Disruption { moves, outgoing, .. }) = answer.filter(|_| !has_pool_changed(step, &question)) else {
+        return;
+    };
+    if question.is_validation && moves.iter().all(|each| each.reason == DisruptionReason::Drifted) {
         step.memory.outbox.report(Fact::ProposalDropped);
     }
     candidates::rejected(step, &question.proposed, &moves);
@@ -35,7 +37,7 @@ pub fn admit(step: &mut Step, answer: Option<Disruption>) {
         candidates::kept(step, &question.examined);
     }
     let (ripe, unripe): (Vec<_>, Vec<_>) =
-        moves.into_iter().partition(|each| question.is_validation || each.cause == Cause::Drifted);
+        moves.into_iter().partition(|each| question.is_validation || each.reason == DisruptionReason::Drifted);
     unripe.iter().for_each(|each| candidates::proposed(step, each));
     let state = &mut step.memory.disruption;
     state.reviews.proposal = (!unripe.is_empty()).then(|| (step.now + VALIDATION, unripe));
@@ -67,19 +69,19 @@ fn has_pool_changed(step: &Step, question: &Question) -> bool {
 }
 
 /// Checks the move against the live `review`, and charges it to that review's budgets.
-fn prepare(step: &Step, question: &Question, review: &mut Review, planned: Move) -> Option<Underway> {
-    let Move { cause, nodes, launch, place, steps, is_renewal, saving, .. } = planned;
+fn prepare(step: &Step, question: &Question, review: &mut DisruptionInput, planned: Move) -> Option<Underway> {
+    let Move { reason: cause, nodes, launch, place, steps, is_renewal, saving, .. } = planned;
     let source = |node: &Text| {
         let (standing, claim) = (review.nodes.get(node)?, claim_of(step.inventory, node)?);
         let holds = match cause {
-            Cause::Drifted => standing.drift.is_some(),
-            _ => standing.restless_until.is_none() && !question.grown.contains(node),
+            DisruptionReason::Drifted => standing.drift.is_some(),
+            _ => standing.consolidatable_at.is_none() && !question.grown.contains(node),
         };
         (holds && standing.blocker_of(cause).is_none()).then(|| Source {
             node: node.clone(),
             claim: name_of(claim).into(),
             pool: label_of(claim, keys::NODE_POOL),
-            has_deadline: cause == Cause::Drifted && standing.has_deadline,
+            has_deadline: cause == DisruptionReason::Drifted && standing.has_deadline,
             has_newcomer: false,
             is_left_out: false,
             held_since: None,
@@ -112,7 +114,7 @@ fn prepare(step: &Step, question: &Question, review: &mut Review, planned: Move)
         orders,
         replacements: Vec::new(),
         is_renewal,
-        is_priced: cause == Cause::Drifted,
+        is_priced: cause == DisruptionReason::Drifted,
         steps: steps.into_iter().filter(is_needed).collect(),
         homes,
         surge: Default::default(),
@@ -128,14 +130,14 @@ fn prepare(step: &Step, question: &Question, review: &mut Review, planned: Move)
     })
 }
 
-fn charge(review: &mut Review, cause: Cause, sources: &[Source]) -> Option<()> {
+fn charge(review: &mut DisruptionInput, cause: DisruptionReason, sources: &[Source]) -> Option<()> {
     let mut counts = BTreeMap::<_, u32>::new();
     sources.iter().for_each(|source| *counts.entry(&source.pool).or_default() += 1);
     for (pool, count) in &counts {
-        (review.pools.get(*pool)?.allowances[cause as usize].nodes >= *count).then_some(())?;
+        (review.pools.get(*pool)?.budgets[cause as usize].nodes >= *count).then_some(())?;
     }
     for (pool, count) in counts {
-        for allowance in &mut review.pools.get_mut(pool)?.allowances {
+        for allowance in &mut review.pools.get_mut(pool)?.budgets {
             allowance.nodes = allowance.nodes.saturating_sub(count);
         }
     }

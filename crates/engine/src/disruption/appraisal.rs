@@ -7,7 +7,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{Condition, NodeClaim, NodePool, keys};
-use tenon_model::{Catalog, Review, Snapshot, Text};
+use tenon_model::{Catalog, DisruptionInput, Snapshot, Text};
 
 use super::{
     assume_moved,
@@ -42,7 +42,7 @@ pub enum Appraisal {
 pub struct Books {
     pub pools: BTreeMap<Text, PoolCost>,
     pub snapshot: Snapshot,
-    pub review: Review,
+    pub review: DisruptionInput,
 }
 
 /// Every claim that has an instance counts until it is gone, as on a bill.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{BackOff, NodePool, PoolNotes, keys};
 use tenon_inventory::{Inventory, PodRecord};
-use tenon_model::{Allowance, Cause, Plan, Review, Text};
+use tenon_model::{BudgetRemaining, DisruptionInput, DisruptionReason, Plan, Text};
 
 use super::{Disruptions, Summary, report, review::block_until, underway::Underway};
 use crate::{
@@ -26,7 +26,7 @@ const PROBATION: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Default)]
 pub struct BackOffs {
-    by_pool: BTreeMap<(Text, Cause), BackOff>,
+    by_pool: BTreeMap<(Text, DisruptionReason), BackOff>,
     by_node: BTreeMap<Text, BackOff>,
     /// The pools whose notes have been read.
     restored: BTreeSet<Text>,
@@ -153,7 +153,7 @@ pub fn restore_back_offs(step: &mut Step, pool: &NodePool) {
     }
     let bounded = |entry: BackOff| BackOff { until: entry.until.min(step.now + LONGEST * NODE_FACTOR), ..entry };
     let PoolNotes { mut back_offs, node_back_offs, .. } = PoolNotes::of(pool);
-    for cause in Cause::ALL {
+    for cause in DisruptionReason::ALL {
         if let Some(entry) = back_offs.remove(cause.as_str()) {
             state.by_pool.insert((name_of(pool).into(), cause), bounded(entry));
         }
@@ -222,7 +222,7 @@ pub fn tidy(step: &mut Step) {
     state.outgoing.retain(|claim| step.inventory.claim(claim).is_some());
 }
 
-pub fn restrict(step: &Step, review: &mut Review) {
+pub fn restrict(step: &Step, review: &mut DisruptionInput) {
     let state = &step.memory.disruption;
     for (node, BackOff { until, .. }) in &state.back_offs.by_node {
         let Some(standing) = review.nodes.get_mut(node) else { continue };
@@ -241,12 +241,13 @@ pub fn restrict(step: &Step, review: &mut Review) {
         let (nodes, until) = match cause {
             _ if *until > step.now => (0, Some(*until)),
             // One node shows whether the fault is mended.
-            Cause::Drifted => (u32::from(!state.moves.iter().any(is_alike)), None),
+            DisruptionReason::Drifted => (u32::from(!state.moves.iter().any(is_alike)), None),
             _ => continue,
         };
-        let allowance = &mut rules.allowances[*cause as usize];
+        let allowance = &mut rules.budgets[*cause as usize];
         if nodes < allowance.nodes {
-            *allowance = Allowance { nodes, source: format!("a back-off after a move failed: {why}").into(), until };
+            *allowance =
+                BudgetRemaining { nodes, source: format!("a back-off after a move failed: {why}").into(), until };
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Which nodes a review may remove, and what users are told about those that stay.
 
 use tenon_inventory::PodRecord;
-use tenon_model::{Cause, Move, Policy, Review, Snapshot, Text};
+use tenon_model::{DisruptionInput, DisruptionReason, Move, Policy, Snapshot, Text};
 
 use super::report::tell;
 use crate::{Fact, step::Step};
 
 /// Counts the eligible nodes. Returns the underutilized ones that a budget would let go.
-pub fn survey(step: &mut Step, snapshot: &Snapshot, review: &Review) -> Vec<Text> {
+pub fn survey(step: &mut Step, snapshot: &Snapshot, review: &DisruptionInput) -> Vec<Text> {
     let (mut counts, mut examined) = ([0; 3], Vec::new());
     for node in &snapshot.nodes {
         let Some((standing, pool)) = review.nodes.get(&node.name).zip(node.pool.as_ref()) else { continue };
@@ -20,17 +20,17 @@ pub fn survey(step: &mut Step, snapshot: &Snapshot, review: &Review) -> Vec<Text
                 None
             }
             Policy::Static => None,
-            _ if standing.restless_until.is_some() => None,
-            _ => Some(if is_empty { Cause::Empty } else { Cause::Underutilized }),
+            _ if standing.consolidatable_at.is_some() => None,
+            _ => Some(if is_empty { DisruptionReason::Empty } else { DisruptionReason::Underutilized }),
         };
-        let causes = consolidation.into_iter().chain(standing.drift.as_ref().map(|_| Cause::Drifted));
+        let causes = consolidation.into_iter().chain(standing.drift.as_ref().map(|_| DisruptionReason::Drifted));
         for cause in causes.filter(|cause| standing.blocker_of(*cause).is_none()) {
             counts[cause as usize] += 1;
-            let allowance = &rules.allowances[cause as usize];
+            let allowance = &rules.budgets[cause as usize];
             if let Some(pool) = step.inventory.pool(pool).filter(|_| allowance.nodes == 0) {
                 let message = || format!("No {} node may go now: {}", cause.as_str(), allowance.source);
                 step.inform(&**pool, "DisruptionBlocked", message);
-            } else if cause == Cause::Underutilized {
+            } else if cause == DisruptionReason::Underutilized {
                 examined.push(node.name.clone());
             }
         }
@@ -45,13 +45,13 @@ pub fn kept(step: &mut Step, nodes: &[Text]) {
     }
 }
 
-pub fn proposed(step: &mut Step, Move { cause, nodes, saving, .. }: &Move) {
+pub fn proposed(step: &mut Step, Move { reason: cause, nodes, saving, .. }: &Move) {
     let message = || format!("{}: a move of {} node(s) would save {saving:.4} an hour", cause.as_str(), nodes.len());
     nodes.iter().for_each(|node| tell(step, node, "ConsolidationCandidate", message));
 }
 
 /// For each proposed move of which the validation kept no node.
-pub fn rejected(step: &mut Step, proposed: &[(Cause, Vec<Text>)], valid: &[Move]) {
+pub fn rejected(step: &mut Step, proposed: &[(DisruptionReason, Vec<Text>)], valid: &[Move]) {
     for (cause, nodes) in proposed {
         if !valid.iter().any(|each| each.nodes.iter().any(|node| nodes.contains(node))) {
             step.memory.outbox.report(Fact::MoveDropped { cause: *cause, nodes: nodes.len() });
@@ -62,11 +62,11 @@ pub fn rejected(step: &mut Step, proposed: &[(Cause, Vec<Text>)], valid: &[Move]
 }
 
 /// Karpenter records this only under the policy `Balanced`, and on the pool if several nodes go.
-pub fn approved(step: &mut Step, review: &Review, summary: &super::Summary) {
+pub fn approved(step: &mut Step, review: &DisruptionInput, summary: &super::Summary) {
     const REASON: &str = "ConsolidationApproved";
     let is_balanced = |pool: &&Text| review.pools.get(*pool).is_some_and(|rules| rules.policy == Policy::Balanced);
     let message = || format!("The move saves {:.4} an hour and evicts {} pod(s)", summary.saving, summary.evictions);
-    for pool in summary.pools.iter().filter(is_balanced).filter(|_| summary.cause == Cause::Underutilized) {
+    for pool in summary.pools.iter().filter(is_balanced).filter(|_| summary.cause == DisruptionReason::Underutilized) {
         if let [node] = &*summary.nodes {
             tell(step, node, REASON, message);
         } else if let Some(pool) = step.inventory.pool(pool) {

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::PodRecord;
-use tenon_model::{Cause, Course, NodeStage, Snapshot, Step as Action, Text};
+use tenon_model::{DisruptionReason, EvictionPlan, EvictionStep as Action, NodeStage, Snapshot, Text};
 
 use super::{
     assumption::places,
@@ -118,12 +118,13 @@ fn prepare(step: &Step, snapshot: &mut Snapshot) {
     }
 }
 
-fn course_of(step: &Step, underway: &Underway) -> Course {
+fn course_of(step: &Step, underway: &Underway) -> EvictionPlan {
     let kept = underway.replacements.iter().filter(|claim| step.memory.disruption.keeps_shut(claim));
     let kept = kept.filter_map(|claim| node_of(step.inventory, claim));
     let shut: Vec<&Text> = kept.filter(|node| node.is_held()).map(|node| node.name()).collect();
     let is_to_come = |action: &&Action| !matches!(action, Action::Open(node) if !shut.contains(&node));
-    Course {
+    EvictionPlan {
+        unplaced: Vec::new(),
         nodes: underway.source_nodes(),
         replacements: underway.replacement_nodes(step.inventory).map(|node| node.name().clone()).collect(),
         steps: underway.steps.iter().filter(is_to_come).cloned().collect(),
@@ -131,7 +132,7 @@ fn course_of(step: &Step, underway: &Underway) -> Course {
 }
 
 /// Takes the planner's answer. `None` means that it failed.
-pub fn follow(step: &mut Step, courses: Option<Vec<Course>>) {
+pub fn follow(step: &mut Step, courses: Option<Vec<EvictionPlan>>) {
     let state = &mut step.memory.disruption;
     let Some(ids) = state.conducting.asked.take() else { return };
     state.conducting.not_before = step.now + state.conducting.rest;
@@ -147,7 +148,7 @@ pub fn follow(step: &mut Step, courses: Option<Vec<Course>>) {
     step.memory.agenda.wake(Job::Moves);
 }
 
-fn adopt(step: &mut Step, underway: &mut Underway, course: Course) -> Result<(), Setback> {
+fn adopt(step: &mut Step, underway: &mut Underway, course: EvictionPlan) -> Result<(), Setback> {
     underway.sources.iter_mut().for_each(|source| source.is_left_out = !course.nodes.contains(&source.node));
     if !underway.has_evicted() {
         if underway.sources.iter().all(|source| ending::stays(underway, source)) {
@@ -155,7 +156,10 @@ fn adopt(step: &mut Step, underway: &mut Underway, course: Course) -> Result<(),
         }
         let going = underway.sources.iter().filter(|source| !source.is_left_out);
         let is_smaller = going.count() < underway.summary.nodes.len();
-        if underway.cause() == Cause::Underutilized && is_smaller && replacements::save_nothing(step, underway) {
+        if underway.cause() == DisruptionReason::Underutilized
+            && is_smaller
+            && replacements::save_nothing(step, underway)
+        {
             return Err(Setback::Dearer);
         }
     }

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::keys;
 use tenon_inventory::PodRecord;
-use tenon_model::{Cause, Text};
+use tenon_model::{DisruptionReason, Text};
 
 use super::{
     back_off,
@@ -14,7 +14,7 @@ use super::{
     waits::LONGEST_WAIT,
 };
 use crate::{
-    Fact, PodIdentity, Read, Reply, Request, Target,
+    Fact, ObjectRef, PodIdentity, Read, Reply, Request,
     agenda::Job,
     inquiry,
     mirror::stored_version,
@@ -41,7 +41,7 @@ pub fn step(step: &mut Step, underway: &mut Underway) -> Result<(), Setback> {
         step.memory.disruption.draining.insert(source.claim, step.now);
         (underway.has_deleted, underway.since) = (true, step.now);
         // Only a replacement shows that the pool's new nodes work.
-        if underway.cause() == Cause::Drifted && !underway.replacements.is_empty() {
+        if underway.cause() == DisruptionReason::Drifted && !underway.replacements.is_empty() {
             back_off::succeed(step, &underway.summary);
         }
     }
@@ -128,7 +128,7 @@ fn hand_over_pods(step: &mut Step, underway: &Underway, source: &Source) {
     }
 }
 
-pub fn is_asking(target: &Target) -> bool {
+pub fn is_asking(target: &ObjectRef) -> bool {
     target.name.namespace == TOPIC
 }
 

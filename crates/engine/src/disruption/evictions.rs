@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::{Owner, PodRecord, Workload};
-use tenon_model::{Cause, ObjectName, Step as Action, Text};
+use tenon_model::{DisruptionReason, EvictionStep as Action, ObjectName, Text};
 
 use super::{
     back_off, course,
@@ -14,7 +14,7 @@ use super::{
     waits::{self, Waiting},
 };
 use crate::{
-    Fact, Request, Target, Write,
+    Fact, ObjectRef, Request, Write,
     agenda::Job,
     step::{Step, Subject},
 };
@@ -43,8 +43,8 @@ pub struct Flight {
 
 /// The pod may be gone before its eviction is answered.
 impl Subject for Flight {
-    fn target(&self) -> Target {
-        Target::pod(&self.pod)
+    fn target(&self) -> ObjectRef {
+        ObjectRef::pod(&self.pod)
     }
 
     fn uid_text(&self) -> Text {
@@ -107,7 +107,7 @@ fn may_begin(step: &mut Step, underway: &mut Underway) -> Result<bool, Setback> 
     if underway.sources.iter().any(|source| source.held_since.is_some_and(|time| time <= underway.since)) {
         return Ok(false);
     }
-    if underway.cause() == Cause::Underutilized {
+    if underway.cause() == DisruptionReason::Underutilized {
         back_off::begin_probation(step, underway);
     }
     Ok(true)

@@ -40,7 +40,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use tenon_inventory::{Kind, PodRecord};
-use tenon_model::{Cause, Text};
+use tenon_model::{DisruptionReason, Text};
 
 pub use self::{
     admission::admit,
@@ -64,7 +64,7 @@ use self::{
     waits::Progress,
 };
 use crate::{
-    Target,
+    ObjectRef,
     agenda::{Agenda, Job},
 };
 
@@ -76,7 +76,7 @@ pub struct Disruptions {
     moves: Vec<Underway>,
     moves_started: u64,
     /// The claims that moves are emptying.
-    marked: BTreeMap<Text, Cause>,
+    marked: BTreeMap<Text, DisruptionReason>,
     /// The replacements' claims, until their turn to open.
     shut: BTreeSet<Text>,
     /// The claims whose nodes later moves will remove.
@@ -108,7 +108,7 @@ impl Disruptions {
     }
 
     /// For any change to an object, and any answer to a request about it.
-    pub fn object_changed(&mut self, agenda: &mut Agenda, target: &Target) {
+    pub fn object_changed(&mut self, agenda: &mut Agenda, target: &ObjectRef) {
         let is_awaited = target.kind == Kind::NodeClaim && self.draining.contains_key(&target.name.name);
         if is_awaited || !self.moves.is_empty() {
             agenda.wake(Job::Moves);

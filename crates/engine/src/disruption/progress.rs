@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use rand_chacha::ChaCha8Rng;
 use tenon_api::{NodeClaim, keys};
-use tenon_model::{Blocker, Cause};
+use tenon_model::{Blocker, DisruptionReason};
 
 use super::{
     back_off, course, deletion,
@@ -52,7 +52,7 @@ pub fn step(step: &mut Step, random: &mut ChaCha8Rng) -> Vec<NodeClaim> {
     back_off::judge_probations(step).inspect(|time| _ = step.has_come(*time));
     if was_marking {
         step.memory.agenda.wake(Job::Provision);
-        step.memory.agenda.wake(Job::Review);
+        step.memory.agenda.wake(Job::DisruptionInput);
     }
     claims
 }
@@ -101,12 +101,12 @@ fn check_source(step: &mut Step, underway: &Underway, source: &mut Source) -> Op
     let (inventory, held_since) = (step.inventory, source.held_since.take());
     let setback = match blocker_of(step, source) {
         // A rollout, a scale-up or another move uses up a budget only until a pod is Ready.
-        Some(Blocker::PodBudgets { .. }) if underway.cause() != Cause::Empty => {
+        Some(Blocker::PodBudgets { .. }) if underway.cause() != DisruptionReason::Empty => {
             let since = *source.held_since.insert(held_since.unwrap_or(step.now));
             waits::has_run_out(step, since, inventory.pods_on(&source.node)).then_some(Setback::PodBudget)?
         }
         Some(_) => Setback::Blocked,
-        None if source.has_newcomer && underway.cause() == Cause::Empty => Setback::NotEmpty,
+        None if source.has_newcomer && underway.cause() == DisruptionReason::Empty => Setback::NotEmpty,
         None => return None,
     };
     report_blocker(step, source);
@@ -148,7 +148,7 @@ fn advance(
                 return Err(Setback::Unmarked);
             }
         }
-        Stage::Marking if underway.cause() == Cause::Empty => ending::finish(step, underway)?,
+        Stage::Marking if underway.cause() == DisruptionReason::Empty => ending::finish(step, underway)?,
         Stage::Marking => {
             check_sources(step, underway)?;
             claims.extend(replacements::order(step, underway, random));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tenon_model::{Cause, Move, Node, Offering, Pool, Review, Snapshot, Text, keys};
+use tenon_model::{DisruptionInput, DisruptionReason, Move, Node, Offering, Pool, Snapshot, Text, keys};
 
 use crate::step::Step;
 
@@ -18,15 +18,19 @@ fn has_zone(pool: &Pool, zone: &str) -> bool {
 }
 
 impl RemovedZones {
-    pub fn of(snapshot: &Snapshot, review: &Review) -> Self {
+    pub fn of(snapshot: &Snapshot, review: &DisruptionInput) -> Self {
         let mut found = BTreeMap::<_, Vec<_>>::new();
         for pool in &snapshot.pools {
-            if review.pools.get(&pool.name).is_none_or(|rules| rules.allowances[Cause::Drifted as usize].nodes == 0) {
+            if review
+                .pools
+                .get(&pool.name)
+                .is_none_or(|rules| rules.budgets[DisruptionReason::Drifted as usize].nodes == 0)
+            {
                 continue;
             }
             let may_go = |node: &&Node| {
                 let standing = review.nodes.get(&node.name);
-                standing.is_some_and(|it| it.drift.is_some() && it.blocker_of(Cause::Drifted).is_none())
+                standing.is_some_and(|it| it.drift.is_some() && it.blocker_of(DisruptionReason::Drifted).is_none())
             };
             for node in snapshot.nodes.iter().filter(|node| node.pool.as_ref() == Some(&pool.name)).filter(may_go) {
                 if let Some(zone) = node.labels.get(keys::ZONE).filter(|zone| !has_zone(pool, zone)) {

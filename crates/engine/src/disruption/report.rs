@@ -2,7 +2,7 @@
 
 use tenon_api::Condition;
 use tenon_inventory::PodRecord;
-use tenon_model::{Blocker, Cause, Policy, Review, Snapshot, Text};
+use tenon_model::{Blocker, DisruptionInput, DisruptionReason, Policy, Snapshot, Text};
 
 use super::{
     ending::Setback,
@@ -16,7 +16,7 @@ use crate::{
 /// A move as it was planned, for logs and metrics.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
-    pub cause: Cause,
+    pub cause: DisruptionReason,
     pub nodes: Vec<Text>,
     pub pools: Vec<Text>,
     pub replacements: usize,
@@ -32,11 +32,11 @@ impl Summary {
 }
 
 /// As metrics spell it.
-pub fn reason(cause: Cause) -> &'static str {
+pub fn reason(cause: DisruptionReason) -> &'static str {
     match cause {
-        Cause::Empty => "empty",
-        Cause::Drifted => "drifted",
-        Cause::Underutilized => "underutilized",
+        DisruptionReason::Empty => "empty",
+        DisruptionReason::Drifted => "drifted",
+        DisruptionReason::Underutilized => "underutilized",
     }
 }
 
@@ -57,11 +57,11 @@ pub fn waiting(step: &mut Step, underway: &Underway) {
     }
 }
 
-pub fn evicted(step: &mut Step, pod: &impl Subject, cause: Cause) {
+pub fn evicted(step: &mut Step, pod: &impl Subject, cause: DisruptionReason) {
     step.inform(pod, "Evicted", || format!("Evicted, because its node is {}", cause.as_str()));
 }
 
-pub fn terminating(step: &mut Step, source: &Source, cause: Cause) {
+pub fn terminating(step: &mut Step, source: &Source, cause: DisruptionReason) {
     tell(step, &source.node, "DisruptionTerminating", || format!("Removing the node: {}", cause.as_str()));
 }
 
@@ -72,7 +72,7 @@ pub fn gave_up(step: &mut Step, node: &str, pod: &PodRecord, setback: Setback) {
 pub fn blocked(step: &mut Step, node: &str, blocker: &Blocker) {
     tell(step, node, "DisruptionBlocked", || match blocker {
         Blocker::NodeProtected => "The Node has karpenter.sh/do-not-disrupt".to_owned(),
-        Blocker::Nominated { .. } => "Pods are planned for the node".to_owned(),
+        Blocker::Nominated { .. } | Blocker::Deferred { .. } => "Pods are planned for the node".to_owned(),
         Blocker::Unplannable { pod, why } => format!("Pod {pod} cannot be moved: {why}"),
         Blocker::CannotSurge { pod, why } => format!("Pod {pod} cannot surge: {why}"),
         Blocker::LocalVolume { claim, .. } => format!("PersistentVolumeClaim {claim} has its data on the node"),
@@ -87,13 +87,15 @@ pub fn blocked(step: &mut Step, node: &str, blocker: &Blocker) {
 }
 
 /// For the nodes that a review would otherwise consider. A nomination passes too soon to be worth a write.
-pub fn blockers(step: &mut Step, snapshot: &Snapshot, review: &Review) {
+pub fn blockers(step: &mut Step, snapshot: &Snapshot, review: &DisruptionInput) {
     for node in &snapshot.nodes {
         let Some(standing) = review.nodes.get(&node.name) else { continue };
         let policy = node.pool.as_ref().and_then(|pool| review.pools.get(pool)).map(|rules| rules.policy);
         let cause = match policy {
-            _ if standing.drift.is_some() => Cause::Drifted,
-            Some(Policy::WhenEmptyOrUnderutilized | Policy::Balanced | Policy::WhenEmpty) => Cause::Underutilized,
+            _ if standing.drift.is_some() => DisruptionReason::Drifted,
+            Some(Policy::WhenEmptyOrUnderutilized | Policy::Balanced | Policy::WhenEmpty) => {
+                DisruptionReason::Underutilized
+            }
             _ => continue,
         };
         if let Some(blocker) = standing.blocker_of(cause).filter(|it| !matches!(it, Blocker::Nominated { .. })) {

@@ -8,14 +8,14 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{Condition, NodeClaim, NodePool, keys};
 use tenon_inventory::{Inventory, Kind, NodeRecord, PodRecord};
-use tenon_model::{Blocker, Cause, Move, Review, Snapshot, Standing, Text};
+use tenon_model::{Blocker, DisruptionInput, DisruptionReason, Move, NodeEligibility, Snapshot, Text};
 
 use super::{
     assume_moved, assumption::assume_terminated, back_off, candidates, marks, removed_zones::RemovedZones, report,
     underway::live_claim,
 };
 use crate::{
-    Output, Target,
+    ObjectRef, Output,
     agenda::{Agenda, Job},
     in_place::rollout,
     provision,
@@ -54,7 +54,7 @@ pub struct Question {
     pub pools: Vec<Arc<NodePool>>,
     pub is_validation: bool,
     /// The moves that it validates.
-    pub proposed: Vec<(Cause, Vec<Text>)>,
+    pub proposed: Vec<(DisruptionReason, Vec<Text>)>,
     /// The nodes that it may find underutilized.
     pub examined: Vec<Text>,
     pub removed_zones: RemovedZones,
@@ -75,7 +75,7 @@ impl Reviews {
         self.asked.is_some()
     }
 
-    pub fn glance(&self, inventory: &Inventory, Target { kind, name }: &Target) -> Glance {
+    pub fn glance(&self, inventory: &Inventory, ObjectRef { kind, name }: &ObjectRef) -> Glance {
         let without_heartbeat = |node: &NodeRecord| {
             let mut node = node.clone();
             node.metadata.resource_version = Text::default();
@@ -90,7 +90,7 @@ impl Reviews {
     }
 
     /// `inventory` holds the object's new state.
-    pub fn compare(&mut self, before: Glance, inventory: &Inventory, target: &Target, agenda: &mut Agenda) {
+    pub fn compare(&mut self, before: Glance, inventory: &Inventory, target: &ObjectRef, agenda: &mut Agenda) {
         match (before, self.glance(inventory, target)) {
             (Glance::Pool(old), Glance::Pool(new)) if old != new => self.hurry(agenda, Timestamp::MIN),
             (Glance::Node(old), Glance::Node(new)) if old == new => {}
@@ -101,14 +101,14 @@ impl Reviews {
     pub fn outdate(&mut self, agenda: &mut Agenda) {
         self.is_unappraised = true;
         if !std::mem::replace(&mut self.is_stale, true) {
-            agenda.wake(Job::Review);
+            agenda.wake(Job::DisruptionInput);
         }
     }
 
     pub(super) fn hurry(&mut self, agenda: &mut Agenda, time: Timestamp) {
         self.is_unappraised = true;
         (self.is_stale, self.not_before) = (true, self.not_before.min(time));
-        agenda.wake(Job::Review);
+        agenda.wake(Job::DisruptionInput);
     }
 
     pub fn nominate(&mut self, claim: &Text, now: Timestamp) {
@@ -170,12 +170,12 @@ pub fn step(step: &mut Step) {
         assume_terminated(step, &mut snapshot);
     }
     review.proposed = proposed;
-    let proposed = review.proposed.iter().flatten().map(|each| (each.cause, each.nodes.clone())).collect();
+    let proposed = review.proposed.iter().flatten().map(|each| (each.reason, each.nodes.clone())).collect();
     let reviews = &mut step.memory.disruption.reviews;
     reviews.expires = Some(timers(&review).filter(|time| *time > now).fold(now + LONGEST_REST, Timestamp::min));
     reviews.asked =
         Some(Question { at: now, pools, is_validation, proposed, examined, removed_zones, grown: BTreeSet::new() });
-    step.memory.outbox.outputs.push(Output::Review(snapshot.into(), review.into()));
+    step.memory.outbox.outputs.push(Output::DisruptionInput(snapshot.into(), review.into()));
 }
 
 /// Far cheaper than a snapshot.
@@ -193,11 +193,11 @@ fn may_disrupt(step: &Step) -> bool {
 }
 
 /// The cluster as it is, and what may be disrupted in it.
-pub fn look(step: &Step) -> (Snapshot, Review) {
+pub fn look(step: &Step) -> (Snapshot, DisruptionInput) {
     let (snapshot, mut review) = provision::with_inputs(step, |inputs| {
         let mut snapshot = step.inventory.snapshot(inputs);
         step.memory.buffers.recall(&mut snapshot);
-        let review = step.inventory.review(&snapshot, inputs);
+        let review = step.inventory.disruption_input(&snapshot, inputs);
         (snapshot, review)
     });
     let moves = &step.memory.disruption.moves;
@@ -229,7 +229,7 @@ pub fn look(step: &Step) -> (Snapshot, Review) {
 }
 
 /// Keeps a node out of moves, for a reason that only the engine knows. `None` means that no end is known.
-pub fn block_until(standing: &mut Standing, until: Option<Timestamp>) {
+pub fn block_until(standing: &mut NodeEligibility, until: Option<Timestamp>) {
     match &mut standing.blocker {
         Some(Blocker::Nominated { until: Some(known) }) => *known = until.unwrap_or(*known).max(*known),
         Some(blocker) if !blocker.yields_to_deadline() => {}
@@ -247,11 +247,11 @@ fn nomination_length(step: &Step) -> SignedDuration {
     step.config.batch_max.saturating_mul(2).max(SHORTEST_NOMINATION)
 }
 
-pub fn timers(review: &Review) -> impl Iterator<Item = Timestamp> {
-    let budgets = review.pools.values().flat_map(|rules| &rules.allowances).map(|allowance| allowance.until);
+pub fn timers(review: &DisruptionInput) -> impl Iterator<Item = Timestamp> {
+    let budgets = review.pools.values().flat_map(|rules| &rules.budgets).map(|allowance| allowance.until);
     let nodes = review.nodes.values().flat_map(|standing| match standing.blocker {
-        Some(Blocker::Nominated { until } | Blocker::PodProtected { until, .. }) => [standing.restless_until, until],
-        _ => [standing.restless_until, None],
+        Some(Blocker::Nominated { until } | Blocker::PodProtected { until, .. }) => [standing.consolidatable_at, until],
+        _ => [standing.consolidatable_at, None],
     });
     budgets.chain(nodes).flatten()
 }

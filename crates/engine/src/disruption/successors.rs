@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::{Inventory, PodRecord, Workload};
-use tenon_model::{ObjectName, Review, Text};
+use tenon_model::{DisruptionInput, ObjectName, Text};
 
 use super::review::block_until;
 
@@ -73,7 +73,7 @@ impl Successors {
         });
     }
 
-    pub fn restrict(&self, inventory: &Inventory, review: &mut Review, now: Timestamp) {
+    pub fn restrict(&self, inventory: &Inventory, review: &mut DisruptionInput, now: Timestamp) {
         for Expected { home, until, .. } in self.expected.values().flatten().filter(|each| each.until > now) {
             if let Some(standing) = home.as_ref().and_then(|node| review.nodes.get_mut(node)) {
                 block_until(standing, Some(*until));

@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use tenon_api::{NodeClaim, NodePool};
 use tenon_inventory::{Inventory, NodeRecord, PodRecord};
-use tenon_model::{Cause, Launch, ObjectName, Step as Action, Text};
+use tenon_model::{DisruptionReason, EvictionStep as Action, Launch, ObjectName, Text};
 
 use super::{Summary, deletion::PodList, evictions::Flight, surge};
 use crate::step::name_of;
@@ -96,7 +96,7 @@ pub struct Opening {
 }
 
 impl Underway {
-    pub fn cause(&self) -> Cause {
+    pub fn cause(&self) -> DisruptionReason {
         self.summary.cause
     }
 

@@ -10,7 +10,7 @@ use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::json;
 use tenon_api::{Condition, Effective, NodeClaim, keys};
-use tenon_inventory::{EVICTING, NodeRecord, Outfit};
+use tenon_inventory::{DesiredMetadata, EVICTING, NodeRecord};
 use tenon_model::{Taint, propagation::Tracked};
 
 use crate::{
@@ -22,8 +22,8 @@ use crate::{
 const RECHECK: SignedDuration = SignedDuration::from_secs(30);
 
 /// `None` if nothing about the claim changes in place.
-pub fn outfit(step: &Step, claim: &NodeClaim, postponed: &[Taint]) -> Option<Outfit> {
-    step.inventory.outfit(claim, node_class::catalog_of(step, claim), postponed)
+pub fn outfit(step: &Step, claim: &NodeClaim, postponed: &[Taint]) -> Option<DesiredMetadata> {
+    step.inventory.desired_metadata(claim, node_class::catalog_of(step, claim), postponed)
 }
 
 /// The claim has not yet recorded a taint that its Node may already have.
@@ -74,7 +74,7 @@ fn write_node(
     step: &mut Step,
     claim: &NodeClaim,
     node: &NodeRecord,
-    wanted: &Outfit,
+    wanted: &DesiredMetadata,
     postponed: &[Taint],
     evicting: Option<Tracked>,
 ) -> bool {
@@ -91,7 +91,7 @@ fn write_node(
 }
 
 /// Labels, effective values and hash in one write.
-fn write_claim(step: &mut Step, claim: &NodeClaim, wanted: &Outfit) {
+fn write_claim(step: &mut Step, claim: &NodeClaim, wanted: &DesiredMetadata) {
     let (labels, annotations) =
         (changes(claim.labels(), &wanted.labels), changes(claim.annotations(), &wanted.annotations));
     if !labels.is_empty() || !annotations.is_empty() {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use tenon_api::{NodeClaim, keys};
 use tenon_inventory::{Kind, NodeRecord};
-use tenon_model::{Review, Taint, Text};
+use tenon_model::{DisruptionInput, Taint, Text};
 
 use super::{outfit, write_node};
 use crate::{
-    Target, Version,
+    ObjectRef, Version,
     agenda::Job,
     mirror::stored_version,
     provision,
@@ -47,17 +47,17 @@ pub(super) fn hurry(step: &mut Step) {
 /// The Nodes, with their pools, that may be evicting although they do not show it yet.
 fn unseen<'a>(step: &'a Step) -> impl Iterator<Item = (&'a Text, &'a (Text, Option<Version>))> {
     let is_unchanged = |node: &Text, version: Option<Version>| {
-        stored_version(step.inventory, &Target::cluster_wide(Kind::Node, node)) == version
+        stored_version(step.inventory, &ObjectRef::cluster_wide(Kind::Node, node)) == version
             && step.inventory.node(node).is_some_and(|node| !node.is_evicting())
     };
     step.memory.rollout.sent.iter().filter(move |(node, (_, version))| is_unchanged(node, *version))
 }
 
 /// Keeps moves from spending what a patch under way has spent.
-pub fn charge(step: &Step, review: &mut Review) {
+pub fn charge(step: &Step, review: &mut DisruptionInput) {
     for (_, (pool, _)) in unseen(step) {
-        let allowances = review.pools.get_mut(pool).into_iter().flat_map(|rules| &mut rules.allowances);
-        allowances.for_each(|allowance| allowance.nodes = allowance.nodes.saturating_sub(1));
+        let budgets = review.pools.get_mut(pool).into_iter().flat_map(|rules| &mut rules.budgets);
+        budgets.for_each(|allowance| allowance.nodes = allowance.nodes.saturating_sub(1));
     }
 }
 
@@ -74,13 +74,13 @@ pub fn step(step: &mut Step) {
     if step.config.disruption.paused || step.memory.disruption.is_marking() {
         return;
     }
-    let allowances = provision::with_inputs(step, |inputs| inventory.eviction_allowances(inputs));
+    let budgets = provision::with_inputs(step, |inputs| inventory.taint_budgets(inputs));
     let mut spent = BTreeMap::<Text, u32>::new();
     step.memory.rollout.sent.values().for_each(|(pool, _)| *spent.entry(pool.clone()).or_default() += 1);
     let due = step.memory.rollout.waiting.iter().filter_map(|(name, taints)| {
         let claim = live(name)?;
         let (pool, node) = (label_of(claim, keys::NODE_POOL), inventory.node_of(claim)?);
-        let allowance = *allowances.get(&pool).filter(|nodes| **nodes > 0 && !node.is_leaving())?;
+        let allowance = *budgets.get(&pool).filter(|nodes| **nodes > 0 && !node.is_leaving())?;
         Some((inventory.pods_evicted_by(node, taints, step.now).next().is_some(), pool, allowance, claim, node))
     });
     let mut due: Vec<_> = due.collect();

@@ -13,7 +13,7 @@ use tenon_provider::Interruption;
 pub use self::response::{forget, respond};
 use self::{failures::Failures, response::Duty};
 use crate::{
-    ProviderCall, Reply, Request, Target,
+    ObjectRef, ProviderCall, Reply, Request,
     agenda::Job,
     inquiry,
     lifecycle::provider_id,
@@ -40,7 +40,7 @@ pub struct Interruptions {
     duties: BTreeMap<Text, Duty>,
 }
 
-pub fn target() -> Target {
+pub fn target() -> ObjectRef {
     inquiry::target("instances", "interruptions")
 }
 

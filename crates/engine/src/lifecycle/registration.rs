@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tenon_api::{Condition, ConditionStatus, NodeClaim, NodeTaint, keys};
-use tenon_inventory::{NodeRecord, Outfit, object::OwnerReference};
+use tenon_inventory::{DesiredMetadata, NodeRecord, object::OwnerReference};
 
 use super::{initialization, nodes_of, public_annotations, time_out, waiting_since};
 use crate::{
@@ -106,7 +106,7 @@ fn register(step: &mut Step, claim: &NodeClaim, node: &NodeRecord) {
         step.warn(claim, "UnregisteredTaintMissing", message);
     }
     let followed = in_place::outfit(step, claim, &[]);
-    let (is_tracked, outfit) = (followed.is_some(), followed.unwrap_or_else(|| Outfit::of(claim)));
+    let (is_tracked, outfit) = (followed.is_some(), followed.unwrap_or_else(|| DesiredMetadata::of(claim)));
     let (mut taints, tracked) = outfit.first_taints(claim, node, |taint| is_due(claim, node, &outfit, taint));
     taints.retain(|taint| taint.key != keys::UNREGISTERED_TAINT);
     let set = |(key, value): (&String, &String)| (key.clone(), Some(value.clone()));
@@ -151,7 +151,7 @@ fn owners(claim: &NodeClaim, node: &NodeRecord) -> Value {
 
 /// Whether to set a startup taint that the Node lacks. If the node has had it, it has been cleared, and nothing would
 /// clear it again.
-fn is_due(claim: &NodeClaim, node: &NodeRecord, outfit: &Outfit, taint: &NodeTaint) -> bool {
+fn is_due(claim: &NodeClaim, node: &NodeRecord, outfit: &DesiredMetadata, taint: &NodeTaint) -> bool {
     let is_stated = |taint: &NodeTaint| claim.spec.node.startup_taints.iter().flatten().any(|it| it.is(taint));
     let booted_with_it = match claim.annotations().contains_key(BOOTS_TAINTED) {
         true => is_stated(taint) || outfit.effective.instance_type.startup_taints.contains(taint),

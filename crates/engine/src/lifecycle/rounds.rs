@@ -10,7 +10,7 @@ use tenon_model::Text;
 
 use super::{Calls, provider_id};
 use crate::{
-    Target, Version,
+    ObjectRef, Version,
     mirror::stored_version,
     resolution,
     step::{Memory, Step, name_of},
@@ -31,7 +31,7 @@ pub struct Rounds {
 
 /// One kind of question. It is not addressed to the claim, so a slow answer holds up none of the claim's writes.
 pub struct Lane {
-    pub target: Target,
+    pub target: ObjectRef,
     pub pause: SignedDuration,
     pub rounds: fn(&mut Memory) -> &mut Rounds,
     pub concerns: fn(&NodeClaim) -> bool,
@@ -86,7 +86,7 @@ impl Lane {
             if !resolution::is_current(step, name, class) {
                 continue;
             }
-            let version = stored_version(inventory, &Target::cluster_wide(Kind::NodeClass, name));
+            let version = stored_version(inventory, &ObjectRef::cluster_wide(Kind::NodeClass, name));
             let running = before.get(name).filter(|(began, about)| *about == version && now < *began + ROUND);
             let config = step.config;
             let is_due = |claim: &&NodeClaim| {

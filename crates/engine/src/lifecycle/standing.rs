@@ -10,7 +10,7 @@ use tenon_inventory::{Kind, consolidatable_at, disruption_problems, recorded_ver
 use tenon_model::Text;
 
 use crate::{
-    Fact, Target,
+    Fact, ObjectRef,
     agenda::Job,
     node_class,
     pool::claims_of,
@@ -71,7 +71,7 @@ pub fn follow_pool(step: &mut Step, name: &Text) {
         step.memory.agenda.wake(Job::Claim(name_of(claim).into()));
     }
     for problem in disruption_problems(pool) {
-        let about = Target::cluster_wide(Kind::NodePool, name);
+        let about = ObjectRef::cluster_wide(Kind::NodePool, name);
         let message = format!("{}: {}. Until then, its nodes are not disrupted", problem.field, problem.problem);
         if has_changed {
             step.memory.outbox.report(Fact::Problem { about, message: message.clone() });

@@ -7,7 +7,7 @@ use tenon_api::{Condition, NodeClaim};
 
 use super::{for_provider_with_node, rounds::Lane};
 use crate::{
-    ProviderCall, Reply, Request, Target,
+    ObjectRef, ProviderCall, Reply, Request,
     agenda::Job,
     inquiry, node_class,
     step::{Memory, Step, Subject, has_reached, name_of},
@@ -16,7 +16,7 @@ use crate::{
 /// Each call may write to the cloud, so this is as slow as leaves time for 5,000 nodes in a round.
 const PAUSE: SignedDuration = SignedDuration::from_millis(50);
 
-pub fn target() -> Target {
+pub fn target() -> ObjectRef {
     inquiry::target("instances", "update")
 }
 

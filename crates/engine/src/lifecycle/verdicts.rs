@@ -7,7 +7,7 @@ use tenon_model::Labels;
 
 use super::{for_provider_with_node, rounds::Lane};
 use crate::{
-    ProviderCall, Reply, Request, Target,
+    ObjectRef, ProviderCall, Reply, Request,
     agenda::Job,
     inquiry, node_class,
     step::{Memory, Step, as_reason, condition_of, name_of},
@@ -16,7 +16,7 @@ use crate::{
 /// Leaves time for 5,000 nodes in a round.
 const PAUSE: SignedDuration = SignedDuration::from_millis(20);
 
-pub fn target() -> Target {
+pub fn target() -> ObjectRef {
     inquiry::target("instances", "drift")
 }
 

@@ -52,7 +52,7 @@ impl Batch {
     pub fn planned(&mut self, agenda: &mut Agenda, now: Timestamp) {
         (self.planning, self.repeat_at) = (false, Some(now + REPEAT));
         agenda.wake(Job::Provision);
-        agenda.wake(Job::Review);
+        agenda.wake(Job::DisruptionInput);
     }
 
     pub fn is_planning(&self) -> bool {

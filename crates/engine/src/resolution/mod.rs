@@ -10,7 +10,7 @@ use tenon_model::Text;
 use tenon_provider::{ClassHash, Resolution};
 
 use crate::{
-    ProviderCall, Reply, Request, Target,
+    ObjectRef, ProviderCall, Reply, Request,
     agenda::Job,
     inquiry, node_class,
     step::{Memory, Step, Subject, name_of},
@@ -56,8 +56,8 @@ pub struct ClassState {
 struct Class<'a>(&'a Value);
 
 impl Subject for Class<'_> {
-    fn target(&self) -> Target {
-        Target::cluster_wide(Kind::NodeClass, self.0["metadata"]["name"].as_str().unwrap_or_default())
+    fn target(&self) -> ObjectRef {
+        ObjectRef::cluster_wide(Kind::NodeClass, self.0["metadata"]["name"].as_str().unwrap_or_default())
     }
 
     fn uid_text(&self) -> Text {
@@ -65,7 +65,7 @@ impl Subject for Class<'_> {
     }
 }
 
-pub fn is_asking(target: &Target) -> bool {
+pub fn is_asking(target: &ObjectRef) -> bool {
     target.name.namespace == TOPIC
 }
 
@@ -132,7 +132,7 @@ pub fn written(memory: &mut Memory, name: &str) {
 }
 
 /// It does not wait for a resolution: the finalizer may be Karpenter's, on a class that no longer resolves.
-fn release(step: &mut Step, name: &Text, class: &Value, question: Target) {
+fn release(step: &mut Step, name: &Text, class: &Value, question: ObjectRef) {
     let Some(others) = patches::other_finalizers(class, step.config.node_class) else { return };
     let may_use_it = |claim: &&NodeClaim| {
         let reference = &claim.spec.node.node_class_ref;

@@ -7,7 +7,7 @@ use serde_json::json;
 use tenon_inventory::Kind;
 
 use super::world::{World, config};
-use crate::{Elector, Engine, Lease, Standing};
+use crate::{Elector, Engine, Leadership, Lease};
 
 #[derive(Default)]
 struct Store(BTreeMap<&'static str, Lease>);
@@ -20,7 +20,7 @@ fn candidate(namespace: &'static str, identity: &str) -> Candidate {
 
 impl Candidate {
     fn leads(&self, second: u64) -> bool {
-        matches!(self.1.standing(Duration::from_secs(second)), Standing::Leading { .. })
+        matches!(self.1.leadership(Duration::from_secs(second)), Leadership::Leading { .. })
     }
 }
 
@@ -111,7 +111,7 @@ fn a_late_renewal_does_not_bring_a_leader_back() {
     assert!(leader.1.observe(store.0.get("a"), Duration::from_secs(9), Timestamp::UNIX_EPOCH).is_some());
     leader.1.written(Duration::from_secs(11));
     store.round(&mut leader, 12);
-    assert_eq!(leader.1.standing(Duration::from_secs(12)), Standing::Lost(None));
+    assert_eq!(leader.1.leadership(Duration::from_secs(12)), Leadership::Lost(None));
 }
 
 #[test]

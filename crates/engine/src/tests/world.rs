@@ -6,27 +6,29 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tenon_inventory::{Kind, Object};
 use tenon_model::{
-    Catalog, ClaimSpec, Course, Disruption, Launch, ObjectName, Placement, Plan, Resources, Review, Snapshot,
+    Catalog, ClaimSpec, Disruption, DisruptionInput, EvictionPlan, Launch, ObjectName, Placement, Plan, Resources,
+    Snapshot,
 };
 use tenon_provider::{Error, Instance, InterruptionCondition, NodeClassKind, RepairPolicy, Response};
 
 use crate::{
-    ClaimIdentity, Config, Engine, Event, Fact, Observation, Output, ProviderCall, Read, Reply, Request, Target, Write,
+    ClaimIdentity, Config, Engine, Event, Fact, ObjectRef, Observation, Output, ProviderCall, Read, Reply, Request,
+    Write,
 };
 
-type Sabotage = Box<dyn FnMut(&Target, &Request) -> Option<Reply>>;
-type Reviewer = Box<dyn FnMut(&Snapshot, &Review) -> Disruption>;
-type Conductor = Box<dyn FnMut(Snapshot, &[Course]) -> Vec<Course>>;
+type Sabotage = Box<dyn FnMut(&ObjectRef, &Request) -> Option<Reply>>;
+type Reviewer = Box<dyn FnMut(&Snapshot, &DisruptionInput) -> Disruption>;
+type Conductor = Box<dyn FnMut(Snapshot, &[EvictionPlan]) -> Vec<EvictionPlan>>;
 
 pub struct World {
     pub engine: Engine,
     pub now: Timestamp,
-    pub objects: BTreeMap<Target, Value>,
-    pub requests: Vec<(Target, Request)>,
+    pub objects: BTreeMap<ObjectRef, Value>,
+    pub requests: Vec<(ObjectRef, Request)>,
     pub snapshots: Vec<Snapshot>,
     pub events: Vec<Event>,
     pub facts: Vec<Fact>,
-    pub reviews: Vec<(Timestamp, Review)>,
+    pub reviews: Vec<(Timestamp, DisruptionInput)>,
     /// A node for each pod, unless a test needs the real planner.
     pub planner: fn(&Snapshot) -> Plan,
     /// These two are the real planner, unless a test dictates a move.
@@ -42,12 +44,12 @@ pub struct World {
     pub instances: Vec<Instance>,
     pub definition_deleting: bool,
     /// The question about interruptions, which waits for news as at a real queue.
-    pub listening: Option<Target>,
+    pub listening: Option<ObjectRef>,
     version: u64,
 }
 
-pub fn target(kind: Kind, name: &str) -> Target {
-    Target { kind, name: ObjectName::new(if kind.is_namespaced() { "shop" } else { "" }, name) }
+pub fn target(kind: Kind, name: &str) -> ObjectRef {
+    ObjectRef { kind, name: ObjectName::new(if kind.is_namespaced() { "shop" } else { "" }, name) }
 }
 
 fn merge(object: &mut Value, patch: &Value) {
@@ -150,7 +152,7 @@ impl World {
             reviewer: Box::new(|snapshot, review| {
                 tenon_planner::disrupt(snapshot, &tenon_planner::plan(snapshot), review)
             }),
-            conductor: Box::new(tenon_planner::conduct),
+            conductor: Box::new(tenon_planner::order_evictions),
             sabotage: Box::new(|_, _| None),
             backlog: Vec::new(),
             watches_lag: false,
@@ -238,7 +240,7 @@ impl World {
         self.wait(0);
     }
 
-    fn store(&mut self, target: &Target, patch: &Value) -> Object {
+    fn store(&mut self, target: &ObjectRef, patch: &Value) -> Object {
         self.version += 1;
         let ObjectName { namespace, name } = &target.name;
         let uid = format!("uid-{}", self.version);
@@ -265,7 +267,7 @@ impl World {
         self.objects.iter().filter(|(target, _)| target.kind == Kind::NodeClaim).map(identity).collect()
     }
 
-    pub fn answer(&mut self, target: &Target, request: &Request) -> Reply {
+    pub fn answer(&mut self, target: &ObjectRef, request: &Request) -> Reply {
         let failed = |status| Reply::Failed { status: Some(status), message: String::new() };
         let write = match request {
             Request::Api(write) => write,
@@ -347,7 +349,7 @@ impl World {
                 self.engine.execute(Some((self.planner)(&snapshot)), self.now);
                 self.snapshots.push(*snapshot);
             }
-            Output::Review(snapshot, review) => {
+            Output::DisruptionInput(snapshot, review) => {
                 let answer = (self.reviewer)(&snapshot, &review);
                 self.engine.reviewed(Some(answer), self.now);
                 self.reviews.push((self.now, *review));

@@ -72,7 +72,9 @@ impl Inventory {
     fn awaited_evictors(&self, node: &Node, record: &NodeRecord, inputs: &Inputs<'_>) -> Option<Vec<Taint>> {
         let pool = node.pool.as_ref()?;
         if let Some(claim) = self.claim(node.claim.as_ref()?) {
-            return Some(self.outfit(claim, inputs.catalogs.get(pool).map(|it| &**it), &[])?.evictors(claim, record));
+            return Some(
+                self.desired_metadata(claim, inputs.catalogs.get(pool).map(|it| &**it), &[])?.evictors(claim, record),
+            );
         }
         // In files, a Node needs no claim.
         let wanted = self.in_place_pool(Some(pool))?.spec.template.spec.model_taints();

@@ -23,7 +23,7 @@ use self::edit::Edit;
 pub use self::{
     evictions::{EVICTING, TaintEviction},
     node::{POOL_ANNOTATIONS, POOL_TAINTS},
-    outfit::Outfit,
+    outfit::DesiredMetadata,
 };
 use crate::{Inventory, review::is_in_place};
 
@@ -60,7 +60,12 @@ impl Inventory {
     }
 
     /// What the claim is to have, apart from the `postponed` taints. `None` if nothing about it changes in place.
-    pub fn outfit(&self, claim: &NodeClaim, catalog: Option<&Catalog>, postponed: &[Taint]) -> Option<Outfit> {
+    pub fn desired_metadata(
+        &self,
+        claim: &NodeClaim,
+        catalog: Option<&Catalog>,
+        postponed: &[Taint],
+    ) -> Option<DesiredMetadata> {
         let is_initialized = claim.status.as_ref().is_some_and(|it| it.conditions.is_true(Condition::INITIALIZED));
         if self.is_in_place_off && is_initialized {
             return None;
@@ -75,19 +80,19 @@ impl Inventory {
         }
         let is_valid = |pool: &&NodePool| !self.invalid_pools.contains(pool.metadata.name.as_deref().unwrap_or(""));
         let edit = pool.filter(is_valid).and_then(|pool| Edit::of(claim, self.node_of(claim), pool, catalog));
-        Some(Outfit::after(claim, edit, instance_type, postponed))
+        Some(DesiredMetadata::after(claim, edit, instance_type, postponed))
     }
 
     /// For a claim whose hash differs from its pool's: what it will have, if it can follow instead of drifting.
-    pub(crate) fn edited_outfit(&self, claim: &NodeClaim, catalog: Option<&Catalog>) -> Option<Outfit> {
+    pub(crate) fn edited_outfit(&self, claim: &NodeClaim, catalog: Option<&Catalog>) -> Option<DesiredMetadata> {
         let pool = self.in_place_pool_of(claim).filter(|_| self.is_behind(claim))?;
         let edit = Edit::of(claim, self.node_of(claim), pool, catalog)?;
-        Some(Outfit::after(claim, Some(edit), type_of(claim, catalog), &[]))
+        Some(DesiredMetadata::after(claim, Some(edit), type_of(claim, catalog), &[]))
     }
 
     /// The claim's `terminationGracePeriod`. It follows even while the claim is being deleted.
     pub fn drain_limit(&self, claim: &NodeClaim, catalog: Option<&Catalog>) -> Option<tenon_api::Duration> {
-        let outfit = self.is_behind(claim).then(|| self.outfit(claim, catalog, &[])).flatten();
+        let outfit = self.is_behind(claim).then(|| self.desired_metadata(claim, catalog, &[])).flatten();
         outfit.map_or_else(|| Effective::of(claim), |outfit| outfit.effective).termination_grace_period
     }
 }

@@ -8,7 +8,7 @@ use tenon_model::{
     propagation::{Propagation, Tracked, Wanted, new_evictors, propagate},
 };
 
-use super::{Entries, Outfit, entry, outfit::postponing};
+use super::{DesiredMetadata, Entries, entry, outfit::postponing};
 use crate::NodeRecord;
 
 /// A Node's annotations that list what Tenon has put on it, and so may take off again.
@@ -42,7 +42,7 @@ impl NodeRecord {
     }
 }
 
-impl Outfit {
+impl DesiredMetadata {
     /// For a Node in service, which counts as initialized: no startup taint is set.
     pub fn taints(&self, claim: &NodeClaim, node: &NodeRecord, postponed: &[Taint]) -> (Vec<NodeTaint>, Tracked) {
         self.propagated(claim, node, node.tracked_taints(claim), postponed)

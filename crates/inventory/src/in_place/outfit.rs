@@ -11,7 +11,7 @@ use super::{Entries, edit::Edit};
 const MOST_DROPPED: usize = 200;
 
 #[derive(Clone, Debug)]
-pub struct Outfit {
+pub struct DesiredMetadata {
     /// All of the claim's, whatever their source.
     pub labels: Entries,
     pub annotations: Entries,
@@ -61,7 +61,7 @@ impl Revision<'_> {
     }
 }
 
-impl Outfit {
+impl DesiredMetadata {
     /// As the claim is.
     pub fn of(claim: &NodeClaim) -> Self {
         let [labels, annotations] =

@@ -6,7 +6,7 @@ mod cluster;
 mod metadata;
 mod pod;
 mod storage;
-mod wire;
+pub(crate) mod wire;
 
 pub use cluster::*;
 pub use metadata::*;

@@ -21,7 +21,7 @@ fn firmness(blocker: &Blocker) -> (u8, Option<Timestamp>) {
     match blocker {
         Blocker::NodeProtected => (8, None),
         Blocker::Unplannable { .. } | Blocker::CannotSurge { .. } => (7, None),
-        Blocker::Nominated { .. } => (6, None),
+        Blocker::Nominated { .. } | Blocker::Deferred { .. } => (6, None),
         Blocker::LocalVolume { .. } => (5, None),
         Blocker::PodProtected { until: None, .. } => (4, None),
         Blocker::BarePod { .. } => (3, None),

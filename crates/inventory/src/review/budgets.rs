@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use tenon_api::{Budget, Condition, ConditionStatus, ConsolidationPolicy, DisruptionReason, NodePool, keys};
-use tenon_model::{Allowance, Cause, ObjectName, Policy, PoolRules, Text};
+use tenon_api::{Budget, Condition, ConditionStatus, ConsolidationPolicy, NodePool, keys};
+use tenon_model::{BudgetRemaining, DisruptionReason, ObjectName, Policy, PoolRules, Text};
 
 use super::{options, schedule::Schedule};
 use crate::{Inputs, Inventory, ObjectError, error::FieldError};
@@ -77,24 +77,24 @@ pub(super) fn scaled(amount: &str, base: u32) -> Option<u32> {
     Some(scaled.try_into().unwrap_or(u32::MAX))
 }
 
-fn allowance(active: &[Active], cause: Cause, census: Census) -> Allowance {
-    let reason = match cause {
-        Cause::Empty => DisruptionReason::Empty,
-        Cause::Drifted => DisruptionReason::Drifted,
-        Cause::Underutilized => DisruptionReason::Underutilized,
+fn allowance(active: &[Active], reason: DisruptionReason, census: Census) -> BudgetRemaining {
+    let reason = match reason {
+        DisruptionReason::Empty => tenon_api::DisruptionReason::Empty,
+        DisruptionReason::Drifted => tenon_api::DisruptionReason::Drifted,
+        DisruptionReason::Underutilized => tenon_api::DisruptionReason::Underutilized,
     };
     let covers = |it: &&Active| it.budget.reasons.as_ref().is_none_or(|all| all.is_empty() || all.contains(&reason));
     let left = |it: &Active| scaled(&it.budget.nodes, census.base).unwrap_or(0).saturating_sub(census.unavailable);
     let strictest = active.iter().filter(covers).min_by_key(|it| (left(it), Reverse(it.until)));
-    strictest.map_or_else(Allowance::default, |it| Allowance {
+    strictest.map_or_else(BudgetRemaining::default, |it| BudgetRemaining {
         nodes: left(it),
         source: format!("spec.disruption.budgets[{}] (nodes: {:?})", it.index, it.budget.nodes).into(),
         until: (it.until < Timestamp::MAX).then_some(it.until),
     })
 }
 
-fn nothing(source: impl Into<Text>) -> Allowance {
-    Allowance { nodes: 0, source: source.into(), until: None }
+fn nothing(source: impl Into<Text>) -> BudgetRemaining {
+    BudgetRemaining { nodes: 0, source: source.into(), until: None }
 }
 
 fn policy(pool: &NodePool) -> Policy {
@@ -113,30 +113,30 @@ impl Inventory {
         self.pool(pool).is_some_and(|pool| options::is_paused(pool) == Ok(true))
     }
 
-    pub(super) fn allowances(
+    pub(super) fn budgets(
         &self,
         name: &Text,
         pool: &NodePool,
         census: Census,
         inputs: &Inputs<'_>,
-    ) -> [Allowance; 3] {
+    ) -> [BudgetRemaining; 3] {
         let active = match self.why_frozen(name, pool, inputs) {
             Some(why) => Err(why),
             None => active_budgets(pool, inputs.now).map_err(|fault| format!("a bad setting ({fault})")),
         };
-        Cause::ALL.map(|cause| match &active {
-            Ok(active) => allowance(active, cause, census),
+        DisruptionReason::ALL.map(|reason| match &active {
+            Ok(active) => allowance(active, reason, census),
             Err(why) => nothing(why),
         })
     }
 
     pub(super) fn pool_rules(&self, name: &Text, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> PoolRules {
-        let mut allowances = self.allowances(name, pool, census, inputs);
-        let drifted = &mut allowances[Cause::Drifted as usize];
+        let mut budgets = self.budgets(name, pool, census, inputs);
+        let drifted = &mut budgets[DisruptionReason::Drifted as usize];
         if let Some(room) = self.static_room(pool, census, inputs).filter(|room| room.nodes < drifted.nodes) {
             *drifted = room;
         }
-        PoolRules { policy: policy(pool), allowances }
+        PoolRules { policy: policy(pool), budgets }
     }
 
     fn why_frozen(&self, name: &Text, pool: &NodePool, inputs: &Inputs<'_>) -> Option<String> {
@@ -155,7 +155,7 @@ impl Inventory {
     }
 
     /// A static node's replacement comes first, so it needs a place of its own.
-    fn static_room(&self, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> Option<Allowance> {
+    fn static_room(&self, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> Option<BudgetRemaining> {
         let replicas = pool.spec.replicas?;
         if !inputs.static_capacity {
             Some(nothing("the feature gate StaticCapacity (off)"))
@@ -166,7 +166,7 @@ impl Inventory {
         } else {
             let limit = pool.spec.limits.to_model().ok()?.entry(keys::NODES)?;
             let nodes = u32::try_from(limit.max(0)).unwrap_or(u32::MAX).saturating_sub(census.all);
-            Some(Allowance { nodes, source: format!("spec.limits.nodes ({limit})").into(), until: None })
+            Some(BudgetRemaining { nodes, source: format!("spec.limits.nodes ({limit})").into(), until: None })
         }
     }
 

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_api::{Condition, NodeClaim, keys};
-use tenon_model::{Blocker, Cause, Node, NodeStage, Review, Role, Snapshot, Standing, Text};
+use tenon_model::{Blocker, DisruptionInput, DisruptionReason, Node, NodeEligibility, NodeStage, Role, Snapshot, Text};
 
 pub(crate) use self::options::{initialization_timeout, is_in_place};
 use self::{blockers::Blockers, budgets::Census, options::ExpiryWindow};
@@ -68,14 +68,14 @@ impl Member<'_> {
 
 impl Inventory {
     /// `snapshot` must have been made from this inventory and these inputs.
-    pub fn review(&self, snapshot: &Snapshot, inputs: &Inputs<'_>) -> Review {
+    pub fn disruption_input(&self, snapshot: &Snapshot, inputs: &Inputs<'_>) -> DisruptionInput {
         // A buffer's units wait for ever, and must not keep a drifted node. The planner guards their room otherwise.
         let pods = snapshot.pending.iter().filter(|pod| pod.role != Role::Buffer);
         let planned = pods.filter_map(|pod| pod.planned_node.as_ref());
         let awaited: FxHashSet<_> = planned.chain(self.unbound_pods().filter_map(|pod| pod.preempting_on())).collect();
         let mut blockers = Blockers::new(self, inputs.now);
         let mut censuses = FxHashMap::<_, Census>::default();
-        let mut review = Review { settings: inputs.disruption, ..Review::default() };
+        let mut review = DisruptionInput { settings: inputs.disruption, ..DisruptionInput::default() };
         for member in snapshot.nodes.iter().filter_map(|node| self.member(node)) {
             member.count(censuses.entry(member.pool).or_default(), self.source);
             let standing = self.standing(&member, awaited.contains(&member.node.name), &mut blockers, inputs);
@@ -89,15 +89,15 @@ impl Inventory {
     }
 
     /// By pool, how many more nodes may begin to lose pods to a taint. Nothing replaces them, so no limit applies.
-    pub fn eviction_allowances(&self, inputs: &Inputs<'_>) -> BTreeMap<Text, u32> {
+    pub fn taint_budgets(&self, inputs: &Inputs<'_>) -> BTreeMap<Text, u32> {
         let (nodes, mut censuses) =
             (self.model_nodes(&inputs.catalogs.clone().into(), inputs.now), FxHashMap::<_, Census>::default());
         for member in nodes.iter().filter_map(|node| self.member(node)) {
             member.count(censuses.entry(member.pool).or_default(), self.source);
         }
         let allowance = |(name, census): (&Text, Census)| {
-            let allowances = self.allowances(name, self.pool(name)?, census, inputs);
-            Some((name.clone(), allowances[Cause::Drifted as usize].nodes))
+            let budgets = self.budgets(name, self.pool(name)?, census, inputs);
+            Some((name.clone(), budgets[DisruptionReason::Drifted as usize].nodes))
         };
         censuses.into_iter().filter_map(allowance).collect()
     }
@@ -113,7 +113,7 @@ impl Inventory {
         is_awaited: bool,
         blockers: &mut Blockers<'_>,
         inputs: &Inputs<'_>,
-    ) -> Option<Standing> {
+    ) -> Option<NodeEligibility> {
         if member.node.stage != NodeStage::Running || !member.is_initialized() {
             return None;
         }
@@ -145,11 +145,11 @@ impl Inventory {
         if blocker.is_none() && drift.is_none() {
             blocker = shared_claim(member.node).map(|claim| Blocker::SharedVolume { claim });
         }
-        Some(Standing {
+        Some(NodeEligibility {
             blocker,
             has_deadline,
             drift,
-            restless_until: member.claim.and_then(|claim| consolidatable_at(claim, pool)).filter(|time| *time > now),
+            consolidatable_at: member.claim.and_then(|claim| consolidatable_at(claim, pool)).filter(|time| *time > now),
         })
     }
 }

@@ -9,7 +9,7 @@ use tenon_model::{Catalog, Labels, Node, NodeStage, Taint, Text, keys};
 
 use super::unlaunched::{add_type_values, expect_launch};
 use crate::{
-    Inventory, NodeRecord, Outfit, PoolCatalogs, Source, boot_taints,
+    DesiredMetadata, Inventory, NodeRecord, PoolCatalogs, Source, boot_taints,
     node::{CORDON, HOLD_TAINT, Hold, OUTGOING, no_schedule},
     observed::KUBELET_RESOURCES,
 };
@@ -81,7 +81,7 @@ impl Inventory {
             self.take_reported_size(record, &mut node);
         }
         if (is_booting || self.is_behind(claim))
-            && let Some(outfit) = self.outfit(claim, catalog, &[])
+            && let Some(outfit) = self.desired_metadata(claim, catalog, &[])
         {
             anticipate(&mut node, claim, record.filter(initialized), &outfit);
         }
@@ -140,7 +140,7 @@ fn booting_node(name: &Text, claim: &NodeClaim, record: Option<&NodeRecord>) -> 
 }
 
 /// Shows what is about to change in place. While a NoExecute taint waits, so does the one that it replaces.
-fn anticipate(node: &mut Node, claim: &NodeClaim, running: Option<&NodeRecord>, outfit: &Outfit) {
+fn anticipate(node: &mut Node, claim: &NodeClaim, running: Option<&NodeRecord>, outfit: &DesiredMetadata) {
     let labels = Arc::make_mut(&mut node.labels);
     labels.retain(|key, _| !outfit.effective.dropped.labels.contains(key.as_str()));
     let given = outfit.effective.pool.labels.union(&outfit.effective.instance_type.labels);

@@ -1,6 +1,6 @@
 //! Times a whole consolidation search against planning the same pods from nothing.
 
-use tenon_model::{Allowance, Drift, Move, Plan, PoolRules, Review, Snapshot, Standing};
+use tenon_model::{BudgetRemaining, DisruptionInput, Drift, Move, NodeEligibility, Plan, PoolRules, Snapshot};
 
 use crate::{cases::fleet, fastest};
 
@@ -21,15 +21,16 @@ const CASES: &[Case] = &[
     Case { name: "consolidate: every node drifted", cpus: "32", share_left: 0.96, is_drifted: true, ..WASTEFUL },
 ];
 
-fn review(snapshot: &Snapshot, case: &Case) -> Review {
-    let allowance = Allowance { nodes: (case.budget * snapshot.nodes.len() as f64) as u32, ..Allowance::default() };
-    let rules = PoolRules { allowances: std::array::from_fn(|_| allowance.clone()), ..PoolRules::default() };
+fn review(snapshot: &Snapshot, case: &Case) -> DisruptionInput {
+    let allowance =
+        BudgetRemaining { nodes: (case.budget * snapshot.nodes.len() as f64) as u32, ..BudgetRemaining::default() };
+    let rules = PoolRules { budgets: std::array::from_fn(|_| allowance.clone()), ..PoolRules::default() };
     let drift = Drift { reason: "NodePoolDrifted".into(), detail: "the image".into(), since: snapshot.now };
-    let standing = Standing { drift: case.is_drifted.then_some(drift), ..Standing::default() };
-    Review {
+    let standing = NodeEligibility { drift: case.is_drifted.then_some(drift), ..NodeEligibility::default() };
+    DisruptionInput {
         pools: snapshot.pools.iter().map(|pool| (pool.name.clone(), rules.clone())).collect(),
         nodes: snapshot.nodes.iter().map(|node| (node.name.clone(), standing.clone())).collect(),
-        ..Review::default()
+        ..DisruptionInput::default()
     }
 }
 

@@ -1,7 +1,10 @@
 //! Which nodes may go for which cause, how many, and what their evictions cost.
 
 use rustc_hash::FxHashMap;
-use tenon_model::{Cause, Node, NodeStage, Plan, Pod, Policy, PoolRules, Review, Role, Snapshot, Standing, Verdict};
+use tenon_model::{
+    DisruptionInput, DisruptionReason, Node, NodeEligibility, NodeStage, Plan, Pod, Policy, PoolRules, Role, Snapshot,
+    Verdict,
+};
 
 use super::cast::is_movable;
 
@@ -9,7 +12,7 @@ use super::cast::is_movable;
 const BALANCED_THRESHOLD: f64 = 0.5;
 
 pub struct Candidates<'a> {
-    pub review: &'a Review,
+    pub review: &'a DisruptionInput,
     /// By node, a pending pod that the plan puts there; a real one if there is any.
     awaited: FxHashMap<&'a str, &'a Pod>,
     /// By pool, its price for each unit of eviction cost.
@@ -38,7 +41,7 @@ pub fn pool_of(node: &Node) -> &str {
 }
 
 impl<'a> Candidates<'a> {
-    pub fn new(snapshot: &'a Snapshot, plan: &'a Plan, review: &'a Review) -> Self {
+    pub fn new(snapshot: &'a Snapshot, plan: &'a Plan, review: &'a DisruptionInput) -> Self {
         let pending: FxHashMap<_, _> = snapshot.pending.iter().map(|pod| (&pod.name, pod)).collect();
         let awaited = plan.place.iter().filter_map(|placement| {
             let pods = placement.pods.iter().filter_map(|name| pending.get(name).copied());
@@ -56,7 +59,7 @@ impl<'a> Candidates<'a> {
         Self { review, awaited: awaited.collect(), rates, taken: FxHashMap::default() }
     }
 
-    pub fn standing(&self, node: &Node) -> Option<(&'a Standing, &'a PoolRules)> {
+    pub fn standing(&self, node: &Node) -> Option<(&'a NodeEligibility, &'a PoolRules)> {
         let standing = self.review.nodes.get(&node.name).filter(|_| node.stage == NodeStage::Running)?;
         Some((standing, self.review.pools.get(pool_of(node))?))
     }
@@ -70,43 +73,43 @@ impl<'a> Candidates<'a> {
     }
 
     /// What rules the node out for this cause, budgets and prices aside.
-    pub fn obstacle(&self, node: &Node, cause: Cause) -> Option<Verdict> {
+    pub fn obstacle(&self, node: &Node, reason: DisruptionReason) -> Option<Verdict> {
         let Some((standing, rules)) = self.standing(node) else { return Some(Verdict::NoCandidate) };
         if self.review.settings.paused {
             return Some(Verdict::Paused);
         }
-        let is_allowed = match (cause, rules.policy) {
-            (Cause::Drifted, _) => true,
-            (_, Policy::Never | Policy::Static) | (Cause::Underutilized, Policy::WhenEmpty) => false,
+        let is_allowed = match (reason, rules.policy) {
+            (DisruptionReason::Drifted, _) => true,
+            (_, Policy::Never | Policy::Static) | (DisruptionReason::Underutilized, Policy::WhenEmpty) => false,
             _ => true,
         };
         if !is_allowed {
             return Some(Verdict::Policy(rules.policy));
         }
-        if let Some(blocker) = standing.blocker_of(cause) {
+        if let Some(blocker) = standing.blocker_of(reason) {
             return Some(Verdict::Blocked(blocker.clone()));
         }
         match self.awaited.get(node.name.as_str()) {
             Some(pod) if pod.role != Role::Buffer => Some(Verdict::Awaited(pod.name.clone())),
-            _ if cause == Cause::Drifted => None,
+            _ if reason == DisruptionReason::Drifted => None,
             Some(unit) => Some(Verdict::HoldsBuffer(unit.name.clone())),
-            None if cause == Cause::Underutilized && node.price <= 0.0 => Some(Verdict::Unpriced),
-            None => standing.restless_until.map(|until| Verdict::Restless { until }),
+            None if reason == DisruptionReason::Underutilized && node.price <= 0.0 => Some(Verdict::Unpriced),
+            None => standing.consolidatable_at.map(|until| Verdict::NotConsolidatableYet { until }),
         }
     }
 
-    pub fn may_go(&self, node: &Node, cause: Cause) -> bool {
-        let applies = match cause {
-            Cause::Empty => is_empty(node),
-            Cause::Drifted => self.is_drifted(node),
-            Cause::Underutilized => !is_empty(node),
+    pub fn may_go(&self, node: &Node, reason: DisruptionReason) -> bool {
+        let applies = match reason {
+            DisruptionReason::Empty => is_empty(node),
+            DisruptionReason::Drifted => self.is_drifted(node),
+            DisruptionReason::Underutilized => !is_empty(node),
         };
-        applies && self.obstacle(node, cause).is_none()
+        applies && self.obstacle(node, reason).is_none()
     }
 
     /// How many more of the pool's nodes may go.
-    pub fn allowance(&self, pool: &str, cause: Cause) -> usize {
-        let allowed = self.review.pools.get(pool).map_or(0, |rules| rules.allowances[cause as usize].nodes);
+    pub fn allowance(&self, pool: &str, reason: DisruptionReason) -> usize {
+        let allowed = self.review.pools.get(pool).map_or(0, |rules| rules.budgets[reason as usize].nodes);
         allowed.saturating_sub(self.taken.get(pool).copied().unwrap_or(0)) as usize
     }
 

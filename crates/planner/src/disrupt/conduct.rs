@@ -1,7 +1,7 @@
 //! Orders the evictions of moves that are under way, from the cluster as it is now.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tenon_model::{Course, NodeStage, Snapshot, Step};
+use tenon_model::{EvictionPlan, EvictionStep, NodeStage, Snapshot};
 
 use super::{
     cast::{self, Cast, Mover},
@@ -22,7 +22,7 @@ const WORK: u64 = 10_000_000;
 const MOST_STYLES: u64 = 48;
 
 /// Returns each course with steps that hold now. A node whose pods no longer all have room is left out of it.
-pub fn conduct(mut snapshot: Snapshot, courses: &[Course]) -> Vec<Course> {
+pub fn order_evictions(mut snapshot: Snapshot, courses: &[EvictionPlan]) -> Vec<EvictionPlan> {
     let sources: FxHashSet<_> = courses.iter().flat_map(|course| &course.nodes).collect();
     for node in snapshot.nodes.iter_mut().filter(|node| sources.contains(&node.name)) {
         node.stage = NodeStage::Running;
@@ -50,7 +50,7 @@ struct Conductor<'c, 'p> {
 }
 
 struct Attempt<'p> {
-    steps: Vec<Step>,
+    steps: Vec<EvictionStep>,
     fleet: Fleet<'p>,
     /// The pods that must leave together, and the hosts of those that have no room even then.
     together: usize,
@@ -71,16 +71,16 @@ impl<'c, 'p> Conductor<'c, 'p> {
         names.into_iter().filter_map(|name| self.hosts.get(name.as_str()).copied()).collect()
     }
 
-    fn conduct(&mut self, course: &Course, allowance: u64) -> Course {
+    fn conduct(&mut self, course: &EvictionPlan, allowance: u64) -> EvictionPlan {
         let mut sources = self.find(&course.nodes);
         let best = loop {
             let (mut best, mut work) = (self.attempt(course, &sources, 0), 0);
-            for style in 1..MOST_STYLES {
+            for order_seed in 1..MOST_STYLES {
                 work += best.work;
                 if best.together + best.gathered == 0 || work > allowance {
                     break;
                 }
-                let other = self.attempt(course, &sources, style);
+                let other = self.attempt(course, &sources, order_seed);
                 if other.flaws() < best.flaws() {
                     best = other;
                 }
@@ -95,31 +95,33 @@ impl<'c, 'p> Conductor<'c, 'p> {
         };
         self.fleet = best.fleet;
         let nodes = sources.into_iter().map(|host| self.cast.problem.nodes[host].node.name.clone()).collect();
-        Course { nodes, replacements: course.replacements.clone(), steps: best.steps }
+        EvictionPlan { nodes, replacements: course.replacements.clone(), steps: best.steps, unplaced: Vec::new() }
     }
 
     /// Style 0 keeps to the course for as long as that holds. Odd styles keep its packing of the replacements.
-    fn attempt(&self, course: &Course, sources: &[HostId], style: u64) -> Attempt<'p> {
+    fn attempt(&self, course: &EvictionPlan, sources: &[HostId], order_seed: u64) -> Attempt<'p> {
         let mut rehearsal = Rehearsal::new(self.cast, self.fleet.clone(), sources);
         let (mut shut, mut planned) = (Vec::new(), FxHashMap::default());
         for step in &course.steps {
             match step {
-                Step::Open(node) => shut.extend(self.find([node])),
-                Step::Evict { pod, node } => planned.extend(self.hosts.get(node.as_str()).map(|host| (pod, *host))),
+                EvictionStep::Open(node) => shut.extend(self.find([node])),
+                EvictionStep::Evict { pod, node } => {
+                    planned.extend(self.hosts.get(node.as_str()).map(|host| (pod, *host)))
+                }
             }
         }
         let replacements = self.find(&course.replacements);
         replacements.iter().filter(|host| !shut.contains(host)).for_each(|host| rehearsal.open(*host));
         rehearsal.openings.clear();
         let seat = |mover: &Mover| (mover.kind(), planned.get(&mover.pod.name).copied());
-        let mut seating = match style == 0 || style % 2 == 1 {
+        let mut seating = match order_seed == 0 || order_seed % 2 == 1 {
             true => Seating::new(replacements, rehearsal.remaining().map(seat)),
             false => Seating::free(),
         };
-        if style == 0 {
+        if order_seed == 0 {
             self.replay(course, &mut rehearsal, &mut seating);
         }
-        Order::new(&rehearsal, style).fill_in_turn(&mut rehearsal, &shut, seating);
+        Order::new(&rehearsal, order_seed).fill_in_turn(&mut rehearsal, &shut, seating);
 
         let Packing { fleet, seated, homeless } = rehearsal.pack_the_rest(Effort::Hasty);
         let mut hazards = Hazards::default();
@@ -135,14 +137,14 @@ impl<'c, 'p> Conductor<'c, 'p> {
         }
     }
 
-    fn replay(&self, course: &Course, rehearsal: &mut Rehearsal, seating: &mut Seating) {
+    fn replay(&self, course: &EvictionPlan, rehearsal: &mut Rehearsal, seating: &mut Seating) {
         let queues = rehearsal.queues.iter().enumerate();
         let queues: FxHashMap<_, _> =
             queues.flat_map(|(id, queue)| queue.movers.iter().map(move |mover| (&mover.pod.name, id))).collect();
         for step in &course.steps {
-            let (Step::Open(node) | Step::Evict { node, .. }) = step;
+            let (EvictionStep::Open(node) | EvictionStep::Evict { node, .. }) = step;
             let Some(&host) = self.hosts.get(node.as_str()) else { return };
-            let Step::Evict { pod, .. } = step else {
+            let EvictionStep::Evict { pod, .. } = step else {
                 rehearsal.open(host);
                 continue;
             };

@@ -1,6 +1,6 @@
 //! Repacks the cluster, a move's worth of nodes at a time: each pool by itself, and then what is left across pools.
 
-use tenon_model::{Cause, Move};
+use tenon_model::{DisruptionReason, Move};
 
 use super::{
     candidates::pool_of,
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{OrderedMap, place::fleet::HostId};
 
-const CAUSE: Cause = Cause::Underutilized;
+const CAUSE: DisruptionReason = DisruptionReason::Underutilized;
 /// Nodes that look sound, which a move may still take along to use up the last of the room.
 const EXTRAS: usize = 64;
 
@@ -44,16 +44,16 @@ struct Repacker<'r, 's, 'p> {
 
 impl Repacker<'_, '_, '_> {
     fn confirm(&mut self, proposed: &[Move]) {
-        let consolidations = proposed.iter().filter(|earlier| earlier.cause == CAUSE).count() as u64;
-        for earlier in proposed.iter().filter(|earlier| earlier.cause == CAUSE) {
+        let consolidations = proposed.iter().filter(|earlier| earlier.reason == CAUSE).count() as u64;
+        for earlier in proposed.iter().filter(|earlier| earlier.reason == CAUSE) {
             let hosts = earlier.nodes.iter().filter_map(|name| self.stage.hosts.get(name.as_str()).copied());
             let hosts: Vec<_> = hosts.filter(|host| self.stage.may_go(*host, CAUSE)).collect();
             self.open_all_but(proposed, earlier);
             let mut search = self.stage.search(CAUSE, self.stage.work / consolidations);
-            search.start_from(&hosts, earlier.style);
+            search.start_from(&hosts, earlier.order_seed);
             if search.best.as_ref().is_none_or(|found| (found.trial.saving / earlier.saving - 1.0).abs() > 1e-3) {
-                search.explore(&hosts, earlier.style);
-                search.climb(&hosts, earlier.style);
+                search.explore(&hosts, earlier.order_seed);
+                search.climb(&hosts, earlier.order_seed);
             }
             if let Some(found) = search.best {
                 self.stage.commit(CAUSE, found);

@@ -1,6 +1,6 @@
 //! Replaces drifted nodes in batches, whatever that costs. No pod is planned onto another drifted node.
 
-use tenon_model::{Cause, Node, Policy};
+use tenon_model::{DisruptionReason, Node, Policy};
 
 use super::{
     candidates::{Candidates, is_empty, pool_of},
@@ -27,16 +27,18 @@ pub fn replace(stage: &mut Stage, nodes: &[&Node]) -> Vec<HostId> {
         by_pool
             .entry(pool_of(stage.node(host)))
             .or_default()
-            .extend(stage.may_go(host, Cause::Drifted).then_some(host));
+            .extend(stage.may_go(host, DisruptionReason::Drifted).then_some(host));
     }
     let moves_before = stage.moves.all.len();
     for (pool, hosts) in by_pool {
-        let (mut rest, allowed) = (hosts.as_slice(), stage.candidates.allowance(pool, Cause::Drifted));
-        while !rest.is_empty() && stage.candidates.allowance(pool, Cause::Drifted) > 0 {
-            let size = stage.move_size(rest.iter().copied()).min(stage.candidates.allowance(pool, Cause::Drifted));
+        let (mut rest, allowed) = (hosts.as_slice(), stage.candidates.allowance(pool, DisruptionReason::Drifted));
+        while !rest.is_empty() && stage.candidates.allowance(pool, DisruptionReason::Drifted) > 0 {
+            let size =
+                stage.move_size(rest.iter().copied()).min(stage.candidates.allowance(pool, DisruptionReason::Drifted));
             let batch;
             (batch, rest) = rest.split_at(size);
-            let mut search = stage.search(Cause::Drifted, stage.work * size as u64 / drifted.len().min(allowed) as u64);
+            let mut search =
+                stage.search(DisruptionReason::Drifted, stage.work * size as u64 / drifted.len().min(allowed) as u64);
             search.start_from(batch, stage.cast.problem.snapshot.seed);
             // A search narrows down to its first node. If that one cannot go, it must not hold up the others.
             for &host in batch.iter().skip(1).take(MOST_TRIED_ALONE) {
@@ -45,7 +47,7 @@ pub fn replace(stage: &mut Stage, nodes: &[&Node]) -> Vec<HostId> {
                 }
             }
             if let Some(found) = search.best {
-                stage.commit(Cause::Drifted, found);
+                stage.commit(DisruptionReason::Drifted, found);
             }
         }
     }

@@ -33,7 +33,7 @@ mod trial;
 mod verdict;
 mod worth;
 
-use tenon_model::{Cause, Disruption, Node, Plan, Policy, Review, Snapshot};
+use tenon_model::{Disruption, DisruptionInput, DisruptionReason, Node, Plan, Policy, Snapshot};
 
 use self::{
     arrivals::Arrivals,
@@ -43,41 +43,41 @@ use self::{
     stage::Stage,
 };
 pub use self::{
-    conduct::conduct,
-    savings::{Restraint, savings},
+    conduct::order_evictions,
+    savings::{SavingBlocker, savings},
     verdict::verdict,
 };
 
 /// The moves that are allowed now. `plan` is the snapshot's own: pending pods come before any move.
-pub fn disrupt(snapshot: &Snapshot, plan: &Plan, review: &Review) -> Disruption {
+pub fn disrupt(snapshot: &Snapshot, plan: &Plan, review: &DisruptionInput) -> Disruption {
     within(search::WORK, snapshot, plan, review)
 }
 
-fn within(work: u64, snapshot: &Snapshot, plan: &Plan, review: &Review) -> Disruption {
+fn within(work: u64, snapshot: &Snapshot, plan: &Plan, review: &DisruptionInput) -> Disruption {
     let mut candidates = Candidates::new(snapshot, plan, review);
     let mut moves = Moves::new(snapshot, plan);
     let mut nodes: Vec<_> = snapshot.nodes.iter().filter(|node| candidates.standing(node).is_some()).collect();
     nodes.sort_unstable_by(|a, b| b.price.total_cmp(&a.price).then(a.name.cmp(&b.name)));
 
-    let proposed = review.proposed.iter().flatten().filter(|earlier| earlier.cause == Cause::Empty);
+    let proposed = review.proposed.iter().flatten().filter(|earlier| earlier.reason == DisruptionReason::Empty);
     let proposed: rustc_hash::FxHashSet<_> = proposed.flat_map(|earlier| &earlier.nodes).collect();
     for node in nodes.iter().filter(|node| review.proposed.is_none() || proposed.contains(&node.name)) {
-        if may_go_now(&candidates, node, Cause::Empty) {
+        if may_go_now(&candidates, node, DisruptionReason::Empty) {
             candidates.take(node);
-            moves.add_bare(Cause::Empty, node);
+            moves.add_bare(DisruptionReason::Empty, node);
         }
     }
     drift::sort(&candidates, &mut nodes);
     for node in &nodes {
-        if candidates.policy(node) == Policy::Static && may_go_now(&candidates, node, Cause::Drifted) {
+        if candidates.policy(node) == Policy::Static && may_go_now(&candidates, node, DisruptionReason::Drifted) {
             candidates.take(node);
-            moves.add_bare(Cause::Drifted, node);
+            moves.add_bare(DisruptionReason::Drifted, node);
         }
     }
     nodes.retain(|node| !moves.removed.contains(node.name.as_str()));
-    let needs_a_search = |cause| nodes.iter().any(|node| may_go_now(&candidates, node, cause));
-    if !needs_a_search(Cause::Drifted) && !needs_a_search(Cause::Underutilized) {
-        return Disruption { moves: moves.all, outgoing: Vec::new() };
+    let needs_a_search = |reason| nodes.iter().any(|node| may_go_now(&candidates, node, reason));
+    if !needs_a_search(DisruptionReason::Drifted) && !needs_a_search(DisruptionReason::Underutilized) {
+        return Disruption { moves: moves.all, ..Disruption::default() };
     }
 
     let mut problem = cast::compile(snapshot);
@@ -91,9 +91,9 @@ fn within(work: u64, snapshot: &Snapshot, plan: &Plan, review: &Review) -> Disru
     outgoing.sort_unstable();
     outgoing.dedup();
     outgoing.retain(|name| !stage.moves.removed.contains(name.as_str()));
-    Disruption { moves: stage.moves.all, outgoing }
+    Disruption { moves: stage.moves.all, outgoing, ..Disruption::default() }
 }
 
-fn may_go_now(candidates: &Candidates, node: &Node, cause: Cause) -> bool {
-    candidates.allowance(pool_of(node), cause) > 0 && candidates.may_go(node, cause)
+fn may_go_now(candidates: &Candidates, node: &Node, reason: DisruptionReason) -> bool {
+    candidates.allowance(pool_of(node), reason) > 0 && candidates.may_go(node, reason)
 }

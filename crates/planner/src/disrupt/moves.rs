@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use tenon_model::{Cause, ClaimSpec, Launch, Move, Node, Placement, Plan, Snapshot, Step, Text};
+use tenon_model::{ClaimSpec, DisruptionReason, EvictionStep, Launch, Move, Node, Placement, Plan, Snapshot, Text};
 
 use super::{cast::Mover, trial::Trial};
 use crate::{OrderedMap, place::fleet::HostId, report::LaunchNames};
@@ -21,24 +21,24 @@ impl<'p> Moves<'p> {
     }
 
     /// A move that plans no pod.
-    pub fn add_bare(&mut self, cause: Cause, node: &'p Node) {
+    pub fn add_bare(&mut self, reason: DisruptionReason, node: &'p Node) {
         self.removed.insert(&node.name);
-        let is_renewal = cause == Cause::Drifted;
+        let is_renewal = reason == DisruptionReason::Drifted;
         let (launch, place, steps) = Default::default();
         let saving = if is_renewal { 0.0 } else { node.price };
         self.all.push(Move {
-            cause,
+            reason,
             nodes: vec![node.name.clone()],
             launch,
             place,
             steps,
             is_renewal,
             saving,
-            style: 0,
+            order_seed: 0,
         });
     }
 
-    pub fn add(&mut self, cause: Cause, trial: &Trial<'p>, claims: Vec<Arc<ClaimSpec>>) {
+    pub fn add(&mut self, reason: DisruptionReason, trial: &Trial<'p>, claims: Vec<Arc<ClaimSpec>>) {
         let existing = &trial.fleet.problem.nodes;
         let launch = |claim: Arc<ClaimSpec>| Launch { name: self.names.next(&claim.pool), claim, pods: Vec::new() };
         let mut launch: Vec<_> = claims.into_iter().map(launch).collect();
@@ -61,7 +61,16 @@ impl<'p> Moves<'p> {
         let nodes = trial.nodes().map(|node| node.name.clone()).collect();
         let price: f64 = trial.nodes().map(|node| node.price).sum();
         let saving = launch.iter().fold(price, |saving, each| saving - each.claim.price);
-        self.all.push(Move { cause, nodes, launch, place, steps, is_renewal: false, saving, style: trial.style });
+        self.all.push(Move {
+            reason,
+            nodes,
+            launch,
+            place,
+            steps,
+            is_renewal: false,
+            saving,
+            order_seed: trial.order_seed,
+        });
     }
 }
 
@@ -69,10 +78,12 @@ pub fn steps<'n>(
     evictions: &[(Mover, HostId)],
     openings: &[(usize, HostId)],
     name: impl Fn(HostId) -> &'n Text,
-) -> Vec<Step> {
-    let evict =
-        |(mover, host): &(Mover, HostId)| Step::Evict { pod: mover.pod.name.clone(), node: name(*host).clone() };
+) -> Vec<EvictionStep> {
+    let evict = |(mover, host): &(Mover, HostId)| EvictionStep::Evict {
+        pod: mover.pod.name.clone(),
+        node: name(*host).clone(),
+    };
     let mut steps: Vec<_> = evictions.iter().map(evict).collect();
-    openings.iter().rev().for_each(|(at, host)| steps.insert(*at, Step::Open(name(*host).clone())));
+    openings.iter().rev().for_each(|(at, host)| steps.insert(*at, EvictionStep::Open(name(*host).clone())));
     steps
 }

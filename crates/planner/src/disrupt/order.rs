@@ -39,13 +39,13 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(rehearsal: &Rehearsal, style: u64) -> Self {
+    pub fn new(rehearsal: &Rehearsal, order_seed: u64) -> Self {
         let pods = rehearsal.remaining().count().max(1) as f64;
         let unit = [CPU, MEMORY].map(|at| {
             let requests = rehearsal.remaining().map(|mover| rehearsal.cast.level(mover.class).footprint.requests[at]);
             (requests.map(|amount| amount as f64).sum::<f64>() / pods).max(1.0)
         });
-        let mut random = ChaCha8Rng::seed_from_u64(style);
+        let mut random = ChaCha8Rng::seed_from_u64(order_seed);
         Self {
             unit,
             regret: [1.0, random.random_range(0.2..1.0)],

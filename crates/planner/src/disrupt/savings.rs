@@ -1,6 +1,6 @@
 //! What consolidation would save if its restraints were lifted, one after another.
 
-use tenon_model::{Allowance, Blocker, Plan, Policy, Review, Snapshot};
+use tenon_model::{Blocker, BudgetRemaining, DisruptionInput, Plan, Policy, Snapshot};
 
 use super::{search::WORK, trial::is_spot, within};
 
@@ -9,7 +9,7 @@ const WORK_PER_SEARCH: u64 = WORK / 16;
 
 /// What keeps a saving from being made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Restraint {
+pub enum SavingBlocker {
     /// The moves are allowed now.
     None,
     Paused,
@@ -24,7 +24,7 @@ pub enum Restraint {
     Threshold,
 }
 
-impl Restraint {
+impl SavingBlocker {
     /// In the order of lifting: what stops a whole fleet comes before what guards one workload.
     pub const ALL: [Self; 9] = [
         Self::None,
@@ -38,7 +38,7 @@ impl Restraint {
         Self::Threshold,
     ];
 
-    fn lift(self, snapshot: &Snapshot, review: &mut Review) {
+    fn lift(self, snapshot: &Snapshot, review: &mut DisruptionInput) {
         let (settings, pools, nodes) = (&mut review.settings, review.pools.values_mut(), review.nodes.values_mut());
         match self {
             Self::None => {}
@@ -47,10 +47,10 @@ impl Restraint {
                 .filter(|rules| matches!(rules.policy, Policy::Never | Policy::WhenEmpty))
                 .for_each(|rules| rules.policy = Policy::WhenEmptyOrUnderutilized),
             Self::Budget => pools
-                .flat_map(|rules| &mut rules.allowances)
+                .flat_map(|rules| &mut rules.budgets)
                 .filter(|allowance| (allowance.nodes as usize) < snapshot.nodes.len())
-                .for_each(|allowance| *allowance = Allowance::default()),
-            Self::ConsolidateAfter => nodes.for_each(|standing| standing.restless_until = None),
+                .for_each(|allowance| *allowance = BudgetRemaining::default()),
+            Self::ConsolidateAfter => nodes.for_each(|standing| standing.consolidatable_at = None),
             Self::PodBudget | Self::DoNotDisrupt => {
                 nodes.for_each(|standing| drop(standing.blocker.take_if(|blocker| Self::of(blocker) == Some(self))));
             }
@@ -69,6 +69,7 @@ impl Restraint {
             Blocker::PodBudgets { .. } => Some(Self::PodBudget),
             Blocker::NodeProtected | Blocker::PodProtected { .. } => Some(Self::DoNotDisrupt),
             Blocker::Nominated { .. }
+            | Blocker::Deferred { .. }
             | Blocker::Unplannable { .. }
             | Blocker::CannotSurge { .. }
             | Blocker::LocalVolume { .. }
@@ -80,12 +81,16 @@ impl Restraint {
 
 /// For each restraint, what one round of moves saves per hour once it is lifted, beyond what lifting all those
 /// before it saves. So the figures add up to a saving that some set of moves really makes.
-pub fn savings(snapshot: &Snapshot, plan: &Plan, mut review: Review) -> [(Restraint, f64); Restraint::ALL.len()] {
+pub fn savings(
+    snapshot: &Snapshot,
+    plan: &Plan,
+    mut review: DisruptionInput,
+) -> [(SavingBlocker, f64); SavingBlocker::ALL.len()] {
     review.proposed = None;
     // Drift replaces a node whatever that costs, and would hide what consolidating it saves.
     review.nodes.values_mut().for_each(|standing| standing.drift = None);
     let (mut searched, mut best) = (None, 0.0);
-    Restraint::ALL.map(|restraint| {
+    SavingBlocker::ALL.map(|restraint| {
         restraint.lift(snapshot, &mut review);
         if searched.as_ref() == Some(&review) {
             return (restraint, 0.0);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use tenon_model::{Cause, ClaimSpec};
+use tenon_model::{ClaimSpec, DisruptionReason};
 
 use super::{
     candidates::{Candidates, pool_of},
@@ -38,7 +38,7 @@ pub struct Search<'s, 'p> {
     pub cast: &'s Cast<'p>,
     pub fleet: &'s Fleet<'p>,
     pub candidates: &'s Candidates<'p>,
-    pub cause: Cause,
+    pub reason: DisruptionReason,
     /// The work after which it stops climbing.
     pub allowance: u64,
     pub best: Option<Found<'p>>,
@@ -47,10 +47,10 @@ pub struct Search<'s, 'p> {
 
 impl<'p> Search<'_, 'p> {
     /// Tries these sources; if they will not do, then fewer and fewer of them.
-    pub fn start_from(&mut self, sources: &[HostId], style: u64) {
+    pub fn start_from(&mut self, sources: &[HostId], order_seed: u64) {
         let mut sources = self.within_budgets(sources.iter().copied());
         while !sources.is_empty() {
-            let dropped = self.attempt(sources.clone(), style);
+            let dropped = self.attempt(sources.clone(), order_seed);
             if dropped.is_empty() {
                 return;
             }
@@ -110,20 +110,20 @@ impl<'p> Search<'_, 'p> {
         let mut left = crate::OrderedMap::default();
         let is_allowed = |host: &HostId| {
             let pool = pool_of(self.cast.problem.nodes[*host].node);
-            let left = left.entry(pool).or_insert_with(|| self.candidates.allowance(pool, self.cause));
+            let left = left.entry(pool).or_insert_with(|| self.candidates.allowance(pool, self.reason));
             left.checked_sub(1).map(|fewer| *left = fewer).is_some()
         };
         sources.filter(is_allowed).collect()
     }
 
     /// Keeps the move if it is the best so far. Returns sources without which another attempt would do better.
-    fn attempt(&mut self, sources: Vec<HostId>, style: u64) -> Vec<HostId> {
+    fn attempt(&mut self, sources: Vec<HostId>, order_seed: u64) -> Vec<HostId> {
         let toll = self.candidates.joint_toll(sources.iter().map(|host| self.cast.problem.nodes[*host].node));
-        let must_save = (self.cause == Cause::Underutilized).then_some(toll);
-        let sketch = Sketch::new(self.cast, self.fleet, sources, style, must_save);
+        let must_save = (self.reason == DisruptionReason::Underutilized).then_some(toll);
+        let sketch = Sketch::new(self.cast, self.fleet, sources, order_seed, must_save);
         self.work += sketch.work;
         let to_beat = self.best.as_ref().map_or(0.0, |best| best.gain * (1.0 + 1e-9));
-        if self.cause == Cause::Underutilized && sketch.rest.homeless.is_empty() {
+        if self.reason == DisruptionReason::Underutilized && sketch.rest.homeless.is_empty() {
             let bought_back = sketch.bought_back();
             if !bought_back.is_empty() || sketch.removed - HASTE * sketch.bought - toll < to_beat {
                 return bought_back;
@@ -133,12 +133,12 @@ impl<'p> Search<'_, 'p> {
         self.work += trial.work;
         let gain = trial.saving - toll.max(trial.hazards.allowance());
         let mut blamed: Vec<_> = trial.homeless.iter().map(|pod| pod.host).collect();
-        blamed.extend(trial.dangers(self.candidates, self.cause).into_iter().map(|(source, _)| source));
+        blamed.extend(trial.dangers(self.candidates, self.reason).into_iter().map(|(source, _)| source));
         if blamed.is_empty() {
-            if self.cause == Cause::Underutilized && gain < to_beat {
+            if self.reason == DisruptionReason::Underutilized && gain < to_beat {
                 return Vec::new();
             }
-            if let (claims, None) = trial.claims(self.candidates, self.cause) {
+            if let (claims, None) = trial.claims(self.candidates, self.reason) {
                 self.best = Some(Found { trial, claims, gain });
                 return Vec::new();
             }

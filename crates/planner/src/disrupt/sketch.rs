@@ -26,7 +26,7 @@ const THOROUGH_WORK: u64 = 1_000_000;
 
 pub struct Sketch<'r, 'p> {
     pub sources: Vec<HostId>,
-    style: u64,
+    order_seed: u64,
     rehearsal: Rehearsal<'r, 'p>,
     order: Order,
     pub rest: Packing<'p>,
@@ -47,23 +47,29 @@ impl<'r, 'p> Sketch<'r, 'p> {
         cast: &'r Cast<'p>,
         start: &Fleet<'p>,
         sources: Vec<HostId>,
-        style: u64,
+        order_seed: u64,
         must_save: Option<f64>,
     ) -> Self {
-        let apart = Self::with(Separation::Evicted, cast, start, sources, style);
+        let apart = Self::with(Separation::Evicted, cast, start, sources, order_seed);
         let owners = &cast.problem.owners;
         let is_gathered =
             |mover: &Mover| mover.owner.is_some_and(|it| start.replicas.on(it, mover.host) > owners.half(it));
         if must_save.is_some_and(|least| apart.removed - apart.bought <= least)
             && apart.sources.iter().flat_map(|host| &cast.movers[*host]).any(is_gathered)
         {
-            let together = Self::with(Separation::NoWorse, cast, start, apart.sources, style);
+            let together = Self::with(Separation::NoWorse, cast, start, apart.sources, order_seed);
             return Self { work: apart.work + together.work, ..together };
         }
         apart
     }
 
-    fn with(separation: Separation, cast: &'r Cast<'p>, start: &Fleet<'p>, sources: Vec<HostId>, style: u64) -> Self {
+    fn with(
+        separation: Separation,
+        cast: &'r Cast<'p>,
+        start: &Fleet<'p>,
+        sources: Vec<HostId>,
+        order_seed: u64,
+    ) -> Self {
         let problem = cast.problem;
         let (mut inhabited, mut work) = (start.tally.inhabited.clone(), 0);
         loop {
@@ -76,7 +82,7 @@ impl<'r, 'p> Sketch<'r, 'p> {
                 removed += node.price;
             }
             let mut rehearsal = Rehearsal::new(cast, fleet, &sources);
-            let mut order = Order::new(&rehearsal, style);
+            let mut order = Order::new(&rehearsal, order_seed);
             order.fill(&mut rehearsal, &mut Seating::free());
             let rest = rehearsal.pack_the_rest(Effort::Hasty);
             work += rehearsal.work + PACKING_WORK + PACKING_WORK_PER_POD * rest.seated.len() as u64;
@@ -91,7 +97,7 @@ impl<'r, 'p> Sketch<'r, 'p> {
             }
             if is_settled {
                 let bought = price_from(&rest.fleet, cast.movers.len());
-                return Self { sources, style, rehearsal, order, rest, removed, bought, work };
+                return Self { sources, order_seed, rehearsal, order, rest, removed, bought, work };
             }
         }
     }
@@ -116,7 +122,7 @@ impl<'r, 'p> Sketch<'r, 'p> {
 
     /// Rehearses the filling of the replacements too. Pods that kube-scheduler would leave over get further nodes.
     pub fn finish(self, effort: Effort) -> Trial<'p> {
-        let Self { sources, style, mut rehearsal, mut order, mut rest, removed, .. } = self;
+        let Self { sources, order_seed, mut rehearsal, mut order, mut rest, removed, .. } = self;
         let (first_new, work_before) = (rehearsal.fleet.hosts.len(), rehearsal.work);
         let (mut work, mut hazards) = (0, Hazards::default());
         if !rest.seated.is_empty() && rest.homeless.is_empty() {
@@ -145,7 +151,7 @@ impl<'r, 'p> Sketch<'r, 'p> {
         open_before_use(&mut evictions, &mut openings, seated, first_new);
         hazards.find_gathered(&fleet, evictions.iter());
         let (saving, work) = (removed - price_from(&fleet, first_new), work + rehearsal.work - work_before);
-        Trial { sources, style, fleet, first_new, evictions, openings, homeless, hazards, saving, work }
+        Trial { sources, order_seed, fleet, first_new, evictions, openings, homeless, hazards, saving, work }
     }
 }
 

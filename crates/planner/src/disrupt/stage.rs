@@ -1,7 +1,7 @@
 //! The fleet as the plan and the moves so far leave it.
 
 use rustc_hash::FxHashMap;
-use tenon_model::{Cause, Node, NodeStage};
+use tenon_model::{DisruptionReason, Node, NodeStage};
 
 use super::{
     arrivals::Arrivals,
@@ -48,13 +48,13 @@ impl<'s, 'p> Stage<'s, 'p> {
     /// Lets moves use the host's room, if they may count on it.
     pub fn reopen(&mut self, host: HostId) {
         let node = self.node(host);
-        let is_restless = self.candidates.standing(node).is_some_and(|(it, _)| it.restless_until.is_some());
+        let is_restless = self.candidates.standing(node).is_some_and(|(it, _)| it.consolidatable_at.is_some());
         let is_removed = self.moves.removed.contains(node.name.as_str());
         self.fleet.set_shut(host, node.stage != NodeStage::Running || is_restless || is_removed);
     }
 
-    pub fn may_go(&self, host: HostId, cause: Cause) -> bool {
-        !self.is_engaged[host] && self.candidates.may_go(self.node(host), cause)
+    pub fn may_go(&self, host: HostId, reason: DisruptionReason) -> bool {
+        !self.is_engaged[host] && self.candidates.may_go(self.node(host), reason)
     }
 
     /// How many of these hosts, from the first, one move can hold.
@@ -68,20 +68,20 @@ impl<'s, 'p> Stage<'s, 'p> {
         hosts.take(MOST_NODES_IN_MOVE).take_while(has_room).count()
     }
 
-    pub fn search(&self, cause: Cause, allowance: u64) -> Search<'_, 'p> {
+    pub fn search(&self, reason: DisruptionReason, allowance: u64) -> Search<'_, 'p> {
         Search {
             cast: self.cast,
             fleet: &self.fleet,
             candidates: &self.candidates,
-            cause,
+            reason,
             allowance,
             best: None,
             work: 0,
         }
     }
 
-    pub fn commit(&mut self, cause: Cause, Found { trial, claims, .. }: Found<'p>) {
-        self.moves.add(cause, &trial, claims);
+    pub fn commit(&mut self, reason: DisruptionReason, Found { trial, claims, .. }: Found<'p>) {
+        self.moves.add(reason, &trial, claims);
         trial.nodes().for_each(|node| self.candidates.take(node));
         let destinations = trial.evictions.iter().map(|(_, host)| host);
         for &host in trial.sources.iter().chain(destinations).filter(|host| **host < trial.first_new) {

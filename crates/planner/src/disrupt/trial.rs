@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_model::{Cause, ClaimSpec, MinValuesPolicy, Node, Objection, keys};
+use tenon_model::{ClaimSpec, DisruptionReason, MinValuesPolicy, Node, Objection, keys};
 
 use super::{candidates::Candidates, cast::Mover, hazards::Hazards};
 use crate::{
@@ -15,7 +15,7 @@ const SPOT_TO_SPOT_TYPES: usize = 15;
 
 pub struct Trial<'p> {
     pub sources: Vec<HostId>,
-    pub style: u64,
+    pub order_seed: u64,
     /// The fleet afterwards. Its hosts from `first_new` on are the replacements.
     pub fleet: Fleet<'p>,
     pub first_new: HostId,
@@ -39,14 +39,18 @@ impl<'p> Trial<'p> {
     }
 
     /// The replacements' claims, and what speaks against the move.
-    pub fn claims(&self, candidates: &Candidates, cause: Cause) -> (Vec<Arc<ClaimSpec>>, Option<Objection>) {
+    pub fn claims(
+        &self,
+        candidates: &Candidates,
+        reason: DisruptionReason,
+    ) -> (Vec<Arc<ClaimSpec>>, Option<Objection>) {
         let price: f64 = self.nodes().map(|node| node.price).sum();
         let is_cheaper = self.saving > 1e-9 * price;
         let from_spot = self.nodes().all(is_spot);
         let thrift = Thrift {
             // Even if every replacement gets its dearest type, they cost less together than the nodes that go.
-            markup: (cause == Cause::Underutilized && is_cheaper).then(|| price / (price - self.saving)),
-            most_spot_types: (cause == Cause::Underutilized && from_spot && self.sources.len() == 1)
+            markup: (reason == DisruptionReason::Underutilized && is_cheaper).then(|| price / (price - self.saving)),
+            most_spot_types: (reason == DisruptionReason::Underutilized && from_spot && self.sources.len() == 1)
                 .then_some(SPOT_TO_SPOT_TYPES),
         };
         let claims = Claims::for_replacements(&self.fleet, thrift).of_new_hosts();
@@ -57,7 +61,7 @@ impl<'p> Trial<'p> {
         let needed = candidates.joint_toll(self.nodes());
         let objection = match fewest_spot_types {
             _ if is_strict && claims.iter().any(|claim| claim.min_values_relaxed) => Some(Objection::MinValues),
-            _ if cause != Cause::Underutilized => None,
+            _ if reason != DisruptionReason::Underutilized => None,
             _ if !is_cheaper => Some(Objection::NotCheaper),
             Some(_) if !candidates.review.settings.spot_to_spot => Some(Objection::SpotToSpot),
             Some(found) if self.sources.len() == 1 && found < SPOT_TO_SPOT_TYPES => {
@@ -65,20 +69,22 @@ impl<'p> Trial<'p> {
             }
             _ => (self.saving < needed).then_some(Objection::SavesTooLittle { needed }),
         };
-        (claims, objection.or_else(|| self.dangers(candidates, cause).into_iter().next().map(|(_, danger)| danger)))
+        (claims, objection.or_else(|| self.dangers(candidates, reason).into_iter().next().map(|(_, danger)| danger)))
     }
 
     /// The hazards that rule the move out, each with a source that is to blame.
-    pub fn dangers(&self, candidates: &Candidates, cause: Cause) -> Vec<(HostId, Objection)> {
+    pub fn dangers(&self, candidates: &Candidates, reason: DisruptionReason) -> Vec<(HostId, Objection)> {
         let problem = self.fleet.problem;
         let mut dangers = self.hazards.objections.clone();
         dangers.retain(|(host, danger)| {
             let has_deadline = candidates.standing(problem.nodes[*host].node).is_some_and(|(it, _)| it.has_deadline);
-            !(cause == Cause::Drifted && has_deadline && matches!(danger, Objection::MustLeaveTogether { .. }))
+            !(reason == DisruptionReason::Drifted
+                && has_deadline
+                && matches!(danger, Objection::MustLeaveTogether { .. }))
         });
         // Among several nodes, those that gather nothing would pay for the one that does.
         let pays = self.sources.len() == 1 && self.saving > self.hazards.allowance();
-        if cause == Cause::Underutilized && !pays {
+        if reason == DisruptionReason::Underutilized && !pays {
             for (owner, (source, _)) in &self.hazards.gathered {
                 dangers.push((*source, Objection::GathersReplicas { owner: problem.owners.name(*owner).clone() }));
             }

@@ -1,6 +1,8 @@
 //! Says why one node stays or goes.
 
-use tenon_model::{Alternative, Cause, Disruption, Node, Objection, Plan, Policy, Review, Snapshot, Verdict};
+use tenon_model::{
+    Alternative, Disruption, DisruptionInput, DisruptionReason, Node, Objection, Plan, Policy, Snapshot, Verdict,
+};
 
 use super::{
     arrivals::Arrivals,
@@ -13,25 +15,32 @@ use super::{
 use crate::diagnose::Diagnosis;
 
 /// `disruption` is what [`disrupt`](super::disrupt) made of the same arguments.
-pub fn verdict(snapshot: &Snapshot, plan: &Plan, review: &Review, disruption: &Disruption, node: &Node) -> Verdict {
+pub fn verdict(
+    snapshot: &Snapshot,
+    plan: &Plan,
+    review: &DisruptionInput,
+    disruption: &Disruption,
+    node: &Node,
+) -> Verdict {
     if let Some(at) = disruption.moves.iter().position(|each| each.nodes.contains(&node.name)) {
         return Verdict::Goes(at);
     }
     let mut candidates = Candidates::new(snapshot, plan, review);
     let removed: rustc_hash::FxHashSet<_> = disruption.moves.iter().flat_map(|each| &each.nodes).collect();
     snapshot.nodes.iter().filter(|other| removed.contains(&other.name)).for_each(|other| candidates.take(other));
-    let cause = match () {
-        () if candidates.may_go(node, Cause::Empty) => Cause::Empty,
-        () if candidates.is_drifted(node) => Cause::Drifted,
-        () if is_empty(node) => Cause::Empty,
-        () => Cause::Underutilized,
+    let reason = match () {
+        () if candidates.may_go(node, DisruptionReason::Empty) => DisruptionReason::Empty,
+        () if candidates.is_drifted(node) => DisruptionReason::Drifted,
+        () if is_empty(node) => DisruptionReason::Empty,
+        () => DisruptionReason::Underutilized,
     };
-    if let Some(obstacle) = candidates.obstacle(node, cause) {
+    if let Some(obstacle) = candidates.obstacle(node, reason) {
         return obstacle;
     }
-    let allowance = review.pools[pool_of(node)].allowances[cause as usize].clone();
-    let over_budget = (candidates.allowance(pool_of(node), cause) == 0).then_some(Verdict::Budget { cause, allowance });
-    if cause == Cause::Empty || candidates.policy(node) == Policy::Static {
+    let allowance = review.pools[pool_of(node)].budgets[reason as usize].clone();
+    let over_budget =
+        (candidates.allowance(pool_of(node), reason) == 0).then_some(Verdict::Budget { reason, allowance });
+    if reason == DisruptionReason::Empty || candidates.policy(node) == Policy::Static {
         return over_budget.unwrap_or(Verdict::NoCandidate);
     }
 
@@ -41,12 +50,13 @@ pub fn verdict(snapshot: &Snapshot, plan: &Plan, review: &Review, disruption: &D
     let mut stage = Stage::new(&cast, &arrivals, candidates, Moves::new(snapshot, plan));
     for host in 0..problem.nodes.len() {
         let other = stage.node(host);
-        if removed.contains(&other.name) || (cause == Cause::Drifted && stage.candidates.is_drifted(other)) {
+        if removed.contains(&other.name) || (reason == DisruptionReason::Drifted && stage.candidates.is_drifted(other))
+        {
             stage.fleet.set_shut(host, true);
         }
     }
     let sources = vec![stage.hosts[node.name.as_str()]];
-    let must_save = (cause == Cause::Underutilized).then(|| stage.candidates.toll(node));
+    let must_save = (reason == DisruptionReason::Underutilized).then(|| stage.candidates.toll(node));
     let trial = Sketch::new(&cast, &stage.fleet, sources, snapshot.seed, must_save).finish(stage.fleet.effort);
     if let Some(mover) = trial.homeless.first() {
         return Verdict::NoRoom {
@@ -54,7 +64,7 @@ pub fn verdict(snapshot: &Snapshot, plan: &Plan, review: &Review, disruption: &D
             reason: Diagnosis::new(&trial.fleet).reason(mover.class),
         };
     }
-    let (launch, objection) = trial.claims(&stage.candidates, cause);
+    let (launch, objection) = trial.claims(&stage.candidates, reason);
     let alternative = Alternative { launch, saving: trial.saving, evictions: trial.evictions.len() };
     match (objection, over_budget) {
         (None, Some(over_budget)) => over_budget,

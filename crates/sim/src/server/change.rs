@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use serde_json::Value;
-use tenon_engine::{Target, Version};
+use tenon_engine::{ObjectRef, Version};
 
 use super::Record;
 
 pub struct Change {
-    pub target: Target,
+    pub target: ObjectRef,
     pub version: Version,
     pub before: Option<Rc<Record>>,
     pub after: Option<Rc<Record>>,

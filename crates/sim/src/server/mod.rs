@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tenon_engine::{Target, Version, Write};
+use tenon_engine::{ObjectRef, Version, Write};
 use tenon_inventory::Kind;
 use tenon_model::ObjectName;
 
@@ -26,8 +26,8 @@ const INVALID: u16 = 422;
 const TOO_MANY_REQUESTS: u16 = 429;
 
 /// Every namespaced object lives in `default`.
-pub fn target(kind: Kind, name: &str) -> Target {
-    Target { kind, name: ObjectName::new(if kind.is_namespaced() { "default" } else { "" }, name) }
+pub fn target(kind: Kind, name: &str) -> ObjectRef {
+    ObjectRef { kind, name: ObjectName::new(if kind.is_namespaced() { "default" } else { "" }, name) }
 }
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Server {
         self.all(kind).cloned().collect()
     }
 
-    pub fn write(&mut self, target: &Target, write: &Write, now: Timestamp) -> Answer {
+    pub fn write(&mut self, target: &ObjectRef, write: &Write, now: Timestamp) -> Answer {
         match (write, self.get(target.kind, &target.name.name).cloned()) {
             (Write::Create(object), None) => Ok(Some(self.insert(target, object, now))),
             (Write::Create(_), Some(_)) => Err(CONFLICT),
@@ -89,7 +89,7 @@ impl Server {
         }
     }
 
-    fn insert(&mut self, target: &Target, given: &Value, now: Timestamp) -> Rc<Record> {
+    fn insert(&mut self, target: &ObjectRef, given: &Value, now: Timestamp) -> Rc<Record> {
         let mut object = json!({});
         json_patch::merge(&mut object, given);
         match target.kind {
@@ -147,7 +147,7 @@ impl Server {
         self.store(&old.target, object)
     }
 
-    fn store(&mut self, target: &Target, mut object: Value) -> Rc<Record> {
+    fn store(&mut self, target: &ObjectRef, mut object: Value) -> Rc<Record> {
         self.version += 1;
         object["metadata"]["resourceVersion"] = self.version.to_string().into();
         let record = Rc::new(Record::new(target.clone(), object));
@@ -161,7 +161,7 @@ impl Server {
         record
     }
 
-    fn remove(&mut self, target: &Target) {
+    fn remove(&mut self, target: &ObjectRef) {
         self.version += 1;
         let before = self.objects.entry(target.kind).or_default().remove(target.name.name.as_str());
         self.changes.push(Change { target: target.clone(), version: self.version, before, after: None });

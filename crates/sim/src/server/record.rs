@@ -5,11 +5,11 @@ use std::cell::OnceCell;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tenon_api::keys;
-use tenon_engine::Target;
+use tenon_engine::ObjectRef;
 use tenon_inventory::Object;
 
 pub struct Record {
-    pub target: Target,
+    pub target: ObjectRef,
     pub json: Value,
     parsed: OnceCell<Object>,
 }
@@ -25,7 +25,7 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 impl Record {
-    pub(crate) fn new(target: Target, json: Value) -> Self {
+    pub(crate) fn new(target: ObjectRef, json: Value) -> Self {
         Self { target, json, parsed: OnceCell::new() }
     }
 

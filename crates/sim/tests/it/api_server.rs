@@ -8,7 +8,7 @@ use kube::Client;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
-use tenon_engine::{Target, Write};
+use tenon_engine::{ObjectRef, Write};
 use tenon_inventory::Kind;
 use tenon_lab::{Lab, Options};
 use tenon_sim::Server;
@@ -17,7 +17,7 @@ use crate::requests::{WRONG_UID, address, generate};
 
 const REQUESTS: usize = 600;
 
-fn collection(target: &Target) -> String {
+fn collection(target: &ObjectRef) -> String {
     let resource = target.kind.resource().unwrap();
     let root = if resource.group.is_empty() { "api" } else { "apis" };
     let namespace = if target.kind.is_namespaced() { "namespaces/default/" } else { "" };
@@ -34,7 +34,7 @@ async fn send(client: &Client, method: Method, path: String, body: &Value) -> Re
     })
 }
 
-async fn write(client: &Client, target: &Target, write: &Write) -> Result<Value, u16> {
+async fn write(client: &Client, target: &ObjectRef, write: &Write) -> Result<Value, u16> {
     let path = format!("{}/{}", collection(target), target.name.name);
     match write {
         Write::Create(object) => send(client, Method::POST, collection(target), object).await,
@@ -56,7 +56,7 @@ async fn write(client: &Client, target: &Target, write: &Write) -> Result<Value,
     }
 }
 
-async fn read(client: &Client, target: &Target) -> Value {
+async fn read(client: &Client, target: &ObjectRef) -> Value {
     let path = format!("{}/{}", collection(target), target.name.name);
     match send(client, Method::GET, path, &Value::Null).await {
         Err(404) => Value::Null,
@@ -99,7 +99,7 @@ async fn the_simulated_api_server_agrees_with_the_real_one() {
     lab.apply_all(tenon_api::core_crds()).await.unwrap();
     let (client, mut server, mut random) = (lab.client(), Server::default(), ChaCha8Rng::seed_from_u64(0));
     let (mut real_objects, mut seen) = (BTreeMap::new(), BTreeSet::new());
-    let stored = |server: &Server, target: &Target| {
+    let stored = |server: &Server, target: &ObjectRef| {
         server.get(target.kind, &target.name.name).map_or(Value::Null, |record| record.json.clone())
     };
     for number in 0..REQUESTS {

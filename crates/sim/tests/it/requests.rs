@@ -3,7 +3,7 @@
 use rand::{RngExt, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
-use tenon_engine::{Target, Write};
+use tenon_engine::{ObjectRef, Write};
 use tenon_inventory::Kind;
 use tenon_sim::target;
 
@@ -16,7 +16,7 @@ fn any(random: &mut ChaCha8Rng, choices: &Value) -> Value {
     choices.as_array().unwrap().choose(random).unwrap().clone()
 }
 
-pub fn generate(random: &mut ChaCha8Rng) -> (Target, Write) {
+pub fn generate(random: &mut ChaCha8Rng) -> (ObjectRef, Write) {
     let kind = *[Kind::Node, Kind::NodeClaim, Kind::Pod, Kind::Pod, Kind::PodDisruptionBudget].choose(random).unwrap();
     let uid = if random.random_bool(0.8) { UID } else { WRONG_UID }.into();
     // Far longer than the test, so that its pace does not matter.

@@ -1,6 +1,6 @@
 //! The engine survives every fault, and the simulator would notice if it did not.
 
-use tenon_model::Cause;
+use tenon_model::DisruptionReason;
 use tenon_sim::{Fault, Options, Rule, Sabotage, Totals, simulate};
 
 const DEFAULT_SEEDS: u64 = 60;
@@ -21,7 +21,11 @@ fn the_invariants_hold_under_every_fault() {
     for (fault, _) in Fault::RATES {
         assert!(totals.passed < DEFAULT_SEEDS || totals.faults.contains_key(&fault), "{fault:?} never occurred");
     }
-    assert!(totals.passed < DEFAULT_SEEDS || totals.removals.len() == Cause::ALL.len(), "{:?}", totals.removals);
+    assert!(
+        totals.passed < DEFAULT_SEEDS || totals.removals.len() == DisruptionReason::ALL.len(),
+        "{:?}",
+        totals.removals
+    );
 }
 
 #[test]

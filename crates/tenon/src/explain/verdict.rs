@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use tenon_api::keys::DO_NOT_DISRUPT;
 use tenon_inventory::{DISRUPT_BARE_PODS, DISRUPT_LOCAL_VOLUMES};
 use tenon_model::{
-    Allowance, Alternative, Blocker, Cause, ClaimSpec, Move, Node, Objection, Policy, Role, Step, Verdict,
+    Alternative, Blocker, BudgetRemaining, ClaimSpec, DisruptionReason, EvictionStep, Move, Node, Objection, Policy,
+    Role, Verdict,
 };
 
 use super::Report;
@@ -35,14 +36,14 @@ pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Re
             "wait; the node is looked at again after those moves".into(),
         ),
         Verdict::Goes(at) => return goes(outlook, node, &outlook.disruption.moves[at], report),
-        Verdict::Budget { cause, allowance } => return waits(node, pool, cause, &allowance, now, report),
+        Verdict::Budget { reason, allowance } => return waits(node, pool, reason, &allowance, now, report),
         Verdict::Declined { alternative, objection } => {
             // A node that is not worth moving alone may be so with others.
             let held = outlook.backlog().nodes.into_iter().find(|(_, names)| names.contains(&node.name));
-            if let Some(((pool, cause), _)) = held
-                && let Some(allowance) = outlook.allowance(pool, cause)
+            if let Some(((pool, reason), _)) = held
+                && let Some(allowance) = outlook.allowance(pool, reason)
             {
-                return waits(node, pool, cause, allowance, now, report);
+                return waits(node, pool, reason, allowance, now, report);
             }
             let stay = objected(objection, pool, outlook);
             declined = Some(alternative);
@@ -63,7 +64,7 @@ pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Re
             format!("it keeps room for {unit}, a unit of a CapacityBuffer"),
             "shrink or delete the CapacityBuffer".into(),
         ),
-        Verdict::Restless { until } => Stay(
+        Verdict::NotConsolidatableYet { until } => Stay(
             "ConsolidateAfter",
             format!("it or its pods changed recently, so consolidateAfter holds it until {}", moment(until, now)),
             format!("wait, or shorten spec.disruption.consolidateAfter in NodePool {pool}"),
@@ -84,19 +85,19 @@ pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Re
     report.fact("Fix", fix);
     if let Some(standing) = outlook.review.nodes.get(&node.name)
         && standing.drift.as_ref().is_some_and(|drift| drift.reason != "Expiring")
-        && standing.blocker_of(Cause::Drifted).is_some_and(Blocker::yields_to_deadline)
+        && standing.blocker_of(DisruptionReason::Drifted).is_some_and(Blocker::yields_to_deadline)
     {
         report.fact("", "drift overrules this on nodes that were launched with a terminationGracePeriod");
     }
 }
 
 fn goes(outlook: &Outlook, node: &Node, chosen: &Move, report: &mut Report) {
-    report.heading(format!("Node {} goes ({}).", node.name, chosen.cause.as_str()));
-    let why = match chosen.cause {
-        Cause::Empty => "no pod needs it",
-        Cause::Drifted => "a drifted node is replaced whatever that costs",
-        Cause::Underutilized if chosen.launch.is_empty() => "its pods fit on other nodes",
-        Cause::Underutilized => "its pods can run for less",
+    report.heading(format!("Node {} goes ({}).", node.name, chosen.reason.as_str()));
+    let why = match chosen.reason {
+        DisruptionReason::Empty => "no pod needs it",
+        DisruptionReason::Drifted => "a drifted node is replaced whatever that costs",
+        DisruptionReason::Underutilized if chosen.launch.is_empty() => "its pods fit on other nodes",
+        DisruptionReason::Underutilized => "its pods can run for less",
     };
     report.fact("Why", why);
     let others: Vec<_> = chosen.nodes.iter().filter(|other| **other != node.name).collect();
@@ -109,7 +110,7 @@ fn goes(outlook: &Outlook, node: &Node, chosen: &Move, report: &mut Report) {
     report.facts("Replaced by", cut_short(launches.chain(renewal).collect(), "more node"));
     let mut by_target = BTreeMap::<_, Vec<_>>::new();
     for step in &chosen.steps {
-        if let Step::Evict { pod, node: target } = step
+        if let EvictionStep::Evict { pod, node: target } = step
             && node.pods.iter().any(|own| own.name == *pod)
         {
             by_target.entry(target).or_default().push(pod);
@@ -143,8 +144,15 @@ fn outcome(evictions: usize, saving: f64) -> String {
     format!("evicts {} and {effect}", count(evictions, "pod"))
 }
 
-fn waits(node: &Node, pool: &str, cause: Cause, allowed: &Allowance, now: Timestamp, report: &mut Report) {
-    report.heading(format!("Node {} waits for a budget ({}).", node.name, cause.as_str()));
+fn waits(
+    node: &Node,
+    pool: &str,
+    reason: DisruptionReason,
+    allowed: &BudgetRemaining,
+    now: Timestamp,
+    report: &mut Report,
+) {
+    report.heading(format!("Node {} waits for a budget ({}).", node.name, reason.as_str()));
     report.fact("Why", allowance(pool, allowed, now));
     report.facts("", (allowed.nodes > 0).then(|| "other nodes come first, or its move needs more at once".into()));
     let passes = allowed.nodes > 0 || allowed.until.is_some();
@@ -156,6 +164,9 @@ pub fn blocked(blocker: Blocker, now: Timestamp) -> Stay {
     match blocker {
         Blocker::NodeProtected => {
             Stay("DoNotDisrupt", format!("the Node has {DO_NOT_DISRUPT}"), "remove that annotation".into())
+        }
+        Blocker::Deferred { .. } => {
+            Stay("Deferred", blocker.to_string(), "wait; the node is looked at again then".into())
         }
         Blocker::Nominated { until } => Stay(
             "Nominated",

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use tenon_api::NodePool;
 use tenon_engine::{Assignments, restore_assignments};
 use tenon_inventory::{Inputs, Inventory, PodRecord, TaintEviction};
-use tenon_model::{Review, Snapshot};
+use tenon_model::{DisruptionInput, Snapshot};
 
 use self::catalogs::Pricing;
 pub use self::{classes::read as read_class, notes::say_some};
@@ -47,13 +47,13 @@ pub struct Input {
     /// Where the controller has planned its pending pods.
     pub assignments: Assignments,
     pub snapshot: Snapshot,
-    pub review: Review,
+    pub review: DisruptionInput,
     pub evictions: Vec<TaintEviction>,
 }
 
 impl Input {
     /// Frees the rest, so that planning can use its memory.
-    pub fn into_views(self) -> (Snapshot, Review, Vec<TaintEviction>) {
+    pub fn into_views(self) -> (Snapshot, DisruptionInput, Vec<TaintEviction>) {
         (self.snapshot, self.review, self.evictions)
     }
 }
@@ -77,7 +77,7 @@ impl InputArgs {
         };
         let snapshot = inventory.snapshot(&inputs);
         notes::on_snapshot(&inventory, &inputs, &snapshot);
-        let review = inventory.review(&snapshot, &inputs);
+        let review = inventory.disruption_input(&snapshot, &inputs);
         let evictions = inventory.taint_evictions(&snapshot, &inputs);
         Ok(Input { inventory, assignments, snapshot, review, evictions })
     }

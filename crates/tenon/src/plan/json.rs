@@ -155,12 +155,12 @@ fn placements<'a>(Outlook { plan, disruption, .. }: &'a Outlook) -> Vec<Placemen
 }
 
 fn removals(chosen: &Move) -> impl Iterator<Item = RemovalJson<'_>> {
-    chosen.nodes.iter().map(|node| RemovalJson { node, reason: chosen.cause.as_str() })
+    chosen.nodes.iter().map(|node| RemovalJson { node, reason: chosen.reason.as_str() })
 }
 
 fn summary<'a>(outlook: &Outlook, chosen: &'a Move) -> MoveJson<'a> {
     MoveJson {
-        reason: chosen.cause.as_str(),
+        reason: chosen.reason.as_str(),
         nodes: &chosen.nodes,
         launches: chosen.launch.iter().map(|launch| launch.name.as_str()).collect(),
         evictions: outlook.evictions(chosen),

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use tenon_model::{Cause, Move, keys};
+use tenon_model::{DisruptionReason, Move, keys};
 
 use super::outlook::{Backlog, Outlook};
 use crate::{
@@ -37,13 +37,13 @@ pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
 pub fn rows(outlook: &Outlook, per_cause: usize) -> Vec<Vec<String>> {
     let all: Vec<_> = outlook.disruption.moves.iter().collect();
     let mut rows = Vec::new();
-    for cause in Cause::ALL {
-        let mut moves: Vec<_> = all.iter().copied().filter(|each| each.cause == cause).collect();
+    for reason in DisruptionReason::ALL {
+        let mut moves: Vec<_> = all.iter().copied().filter(|each| each.reason == reason).collect();
         moves.sort_by(|a, b| b.saving.total_cmp(&a.saving));
         // Each empty node is a move of its own.
-        let groups = moves.chunks(if cause == Cause::Empty { usize::MAX } else { 1 });
+        let groups = moves.chunks(if reason == DisruptionReason::Empty { usize::MAX } else { 1 });
         let shown = if groups.len() > per_cause { per_cause - 1 } else { moves.len() };
-        rows.extend(groups.take(shown).map(|group| in_detail(outlook, cause, group)));
+        rows.extend(groups.take(shown).map(|group| in_detail(outlook, reason, group)));
         if shown < moves.len() {
             rows.push(in_sum(outlook, &count(moves.len() - shown, "more move"), &moves[shown..]));
         }
@@ -60,7 +60,7 @@ fn sizes(moves: &[&Move]) -> (usize, usize) {
     (moves.iter().map(|each| each.nodes.len()).sum(), replacements.sum())
 }
 
-fn in_detail(outlook: &Outlook, cause: Cause, moves: &[&Move]) -> Vec<String> {
+fn in_detail(outlook: &Outlook, reason: DisruptionReason, moves: &[&Move]) -> Vec<String> {
     let nodes = moves.iter().flat_map(|each| outlook.nodes_of(each));
     let nodes = nodes.map(|node| match node.labels.get(keys::INSTANCE_TYPE) {
         Some(instance_type) => (1, format!("{} ({instance_type})", node.name)),
@@ -69,7 +69,7 @@ fn in_detail(outlook: &Outlook, cause: Cause, moves: &[&Move]) -> Vec<String> {
     let launches = offerings(moves.iter().flat_map(|each| &each.launch).map(|launch| &*launch.claim));
     let launches = launches.into_iter().map(|(number, offering)| (number, format!("{number} {offering}")));
     let renewals = moves.iter().filter(|each| each.is_renewal).map(|_| (1, "1 from the template".to_owned()));
-    row(outlook, [cause.as_str().into(), cell(nodes.collect()), cell(launches.chain(renewals).collect())], moves)
+    row(outlook, [reason.as_str().into(), cell(nodes.collect()), cell(launches.chain(renewals).collect())], moves)
 }
 
 fn in_sum(outlook: &Outlook, label: &str, moves: &[&Move]) -> Vec<String> {
@@ -107,9 +107,9 @@ pub fn write_backlog(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "\nBudgets hold back {total}{gain}:")?;
     let mut largest_first: Vec<_> = nodes.iter().collect();
     largest_first.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
-    for ((pool, cause), names) in largest_first.iter().take(BUDGETS_SHOWN) {
-        writeln!(out, "\n  {}: {}", cause.as_str(), some_of(names.iter()))?;
-        if let Some(allowed) = outlook.allowance(pool, *cause) {
+    for ((pool, reason), names) in largest_first.iter().take(BUDGETS_SHOWN) {
+        writeln!(out, "\n  {}: {}", reason.as_str(), some_of(names.iter()))?;
+        if let Some(allowed) = outlook.allowance(pool, *reason) {
             writeln!(out, "    Why: {}", printable(allowance(pool, allowed, outlook.snapshot.now)))?;
         }
     }

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenon_model::{Allowance, Cause, Cost, Disruption, Move, Node, Plan, Pod, Review, Role, Snapshot, Text};
+use tenon_model::{
+    BudgetRemaining, Cost, Disruption, DisruptionInput, DisruptionReason, Move, Node, Plan, Pod, Role, Snapshot, Text,
+};
 
 pub struct Outlook<'a> {
     pub snapshot: &'a Snapshot,
-    pub review: &'a Review,
+    pub review: &'a DisruptionInput,
     pub plan: Plan,
     pub disruption: Disruption,
     nodes: BTreeMap<&'a Text, &'a Node>,
@@ -16,13 +18,13 @@ pub struct Outlook<'a> {
 #[derive(Default)]
 pub struct Backlog<'a> {
     /// By the pool whose budget holds them, and their cause.
-    pub nodes: BTreeMap<(&'a Text, Cause), BTreeSet<&'a Text>>,
+    pub nodes: BTreeMap<(&'a Text, DisruptionReason), BTreeSet<&'a Text>>,
     /// Per hour, beyond what the allowed moves save.
     pub saving: f64,
 }
 
 impl<'a> Outlook<'a> {
-    pub fn of(snapshot: &'a Snapshot, review: &'a Review) -> Self {
+    pub fn of(snapshot: &'a Snapshot, review: &'a DisruptionInput) -> Self {
         let plan = tenon_planner::plan(snapshot);
         let disruption = match review.nodes.is_empty() {
             true => Disruption::default(),
@@ -49,36 +51,39 @@ impl<'a> Outlook<'a> {
         self.nodes_of(chosen).flat_map(|node| &node.pods).filter(|pod| is_evictable(pod)).count()
     }
 
-    pub fn allowance(&self, pool: &str, cause: Cause) -> Option<&'a Allowance> {
-        Some(&self.review.pools.get(pool)?.allowances[cause as usize])
+    pub fn allowance(&self, pool: &str, reason: DisruptionReason) -> Option<&'a BudgetRemaining> {
+        Some(&self.review.pools.get(pool)?.budgets[reason as usize])
     }
 
     /// Searches a second time, if any budget could matter.
     pub fn backlog(&self) -> Backlog<'a> {
         let candidates = by_pool(self.review.nodes.keys().filter_map(|name| self.nodes.get(name).copied()));
-        if !candidates.iter().any(|(pool, size)| Cause::ALL.iter().any(|cause| self.exceeds(pool, *cause, *size))) {
+        if !candidates
+            .iter()
+            .any(|(pool, size)| DisruptionReason::ALL.iter().any(|reason| self.exceeds(pool, *reason, *size)))
+        {
             return Backlog::default();
         }
         let mut unbounded = self.review.clone();
-        unbounded.pools.values_mut().for_each(|rules| rules.allowances = Default::default());
+        unbounded.pools.values_mut().for_each(|rules| rules.budgets = Default::default());
         let moves = tenon_planner::disrupt(self.snapshot, &self.plan, &unbounded).moves;
         let wanted = by_pool(moves.iter().flat_map(|each| self.nodes_of(each)));
         let going: BTreeSet<_> = self.disruption.moves.iter().flat_map(|each| &each.nodes).collect();
         let mut backlog = Backlog { saving: saving(&moves) - saving(&self.disruption.moves), ..Backlog::default() };
         for each in &moves {
-            let is_short = |pool: &&Text| self.exceeds(pool, each.cause, wanted[pool]);
+            let is_short = |pool: &&Text| self.exceeds(pool, each.reason, wanted[pool]);
             let shared = self.nodes_of(each).filter_map(|node| node.pool.as_ref()).find(is_short);
             for node in self.nodes_of(each).filter(|node| !going.contains(&node.name)) {
                 if let Some(pool) = node.pool.as_ref().filter(is_short).or(shared) {
-                    backlog.nodes.entry((pool, each.cause)).or_default().insert(&node.name);
+                    backlog.nodes.entry((pool, each.reason)).or_default().insert(&node.name);
                 }
             }
         }
         backlog
     }
 
-    fn exceeds(&self, pool: &str, cause: Cause, nodes: usize) -> bool {
-        self.allowance(pool, cause).is_some_and(|allowance| nodes > allowance.nodes as usize)
+    fn exceeds(&self, pool: &str, reason: DisruptionReason, nodes: usize) -> bool {
+        self.allowance(pool, reason).is_some_and(|allowance| nodes > allowance.nodes as usize)
     }
 }
 

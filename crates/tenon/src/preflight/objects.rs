@@ -6,7 +6,7 @@ use tenon_api::{Condition, NodeClaim, NodeClassRef};
 use tenon_controller::{ListFailure, Pages};
 use tenon_engine::{Config, Observation, Onlooker};
 use tenon_inventory::{Inventory, Kind, Resource, disruption_problems};
-use tenon_model::{Blocker, Review, Snapshot};
+use tenon_model::{Blocker, DisruptionInput, Snapshot};
 use tenon_provider::NodeClassKind;
 
 use super::report::{Check, Level, Report};
@@ -96,7 +96,7 @@ pub fn check(inventory: &Inventory, config: &Config, report: &mut Report) {
     }
 }
 
-pub fn check_pods((snapshot, review): &(Snapshot, Review), report: &mut Report) {
+pub fn check_pods((snapshot, review): &(Snapshot, DisruptionInput), report: &mut Report) {
     for pending in &snapshot.ignored {
         report.warn(Check::Objects, Some(format!("Pod {}", pending.pod)), format!("gets no node: {}", pending.reason));
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tenon_inventory::PodRecord;
 
 use crate::{
-    Reply, Request, Target,
+    ObjectRef, Reply, Request,
     agenda::Job,
     inquiry,
     step::{Memory, Step},
@@ -15,7 +15,7 @@ use crate::{
 const TOPIC: &str = "surge";
 
 #[derive(Default)]
-pub struct Mailbox(BTreeMap<Target, Letter>);
+pub struct Mailbox(BTreeMap<ObjectRef, Letter>);
 
 struct Letter {
     job: Job,
@@ -23,7 +23,7 @@ struct Letter {
     reply: Option<Reply>,
 }
 
-pub fn is_asking(target: &Target) -> bool {
+pub fn is_asking(target: &ObjectRef) -> bool {
     target.name.namespace == TOPIC
 }
 
@@ -49,7 +49,7 @@ pub fn take_reply(step: &mut Step, pod: &PodRecord) -> Option<Reply> {
     })
 }
 
-pub fn record(Memory { surges, agenda, .. }: &mut Memory, target: &Target, reply: Reply) {
+pub fn record(Memory { surges, agenda, .. }: &mut Memory, target: &ObjectRef, reply: Reply) {
     if let Some(letter) = surges.0.get_mut(target) {
         letter.reply = Some(reply);
         agenda.wake(letter.job.clone());

@@ -6,7 +6,7 @@ use super::*;
 fn after_a_failure() -> (World, Fleet) {
     let mut world = World::new();
     let fleet = world.three_nodes();
-    world.dictate(replacement(Cause::Drifted, &[&fleet.old], &fleet.kept), &[]);
+    world.dictate(replacement(DisruptionReason::Drifted, &[&fleet.old], &fleet.kept), &[]);
     world.drift_pool();
     world.wait(10);
     world.delete(Kind::NodeClaim, &world.newcomer(&fleet).unwrap());
@@ -23,9 +23,9 @@ fn a_rollback_that_wasted_a_node_lets_other_nodes_go_first() {
     world.wait(2);
     world.edit(Kind::Pod, "c", json!({"metadata": {"annotations": null}}));
     world.wait(50);
-    assert!(world.is_removed(&new) && world.last_allowance(Cause::Underutilized) == 0);
+    assert!(world.is_removed(&new) && world.last_allowance(DisruptionReason::Underutilized) == 0);
     world.wait(50);
-    assert!(world.last_allowance(Cause::Underutilized) > 0);
+    assert!(world.last_allowance(DisruptionReason::Underutilized) > 0);
     assert!(world.last_blocker(&fleet.old).is_some() && world.last_blocker(&fleet.other).is_none());
     world.wait(40);
     assert!(world.newcomer(&fleet).is_some());
@@ -36,10 +36,10 @@ fn a_restart_keeps_back_offs() {
     let (mut world, fleet) = after_a_failure();
     world.restart(true);
     world.wait(40);
-    assert!(world.newcomer(&fleet).is_none() && world.last_allowance(Cause::Drifted) == 0);
+    assert!(world.newcomer(&fleet).is_none() && world.last_allowance(DisruptionReason::Drifted) == 0);
     world.restart(true);
     world.wait(40);
-    assert!(world.newcomer(&fleet).is_none() && world.last_allowance(Cause::Drifted) == 1);
+    assert!(world.newcomer(&fleet).is_none() && world.last_allowance(DisruptionReason::Drifted) == 1);
     world.wait(30);
     world.boot(&world.newcomer(&fleet).unwrap());
     world.wait(60);
@@ -54,7 +54,9 @@ fn an_edit_to_the_pool_ends_the_wait_and_one_node_tries_it() {
     world.reviews.clear();
     world.wait(11);
     assert!(world.newcomer(&fleet).is_some());
-    assert!(world.reviews.iter().all(|(_, it)| it.pools["pool"].allowances[Cause::Drifted as usize].nodes <= 1));
+    assert!(
+        world.reviews.iter().all(|(_, it)| it.pools["pool"].budgets[DisruptionReason::Drifted as usize].nodes <= 1)
+    );
 }
 
 #[test]

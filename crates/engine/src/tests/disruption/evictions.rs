@@ -1,6 +1,6 @@
 use std::{cell::RefCell, rc::Rc};
 
-use tenon_model::Course;
+use tenon_model::EvictionPlan;
 
 use super::*;
 use crate::{Reply, Request};
@@ -53,7 +53,7 @@ fn without_steering_nothing_is_held_and_no_successor_is_awaited_for_long() {
 fn a_landing_elsewhere_asks_for_the_order_again() {
     let mut world = World::new();
     let (fleet, new) = evicting(&mut world);
-    let asked = Rc::new(RefCell::new(Vec::<Course>::new()));
+    let asked = Rc::new(RefCell::new(Vec::<EvictionPlan>::new()));
     let record = asked.clone();
     world.conductor = Box::new(move |_, courses| {
         record.borrow_mut().extend_from_slice(courses);
@@ -63,8 +63,8 @@ fn a_landing_elsewhere_asks_for_the_order_again() {
     });
     world.run_replica("a2", &fleet.other);
     world.wait(1);
-    let evict = |name| Step::Evict { pod: pod(name), node: new.as_str().into() };
-    assert_eq!(asked.borrow()[0].steps, [Step::Open(new.as_str().into()), evict("b"), evict("c")]);
+    let evict = |name| EvictionStep::Evict { pod: pod(name), node: new.as_str().into() };
+    assert_eq!(asked.borrow()[0].steps, [EvictionStep::Open(new.as_str().into()), evict("b"), evict("c")]);
     assert_eq!(world.evictions(), ["a", "c"]);
 }
 
@@ -109,8 +109,9 @@ fn a_late_protection_releases_its_node() {
 fn a_node_that_the_course_leaves_out_is_released() {
     let mut world = World::new();
     let fleet = world.three_nodes();
-    world.dictate(replacement(Cause::Underutilized, &[&fleet.old, &fleet.other], &fleet.kept), &[]);
-    world.conductor = Box::new(|_, courses| vec![Course { nodes: courses[0].nodes[..1].into(), ..courses[0].clone() }]);
+    world.dictate(replacement(DisruptionReason::Underutilized, &[&fleet.old, &fleet.other], &fleet.kept), &[]);
+    world.conductor =
+        Box::new(|_, courses| vec![EvictionPlan { nodes: courses[0].nodes[..1].into(), ..courses[0].clone() }]);
     world.allow_consolidation("100%");
     world.wait(16);
     world.boot(&world.newcomer(&fleet).unwrap());
@@ -131,9 +132,9 @@ fn a_consolidation_that_makes_provisioning_buy_a_node_rests_the_pool() {
     world.backlog.drain(..1);
     world.wait(20);
     assert!(world.is_removed(&fleet.old));
-    assert_eq!(world.last_allowance(Cause::Underutilized), 0);
+    assert_eq!(world.last_allowance(DisruptionReason::Underutilized), 0);
     world.wait(60);
-    assert!(world.last_allowance(Cause::Underutilized) > 0);
+    assert!(world.last_allowance(DisruptionReason::Underutilized) > 0);
 }
 
 #[test]
@@ -152,5 +153,5 @@ fn a_workload_that_grows_during_a_consolidation_does_not_rest_the_pool() {
     }
     world.wait(20);
     assert!(world.is_removed(&fleet.old));
-    assert!(world.last_allowance(Cause::Underutilized) > 0);
+    assert!(world.last_allowance(DisruptionReason::Underutilized) > 0);
 }

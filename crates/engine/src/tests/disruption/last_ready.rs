@@ -45,8 +45,8 @@ impl World {
 }
 
 fn with_step_for_b1(nodes: &[&str], kept: &str) -> Move {
-    let mut planned = replacement(Cause::Drifted, nodes, kept);
-    planned.steps.push(Step::Evict { pod: pod("b1"), node: "new".into() });
+    let mut planned = replacement(DisruptionReason::Drifted, nodes, kept);
+    planned.steps.push(EvictionStep::Evict { pod: pod("b1"), node: "new".into() });
     planned
 }
 
@@ -59,7 +59,7 @@ fn the_last_ready_pod_waits_for_a_successor_however_it_would_leave() {
         }
         let planned = match has_step {
             true => with_step_for_b1(&[&fleet.old], &fleet.kept),
-            false => Move { steps: Vec::new(), ..replacement(Cause::Drifted, &[&fleet.old], &fleet.kept) },
+            false => Move { steps: Vec::new(), ..replacement(DisruptionReason::Drifted, &[&fleet.old], &fleet.kept) },
         };
         let new = world.start_drift(&fleet, planned);
         // Not even before the successor exists.
@@ -85,7 +85,7 @@ fn a_move_gives_up_rather_than_evict_the_last_ready_pod() {
         world.run_replica("b2", &new);
         world.wait(620);
         assert_eq!(world.rollbacks(), ["no other replica of a pod became Ready in time"]);
-        assert_eq!(world.last_allowance(Cause::Drifted), 0);
+        assert_eq!(world.last_allowance(DisruptionReason::Drifted), 0);
         // Nor does it buy another replacement while nothing has changed.
         world.wait(3600);
         assert!(world.evictions_of_b() == ["b"] && world.is_in_service(&fleet.old) && world.is_in_service(&new));
@@ -105,12 +105,12 @@ fn two_moves_do_not_take_one_replica_each_while_the_watch_lags() {
     let evacuate = |node: &str, name| Move {
         launch: Vec::new(),
         place: vec![Placement { node: fleet.kept.as_str().into(), pods: vec![pod(name)] }],
-        steps: vec![Step::Evict { pod: pod(name), node: fleet.kept.as_str().into() }],
-        ..replacement(Cause::Underutilized, &[node], &fleet.kept)
+        steps: vec![EvictionStep::Evict { pod: pod(name), node: fleet.kept.as_str().into() }],
+        ..replacement(DisruptionReason::Underutilized, &[node], &fleet.kept)
     };
     let moves = vec![evacuate(&fleet.old, "b"), evacuate(&fleet.other, "b1")];
     world.wait(30);
-    world.reviewer = Box::new(move |_, _| Disruption { moves: moves.clone(), outgoing: Vec::new() });
+    world.reviewer = Box::new(move |_, _| Disruption { moves: moves.clone(), ..Disruption::default() });
     world.allow_consolidation("100%");
     world.wait(14);
     world.watches_lag = true;

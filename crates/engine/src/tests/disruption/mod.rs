@@ -14,7 +14,9 @@ mod waits;
 use serde_json::{Value, json};
 use tenon_api::keys;
 use tenon_inventory::Kind;
-use tenon_model::{Blocker, Cause, ClaimSpec, Disruption, Launch, Move, ObjectName, Placement, Step};
+use tenon_model::{
+    Blocker, ClaimSpec, Disruption, DisruptionReason, EvictionStep, Launch, Move, ObjectName, Placement,
+};
 
 use super::world::World;
 use crate::{Fact, Write};
@@ -28,7 +30,7 @@ fn protection() -> Value {
 }
 
 /// Removes `nodes`. The pod `a` goes to the node `kept`, and `b` and `c` to one replacement.
-fn replacement(cause: Cause, nodes: &[&str], kept: &str) -> Move {
+fn replacement(reason: DisruptionReason, nodes: &[&str], kept: &str) -> Move {
     let claim = ClaimSpec {
         pool: "pool".into(),
         instance_type: "small".into(),
@@ -44,16 +46,16 @@ fn replacement(cause: Cause, nodes: &[&str], kept: &str) -> Move {
         price_overlaid: false,
         capacity_overlaid: false,
     };
-    let evict = |name, node: &str| Step::Evict { pod: pod(name), node: node.into() };
+    let evict = |name, node: &str| EvictionStep::Evict { pod: pod(name), node: node.into() };
     Move {
-        cause,
+        reason,
         nodes: nodes.iter().map(|node| (*node).into()).collect(),
         launch: vec![Launch { name: "new".into(), claim: claim.into(), pods: vec![pod("b"), pod("c")] }],
         place: vec![Placement { node: kept.into(), pods: vec![pod("a")] }],
-        steps: vec![evict("a", kept), Step::Open("new".into()), evict("b", "new"), evict("c", "new")],
+        steps: vec![evict("a", kept), EvictionStep::Open("new".into()), evict("b", "new"), evict("c", "new")],
         is_renewal: false,
         saving: 1.0,
-        style: 0,
+        order_seed: 0,
     }
 }
 
@@ -133,10 +135,12 @@ impl World {
     fn dictate(&mut self, planned: Move, outgoing: &[&str]) {
         let outgoing: Vec<_> = outgoing.iter().map(|node| (*node).into()).collect();
         self.reviewer = Box::new(move |_, review| {
-            let is_free = |node| review.nodes.get(node).is_some_and(|it| it.blocker_of(planned.cause).is_none());
-            let allowance = review.pools["pool"].allowances[planned.cause as usize].nodes;
+            let is_free = |node| review.nodes.get(node).is_some_and(|it| it.blocker_of(planned.reason).is_none());
+            let allowance = review.pools["pool"].budgets[planned.reason as usize].nodes;
             match planned.nodes.iter().all(is_free) && allowance > 0 {
-                true => Disruption { moves: vec![planned.clone()], outgoing: outgoing.clone() },
+                true => {
+                    Disruption { moves: vec![planned.clone()], outgoing: outgoing.clone(), ..Disruption::default() }
+                }
                 false => Disruption::default(),
             }
         });
@@ -144,7 +148,7 @@ impl World {
 
     /// Starts the consolidation of `old`. Returns the replacement's claim.
     fn consolidate(&mut self, fleet: &Fleet) -> String {
-        self.dictate(replacement(Cause::Underutilized, &[&fleet.old], &fleet.kept), &[&fleet.other]);
+        self.dictate(replacement(DisruptionReason::Underutilized, &[&fleet.old], &fleet.kept), &[&fleet.other]);
         self.allow_consolidation("100%");
         self.wait(15);
         self.newcomer(fleet).unwrap()
@@ -185,7 +189,7 @@ impl World {
         self.reviews.last().unwrap().1.nodes[node].blocker.as_ref()
     }
 
-    fn last_allowance(&self, cause: Cause) -> u32 {
-        self.reviews.last().unwrap().1.pools["pool"].allowances[cause as usize].nodes
+    fn last_allowance(&self, reason: DisruptionReason) -> u32 {
+        self.reviews.last().unwrap().1.pools["pool"].budgets[reason as usize].nodes
     }
 }

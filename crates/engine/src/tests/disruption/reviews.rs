@@ -70,7 +70,7 @@ fn an_answer_is_checked_against_what_happened_since_its_snapshot() {
         world.wait(14);
         world.now += jiff::SignedDuration::from_secs(1);
         let outputs = world.engine.step(world.now);
-        assert!(outputs.iter().any(|it| matches!(it, Output::Review(_, review) if review.proposed.is_some())));
+        assert!(outputs.iter().any(|it| matches!(it, Output::DisruptionInput(_, review) if review.proposed.is_some())));
         change(&mut world, &fleet.other);
         world.backlog.drain(..).for_each(|observation| world.engine.observe(observation, world.now));
         outputs.into_iter().for_each(|output| world.carry_out(output));
@@ -148,10 +148,10 @@ fn a_pod_that_is_nearly_gone_keeps_its_room_only_in_validation() {
     world.edit(Kind::Pod, "d", json!({"metadata": {"finalizers": ["example.com/slow"]}}));
     world.delete(Kind::Pod, "d");
     let (planned, sightings) =
-        (replacement(Cause::Underutilized, &[&fleet.old], &fleet.kept), std::sync::mpsc::channel());
+        (replacement(DisruptionReason::Underutilized, &[&fleet.old], &fleet.kept), std::sync::mpsc::channel());
     world.reviewer = Box::new(move |snapshot, _| {
         sightings.0.send(snapshot.nodes.iter().flat_map(|node| &node.pods).any(|pod| pod.terminating)).unwrap();
-        Disruption { moves: vec![planned.clone()], outgoing: Vec::new() }
+        Disruption { moves: vec![planned.clone()], ..Disruption::default() }
     });
     world.allow_consolidation("100%");
     world.wait(15);

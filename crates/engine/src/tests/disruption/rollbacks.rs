@@ -1,4 +1,4 @@
-use tenon_model::{Catalog, Course, InstanceType, Offering};
+use tenon_model::{Catalog, EvictionPlan, InstanceType, Offering};
 
 use super::*;
 
@@ -47,7 +47,7 @@ fn a_replacement_that_saves_nothing_is_deleted() {
     world.wait(65);
     let fleet = world.three_nodes();
     world.edit(Kind::NodeClaim, &fleet.old, json!({"metadata": {"labels": {keys::INSTANCE_TYPE: "small"}}}));
-    let mut planned = replacement(Cause::Underutilized, &[&fleet.old], &fleet.kept);
+    let mut planned = replacement(DisruptionReason::Underutilized, &[&fleet.old], &fleet.kept);
     let labels = &mut std::sync::Arc::make_mut(&mut planned.launch[0].claim).labels;
     std::sync::Arc::make_mut(labels).insert(keys::INSTANCE_TYPE.into(), "small".into());
     world.dictate(planned, &[]);
@@ -61,30 +61,30 @@ fn a_replacement_that_saves_nothing_is_deleted() {
 fn failed_replacements_stop_a_roll_for_ever_longer_until_one_works() {
     let mut world = World::new();
     let fleet = world.three_nodes();
-    world.dictate(replacement(Cause::Drifted, &[&fleet.old], &fleet.kept), &[]);
+    world.dictate(replacement(DisruptionReason::Drifted, &[&fleet.old], &fleet.kept), &[]);
     world.drift_pool();
     world.wait(10);
     for rest in [60, 120] {
         world.delete(Kind::NodeClaim, &world.newcomer(&fleet).unwrap());
         world.wait(rest - 1);
         assert!(world.is_in_service(&fleet.old) && world.newcomer(&fleet).is_none());
-        assert_eq!(world.last_allowance(Cause::Drifted), 0);
+        assert_eq!(world.last_allowance(DisruptionReason::Drifted), 0);
         world.wait(1);
-        assert_eq!(world.last_allowance(Cause::Drifted), 1);
+        assert_eq!(world.last_allowance(DisruptionReason::Drifted), 1);
         // Another node could have gone meanwhile.
         world.wait(rest);
     }
     world.boot(&world.newcomer(&fleet).unwrap());
     world.wait(30);
-    assert!(world.is_removed(&fleet.old) && world.last_allowance(Cause::Drifted) > 1);
+    assert!(world.is_removed(&fleet.old) && world.last_allowance(DisruptionReason::Drifted) > 1);
 }
 
 #[test]
 fn a_drifted_node_without_room_is_never_drained() {
     let mut world = World::new();
     let fleet = world.three_nodes();
-    world.dictate(replacement(Cause::Drifted, &[&fleet.old], &fleet.kept), &[]);
-    world.conductor = Box::new(|_, _| vec![Course::default()]);
+    world.dictate(replacement(DisruptionReason::Drifted, &[&fleet.old], &fleet.kept), &[]);
+    world.conductor = Box::new(|_, _| vec![EvictionPlan::default()]);
     world.drift_pool();
     world.wait(10);
     let new = world.newcomer(&fleet).unwrap();

@@ -25,7 +25,7 @@ fn a_replacement_is_kept_while_a_job_backs_off_but_not_for_ever() {
     let (fleet, new) = after_evicting_a_job(&mut world);
     world.reviewer = Box::new(|snapshot, review| {
         let mut found = tenon_planner::disrupt(snapshot, &tenon_planner::plan(snapshot), review);
-        found.moves.retain(|each| each.cause == Cause::Empty);
+        found.moves.retain(|each| each.reason == DisruptionReason::Empty);
         found
     });
     world.wait(600);

@@ -37,13 +37,13 @@ fn a_budget_that_stays_at_zero_ends_the_move() {
     world.wait(30);
     assert_eq!(world.rollbacks(), ["a PodDisruptionBudget allowed no eviction for too long"]);
     assert!(world.is_in_service(&fleet.old) && world.is_removed(&new) && world.evictions().is_empty());
-    assert_eq!(world.last_allowance(Cause::Underutilized), 0);
+    assert_eq!(world.last_allowance(DisruptionReason::Underutilized), 0);
 }
 
 /// Replaces `old` and `other`. Returns the replacement, which has not booted.
 fn replace_two(world: &mut World, fleet: &Fleet) -> String {
-    let mut planned = replacement(Cause::Drifted, &[&fleet.old, &fleet.other], &fleet.kept);
-    planned.steps.push(Step::Evict { pod: pod("d"), node: "new".into() });
+    let mut planned = replacement(DisruptionReason::Drifted, &[&fleet.old, &fleet.other], &fleet.kept);
+    planned.steps.push(EvictionStep::Evict { pod: pod("d"), node: "new".into() });
     world.dictate(planned, &[]);
     world.drift_pool();
     world.wait(10);
@@ -138,7 +138,7 @@ fn a_termination_grace_period_still_overrules_a_budget() {
     let fleet = world.three_nodes();
     world.set_grace_period(&fleet.old);
     world.set_pod_budget("b", 0);
-    world.dictate(replacement(Cause::Drifted, &[&fleet.old], &fleet.kept), &[]);
+    world.dictate(replacement(DisruptionReason::Drifted, &[&fleet.old], &fleet.kept), &[]);
     world.drift_pool();
     world.wait(10);
     world.boot(&world.newcomer(&fleet).unwrap());

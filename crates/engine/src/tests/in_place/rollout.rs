@@ -48,7 +48,7 @@ fn a_node_uses_up_the_budget_until_its_pods_are_gone_even_across_a_restart() {
         world.wait(30);
         let reached = world.reached(&nodes);
         assert_eq!(reached.len(), count);
-        assert!(world.reviews.last().unwrap().1.pools["pool"].allowances.iter().all(|left| left.nodes == 0));
+        assert!(world.reviews.last().unwrap().1.pools["pool"].budgets.iter().all(|left| left.nodes == 0));
         for (index, node) in nodes.iter().enumerate() {
             assert_eq!(world.get(Kind::Node, node)["metadata"]["labels"]["team"], "b");
             assert_eq!(world.is_settled(node), reached.contains(&index));
@@ -59,7 +59,7 @@ fn a_node_uses_up_the_budget_until_its_pods_are_gone_even_across_a_restart() {
         done = reached;
     }
     world.wait(30);
-    assert!(world.reviews.last().unwrap().1.pools["pool"].allowances.iter().all(|left| left.nodes == 1));
+    assert!(world.reviews.last().unwrap().1.pools["pool"].budgets.iter().all(|left| left.nodes == 1));
     world.assert_nothing_ever_drifted();
 }
 

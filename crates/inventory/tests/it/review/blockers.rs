@@ -94,7 +94,7 @@ fn a_node_is_restless_after_its_last_pod_event_or_its_initialization() {
     let restless = |claim, now| {
         let pool = ready_pool(json!({"spec": {"disruption": {"consolidateAfter": "10m"}}}));
         let review = review(member("n", json!({}), claim).into_iter().chain([pool]), now);
-        review.nodes["n"].restless_until.map(|time| time.to_string())
+        review.nodes["n"].consolidatable_at.map(|time| time.to_string())
     };
     assert_eq!(restless(json!({}), START).unwrap(), "2026-01-01T00:10:00Z");
     assert_eq!(restless(json!({}), "2026-01-01T00:10:00Z"), None);
@@ -114,6 +114,6 @@ fn in_files_a_bare_node_is_a_candidate_and_a_bare_budget_is_judged_from_its_spec
         let node = named(Kind::Node, "n", json!({"metadata": {"labels": {"karpenter.sh/nodepool": "default"}}}));
         let objects = [pool("default"), node, web("a", json!({})), web("b", json!({})), budget("x", changes)];
         let review = review_of(&inventory(Source::Files, objects), &at(START));
-        assert_eq!((&review.nodes["n"].blocker, review.pools["default"].allowances[0].nodes), (&expected, 1));
+        assert_eq!((&review.nodes["n"].blocker, review.pools["default"].budgets[0].nodes), (&expected, 1));
     }
 }

@@ -127,7 +127,7 @@ fn early_expiry_overrules_a_pods_protection_only_in_a_window_that_the_pool_state
         let pod = with(running("web", "n"), annotated("karpenter.sh/do-not-disrupt", "true"));
         let review = review([node, with(hurried, claim), pod, ready_pool(pool)], "2026-01-30T12:00:00Z");
         assert!(review.nodes["n"].drift.is_some());
-        review.nodes["n"].blocker_of(tenon_model::Cause::Drifted).is_some()
+        review.nodes["n"].blocker_of(tenon_model::DisruptionReason::Drifted).is_some()
     };
     assert!(is_blocked(json!({}), json!({})));
     assert!(!is_blocked(annotated("tenon.sh/expire-early", "48h"), json!({})));

@@ -1,4 +1,4 @@
-use tenon_model::{Blocker, Cause, ObjectName, Pod, Role, Snapshot, keys};
+use tenon_model::{Blocker, DisruptionReason, ObjectName, Pod, Role, Snapshot, keys};
 
 use super::*;
 
@@ -51,11 +51,11 @@ fn manual_class() -> Object {
 }
 
 /// The nodes `m` and `n` an hour after they joined, and these objects.
-fn look(objects: impl IntoIterator<Item = Object>) -> (Snapshot, Review) {
+fn look(objects: impl IntoIterator<Item = Object>) -> (Snapshot, DisruptionInput) {
     let fleet = plain("m").into_iter().chain(plain("n")).chain([ready_pool(json!({}))]);
     let (inventory, inputs) = (inventory(Source::Cluster, fleet.chain(objects)), at("2026-01-01T01:00:00Z"));
     let snapshot = inventory.snapshot(&inputs);
-    let review = inventory.review(&snapshot, &inputs);
+    let review = inventory.disruption_input(&snapshot, &inputs);
     (snapshot, review)
 }
 
@@ -150,9 +150,12 @@ fn a_deadline_overrules_a_loss_for_drift_alone_and_no_room_is_planned_for_the_po
     for (objects, _) in losses() {
         let hurried = member("n", json!({}), json!({"spec": {"terminationGracePeriod": "1h"}}));
         let (snapshot, review) = look(objects.iter().cloned().chain(hurried));
-        assert_eq!(Cause::ALL.map(|cause| review.nodes["n"].blocker_of(cause).is_some()), [true, false, true]);
+        assert_eq!(
+            DisruptionReason::ALL.map(|reason| review.nodes["n"].blocker_of(reason).is_some()),
+            [true, false, true]
+        );
         assert_eq!(pod_on_n(&snapshot).role, Role::Irreplaceable);
-        assert!(look(objects.clone()).1.nodes["n"].blocker_of(Cause::Drifted).is_some());
+        assert!(look(objects.clone()).1.nodes["n"].blocker_of(DisruptionReason::Drifted).is_some());
         assert_eq!(look(objects.into_iter().chain(leaving())).0.pending, []);
     }
 }

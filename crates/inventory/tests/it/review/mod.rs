@@ -1,14 +1,14 @@
 //! Objects go in as JSON, and the review is checked.
 
-mod allowances;
 mod blockers;
+mod budgets;
 mod drift;
 mod losses;
 mod node_names;
 
 use serde_json::{Value, json};
 use tenon_inventory::{Inputs, Inventory, Kind, Source};
-use tenon_model::Review;
+use tenon_model::DisruptionInput;
 
 use crate::support::*;
 
@@ -50,10 +50,10 @@ fn at(now: &str) -> Inputs<'static> {
     Inputs { now: now.parse().unwrap(), static_capacity: true, ..inputs() }
 }
 
-fn review_of(inventory: &Inventory, inputs: &Inputs) -> Review {
-    inventory.review(&inventory.snapshot(inputs), inputs)
+fn review_of(inventory: &Inventory, inputs: &Inputs) -> DisruptionInput {
+    inventory.disruption_input(&inventory.snapshot(inputs), inputs)
 }
 
-fn review(objects: impl IntoIterator<Item = Object>, now: &str) -> Review {
+fn review(objects: impl IntoIterator<Item = Object>, now: &str) -> DisruptionInput {
     review_of(&inventory(Source::Cluster, objects), &at(now))
 }

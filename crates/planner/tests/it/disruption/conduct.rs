@@ -1,6 +1,6 @@
 //! The order of a move that is under way.
 
-use tenon_model::{Course, Text};
+use tenon_model::{EvictionPlan, Text};
 
 use super::*;
 
@@ -9,38 +9,39 @@ fn names(names: &str) -> Vec<Text> {
 }
 
 /// Its sources are leaving, as they are once tainted.
-fn conduct(mut cluster: Cluster, nodes: &str, replacements: &str) -> Course {
+fn order_evictions(mut cluster: Cluster, nodes: &str, replacements: &str) -> EvictionPlan {
     let (nodes, replacements) = (names(nodes), names(replacements));
     let sources = cluster.0.nodes.iter_mut().filter(|node| nodes.contains(&node.name));
     sources.for_each(|node| node.stage = NodeStage::Leaving);
-    let steps = replacements.iter().cloned().map(Step::Open).collect();
-    tenon_planner::conduct(cluster.0, &[Course { nodes, replacements, steps }]).remove(0)
+    let steps = replacements.iter().cloned().map(EvictionStep::Open).collect();
+    tenon_planner::order_evictions(cluster.0, &[EvictionPlan { nodes, replacements, steps, unplaced: Vec::new() }])
+        .remove(0)
 }
 
 #[test]
 fn every_pod_gets_a_step_while_there_is_room() {
-    let course = conduct(fleet(uniform(), &[("c4", 1), ("c4", 2), ("c4", 1)]), "n0 n1", "");
+    let course = order_evictions(fleet(uniform(), &[("c4", 1), ("c4", 2), ("c4", 1)]), "n0 n1", "");
     assert_eq!((evicted(&course.steps).count(), course.nodes), (3, names("n0 n1")));
 }
 
 #[test]
 fn a_node_is_dropped_when_its_room_has_gone() {
-    let course = conduct(fleet(uniform(), &[("c4", 2), ("c4", 2), ("c4", 2)]), "n0 n1", "");
+    let course = order_evictions(fleet(uniform(), &[("c4", 2), ("c4", 2), ("c4", 2)]), "n0 n1", "");
     assert_eq!((course.nodes.len(), evicted(&course.steps).count()), (1, 2));
-    assert_eq!(conduct(fleet(uniform(), &[("c4", 2), ("c4", 3)]), "n0", ""), Course::default());
+    assert_eq!(order_evictions(fleet(uniform(), &[("c4", 2), ("c4", 3)]), "n0", ""), EvictionPlan::default());
 }
 
 #[test]
 fn a_replacement_is_opened_before_its_first_pod() {
-    let course = conduct(fleet(general(), &[("c16", 4), ("c4", 0)]), "n0", "n1");
-    assert_eq!(course.steps[0], Step::Open("n1".into()));
+    let course = order_evictions(fleet(general(), &[("c16", 4), ("c4", 0)]), "n0", "n1");
+    assert_eq!(course.steps[0], EvictionStep::Open("n1".into()));
     assert_eq!(evicted(&course.steps).count(), 4);
 }
 
 #[test]
 fn a_course_that_still_holds_is_kept() {
     let cluster = fleet(general(), &[("c16", 5), ("c4", 0), ("c4", 3)]);
-    let course = [conduct(cluster.clone(), "n0", "n1")];
+    let course = [order_evictions(cluster.clone(), "n0", "n1")];
     assert_eq!(evicted(&course[0].steps).count(), 5);
-    assert_eq!(tenon_planner::conduct(cluster.0, &course), course);
+    assert_eq!(tenon_planner::order_evictions(cluster.0, &course), course);
 }

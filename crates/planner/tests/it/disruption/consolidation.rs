@@ -14,7 +14,7 @@ fn an_empty_node_goes_under_every_policy_that_consolidates() {
     let cluster = fleet(general(), &[("c4", 0)]);
     for policy in [Policy::WhenEmpty, Policy::WhenEmptyOrUnderutilized, Policy::Balanced] {
         let found = disrupt(&cluster, &review(&cluster).policy(policy)).moves;
-        assert_eq!(Vec::from_iter(found.iter().map(|each| each.cause)), [Cause::Empty], "{policy:?}");
+        assert_eq!(Vec::from_iter(found.iter().map(|each| each.reason)), [DisruptionReason::Empty], "{policy:?}");
     }
     for policy in [Policy::Never, Policy::Static] {
         assert_eq!(moves(&cluster, &review(&cluster).policy(policy)), NONE, "{policy:?}");
@@ -130,7 +130,8 @@ fn pending_pods_come_first() {
 fn a_second_review_confirms_what_was_proposed_and_nothing_else() {
     let cluster = fleet(general(), &[("c16", 4)]);
     let proposed = Some(disrupt(&cluster, &review(&cluster)).moves);
-    let confirm = |cluster, review: ReviewBuilder| moves(cluster, &Review { proposed: proposed.clone(), ..review.0 });
+    let confirm =
+        |cluster, review: ReviewBuilder| moves(cluster, &DisruptionInput { proposed: proposed.clone(), ..review.0 });
     assert_eq!(confirm(&cluster, review(&cluster)), ["n0 -> c4"]);
     let later = fleet(general(), &[("c16", 4), ("c8", 1), ("c4", 0)]);
     assert_eq!(confirm(&later, review(&later).restless("n0")), NONE);

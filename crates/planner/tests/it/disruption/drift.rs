@@ -22,7 +22,8 @@ fn a_roll_moves_each_pod_once() {
     let (mut cluster, mut pods) = (fleet(uniform(), &[("c4", 2); 6]).0, Vec::new());
     for waiting in [4, 2, 0] {
         let old: Vec<_> = cluster.nodes.iter().map(|node| &*node.name).filter(|name| name.starts_with('n')).collect();
-        let review = review(&cluster).drifted(&old.join(" ")).allows(Cause::Drifted, 2).policy(Policy::WhenEmpty);
+        let review =
+            review(&cluster).drifted(&old.join(" ")).allows(DisruptionReason::Drifted, 2).policy(Policy::WhenEmpty);
         let found = disrupt(&cluster, &review);
         assert_eq!((removed(&found), found.outgoing.len()), (2, waiting));
         pods.extend(found.moves.iter().flat_map(|each| evicted(&each.steps)).cloned());
@@ -45,7 +46,10 @@ fn a_deadline_overrules_a_pods_protection_but_not_the_nodes() {
 fn a_node_whose_pod_has_nowhere_to_go_does_not_hold_up_the_rest() {
     let stuck = node("a-stuck", &uniform(), "c4", "a").runs(1, web().selects("gone", "true"));
     let cluster = fleet(uniform(), &[("c4", 4)]).node(stuck);
-    assert_eq!(moves(&cluster, &review(&cluster).drifted("a-stuck n0").allows(Cause::Drifted, 1)), ["n0 -> c4"]);
+    assert_eq!(
+        moves(&cluster, &review(&cluster).drifted("a-stuck n0").allows(DisruptionReason::Drifted, 1)),
+        ["n0 -> c4"]
+    );
 }
 
 #[test]

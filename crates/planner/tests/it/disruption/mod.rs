@@ -14,12 +14,14 @@ mod together;
 mod verdicts;
 
 use tenon_checker::check_disruption;
-use tenon_model::{Blocker, Cause, Disruption, Move, ObjectName, Policy, Review, Snapshot, Step};
+use tenon_model::{
+    Blocker, Disruption, DisruptionInput, DisruptionReason, EvictionStep, Move, ObjectName, Policy, Snapshot,
+};
 
 use crate::support::*;
 
 #[track_caller]
-fn disrupt(snapshot: &Snapshot, review: &Review) -> Disruption {
+fn disrupt(snapshot: &Snapshot, review: &DisruptionInput) -> Disruption {
     let plan = plan(snapshot);
     let disruption = tenon_planner::disrupt(snapshot, &plan, review);
     if let Err(violation) = check_disruption(snapshot, &plan, review, &disruption) {
@@ -30,7 +32,7 @@ fn disrupt(snapshot: &Snapshot, review: &Review) -> Disruption {
 
 /// Each move as `NODES -> TYPES`, or `NODES` if it buys nothing.
 #[track_caller]
-fn moves(snapshot: &Snapshot, review: &Review) -> Vec<String> {
+fn moves(snapshot: &Snapshot, review: &DisruptionInput) -> Vec<String> {
     let sorted = |mut words: Vec<&str>| {
         words.sort_unstable();
         words.join(" ")
@@ -49,8 +51,8 @@ fn removed(disruption: &Disruption) -> usize {
     disruption.moves.iter().map(|each| each.nodes.len()).sum()
 }
 
-fn evicted(steps: &[Step]) -> impl Iterator<Item = &ObjectName> {
-    steps.iter().filter_map(|step| if let Step::Evict { pod, .. } = step { Some(pod) } else { None })
+fn evicted(steps: &[EvictionStep]) -> impl Iterator<Item = &ObjectName> {
+    steps.iter().filter_map(|step| if let EvictionStep::Evict { pod, .. } = step { Some(pod) } else { None })
 }
 
 /// Nodes `n0`, `n1` and so on, each given as its type and its number of [`web`] pods.

@@ -7,7 +7,7 @@ use tenon_model::Verdict;
 
 use super::*;
 
-fn for_all(small: u64, medium: u64, property: impl Fn(Snapshot, Review)) {
+fn for_all(small: u64, medium: u64, property: impl Fn(Snapshot, DisruptionInput)) {
     crate::properties::for_all(&[(Size::Small, small), (Size::Medium, medium)], |snapshot| {
         let (snapshot, review) = scale_in(apply(&snapshot, &tenon_planner::plan(&snapshot), Progress::Bound));
         property(snapshot, review);
@@ -19,9 +19,9 @@ fn every_disruption_is_valid_and_so_is_its_confirmation() {
     let (kinds, runs) = (RefCell::new(BTreeSet::new()), RefCell::new(0));
     for_all(300, 30, |snapshot, review| {
         let found = disrupt(&snapshot, &review).moves;
-        kinds.borrow_mut().extend(found.iter().map(|each| (each.cause, each.launch.is_empty())));
+        kinds.borrow_mut().extend(found.iter().map(|each| (each.reason, each.launch.is_empty())));
         *runs.borrow_mut() += 1;
-        disrupt(&snapshot, &Review { proposed: Some(found), ..review });
+        disrupt(&snapshot, &DisruptionInput { proposed: Some(found), ..review });
     });
     assert!(runs.take() < 300 || kinds.borrow().len() == 5, "some kind of move never occurs: {kinds:?}");
 }
@@ -58,7 +58,7 @@ fn a_steady_workload_comes_to_rest_and_only_drift_raises_its_cost() {
                 return;
             }
             let next = apply_moves(&snapshot, &found);
-            let drift = found.iter().filter(|each| each.cause == Cause::Drifted);
+            let drift = found.iter().filter(|each| each.reason == DisruptionReason::Drifted);
             let ceiling = cost(&snapshot) - drift.clone().map(|each| each.saving).sum::<f64>();
             assert!(cost(&next) < ceiling || drift.count() == found.len(), "{} to {}", cost(&snapshot), cost(&next));
             let mut standings = review(&next).0.nodes;

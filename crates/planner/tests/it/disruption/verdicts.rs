@@ -4,12 +4,12 @@ use tenon_model::{Objection, Role, Verdict};
 
 use super::*;
 
-fn verdict(snapshot: &Snapshot, review: &Review) -> Verdict {
+fn verdict(snapshot: &Snapshot, review: &DisruptionInput) -> Verdict {
     tenon_planner::verdict(snapshot, &plan(snapshot), review, &disrupt(snapshot, review), &snapshot.nodes[0])
 }
 
 #[track_caller]
-pub fn objection(snapshot: &Snapshot, review: &Review) -> Objection {
+pub fn objection(snapshot: &Snapshot, review: &DisruptionInput) -> Objection {
     match verdict(snapshot, review) {
         Verdict::Declined { objection, .. } => objection,
         other => panic!("{other:?}"),
@@ -20,16 +20,16 @@ pub fn objection(snapshot: &Snapshot, review: &Review) -> Objection {
 fn the_review_gives_its_own_reasons() {
     let cluster = fleet(general(), &[("c16", 4)]);
     let open = || review(&cluster);
-    let no_budget = open().allows(Cause::Underutilized, 0);
-    let allowance = no_budget.pools["general"].allowances[Cause::Underutilized as usize].clone();
+    let no_budget = open().allows(DisruptionReason::Underutilized, 0);
+    let allowance = no_budget.pools["general"].budgets[DisruptionReason::Underutilized as usize].clone();
     let cases = [
         (open(), Verdict::Goes(0)),
-        (ReviewBuilder(Review::default()), Verdict::NoCandidate),
+        (ReviewBuilder(DisruptionInput::default()), Verdict::NoCandidate),
         (open().paused(), Verdict::Paused),
         (open().blocked("n0", pod_protection()), Verdict::Blocked(pod_protection())),
-        (open().restless("n0"), Verdict::Restless { until: cluster.now }),
+        (open().restless("n0"), Verdict::NotConsolidatableYet { until: cluster.now }),
         (open().policy(Policy::WhenEmpty), Verdict::Policy(Policy::WhenEmpty)),
-        (no_budget, Verdict::Budget { cause: Cause::Underutilized, allowance }),
+        (no_budget, Verdict::Budget { reason: DisruptionReason::Underutilized, allowance }),
     ];
     for (review, expected) in cases {
         assert_eq!(verdict(&cluster, &review), expected);

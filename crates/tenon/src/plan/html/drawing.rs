@@ -110,7 +110,7 @@ fn pool(Pool { total, rows }: &Pool, sides: &[Side], blockers: &Blockers) -> Mar
                             span.gone {
                                 "Removed"
                                 @if let Some(chosen) = row.node.and_then(|node| node.removal) {
-                                    ": " (chosen.cause.as_str())
+                                    ": " (chosen.reason.as_str())
                                 }
                             }
                         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use maud::{Markup, html};
 use tenon_api::keys::DO_NOT_DISRUPT;
 use tenon_inventory::TaintEviction;
-use tenon_model::{Cause, Node};
+use tenon_model::{DisruptionReason, Node};
 
 use super::{
     Section,
@@ -82,10 +82,10 @@ impl<'a> Blockers<'a> {
         let Backlog { nodes, saving } = &self.backlog;
         let mut largest_first: Vec<_> = nodes.iter().collect();
         largest_first.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
-        let budgets = largest_first.iter().map(|((pool, cause), names)| {
+        let budgets = largest_first.iter().map(|((pool, reason), names)| {
             html! {
-                b { (some_of(names.iter())) } " (" (cause.as_str()) ")"
-                @if let Some(allowed) = self.outlook.allowance(pool, *cause) {
+                b { (some_of(names.iter())) } " (" (reason.as_str()) ")"
+                @if let Some(allowed) = self.outlook.allowance(pool, *reason) {
                     ": " (allowance(pool, allowed, self.outlook.snapshot.now))
                 }
             }
@@ -111,11 +111,11 @@ impl<'a> Blockers<'a> {
 /// Only what shows without a search: a full verdict for each node would take a search for each.
 fn hold(outlook: &Outlook, node: &Node) -> Option<Stay> {
     let (standing, now) = (outlook.review.nodes.get(&node.name)?, outlook.snapshot.now);
-    let cause = if standing.drift.is_some() { Cause::Drifted } else { Cause::Underutilized };
-    if let Some(blocker) = standing.blocker_of(cause) {
+    let reason = if standing.drift.is_some() { DisruptionReason::Drifted } else { DisruptionReason::Underutilized };
+    if let Some(blocker) = standing.blocker_of(reason) {
         return Some(blocked(blocker.clone(), now));
     }
-    let until = standing.restless_until.filter(|_| cause != Cause::Drifted)?;
+    let until = standing.consolidatable_at.filter(|_| reason != DisruptionReason::Drifted)?;
     Some(Stay(
         "ConsolidateAfter",
         format!("it or its pods changed recently, so it stays until {}", moment(until, now)),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use maud::{Markup, html};
-use tenon_model::Step;
+use tenon_model::EvictionStep;
 
 use super::{
     Section,
@@ -66,8 +66,8 @@ pub fn moves(outlook: &Outlook) -> Option<Section> {
     let rows = moves::rows(outlook, MOVES_PER_CAUSE);
     let steps = outlook.disruption.moves.iter().flat_map(|each| &each.steps);
     let evictions = steps.filter_map(|step| match step {
-        Step::Evict { pod, node } => Some((pod, node)),
-        Step::Open(_) => None,
+        EvictionStep::Evict { pod, node } => Some((pod, node)),
+        EvictionStep::Open(_) => None,
     });
     let evictions: Vec<_> = evictions.collect();
     let content = html! {

@@ -1,5 +1,5 @@
 use tenon_inventory::disruption_problems;
-use tenon_model::{Allowance, Policy};
+use tenon_model::{BudgetRemaining, Policy};
 
 use super::*;
 
@@ -12,8 +12,8 @@ fn fleet(size: usize) -> impl Iterator<Item = Object> {
 }
 
 /// For Empty, Drifted and Underutilized.
-fn allowed(review: &Review) -> [u32; 3] {
-    review.pools["default"].allowances.each_ref().map(|allowance| allowance.nodes)
+fn allowed(review: &DisruptionInput) -> [u32; 3] {
+    review.pools["default"].budgets.each_ref().map(|allowance| allowance.nodes)
 }
 
 fn freeze(schedule: &str, duration: &str) -> Object {
@@ -22,7 +22,7 @@ fn freeze(schedule: &str, duration: &str) -> Object {
 
 /// `None` outside the window.
 fn frozen_until(pool: &Object, now: &str) -> Option<String> {
-    let Allowance { nodes, until, .. } = review([pool.clone()], now).pools["default"].allowances[0].clone();
+    let BudgetRemaining { nodes, until, .. } = review([pool.clone()], now).pools["default"].budgets[0].clone();
     (nodes == 0).then(|| until.map_or("ever".into(), |until| until.to_string()))
 }
 
@@ -31,7 +31,7 @@ fn the_strictest_budget_for_each_reason_counts() {
     let budgets = json!([{"nodes": "21%", "reasons": ["Empty", "Drifted"]}, {"nodes": "1", "reasons": ["Drifted"]}]);
     let review = review(fleet(10).chain([budgeted(budgets)]), START);
     assert_eq!(allowed(&review), [3, 1, u32::MAX]);
-    assert_eq!(review.pools["default"].allowances[1].source, r#"spec.disruption.budgets[1] (nodes: "1")"#);
+    assert_eq!(review.pools["default"].budgets[1].source, r#"spec.disruption.budgets[1] (nodes: "1")"#);
 }
 
 #[test]
