@@ -123,6 +123,7 @@ mod tests {
             lease_namespace: None,
             rival_namespaces: Vec::new(),
             metrics: Default::default(),
+            keep_decisions: 0,
         };
         let controller = Controller::new(Client::new(server, "default"), options);
         let client = controller.provider_client();

@@ -8,6 +8,7 @@ mod cloud;
 mod cluster;
 mod controller;
 mod courier;
+mod decisions;
 mod election;
 mod events;
 mod fence;
@@ -58,6 +59,8 @@ pub struct Options {
     /// Other namespaces in which a live Lease of that name keeps this process from leading.
     pub rival_namespaces: Vec<String>,
     pub metrics: MetricsOptions,
+    /// How many decisions of each kind are kept for `/debug/decisions`.
+    pub keep_decisions: usize,
 }
 
 impl Options {

@@ -19,17 +19,20 @@ use tokio::{
 use crate::{
     Error, Input, Options,
     metrics::{Cursor, Metrics},
+    planning::Planner,
 };
 
 /// Starts both listeners. They stop when `tasks` is dropped.
 pub async fn start(
     options: &Options,
     metrics: &Arc<Metrics>,
+    planner: &Planner,
     inputs: &mpsc::Sender<Input>,
     tasks: &mut JoinSet<()>,
 ) -> Result<(), Error> {
     let (metrics, inputs) = (metrics.clone(), inputs.clone());
-    listen(options, move || metrics.is_synced(), move || ask_engine(inputs.clone()), tasks).await
+    let metrics_routes = scrapes(move || ask_engine(inputs.clone())).merge(planner.decisions.routes());
+    serve(options, probes(move || metrics.is_synced()), metrics_routes, tasks).await
 }
 
 /// Gauges are read from the engine on each scrape, so they cost nothing in between.
@@ -56,11 +59,14 @@ pub async fn listen<B: Into<Body> + 'static, F: Future<Output = Option<B>> + Sen
     metrics: impl Fn() -> F + Clone + Send + Sync + 'static,
     tasks: &mut JoinSet<()>,
 ) -> Result<(), Error> {
+    serve(options, probes(is_ready), scrapes(metrics), tasks).await
+}
+
+async fn serve(options: &Options, probes: Router, metrics: Router, tasks: &mut JoinSet<()>) -> Result<(), Error> {
     let hosts = hosts(options.bind_address, std::env::var_os("KUBERNETES_SERVICE_HOST").is_some());
-    for (flag, port, routes) in [
-        ("--health-probe-port", options.health_probe_port, probes(is_ready)),
-        ("--metrics-port", options.metrics_port, scrapes(metrics)),
-    ] {
+    for (flag, port, routes) in
+        [("--health-probe-port", options.health_probe_port, probes), ("--metrics-port", options.metrics_port, metrics)]
+    {
         let addresses: Vec<_> = hosts.iter().map(|host| SocketAddr::new(*host, port)).collect();
         let listener = TcpListener::bind(&*addresses).await.map_err(|source| Error::Listen { port, flag, source })?;
         tasks.spawn(async move {

@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::{
     Controller, Error, Input, Options, api::Api, cloud::Cloud, courier::Courier, events::Events, fence::Fence, log,
-    metrics::Metrics, planning, server, watch::Watcher,
+    metrics::Metrics, planning::Planner, server, watch::Watcher,
 };
 
 /// Watches wait when this many inputs are unread, which bounds memory during a burst.
@@ -29,6 +29,7 @@ pub struct Shell {
     fence: Fence,
     events: Events,
     metrics: Arc<Metrics>,
+    planner: Planner,
     sender: mpsc::Sender<Input>,
     inputs: mpsc::Receiver<Input>,
     tasks: JoinSet<()>,
@@ -59,12 +60,13 @@ impl Shell {
             fence: fence.clone(),
             events,
             metrics: metrics.clone(),
+            planner: Planner::new(options, metrics.clone()),
             sender,
             inputs,
             tasks: JoinSet::new(),
             early_watches: JoinSet::new(),
         };
-        server::start(options, &shell.metrics, &shell.sender, &mut shell.tasks).await?;
+        server::start(options, &shell.metrics, &shell.planner, &shell.sender, &mut shell.tasks).await?;
         shell.spawn_fenced(recorder);
         for kind in shell.engine.watched_kinds() {
             let watch = shell.watcher(kind).run();
@@ -183,11 +185,9 @@ impl Shell {
     fn carry_out(&mut self, output: Output, now: Timestamp) {
         match output {
             Output::Request(target, request) => self.answer(self.courier.clone().deliver(target, request)),
-            Output::Plan(snapshot) => self.answer(planning::plan(snapshot, self.metrics.clone())),
-            Output::DisruptionInput(snapshot, review) => {
-                self.answer(planning::review(snapshot, review, self.metrics.clone()))
-            }
-            Output::Conduct(snapshot, courses) => self.answer(planning::conduct(snapshot, courses)),
+            Output::Plan(snapshot) => self.answer(self.planner.clone().plan(snapshot)),
+            Output::DisruptionInput(snapshot, input) => self.answer(self.planner.clone().disrupt(snapshot, input)),
+            Output::Conduct(snapshot, plans) => self.answer(self.planner.clone().order_evictions(snapshot, plans)),
             Output::Event(event) => self.events.record(event, now),
             Output::Fact(fact) => {
                 log::fact(&fact);

@@ -59,6 +59,7 @@ impl ProcessArgs {
             lease_namespace: self.leader_election_namespace.clone().filter(|namespace| !namespace.is_empty()),
             rival_namespaces: self.leader_election_rival_namespaces.clone(),
             metrics: MetricsOptions::default(),
+            keep_decisions: 0,
         }
     }
 }
