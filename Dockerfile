@@ -4,7 +4,9 @@ WORKDIR /src
 COPY . .
 # For logs and karpenter_build_info.
 ARG TENON_COMMIT=unknown
-RUN cargo build --release --locked --package tenon
+# Every provider, but not `tenon lab`, which has no use in a pod.
+ARG FEATURES=kwok,cluster-api,aws,azure
+RUN cargo build --release --locked --package tenon --no-default-features --features "$FEATURES"
 
 FROM debian:bookworm-slim
 LABEL org.opencontainers.image.title="tenon" org.opencontainers.image.licenses="Apache-2.0"

@@ -42,14 +42,19 @@ jobs:
         with:
           persist-credentials: false
       - run: mkdir dist
-      - name: Build the image, and take the binary from it
+      - name: Build the image
         if: matrix.os == 'linux'
         run: |
           image="tenon:${GITHUB_REF_NAME#v}"
           docker build --build-arg TENON_COMMIT --tag "$image" .
           docker run --rm --read-only "$image" --version
-          docker cp "$(docker create "$image"):/usr/local/bin/tenon" tenon
           docker save "$image" | gzip >"dist/tenon-image-${GITHUB_REF_NAME#v}-$ARCH.tar.gz"
+      # In Docker too, so that it needs no newer C library than the image's.
+      - name: Build the binary for Linux, with the lab
+        if: matrix.os == 'linux'
+        run: |
+          docker build --build-arg TENON_COMMIT --build-arg FEATURES=default --tag tenon-with-lab .
+          docker cp "$(docker create tenon-with-lab):/usr/local/bin/tenon" tenon
       - name: Build the binary
         if: matrix.os != 'linux'
         run: |

@@ -9,7 +9,6 @@ use std::{
 use axum::{BoxError, Router, body::Body, routing::get};
 use futures::{FutureExt, StreamExt, stream};
 use http::{StatusCode, header::CONTENT_TYPE};
-use prometheus_client::encoding::prometheus_text;
 use tokio::{
     net::TcpListener,
     sync::{mpsc, oneshot},
@@ -104,7 +103,7 @@ fn scrapes<B: Into<Body> + 'static, F: Future<Output = Option<B>> + Send + 'stat
     metrics: impl Fn() -> F + Clone + Send + Sync + 'static,
 ) -> Router {
     let reply = |text: Option<B>| {
-        text.map(|text| ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], Into::<Body>::into(text)))
+        text.map(|text| ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], Into::<Body>::into(text)))
             .ok_or(StatusCode::SERVICE_UNAVAILABLE)
     };
     let scrape = move || metrics().map(reply);

@@ -12,6 +12,7 @@ mod failure;
 mod figures;
 mod help;
 mod input;
+#[cfg(feature = "lab")]
 mod lab;
 mod plan;
 mod preflight;
@@ -64,6 +65,7 @@ enum Command {
     /// Print the CustomResourceDefinitions as YAML
     Crds(crds::Args),
     /// Run Tenon on a local control plane with simulated nodes
+    #[cfg(feature = "lab")]
     Lab(lab::Args),
     /// Print a script with which a shell completes commands and flags
     Completions(completions::Args),
@@ -94,7 +96,23 @@ fn dispatch(plugins: &'static [Box<dyn Plugin>]) -> anyhow::Result<()> {
         Command::Plan(args) => plan::run(args, providers),
         Command::Explain(args) => explain::run(args, providers),
         Command::Snapshot(args) => snapshot::run(args, providers),
+        #[cfg(feature = "lab")]
         Command::Lab(args) => lab::run(args, providers),
         Command::Completions(args) => completions::run(args, cli),
+    }
+}
+
+#[cfg(all(test, not(feature = "lab")))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_help_mentions_a_lab_that_is_not_built() {
+        let plugins = providers::bundled::plugins();
+        let cli = help::add_examples(providers::flags::add(Cli::command(), &plugins).unwrap(), &plugins);
+        for mut command in cli.get_subcommands().chain([&cli]).cloned() {
+            let help = command.render_long_help().to_string();
+            assert!(!help.split(|it: char| !it.is_alphabetic()).any(|word| word == "lab"), "{help}");
+        }
     }
 }

@@ -11,6 +11,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 use super::Package;
 
+const CHANNEL_URL: &str = "https://conda.anaconda.org/conda-forge/linux-64";
 /// A mirror may fetch the whole package before it answers; a slow link is fine as long as bytes keep coming.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 
@@ -26,7 +27,7 @@ pub(super) fn open(package: &Package) -> Result<impl Read + use<>> {
         config.timeout_connect(Some(LONGEST_SILENCE)).timeout_per_read(Some(LONGEST_SILENCE)).build().new_agent();
 
     eprintln!("Downloading {} ({} MB) from conda-forge", package.file, package.bytes / 1_000_000);
-    let url = format!("{}{}", env!("PACKAGES_URL"), package.file);
+    let url = format!("{CHANNEL_URL}/{}", package.file);
     let response = agent.get(&url).call().with_context(|| format!("cannot fetch {url}"))?;
     let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
     let bar = ProgressBar::new(package.bytes).with_style(style).with_finish(ProgressFinish::AndClear);

@@ -29,6 +29,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
     /// Also write what the cloud said to this file, for --catalog of plan, explain and lab
+    #[cfg_attr(not(feature = "lab"), arg(help = "Also write what the cloud said to this file, for --catalog"))]
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     /// List the built-in types and prices, which need no account

@@ -4,6 +4,7 @@
 pub type Example = (&'static str, &'static str);
 
 pub const FIRST_STEPS: &[Example] = &[
+    #[cfg(feature = "lab")]
     ("Watch Tenon buy nodes for an example, on a local control plane", "lab --demo"),
     ("See what Tenon would do in the current cluster, and change nothing", "plan"),
     ("Find out why pods have no node", "explain pending"),

@@ -1,7 +1,7 @@
 //! The examples at the end of each command's help.
 
 mod examples;
-#[cfg(all(test, feature = "kwok", feature = "cluster-api", feature = "aws", feature = "azure"))]
+#[cfg(all(test, feature = "kwok", feature = "cluster-api", feature = "aws", feature = "azure", feature = "lab"))]
 mod tests;
 
 use std::fmt::Write;

@@ -10,6 +10,7 @@ pub use tenon_kwok::{
 use tenon_provider::{Call, Catalog, Plugin, Provider, Settings};
 
 /// The provider that the lab's example is written for.
+#[cfg(feature = "lab")]
 pub const EXAMPLE_PROVIDER: &str = "kwok";
 
 pub fn plugins() -> Vec<Box<dyn Plugin>> {
