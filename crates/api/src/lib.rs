@@ -34,8 +34,7 @@ pub use kwok::{KWOKNodeClass, KWOKNodeClassSpec, KWOKNodeClassStatus};
 pub use node_claim::{ClaimResources, NodeClaim, NodeClaimSpec, NodeClaimStatus};
 pub use node_overlay::{NodeOverlay, NodeOverlaySpec, NodeOverlayStatus, OverlayRequirement};
 pub use node_pool::{
-    Budget, ConsolidationPolicy, Disruption, DisruptionReason, NodePool, NodePoolSpec, NodePoolStatus, NodeTemplate,
-    TemplateMetadata,
+    Budget, ConsolidationPolicy, Disruption, NodePool, NodePoolSpec, NodePoolStatus, NodeTemplate, TemplateMetadata,
 };
 pub use node_spec::{NodeClassRef, NodeRequirement, NodeSpec, NodeTaint};
 pub use notes::{BackOff, CloudError, PoolNotes, SoldOut};

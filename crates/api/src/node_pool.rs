@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tenon_model::{Catalog, Labels, Pool, QuantityError};
+use tenon_model::{Catalog, DisruptionReason, Labels, Pool, QuantityError};
 
 use crate::{
     Condition, Conditions, Duration, NodeSpec, ResourceList, keys,
@@ -154,6 +154,8 @@ pub struct Budget {
     /// The kinds of disruption that the cap covers. Without this field, it covers all.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = MAX_BUDGETS), extend("x-kubernetes-list-type" = "set"))]
+    #[schemars(with = "Option<Vec<String>>")]
+    #[schemars(extend("items" = {"type": "string", "enum": ["Underutilized", "Empty", "Drifted"]}))]
     pub reasons: Option<Vec<DisruptionReason>>,
     /// When the cap comes into force, as a cron schedule in UTC. Without one, it always is.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -169,13 +171,6 @@ impl Default for Budget {
     fn default() -> Self {
         Self { nodes: budget_nodes::default(), reasons: None, schedule: None, duration: None }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub enum DisruptionReason {
-    Underutilized,
-    Empty,
-    Drifted,
 }
 
 /// What the controller last saw of the pool.

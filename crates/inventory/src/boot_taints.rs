@@ -16,7 +16,7 @@ use crate::{
 /// The annotation with the keys of the undeclared taints that a Node had when it was initialized.
 pub const BOOT_TAINTS: &str = "internal.tenon.sh/boot-taints";
 /// How long pods wait for such a taint to go: as long as a node gets to register.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(15);
+const GRACE_PERIOD: SignedDuration = SignedDuration::from_mins(15);
 
 impl NodeRecord {
     /// The value for [`BOOT_TAINTS`], if the node has any undeclared taint now.
@@ -46,7 +46,7 @@ pub(crate) fn may_still_clear(claim: &NodeClaim, now: Timestamp) -> bool {
     let conditions = claim.status.as_ref().map(|status| &status.conditions);
     let initialized = conditions.filter(|all| all.is_true(Condition::INITIALIZED));
     let initialized = initialized.and_then(|all| all.get(Condition::INITIALIZED));
-    initialized.is_none_or(|condition| now.duration_since(condition.last_transition_time) < PATIENCE)
+    initialized.is_none_or(|condition| now.duration_since(condition.last_transition_time) < GRACE_PERIOD)
 }
 
 impl Inventory {

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{Condition, NodeClaim, keys};
 
-use crate::{Inventory, review::initialization_timeout};
+use crate::{Inventory, disruption::initialization_timeout};
 
 /// Far beyond the minutes that GPU drivers and Windows images take.
 const DEFAULT_TIMEOUT: SignedDuration = SignedDuration::from_mins(30);

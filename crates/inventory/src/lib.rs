@@ -7,6 +7,7 @@ mod admission;
 mod boot_taints;
 mod buffer;
 mod default_spread;
+mod disruption;
 mod disruption_budget;
 mod error;
 mod in_place;
@@ -23,7 +24,6 @@ mod pod;
 mod read;
 mod refusal;
 mod replicas;
-mod review;
 mod selector;
 mod snapshot;
 mod storage;
@@ -32,6 +32,9 @@ mod surge;
 pub use boot_taints::BOOT_TAINTS;
 pub use buffer::{Units, Unresolved, buffer_of, template_of};
 pub use default_spread::{DefaultSpread, SchedulerConfigError};
+pub use disruption::{
+    DISRUPT_BARE_PODS, DISRUPT_LOCAL_VOLUMES, consolidatable_at, disruption_problems, expires_at, recorded_verdict,
+};
 pub use error::ObjectError;
 pub use in_place::{DesiredMetadata, EVICTING, POOL_ANNOTATIONS, POOL_TAINTS, TaintEviction};
 pub use inventory::{Inventory, Source};
@@ -43,8 +46,5 @@ pub use overlay::{Catalogs, OverlayProblem, PoolCatalogs};
 pub use pod::{NOMINATED, Owner, Phase, PodRecord, Workload};
 pub use refusal::{Refusal, Refusals};
 pub use replicas::Replicas;
-pub use review::{
-    DISRUPT_BARE_PODS, DISRUPT_LOCAL_VOLUMES, consolidatable_at, disruption_problems, expires_at, recorded_verdict,
-};
 pub use snapshot::{Inputs, offerings_for};
 pub use surge::{SURGE, SURGE_FAILED};

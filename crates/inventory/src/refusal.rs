@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tenon_api::Condition;
-use tenon_model::{ObjectName, Operator, Reason, Requirement, Text, keys};
+use tenon_model::{IgnoredCode, ObjectName, Operator, Reason, Requirement, Text, keys};
 
 use crate::{Inventory, NodeRecord, PodRecord, pod::ignored};
 
@@ -46,7 +46,7 @@ impl Refusal {
             problem += &format!(". The scheduler says: {}", message.trim_end_matches('.'));
         }
         let fix = "remove what the scheduler objects to; an edit of a NodePool or its NodeClass ends the wait";
-        Some(ignored("RefusedByNodes", problem, fix))
+        Some(ignored(IgnoredCode::RefusedByNodes, problem, fix))
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tenon_model::{Labels, NodeTerm, ObjectName, Operator, Reason, Requirement, Text, keys};
+use tenon_model::{IgnoredCode, Labels, NodeTerm, ObjectName, Operator, Reason, Requirement, Text, keys};
 
 use self::matching::Offer;
 pub(crate) use self::matching::Request;
@@ -214,7 +214,7 @@ impl Inventory {
 pub(crate) type Fault = (String, &'static str);
 
 pub(crate) fn claim_fault(claim: &ObjectName, (problem, fix): Fault) -> Arc<Reason> {
-    ignored("VolumeClaim", format!("uses PersistentVolumeClaim {claim}, which {problem}"), fix)
+    ignored(IgnoredCode::VolumeClaim, format!("uses PersistentVolumeClaim {claim}, which {problem}"), fix)
 }
 
 /// Where a claim's volume comes from.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use tenon_api::keys;
-use tenon_model::{ObjectName, Text};
+use tenon_model::{ObjectName, Text, WhyNoSurge};
 
 use crate::{Inventory, PodRecord, pod::TEMPLATE_HASH, storage::Access};
 
@@ -30,8 +30,13 @@ impl Inventory {
         self.other_replicas(&workload, pod).any(|other| other.owner() == pod.owner())
     }
 
-    /// Why a pod that wants a surge cannot have one, as far as is known without its Deployment.
+    /// Why a pod that wants a surge cannot have one, in words.
     pub fn surge_obstacle(&self, pod: &PodRecord, now: Timestamp) -> Option<Text> {
+        Some(self.why_no_surge(pod, now)?.to_string().into())
+    }
+
+    /// Why a pod that wants a surge cannot have one, as far as is known without its Deployment.
+    pub(crate) fn why_no_surge(&self, pod: &PodRecord, now: Timestamp) -> Option<WhyNoSurge> {
         let is_exclusive = |name: &&Text| {
             let claim = self.storage.claims.get(&ObjectName::new(pod.name.namespace.clone(), (*name).clone()));
             !claim.is_some_and(|claim| claim.access == Access::ManyNodes)
@@ -39,9 +44,10 @@ impl Inventory {
         // The successor gets ephemeral volumes of its own.
         let mut lasting = pod.claims().iter().filter(|claim| claim.template.is_none()).map(|claim| &claim.name);
         if let Some(claim) = lasting.find(is_exclusive) {
-            return Some(format!("PersistentVolumeClaim {claim} attaches to one node at a time").into());
+            return Some(WhyNoSurge::ExclusiveVolume { claim: claim.clone() });
         }
-        let (until, why) = pod.uncommon.as_ref()?.surge_failure.as_ref()?.split_once(' ')?;
-        (now < until.parse().ok()?).then(|| format!("{why} (it is tried again at {until})").into())
+        let (retry_at, message) = pod.uncommon.as_ref()?.surge_failure.as_ref()?.split_once(' ')?;
+        let retry_at = retry_at.parse().ok()?;
+        (now < retry_at).then(|| WhyNoSurge::Failed { message: message.into(), retry_at })
     }
 }

@@ -36,7 +36,7 @@ pub struct Move {
 pub enum EvictionStep {
     /// `node` is where kube-scheduler is expected to put the pod's successor: a node's name, or a launch's.
     Evict { pod: ObjectName, node: Text },
-    /// Lets pods onto a replacement. An empty node attracts them, so until this step it is held shut.
+    /// Lets pods onto a replacement. An empty node attracts them, so until this step it is held.
     Open(Text),
 }
 

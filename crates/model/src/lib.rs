@@ -2,8 +2,12 @@
 //!
 //! Nothing here knows Kubernetes' wire formats, reads a clock or does I/O.
 
+mod blocker;
+mod budget;
 mod catalog;
 mod disruption;
+mod disruption_input;
+mod drift;
 pub mod keys;
 mod matching;
 mod node;
@@ -16,13 +20,16 @@ mod quantity;
 mod reason;
 mod requirement;
 mod resources;
-mod review;
 mod snapshot;
 mod taint;
 mod verdict;
 
+pub use blocker::{Blocker, Deferral, WhyInseparable, WhyNoSurge, WhyUnplannable};
+pub use budget::{BudgetRemaining, BudgetSource, PAUSE_DISRUPTION};
 pub use catalog::{Catalog, InstanceType, Offering, Reservation};
 pub use disruption::{Disruption, EvictionPlan, EvictionStep, Move};
+pub use disruption_input::{DisruptionInput, DisruptionReason, DisruptionSettings, NodeEligibility, Policy, PoolRules};
+pub use drift::{Drift, DriftDetail, DriftReason};
 pub use matching::{eviction_cost, unsteerable};
 pub use node::{Node, NodeStage};
 pub use offering_filter::OfferingFilter;
@@ -33,13 +40,9 @@ pub use pod::{
 };
 pub use pool::{CatalogVariant, Pool, PoolRequirement};
 pub use quantity::{Quantity, QuantityError};
-pub use reason::Reason;
+pub use reason::{IgnoredCode, Reason};
 pub use requirement::{Labels, Operator, Requirement, ValueSet};
 pub use resources::Resources;
-pub use review::{
-    Blocker, BudgetRemaining, Deferral, DisruptionInput, DisruptionReason, DisruptionSettings, Drift, NodeEligibility,
-    Policy, PoolRules,
-};
 pub use snapshot::{MinValuesPolicy, PreferencePolicy, Settings, Snapshot};
 pub use taint::{Effect, Taint, Toleration, TolerationOperator};
 pub use verdict::{Alternative, Assessment, Objection, Verdict};

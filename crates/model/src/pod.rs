@@ -43,6 +43,13 @@ pub struct Pod {
     pub budget: Option<Arc<PodBudget>>,
 }
 
+impl Pod {
+    /// Removing its node evicts it. DaemonSets' and static pods end with the node, and a terminating pod is going anyway.
+    pub fn must_move(&self) -> bool {
+        !self.terminating && self.spec.daemon_set.is_none() && self.role != Role::Static
+    }
+}
+
 /// The controller of some replicas, in their namespace; displayed as `Kind name`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Owner {

@@ -86,10 +86,46 @@ pub enum Reason {
     },
     /// The pod is left to kube-scheduler; `problem` and `fix` are sentences without a full stop.
     Ignored {
-        code: &'static str,
+        code: IgnoredCode,
         problem: String,
         fix: String,
     },
+}
+
+/// Why a pod is left to kube-scheduler. In alphabetical order, which is the order of equally common reasons in tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum IgnoredCode {
+    DynamicResources,
+    EmptyNodeAffinity,
+    InvalidPod,
+    OptedOut,
+    RefusedByNodes,
+    RestrictedLabel,
+    SchedulingGated,
+    UnknownCapacityType,
+    VolumeClaim,
+}
+
+impl IgnoredCode {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::DynamicResources => "DynamicResources",
+            Self::EmptyNodeAffinity => "EmptyNodeAffinity",
+            Self::InvalidPod => "InvalidPod",
+            Self::OptedOut => "OptedOut",
+            Self::RefusedByNodes => "RefusedByNodes",
+            Self::RestrictedLabel => "RestrictedLabel",
+            Self::SchedulingGated => "SchedulingGated",
+            Self::UnknownCapacityType => "UnknownCapacityType",
+            Self::VolumeClaim => "VolumeClaim",
+        }
+    }
+}
+
+impl fmt::Display for IgnoredCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
 }
 
 impl Reason {
@@ -114,13 +150,13 @@ impl Reason {
             Self::Spread { .. } => "TopologySpread",
             Self::Affinity { .. } | Self::NoRoomBeside => "PodAffinity",
             Self::AntiAffinity { .. } => "PodAntiAffinity",
-            Self::Ignored { code, .. } => code,
+            Self::Ignored { code, .. } => code.as_str(),
         }
     }
 
     /// The pod says that it wants no node of any NodePool, so its waiting is no fault.
     pub fn is_opted_out(&self) -> bool {
-        self.code() == "OptedOut"
+        matches!(self, Self::Ignored { code: IgnoredCode::OptedOut, .. })
     }
 
     /// The pool that came nearest, if a pool is what blocks.

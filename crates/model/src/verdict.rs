@@ -21,7 +21,7 @@ pub struct Assessment {
 pub enum Verdict {
     /// It is in the move at this position.
     Goes(usize),
-    /// It has no standing: it is unmanaged, without a pool, booting or leaving.
+    /// It has no [`NodeEligibility`](crate::NodeEligibility): it is unmanaged, without a pool, booting or leaving.
     NoCandidate,
     Paused,
     Blocked(Blocker),
@@ -36,7 +36,7 @@ pub enum Verdict {
     Policy(Policy),
     /// The provider lists no price for it.
     Unpriced,
-    /// It would go for this cause. If `allowance.nodes` is not zero, other nodes come first.
+    /// It would go for this reason. If the budget has nodes left, other nodes come first.
     Budget {
         reason: DisruptionReason,
         allowance: BudgetRemaining,

@@ -32,7 +32,11 @@ pub fn moment(time: Timestamp, now: Timestamp) -> String {
     }
 }
 
-pub fn allowance(pool: &str, BudgetRemaining { nodes, source, until }: &BudgetRemaining, now: Timestamp) -> String {
+pub fn describe_budget(
+    pool: &str,
+    BudgetRemaining { nodes, source, until }: &BudgetRemaining,
+    now: Timestamp,
+) -> String {
     let nodes = if *nodes == 0 { "no node".into() } else { count(*nodes as usize, "node") };
     let when = until.map_or("now".into(), |time| format!("until {}", moment(time, now)));
     format!("NodePool {pool} lets {nodes} go {when}, because of {source}")

@@ -59,7 +59,7 @@ impl Inventory {
             let taints = self.awaited_evictors(node, record, inputs).filter(|taints| !taints.is_empty())?;
             let is_evicted = |pod: &Pod, taint| match self.pod(&pod.name) {
                 Some(known) => known.node.is_some() && known.is_active() && known.is_evicted_by(taint, inputs.now),
-                None => !pod.spec.tolerations.iter().any(|toleration| toleration.tolerates(taint)),
+                None => !pod.spec.tolerates(taint),
             };
             let pods = node.pods.iter().filter(|pod| taints.iter().any(|taint| is_evicted(pod, taint)));
             let pods: Vec<_> = pods.map(|pod| pod.name.clone()).collect();

@@ -3,15 +3,15 @@
 //! ```text
 //! edit       whether a claim can follow its pool's template, or has drifted from it
 //! recovery   the template that a claim without a record was made from
-//! outfit     the claim's metadata once it has followed
+//! metadata   the claim's metadata once it has followed
 //! node       the same for its Node
 //! evictions  the pods that a new NoExecute taint costs
 //! ```
 
 mod edit;
 mod evictions;
+mod metadata;
 mod node;
-mod outfit;
 mod recovery;
 
 use std::collections::BTreeMap;
@@ -22,10 +22,10 @@ use tenon_model::{Catalog, InstanceType, Taint};
 use self::edit::Edit;
 pub use self::{
     evictions::{EVICTING, TaintEviction},
+    metadata::DesiredMetadata,
     node::{POOL_ANNOTATIONS, POOL_TAINTS},
-    outfit::DesiredMetadata,
 };
-use crate::{Inventory, review::is_in_place};
+use crate::{Inventory, disruption::is_in_place};
 
 type Entries = BTreeMap<String, String>;
 
@@ -84,7 +84,7 @@ impl Inventory {
     }
 
     /// For a claim whose hash differs from its pool's: what it will have, if it can follow instead of drifting.
-    pub(crate) fn edited_outfit(&self, claim: &NodeClaim, catalog: Option<&Catalog>) -> Option<DesiredMetadata> {
+    pub(crate) fn metadata_after_edit(&self, claim: &NodeClaim, catalog: Option<&Catalog>) -> Option<DesiredMetadata> {
         let pool = self.in_place_pool_of(claim).filter(|_| self.is_behind(claim))?;
         let edit = Edit::of(claim, self.node_of(claim), pool, catalog)?;
         Some(DesiredMetadata::after(claim, Some(edit), type_of(claim, catalog), &[]))
@@ -92,7 +92,7 @@ impl Inventory {
 
     /// The claim's `terminationGracePeriod`. It follows even while the claim is being deleted.
     pub fn drain_limit(&self, claim: &NodeClaim, catalog: Option<&Catalog>) -> Option<tenon_api::Duration> {
-        let outfit = self.is_behind(claim).then(|| self.desired_metadata(claim, catalog, &[])).flatten();
-        outfit.map_or_else(|| Effective::of(claim), |outfit| outfit.effective).termination_grace_period
+        let desired = self.is_behind(claim).then(|| self.desired_metadata(claim, catalog, &[])).flatten();
+        desired.map_or_else(|| Effective::of(claim), |desired| desired.effective).termination_grace_period
     }
 }

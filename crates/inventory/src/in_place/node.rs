@@ -1,4 +1,4 @@
-//! What an outfit means for a Node.
+//! What a claim's desired metadata means for a Node.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use tenon_model::{
     propagation::{Propagation, Tracked, Wanted, new_evictors, propagate},
 };
 
-use super::{DesiredMetadata, Entries, entry, outfit::postponing};
+use super::{DesiredMetadata, Entries, entry, metadata::postponing};
 use crate::NodeRecord;
 
 /// A Node's annotations that list what Tenon has put on it, and so may take off again.

@@ -55,7 +55,7 @@ impl Observations {
         self.reset_at.take_if(|time| now.duration_since(*time) >= KEPT_FOR);
     }
 
-    /// Returns whether that is news.
+    /// Returns whether that changed anything.
     pub fn record(&mut self, claim: &NodeClaim, instance_type: Text, observed: Observed, now: Timestamp) -> bool {
         let created = claim.metadata.creation_timestamp.as_ref().map(|time| time.0);
         let is_full = self.types.len() >= MOST_TYPES && !self.types.contains_key(&instance_type);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_model::{Labels, ObjectName, Text};
+use tenon_model::{IgnoredCode, Labels, ObjectName, Text};
 
 use super::{
     constraints::Constraints,
@@ -85,12 +85,17 @@ fn whole_shape(namespace: &Text, pod: &object::Pod) -> (Shape, Result<(), FieldE
         Ok(shape) => (Shape { do_not_disrupt: metadata.annotations.do_not_disrupt.clone(), ..shape }, Ok(())),
         Err(error) => {
             let error = error.under("spec");
-            let reason = ignored("InvalidPod", format!("cannot be read: {error}"), format!("correct {}", error.field));
+            let reason = ignored(
+                IgnoredCode::InvalidPod,
+                format!("cannot be read: {error}"),
+                format!("correct {}", error.field),
+            );
             (Shape { ignored: Some(reason), do_not_disrupt: Some("true".into()), ..Shape::default() }, Err(error))
         }
     };
     if metadata.annotations.unreadable.is_some() {
-        shape.ignored = Some(ignored("InvalidPod", "cannot be read", "correct the field that the log names"));
+        shape.ignored =
+            Some(ignored(IgnoredCode::InvalidPod, "cannot be read", "correct the field that the log names"));
     }
     let owners = &metadata.owner_references;
     let owner = owners.iter().find(|owner| owner.controller == Some(true)).or(owners.first());

@@ -14,6 +14,6 @@ pub(crate) use record::{ClaimUse, Shape};
 pub use record::{NOMINATED, Owner, Phase, PodRecord};
 pub(crate) use requests::resources;
 pub(crate) use store::PodStore;
-pub(crate) use unplannable::{ignored, why_pinned};
+pub(crate) use unplannable::{ignored, pinning_requirement};
 pub(crate) use workload::TEMPLATE_HASH;
 pub use workload::Workload;

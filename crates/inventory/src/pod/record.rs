@@ -236,7 +236,7 @@ impl PodRecord {
     /// A drain waits for it.
     pub fn is_drainable(&self, now: Timestamp) -> bool {
         let disrupted = crate::node::disrupted_taint();
-        !self.spec().tolerations.iter().any(|toleration| toleration.tolerates(&disrupted)) && self.can_leave(now)
+        !self.spec().tolerates(&disrupted) && self.can_leave(now)
     }
 
     fn can_leave(&self, now: Timestamp) -> bool {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use tenon_model::{NodeTerm, Operator, PodSpec, Reason, Requirement, Text, keys};
+use tenon_model::{IgnoredCode, NodeTerm, Operator, PodSpec, Reason, Requirement, Text, keys};
 
 use crate::object;
 
-pub(crate) fn ignored(code: &'static str, problem: impl Into<String>, fix: impl Into<String>) -> Arc<Reason> {
+pub(crate) fn ignored(code: IgnoredCode, problem: impl Into<String>, fix: impl Into<String>) -> Arc<Reason> {
     Arc::new(Reason::Ignored { code, problem: problem.into(), fix: fix.into() })
 }
 
@@ -17,24 +17,23 @@ pub(super) fn why_unplannable(pod: &object::PodSpec, spec: &PodSpec) -> Option<A
     why_term(&spec.node_selector).or_else(|| of_terms?.into_iter().next()).or_else(|| why_held_back(pod))
 }
 
-/// Why the pod cannot leave a node, if it selects nodes by name and `is_out_of_reach` holds for all those names.
-pub(crate) fn why_pinned(spec: &PodSpec, is_out_of_reach: impl Fn(&Text) -> bool) -> Option<Text> {
+/// The requirement that keeps the pod on its node: it selects nodes by name, and all those names are out of reach.
+pub(crate) fn pinning_requirement(spec: &PodSpec, is_out_of_reach: impl Fn(&Text) -> bool) -> Option<&Requirement> {
     let pins = |each: &&Requirement| each.names_nodes() && each.values.iter().all(&is_out_of_reach);
     let of_terms: Option<Vec<_>> = spec.required_node_terms.iter().map(|term| term.iter().find(pins)).collect();
-    let requirement = spec.node_selector.iter().find(pins).or_else(|| of_terms?.into_iter().next())?;
-    Some(format!("needs {requirement}, and a new node would have another name").into())
+    spec.node_selector.iter().find(pins).or_else(|| of_terms?.into_iter().next())
 }
 
 fn why_held_back(pod: &object::PodSpec) -> Option<Arc<Reason>> {
     if !pod.resource_claims.is_empty() {
         return Some(ignored(
-            "DynamicResources",
+            IgnoredCode::DynamicResources,
             "has resource claims, and Tenon does not plan for dynamic resource allocation",
             "request the device as an extended resource, or provide its node some other way",
         ));
     }
     let gate = &pod.scheduling_gates.first()?.name;
-    Some(ignored("SchedulingGated", format!("waits at the scheduling gate {gate}"), "remove the gate"))
+    Some(ignored(IgnoredCode::SchedulingGated, format!("waits at the scheduling gate {gate}"), "remove the gate"))
 }
 
 fn why_unmeetable(requirement: &Requirement) -> Option<Arc<Reason>> {
@@ -45,23 +44,23 @@ fn why_unmeetable(requirement: &Requirement) -> Option<Arc<Reason>> {
     let is_reserved = |key: &str| key.split_once('/').is_some_and(|(domain, _)| domain.ends_with("karpenter.sh"));
     match (requirement.key.as_str(), requirement.operator) {
         (keys::NODE_POOL, Operator::DoesNotExist) => Some(ignored(
-            "OptedOut",
+            IgnoredCode::OptedOut,
             format!("asks for a node outside every NodePool ({requirement})"),
             "remove that requirement to let Tenon launch a node for it",
         )),
         (keys::CAPACITY_TYPE, Operator::In) if !is_known_capacity() => Some(ignored(
-            "UnknownCapacityType",
+            IgnoredCode::UnknownCapacityType,
             format!("needs {requirement}, which is no capacity type"),
             "ask for on-demand, spot or reserved",
         )),
         (keys::NODE_POOL | keys::CAPACITY_TYPE, _) => None,
         (keys::HOSTNAME, Operator::In) if requirement.values.is_empty() => Some(ignored(
-            "EmptyNodeAffinity",
+            IgnoredCode::EmptyNodeAffinity,
             "has a required node affinity without expressions, which matches no node",
             "add an expression, or remove the affinity",
         )),
         (key, _) if is_reserved(key) => Some(ignored(
-            "RestrictedLabel",
+            IgnoredCode::RestrictedLabel,
             format!("selects nodes by {key}, which cannot be chosen for a new node"),
             "select nodes by another label",
         )),

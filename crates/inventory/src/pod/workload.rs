@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use tenon_api::keys;
-use tenon_model::{Blocker, ObjectName, PodTerm, Text};
+use tenon_model::{Blocker, ObjectName, PodTerm, Text, WhyInseparable, WhyUnplannable};
 
 use crate::{Inventory, PodRecord, storage::Access};
 
@@ -71,25 +71,25 @@ impl Inventory {
     pub(crate) fn last_ready_blocker(&self, node: &str, now: Timestamp) -> Option<Blocker> {
         self.pods_on(node).filter(|pod| pod.ready == Some(true) && pod.is_active()).find_map(|pod| {
             let why = self.why_last_ready(pod, now)?;
-            Some(Blocker::Unplannable { pod: pod.name.clone(), why: why.into() })
+            Some(Blocker::Unplannable { pod: pod.name.clone(), why })
         })
     }
 
-    fn why_last_ready(&self, pod: &PodRecord, now: Timestamp) -> Option<String> {
+    fn why_last_ready(&self, pod: &PodRecord, now: Timestamp) -> Option<WhyUnplannable> {
         let workload = pod.workload().filter(Workload::needs_ready_replica)?;
         let others = || self.other_replicas(&workload, pod);
         if others().next().is_none() || others().any(|other| other.node != pod.node && self.is_serving(other)) {
             return None;
         }
         let Some(neighbour) = others().find(|other| self.is_serving(other)) else {
-            return Some(format!("it is the last Ready replica of {workload}"));
+            return Some(WhyUnplannable::LastReadyReplica { workload: workload.to_string().into() });
         };
-        let cause = self.why_inseparable(pod, neighbour, now)?;
-        Some(format!("every Ready replica of {workload} is on this node, and they would stop together: {cause}"))
+        let why = self.why_inseparable(pod, neighbour, now)?;
+        Some(WhyUnplannable::InseparableReplicas { workload: workload.to_string().into(), why })
     }
 
     /// Why the successor of `pod` could not become Ready on another node while `neighbour` still runs.
-    fn why_inseparable(&self, pod: &PodRecord, neighbour: &PodRecord, now: Timestamp) -> Option<String> {
+    fn why_inseparable(&self, pod: &PodRecord, neighbour: &PodRecord, now: Timestamp) -> Option<WhyInseparable> {
         let needs_neighbour = |term: &PodTerm| {
             term.topology_key == keys::HOSTNAME && term.selector.matches(&neighbour.name.namespace, &neighbour.labels)
         };
@@ -98,13 +98,13 @@ impl Inventory {
             claim.is_some_and(|claim| claim.access == Access::OneNode)
         };
         if !pod.is_drainable(now) {
-            return Some(format!("they tolerate {}, so an evicted one could come back", keys::DISRUPTED_TAINT));
+            return Some(WhyInseparable::ToleratesDisruption);
         }
         if pod.spec().affinity.iter().any(needs_neighbour) {
-            return Some("their pod affinity keeps them on one host".to_owned());
+            return Some(WhyInseparable::HostAffinity);
         }
         let mut common = pod.volume_claims().filter(|name| neighbour.volume_claims().any(|other| other == *name));
         let claim = common.find(|name| is_exclusive(name))?;
-        Some(format!("their PersistentVolumeClaim {claim} attaches to one node at a time"))
+        Some(WhyInseparable::ExclusiveVolume { claim: claim.clone() })
     }
 }

@@ -81,9 +81,9 @@ impl Inventory {
             self.take_reported_size(record, &mut node);
         }
         if (is_booting || self.is_behind(claim))
-            && let Some(outfit) = self.desired_metadata(claim, catalog, &[])
+            && let Some(desired) = self.desired_metadata(claim, catalog, &[])
         {
-            anticipate(&mut node, claim, record.filter(initialized), &outfit);
+            anticipate(&mut node, claim, record.filter(initialized), &desired);
         }
         if !is_launched {
             add_type_values(&mut node, claim, catalog);
@@ -140,15 +140,15 @@ fn booting_node(name: &Text, claim: &NodeClaim, record: Option<&NodeRecord>) -> 
 }
 
 /// Shows what is about to change in place. While a NoExecute taint waits, so does the one that it replaces.
-fn anticipate(node: &mut Node, claim: &NodeClaim, running: Option<&NodeRecord>, outfit: &DesiredMetadata) {
+fn anticipate(node: &mut Node, claim: &NodeClaim, running: Option<&NodeRecord>, desired: &DesiredMetadata) {
     let labels = Arc::make_mut(&mut node.labels);
-    labels.retain(|key, _| !outfit.effective.dropped.labels.contains(key.as_str()));
-    let given = outfit.effective.pool.labels.union(&outfit.effective.instance_type.labels);
-    labels.extend(given.filter_map(|key| Some((key.into(), outfit.labels.get(key)?.into()))));
+    labels.retain(|key, _| !desired.effective.dropped.labels.contains(key.as_str()));
+    let given = desired.effective.pool.labels.union(&desired.effective.instance_type.labels);
+    labels.extend(given.filter_map(|key| Some((key.into(), desired.labels.get(key)?.into()))));
     node.taints.retain(|taint| taint.key == CORDON);
-    let Some(record) = running else { return node.taints.extend(outfit.effective.model_taints()) };
-    let evictors = outfit.evictors(claim, record);
-    node.taints.extend(lasting(&outfit.taints(claim, record, &evictors).0).chain(evictors));
+    let Some(record) = running else { return node.taints.extend(desired.effective.model_taints()) };
+    let evictors = desired.evictors(claim, record);
+    node.taints.extend(lasting(&desired.taints(claim, record, &evictors).0).chain(evictors));
 }
 
 fn lasting(taints: &[NodeTaint]) -> impl Iterator<Item = Taint> {

@@ -74,7 +74,7 @@ impl Choice<'_> {
         }
     }
 
-    /// One line for each objection, commonest first, with the dearest type that it rules out: the nearest miss.
+    /// One line for each objection, commonest first, with the most expensive type that it rules out: the nearest miss.
     fn cheaper_types(&self) -> Vec<String> {
         let mut by_objection = BTreeMap::<String, Vec<(f64, &str)>>::new();
         let in_pool = self.filter(self.pool.requirements.iter().map(|stated| &stated.requirement));

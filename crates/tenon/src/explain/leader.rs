@@ -36,10 +36,12 @@ pub fn age(claim: &NodeClaim, now: Timestamp) -> Option<String> {
 pub fn describe_claim(claim: &NodeClaim, now: Timestamp, report: &mut Report) {
     let (stage, condition) = stage(claim);
     report.fact("Stage", stage);
-    let has_news =
+    let is_informative =
         |condition: &&Condition| !condition.message.is_empty() && condition.reason != "AwaitingReconciliation";
-    report
-        .facts("", condition.filter(has_news).map(|condition| format!("{}: {}", condition.reason, condition.message)));
+    report.facts(
+        "",
+        condition.filter(is_informative).map(|condition| format!("{}: {}", condition.reason, condition.message)),
+    );
     report.facts("Age", age(claim, now));
 }
 

@@ -19,8 +19,8 @@ pub fn explain(input: &Input, node: &Node, claim: Option<&NodeClaim>, report: &m
     let (now, record) = (input.snapshot.now, input.inventory.node(&node.name));
     let condition = |name| claim?.status.as_ref()?.conditions.get(name);
     let chosen = condition(Condition::DISRUPTION_REASON).filter(|chosen| chosen.status == ConditionStatus::True);
-    let cause = chosen.map(|chosen| format!(" ({})", chosen.reason)).unwrap_or_default();
-    report.heading(format!("Node {} is being removed{cause}.", node.name));
+    let reason = chosen.map(|chosen| format!(" ({})", chosen.reason)).unwrap_or_default();
+    report.heading(format!("Node {} is being removed{reason}.", node.name));
 
     let claim_deleted = claim.and_then(|claim| claim.metadata.deletion_timestamp.as_ref()).map(|time| time.0);
     let node_deleted = record.and_then(|record| record.metadata.deletion_timestamp);

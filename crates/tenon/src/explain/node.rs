@@ -13,11 +13,11 @@ use crate::{
 };
 
 pub fn explain(input: &Input, name: &str) -> Result<Report, String> {
-    let Input { snapshot, review, .. } = input;
+    let Input { snapshot, disruption_input, .. } = input;
     let mut report = Report::default();
     let by_claim = || snapshot.nodes.iter().find(|node| node.claim.as_deref() == Some(name));
     let Some(node) = snapshot.nodes.iter().find(|node| node.name == name).or_else(by_claim) else {
-        let Outlook { plan, disruption, .. } = Outlook::of(snapshot, review);
+        let Outlook { plan, disruption, .. } = Outlook::of(snapshot, disruption_input);
         let mut launches = plan.launch.iter().chain(disruption.moves.iter().flat_map(|each| &each.launch));
         let launch = launches.find(|launch| launch.name == name).ok_or_else(|| target::no_such_node(input, name))?;
         describe_launch(launch, &mut report);
@@ -36,14 +36,14 @@ pub fn explain(input: &Input, name: &str) -> Result<Report, String> {
             leader::describe_claim(claim, snapshot.now, &mut report);
         }
         _ => {
-            let outlook = Outlook::of(snapshot, review);
-            match tenon_planner::verdict(snapshot, &outlook.plan, review, &outlook.disruption, node) {
+            let outlook = Outlook::of(snapshot, disruption_input);
+            match tenon_planner::verdict(snapshot, &outlook.plan, disruption_input, &outlook.disruption, node) {
                 Verdict::NoCandidate => no_candidate(input, node, &mut report),
                 verdict => verdict::explain(&outlook, node, verdict, &mut report),
             }
         }
     }
-    if let Some(drift) = review.nodes.get(&node.name).and_then(|standing| standing.drift.as_ref()) {
+    if let Some(drift) = disruption_input.nodes.get(&node.name).and_then(|eligibility| eligibility.drift.as_ref()) {
         report.fact("Drift", format!("{}: {}", drift.reason, drift.detail));
     }
     if let Some(claim) = claim.filter(|_| node.stage != NodeStage::Leaving) {

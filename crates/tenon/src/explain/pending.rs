@@ -1,4 +1,4 @@
-//! Every pod without a node, grouped by cause.
+//! Every pod without a node, grouped by status.
 
 use std::{
     cmp::Reverse,
@@ -17,7 +17,7 @@ use crate::{
 
 /// Those that need the user come first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Cause<'a> {
+enum Status<'a> {
     Blocked(&'a Reason),
     NotPlanned(String),
     /// With the claims' stage.
@@ -37,75 +37,79 @@ struct Group<'a> {
 pub fn explain(input: &Input, namespace: Option<&str>) -> Report {
     let plan = tenon_planner::plan(&input.snapshot);
     let mut groups: Vec<_> = group(input, &plan, namespace).into_iter().collect();
-    // The sort is stable: blocked pods by their number, then the other causes in their own order.
-    groups.sort_by_key(|(cause, group)| Reverse(if matches!(cause, Cause::Blocked(_)) { group.pods.len() } else { 0 }));
+    // The sort is stable: blocked pods by their number, then the other groups in their own order.
+    groups.sort_by_key(|(status, group)| {
+        Reverse(if matches!(status, Status::Blocked(_)) { group.pods.len() } else { 0 })
+    });
     let mut report = Report::default();
     let place = namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
     match groups.iter().map(|(_, group)| group.pods.len()).sum() {
         0 => report.heading(format!("No pod is pending{place}.")),
         total => report.heading(format!("{} pending{place}.", count(total, "pod"))),
     }
-    groups.iter().for_each(|(cause, group)| describe(input, cause, group, &mut report));
+    for (status, group) in &groups {
+        describe(input, status, group, &mut report);
+    }
     leader::describe_pools(input, |_| !groups.is_empty(), &mut report);
     report
 }
 
-fn group<'a>(input: &'a Input, plan: &'a Plan, namespace: Option<&str>) -> BTreeMap<Cause<'a>, Group<'a>> {
+fn group<'a>(input: &'a Input, plan: &'a Plan, namespace: Option<&str>) -> BTreeMap<Status<'a>, Group<'a>> {
     let mut groups = BTreeMap::<_, Group>::new();
-    let mut add = |cause, pods: &'a [ObjectName], node: Option<&'a str>, claim: Option<&'a NodeClaim>| {
+    let mut add = |status, pods: &'a [ObjectName], node: Option<&'a str>, claim: Option<&'a NodeClaim>| {
         let is_wanted = |pod: &&ObjectName| namespace.is_none_or(|namespace| pod.namespace == namespace);
         if pods.iter().any(|pod| is_wanted(&pod)) {
-            let group = groups.entry(cause).or_default();
+            let group = groups.entry(status).or_default();
             group.pods.extend(pods.iter().filter(is_wanted));
             group.nodes.extend(node);
             group.claims.extend(claim);
         }
     };
     for blocked in &plan.unschedulable {
-        add(Cause::Blocked(&blocked.reason), std::slice::from_ref(&blocked.pod), None, None);
+        add(Status::Blocked(&blocked.reason), std::slice::from_ref(&blocked.pod), None, None);
     }
     for launch in &plan.launch {
-        add(Cause::NewNode(&launch.claim.pool), &launch.pods, Some(&launch.name), None);
+        add(Status::NewNode(&launch.claim.pool), &launch.pods, Some(&launch.name), None);
     }
     let nodes: BTreeMap<_, _> = input.snapshot.nodes.iter().map(|node| (&node.name, node)).collect();
     for placement in &plan.place {
         let claim = nodes.get(&placement.node).and_then(|node| leader::awaited_claim(input, node));
-        let cause = claim.map_or(Cause::Fits, |claim| Cause::Waiting(leader::stage(claim).0));
-        add(cause, &placement.pods, Some(&placement.node), claim);
+        let status = claim.map_or(Status::Fits, |claim| Status::Waiting(leader::stage(claim).0));
+        add(status, &placement.pods, Some(&placement.node), claim);
     }
     for pod in input.inventory.unbound_pods().filter(|pod| pod.is_active()) {
-        if let Some(cause) = left_to_scheduler(pod) {
-            add(Cause::NotPlanned(cause), std::slice::from_ref(&pod.name), None, None);
+        if let Some(why) = left_to_scheduler(pod) {
+            add(Status::NotPlanned(why), std::slice::from_ref(&pod.name), None, None);
         }
     }
     groups
 }
 
-fn describe(input: &Input, cause: &Cause, group: &Group, report: &mut Report) {
+fn describe(input: &Input, status: &Status, group: &Group, report: &mut Report) {
     let nodes = |noun| count(group.nodes.len(), noun);
-    let summary = match cause {
-        Cause::Blocked(reason) => format!("No node ({})", reason.code()),
-        Cause::NotPlanned(_) => "Left to the scheduler".into(),
-        Cause::Waiting(_) => format!("Waiting for {}", nodes("NodeClaim")),
-        Cause::NewNode(pool) => format!("Going to {} in NodePool {pool}", nodes("new node")),
-        Cause::Fits => format!("Fitting on {}", nodes("existing node")),
+    let summary = match status {
+        Status::Blocked(reason) => format!("No node ({})", reason.code()),
+        Status::NotPlanned(_) => "Left to the scheduler".into(),
+        Status::Waiting(_) => format!("Waiting for {}", nodes("NodeClaim")),
+        Status::NewNode(pool) => format!("Going to {} in NodePool {pool}", nodes("new node")),
+        Status::Fits => format!("Fitting on {}", nodes("existing node")),
     };
     report.heading(format!("{summary}: {}", count(group.pods.len(), "pod")));
     report.fact("Pods", some_of(group.pods.iter()));
-    match cause {
-        Cause::Blocked(reason) => report.reason(reason),
-        Cause::NotPlanned(cause) => report.fact("Why", cause),
-        Cause::Waiting(stage) => {
+    match status {
+        Status::Blocked(reason) => report.reason(reason),
+        Status::NotPlanned(why) => report.fact("Why", why),
+        Status::Waiting(stage) => {
             report.fact("Stage", stage);
             let oldest = group.claims.iter().min_by_key(|claim| &claim.metadata.creation_timestamp);
             let age =
                 |claim: &&NodeClaim| Some(format!("{}, {}", claim.name_any(), leader::age(claim, input.snapshot.now)?));
             report.facts("Oldest", oldest.and_then(age));
         }
-        Cause::Fits => {
+        Status::Fits => {
             let message = group.pods.iter().find_map(|name| input.inventory.pod(name)?.scheduler_message());
             report.facts("Scheduler", message.map(Into::into));
         }
-        Cause::NewNode(_) => {}
+        Status::NewNode(_) => {}
     }
 }

@@ -20,9 +20,9 @@ pub fn explain(input: &Input, name: &ObjectName) -> Report {
         describe_node(node, &mut report);
     } else if let Some(node) = record.and_then(|record| record.node.as_ref()) {
         report.heading(format!("Pod {name} is bound to node {node}, which is not in the input."));
-    } else if let Some(cause) = record.and_then(left_to_scheduler) {
+    } else if let Some(why) = record.and_then(left_to_scheduler) {
         report.heading(format!("No node is planned for pod {name}."));
-        report.fact("Why", cause);
+        report.fact("Why", why);
     }
     if snapshot.pending.iter().any(|pod| pod.name == *name)
         || snapshot.ignored.iter().any(|ignored| ignored.pod == *name)

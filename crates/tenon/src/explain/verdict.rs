@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tenon_api::keys::DO_NOT_DISRUPT;
-use tenon_inventory::{DISRUPT_BARE_PODS, DISRUPT_LOCAL_VOLUMES};
+use tenon_inventory::{DISRUPT_BARE_PODS, DISRUPT_LOCAL_VOLUMES, SURGE};
 use tenon_model::{
-    Alternative, Blocker, BudgetRemaining, ClaimSpec, DisruptionReason, EvictionStep, Move, Node, Objection, Policy,
-    Role, Verdict,
+    Alternative, Blocker, BudgetRemaining, ClaimSpec, Deferral, DisruptionReason, DriftReason, EvictionStep, Move,
+    Node, Objection, Policy, Role, Verdict,
 };
 
 use super::Report;
 use crate::{
-    figures::{allowance, moment, offerings, price},
+    figures::{describe_budget, moment, offerings, price},
     plan::Outlook,
     terminal::{count, some_of},
 };
@@ -36,14 +35,14 @@ pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Re
             "wait; the node is looked at again after those moves".into(),
         ),
         Verdict::Goes(at) => return goes(outlook, node, &outlook.disruption.moves[at], report),
-        Verdict::Budget { reason, allowance } => return waits(node, pool, reason, &allowance, now, report),
+        Verdict::Budget { reason, allowance: budget } => return waits(node, pool, reason, &budget, now, report),
         Verdict::Declined { alternative, objection } => {
             // A node that is not worth moving alone may be so with others.
             let held = outlook.backlog().nodes.into_iter().find(|(_, names)| names.contains(&node.name));
             if let Some(((pool, reason), _)) = held
-                && let Some(allowance) = outlook.allowance(pool, reason)
+                && let Some(budget) = outlook.budget(pool, reason)
             {
-                return waits(node, pool, reason, allowance, now, report);
+                return waits(node, pool, reason, budget, now, report);
             }
             let stay = objected(objection, pool, outlook);
             declined = Some(alternative);
@@ -53,7 +52,7 @@ pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Re
         Verdict::Paused => {
             Stay("Paused", "voluntary disruption is paused".into(), "turn --pause-disruption off".into())
         }
-        Verdict::Blocked(blocker) => blocked(blocker, now),
+        Verdict::Blocked(blocker) => blocked(&blocker, now),
         Verdict::Awaited(pod) => Stay(
             "Awaited",
             format!("the pending pod {pod} is planned for it"),
@@ -81,11 +80,13 @@ pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Re
     };
     report.heading(format!("Node {} stays ({code}).", node.name));
     report.fact("Why", why);
-    declined.inspect(|alternative| describe_alternative(alternative, report));
+    if let Some(alternative) = &declined {
+        describe_alternative(alternative, report);
+    }
     report.fact("Fix", fix);
-    if let Some(standing) = outlook.review.nodes.get(&node.name)
-        && standing.drift.as_ref().is_some_and(|drift| drift.reason != "Expiring")
-        && standing.blocker_of(DisruptionReason::Drifted).is_some_and(Blocker::yields_to_deadline)
+    if let Some(eligibility) = outlook.disruption_input.nodes.get(&node.name)
+        && eligibility.drift.as_ref().is_some_and(|drift| drift.reason != DriftReason::Expiring)
+        && eligibility.blocker_of(DisruptionReason::Drifted).is_some_and(Blocker::yields_to_deadline)
     {
         report.fact("", "drift overrules this on nodes that were launched with a terminationGracePeriod");
     }
@@ -116,7 +117,9 @@ fn goes(outlook: &Outlook, node: &Node, chosen: &Move, report: &mut Report) {
             by_target.entry(target).or_default().push(pod);
         }
     }
-    by_target.values_mut().for_each(|pods| pods.sort_unstable());
+    for pods in by_target.values_mut() {
+        pods.sort_unstable();
+    }
     let targets = by_target.iter().map(|(target, pods)| format!("to {target}: {}", some_of(pods.iter())));
     report.facts("Its pods go", cut_short(targets.collect(), "more node"));
     let lost = node.pods.iter().filter(|pod| pod.role == Role::Irreplaceable).map(|pod| &pod.name);
@@ -136,10 +139,12 @@ fn cut_short(mut lines: Vec<String>, noun: &str) -> Vec<String> {
 }
 
 fn outcome(evictions: usize, saving: f64) -> String {
-    let effect = match () {
-        () if saving.abs() < 1e-9 => "costs the same".into(),
-        () if saving > 0.0 => format!("saves {}", price(saving)),
-        () => format!("adds {}", price(-saving)),
+    let effect = if saving.abs() < 1e-9 {
+        "costs the same".into()
+    } else if saving > 0.0 {
+        format!("saves {}", price(saving))
+    } else {
+        format!("adds {}", price(-saving))
     };
     format!("evicts {} and {effect}", count(evictions, "pod"))
 }
@@ -153,71 +158,57 @@ fn waits(
     report: &mut Report,
 ) {
     report.heading(format!("Node {} waits for a budget ({}).", node.name, reason.as_str()));
-    report.fact("Why", allowance(pool, allowed, now));
+    report.fact("Why", describe_budget(pool, allowed, now));
     report.facts("", (allowed.nodes > 0).then(|| "other nodes come first, or its move needs more at once".into()));
     let passes = allowed.nodes > 0 || allowed.until.is_some();
     report.fact("Fix", format!("{}change that in NodePool {pool}", if passes { "wait, or " } else { "" }));
 }
 
-pub fn blocked(blocker: Blocker, now: Timestamp) -> Stay {
-    let ending = |until: Option<Timestamp>| until.map(|time| format!(" until {}", moment(time, now)));
-    match blocker {
-        Blocker::NodeProtected => {
-            Stay("DoNotDisrupt", format!("the Node has {DO_NOT_DISRUPT}"), "remove that annotation".into())
+/// The model says what blocks. This adds the code, the time at which it ends, and the fix.
+pub fn blocked(blocker: &Blocker, now: Timestamp) -> Stay {
+    let (code, fix) = match blocker {
+        Blocker::NodeProtected => ("DoNotDisrupt", "remove that annotation".into()),
+        Blocker::PodProtected { .. } => ("DoNotDisrupt", "wait, or remove that annotation".into()),
+        Blocker::Nominated { .. } => ("Nominated", "wait; the node is looked at again once that is over".into()),
+        Blocker::Deferred { why: Deferral::BackOff, .. } => {
+            ("Deferred", "wait; the node's DisruptionBackOff event says why the move failed".into())
         }
-        Blocker::Deferred { .. } => {
-            Stay("Deferred", blocker.to_string(), "wait; the node is looked at again then".into())
+        Blocker::Deferred { why: Deferral::HasRefusedPod, .. } => {
+            ("Deferred", "wait, or remove what kube-scheduler objected to on those nodes".into())
         }
-        Blocker::Nominated { until } => Stay(
-            "Nominated",
-            format!("pods are on their way to it, or a move has just chosen it{}", ending(until).unwrap_or_default()),
-            "wait; the node is looked at again once that is over".into(),
-        ),
-        Blocker::Unplannable { pod, why } => Stay(
-            "Unplannable",
-            format!("no other node could be planned for pod {pod}: {why}"),
-            "change that pod, or move it by hand".into(),
-        ),
-        Blocker::CannotSurge { pod, why } => Stay(
-            "CannotSurge",
-            format!("pod {pod} cannot surge: {why}"),
-            format!("mend that, or annotate the pod with {}: \"false\" to have it evicted", tenon_inventory::SURGE),
-        ),
-        Blocker::LocalVolume { claim, volume } => Stay(
+        Blocker::Deferred { why: Deferral::AwaitsSuccessor | Deferral::HasSuccessor, .. } => {
+            ("Deferred", "wait; this keeps a pod from being moved twice in a row".into())
+        }
+        Blocker::Unplannable { .. } => ("Unplannable", "change that pod, or move it by hand".into()),
+        Blocker::CannotSurge { .. } => {
+            ("CannotSurge", format!("fix that, or annotate the pod with {SURGE}: \"false\" to have it evicted"))
+        }
+        Blocker::LocalVolume { .. } => (
             "LocalVolume",
-            format!("the data of PersistentVolumeClaim {claim} is on its own disk, in PersistentVolume {volume}"),
             format!(
                 "delete the claim, or if such data may be lost, annotate the NodePool with {DISRUPT_LOCAL_VOLUMES}: \"true\""
             ),
         ),
-        Blocker::BarePod { pod } => Stay(
+        Blocker::BarePod { .. } => (
             "BarePod",
-            format!("pod {pod} has no controller, so it would be lost"),
             format!("wait for it to end, delete it, or annotate the NodePool with {DISRUPT_BARE_PODS}: \"true\""),
         ),
-        Blocker::SharedVolume { claim } => Stay(
-            "SharedVolume",
-            format!("several of its pods use the ReadWriteOnce claim {claim}, and kube-scheduler might part them"),
-            "give them a required pod affinity by kubernetes.io/hostname".into(),
-        ),
-        Blocker::PodProtected { pod, until } => Stay(
-            "DoNotDisrupt",
-            format!("pod {pod} has {DO_NOT_DISRUPT}{}", ending(until).unwrap_or_else(|| " while it runs".into())),
-            "wait, or remove that annotation".into(),
-        ),
-        Blocker::PodBudgets { pod, budgets } => match &*budgets {
-            [budget] => Stay(
-                "PodDisruptionBudget",
-                format!("PodDisruptionBudget {budget} allows no eviction of pod {pod} now"),
-                "get more of its pods Ready, or loosen its minAvailable or maxUnavailable".into(),
-            ),
-            _ => Stay(
-                "PodDisruptionBudget",
-                format!("pod {pod} cannot be evicted, as several budgets select it: {}", some_of(budgets.iter())),
-                "narrow their selectors until only one matches".into(),
-            ),
-        },
-    }
+        Blocker::SharedVolume { .. } => {
+            ("SharedVolume", "give them a required pod affinity by kubernetes.io/hostname".into())
+        }
+        Blocker::PodBudgets { budgets, .. } if budgets.len() == 1 => {
+            ("PodDisruptionBudget", "get more of its pods Ready, or loosen its minAvailable or maxUnavailable".into())
+        }
+        Blocker::PodBudgets { .. } => ("PodDisruptionBudget", "narrow their selectors until only one matches".into()),
+    };
+    let why = match blocker {
+        Blocker::Nominated { until: Some(end) } | Blocker::PodProtected { until: Some(end), .. } => {
+            format!("{blocker} until {}", moment(*end, now))
+        }
+        Blocker::PodProtected { until: None, .. } => format!("{blocker} while it runs"),
+        _ => blocker.to_string(),
+    };
+    Stay(code, why, fix)
 }
 
 fn by_policy(policy: Policy, pool: &str) -> Stay {
@@ -240,12 +231,16 @@ fn objected(objection: Objection, pool: &str, outlook: &Outlook) -> Stay {
             format!("lower its pods' requests, or allow cheaper types in NodePool {pool}"),
         ),
         Objection::SavesTooLittle { needed } => {
-            let is_balanced = outlook.review.pools.get(pool).is_some_and(|rules| rules.policy == Policy::Balanced);
+            let is_balanced =
+                outlook.disruption_input.pools.get(pool).is_some_and(|rules| rules.policy == Policy::Balanced);
             let policy = if is_balanced { "set consolidationPolicy to WhenEmptyOrUnderutilized, or " } else { "" };
             Stay(
                 "SavesTooLittle",
                 format!("evicting its pods is worth it only for a saving of ${needed:.4} an hour"),
-                format!("{policy}lower --consolidation-threshold, which is {}", outlook.review.settings.threshold),
+                format!(
+                    "{policy}lower --consolidation-threshold, which is {}",
+                    outlook.disruption_input.settings.threshold
+                ),
             )
         }
         Objection::SpotToSpot => Stay(

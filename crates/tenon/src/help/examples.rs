@@ -23,7 +23,7 @@ pub fn of(command: &str) -> &'static [Example] {
                 "Check a switch that keeps Karpenter's ServiceAccount",
                 "preflight --provider aws --cluster-name shop --service-account kube-system/karpenter",
             ),
-            ("Check with your own rights, for a script to read", "preflight --provider cluster-api -o json"),
+            ("Check with your own permissions, for a script to read", "preflight --provider cluster-api -o json"),
         ],
         "propagate" => &[
             ("Serve every Cluster in this management cluster", "propagate"),

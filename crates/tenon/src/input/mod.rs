@@ -47,14 +47,14 @@ pub struct Input {
     /// Where the controller has planned its pending pods.
     pub assignments: Assignments,
     pub snapshot: Snapshot,
-    pub review: DisruptionInput,
+    pub disruption_input: DisruptionInput,
     pub evictions: Vec<TaintEviction>,
 }
 
 impl Input {
     /// Frees the rest, so that planning can use its memory.
     pub fn into_views(self) -> (Snapshot, DisruptionInput, Vec<TaintEviction>) {
-        (self.snapshot, self.review, self.evictions)
+        (self.snapshot, self.disruption_input, self.evictions)
     }
 }
 
@@ -77,9 +77,9 @@ impl InputArgs {
         };
         let snapshot = inventory.snapshot(&inputs);
         notes::on_snapshot(&inventory, &inputs, &snapshot);
-        let review = inventory.disruption_input(&snapshot, &inputs);
+        let disruption_input = inventory.disruption_input(&snapshot, &inputs);
         let evictions = inventory.taint_evictions(&snapshot, &inputs);
-        Ok(Input { inventory, assignments, snapshot, review, evictions })
+        Ok(Input { inventory, assignments, snapshot, disruption_input, evictions })
     }
 }
 

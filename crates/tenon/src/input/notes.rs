@@ -37,8 +37,8 @@ pub fn on_snapshot(inventory: &Inventory, inputs: &Inputs, snapshot: &Snapshot) 
     let is_used = |pool: &&Arc<NodePool>| snapshot.pools.iter().any(|used| used.name == pool_name(pool));
     // A pool without a catalog has had its note.
     for pool in inventory.pools().filter(|pool| !is_used(pool) && inputs.catalogs.contains_key(pool_name(pool))) {
-        let cause = if pool.spec.replicas.is_some() { "is static" } else { "is not Ready, or is being deleted" };
-        say("note", format!("NodePool {} {cause}, so no node is planned in it", pool_name(pool)));
+        let why = if pool.spec.replicas.is_some() { "is static" } else { "is not Ready, or is being deleted" };
+        say("note", format!("NodePool {} {why}, so no node is planned in it", pool_name(pool)));
     }
     for pool in inventory.pools().filter(is_used) {
         if inputs.catalogs.get(pool_name(pool)).is_some_and(|catalog| pool.validate_provider_keys(catalog).is_err()) {

@@ -92,7 +92,7 @@ struct Mix {
     stated_pools: BTreeMap<String, Option<String>>,
     /// The cluster's default StorageClass. Of several, the newest counts.
     default_class: Option<(Option<Timestamp>, Text)>,
-    /// One bad object in a cluster is a note, as it is for the controller: the user may have no right to mend it.
+    /// One bad object in a cluster is a note, as it is for the controller: the user may have no permission to fix it.
     unusable: Vec<String>,
 }
 

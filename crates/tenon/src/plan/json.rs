@@ -150,7 +150,9 @@ fn placements<'a>(Outlook { plan, disruption, .. }: &'a Outlook) -> Vec<Placemen
     for placement in plan.place.iter().chain(disruption.moves.iter().flat_map(|each| &each.place)) {
         by_node.entry(&placement.node).or_default().extend(placement.pods.iter().map(Shown));
     }
-    by_node.values_mut().for_each(|pods| pods.sort_by_key(|pod| pod.0));
+    for pods in by_node.values_mut() {
+        pods.sort_by_key(|pod| pod.0);
+    }
     by_node.into_iter().map(|(node, pods)| PlacementJson { node, pods }).collect()
 }
 

@@ -27,8 +27,8 @@ enum Format {
 }
 
 pub fn run(args: Args, providers: &Providers) -> anyhow::Result<()> {
-    let (snapshot, review, evictions) = args.input.load(providers)?.into_views();
-    let outlook = Outlook::of(&snapshot, &review);
+    let (snapshot, disruption_input, evictions) = args.input.load(providers)?.into_views();
+    let outlook = Outlook::of(&snapshot, &disruption_input);
     Ok(terminal::print(|out| match args.output {
         Format::Table => table::write(&outlook, out).and_then(|()| evictions::write(&evictions, out)),
         Format::Json => json::write(&outlook, &evictions, out),

@@ -6,12 +6,12 @@ use tenon_model::{DisruptionReason, Move, keys};
 
 use super::outlook::{Backlog, Outlook};
 use crate::{
-    figures::{HOURS_PER_MONTH, allowance, columns, offerings, price},
+    figures::{HOURS_PER_MONTH, columns, describe_budget, offerings, price},
     terminal::{count, printable, some_of},
 };
 
 /// With these, the largest plan still fits on about one screen.
-const ROWS_PER_CAUSE: usize = 4;
+const ROWS_PER_REASON: usize = 4;
 const LINES_PER_ROW: usize = 4;
 const BUDGETS_SHOWN: usize = 5;
 
@@ -20,9 +20,9 @@ pub const TEXT_COLUMNS: std::ops::Range<usize> = 0..3;
 
 pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
     let all: Vec<_> = outlook.disruption.moves.iter().collect();
-    if outlook.review.nodes.is_empty() {
+    if outlook.disruption_input.nodes.is_empty() {
         return Ok(());
-    } else if outlook.review.settings.paused {
+    } else if outlook.disruption_input.settings.paused {
         return writeln!(out, "No nodes to remove: voluntary disruption is paused.");
     } else if all.is_empty() {
         return writeln!(out, "No nodes to remove now; `tenon explain node/NAME` says why one stays.");
@@ -30,11 +30,11 @@ pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
     let (nodes, replacements) = sizes(&all);
     let launched = if replacements > 0 { format!(" and launch {replacements} instead") } else { String::new() };
     writeln!(out, "Remove {}{launched}:\n", count(nodes, "node"))?;
-    writeln!(out, "{}\n", columns(&HEADER, TEXT_COLUMNS, rows(outlook, ROWS_PER_CAUSE)))
+    writeln!(out, "{}\n", columns(&HEADER, TEXT_COLUMNS, rows(outlook, ROWS_PER_REASON)))
 }
 
 /// The last of several rows is their sum.
-pub fn rows(outlook: &Outlook, per_cause: usize) -> Vec<Vec<String>> {
+pub fn rows(outlook: &Outlook, per_reason: usize) -> Vec<Vec<String>> {
     let all: Vec<_> = outlook.disruption.moves.iter().collect();
     let mut rows = Vec::new();
     for reason in DisruptionReason::ALL {
@@ -42,7 +42,7 @@ pub fn rows(outlook: &Outlook, per_cause: usize) -> Vec<Vec<String>> {
         moves.sort_by(|a, b| b.saving.total_cmp(&a.saving));
         // Each empty node is a move of its own.
         let groups = moves.chunks(if reason == DisruptionReason::Empty { usize::MAX } else { 1 });
-        let shown = if groups.len() > per_cause { per_cause - 1 } else { moves.len() };
+        let shown = if groups.len() > per_reason { per_reason - 1 } else { moves.len() };
         rows.extend(groups.take(shown).map(|group| in_detail(outlook, reason, group)));
         if shown < moves.len() {
             rows.push(in_sum(outlook, &count(moves.len() - shown, "more move"), &moves[shown..]));
@@ -109,8 +109,8 @@ pub fn write_backlog(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
     largest_first.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
     for ((pool, reason), names) in largest_first.iter().take(BUDGETS_SHOWN) {
         writeln!(out, "\n  {}: {}", reason.as_str(), some_of(names.iter()))?;
-        if let Some(allowed) = outlook.allowance(pool, *reason) {
-            writeln!(out, "    Why: {}", printable(allowance(pool, allowed, outlook.snapshot.now)))?;
+        if let Some(allowed) = outlook.budget(pool, *reason) {
+            writeln!(out, "    Why: {}", printable(describe_budget(pool, allowed, outlook.snapshot.now)))?;
         }
     }
     let hidden: usize = largest_first.iter().skip(BUDGETS_SHOWN).map(|(_, names)| names.len()).sum();

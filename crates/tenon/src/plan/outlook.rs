@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{
-    BudgetRemaining, Cost, Disruption, DisruptionInput, DisruptionReason, Move, Node, Plan, Pod, Role, Snapshot, Text,
+    BudgetRemaining, Cost, Disruption, DisruptionInput, DisruptionReason, Move, Node, Plan, Snapshot, Text,
 };
 
 pub struct Outlook<'a> {
     pub snapshot: &'a Snapshot,
-    pub review: &'a DisruptionInput,
+    pub disruption_input: &'a DisruptionInput,
     pub plan: Plan,
     pub disruption: Disruption,
     nodes: BTreeMap<&'a Text, &'a Node>,
@@ -17,21 +17,21 @@ pub struct Outlook<'a> {
 /// What would also go if there were no budgets.
 #[derive(Default)]
 pub struct Backlog<'a> {
-    /// By the pool whose budget holds them, and their cause.
+    /// By the pool whose budget holds them, and the reason for which they would go.
     pub nodes: BTreeMap<(&'a Text, DisruptionReason), BTreeSet<&'a Text>>,
     /// Per hour, beyond what the allowed moves save.
     pub saving: f64,
 }
 
 impl<'a> Outlook<'a> {
-    pub fn of(snapshot: &'a Snapshot, review: &'a DisruptionInput) -> Self {
+    pub fn of(snapshot: &'a Snapshot, disruption_input: &'a DisruptionInput) -> Self {
         let plan = tenon_planner::plan(snapshot);
-        let disruption = match review.nodes.is_empty() {
+        let disruption = match disruption_input.nodes.is_empty() {
             true => Disruption::default(),
-            false => tenon_planner::disrupt(snapshot, &plan, review),
+            false => tenon_planner::disrupt(snapshot, &plan, disruption_input),
         };
         let nodes = snapshot.nodes.iter().map(|node| (&node.name, node)).collect();
-        Self { snapshot, review, plan, disruption, nodes }
+        Self { snapshot, disruption_input, plan, disruption, nodes }
     }
 
     pub fn cost(&self) -> Cost {
@@ -48,24 +48,26 @@ impl<'a> Outlook<'a> {
     }
 
     pub fn evictions(&self, chosen: &Move) -> usize {
-        self.nodes_of(chosen).flat_map(|node| &node.pods).filter(|pod| is_evictable(pod)).count()
+        self.nodes_of(chosen).flat_map(|node| &node.pods).filter(|pod| pod.must_move()).count()
     }
 
-    pub fn allowance(&self, pool: &str, reason: DisruptionReason) -> Option<&'a BudgetRemaining> {
-        Some(&self.review.pools.get(pool)?.budgets[reason as usize])
+    pub fn budget(&self, pool: &str, reason: DisruptionReason) -> Option<&'a BudgetRemaining> {
+        Some(&self.disruption_input.pools.get(pool)?.budgets[reason])
     }
 
     /// Searches a second time, if any budget could matter.
     pub fn backlog(&self) -> Backlog<'a> {
-        let candidates = by_pool(self.review.nodes.keys().filter_map(|name| self.nodes.get(name).copied()));
+        let candidates = by_pool(self.disruption_input.nodes.keys().filter_map(|name| self.nodes.get(name).copied()));
         if !candidates
             .iter()
             .any(|(pool, size)| DisruptionReason::ALL.iter().any(|reason| self.exceeds(pool, *reason, *size)))
         {
             return Backlog::default();
         }
-        let mut unbounded = self.review.clone();
-        unbounded.pools.values_mut().for_each(|rules| rules.budgets = Default::default());
+        let mut unbounded = self.disruption_input.clone();
+        for rules in unbounded.pools.values_mut() {
+            rules.budgets = Default::default();
+        }
         let moves = tenon_planner::disrupt(self.snapshot, &self.plan, &unbounded).moves;
         let wanted = by_pool(moves.iter().flat_map(|each| self.nodes_of(each)));
         let going: BTreeSet<_> = self.disruption.moves.iter().flat_map(|each| &each.nodes).collect();
@@ -83,13 +85,8 @@ impl<'a> Outlook<'a> {
     }
 
     fn exceeds(&self, pool: &str, reason: DisruptionReason, nodes: usize) -> bool {
-        self.allowance(pool, reason).is_some_and(|allowance| nodes > allowance.nodes as usize)
+        self.budget(pool, reason).is_some_and(|budget| nodes > budget.nodes as usize)
     }
-}
-
-/// Daemons and static pods end with their node, and do not count.
-pub fn is_evictable(pod: &Pod) -> bool {
-    matches!(pod.role, Role::Workload | Role::Irreplaceable) && pod.spec.daemon_set.is_none() && !pod.terminating
 }
 
 fn saving(moves: &[Move]) -> f64 {
@@ -98,6 +95,8 @@ fn saving(moves: &[Move]) -> f64 {
 
 fn by_pool<'a>(nodes: impl Iterator<Item = &'a Node>) -> BTreeMap<&'a Text, usize> {
     let mut sizes = BTreeMap::new();
-    nodes.filter_map(|node| node.pool.as_ref()).for_each(|pool| *sizes.entry(pool).or_default() += 1);
+    for pool in nodes.filter_map(|node| node.pool.as_ref()) {
+        *sizes.entry(pool).or_default() += 1;
+    }
     sizes
 }

@@ -94,12 +94,14 @@ pub fn launch_rows(launches: &[Launch]) -> Vec<Vec<String>> {
         total.add(&node);
         groups.entry([&claim.pool, &claim.instance_type, &claim.capacity_type, &claim.zone]).or_default().add(&node);
     }
-    let mut dearest_first: Vec<_> = groups.iter().collect();
-    dearest_first.sort_by(|(_, first), (_, second)| second.price.total_cmp(&first.price));
-    let mut rows: Vec<_> = dearest_first.iter().take(ROWS_SHOWN).map(|(names, group)| group.row(**names)).collect();
+    let mut by_price: Vec<_> = groups.iter().collect();
+    by_price.sort_by(|(_, first), (_, second)| second.price.total_cmp(&first.price));
+    let mut rows: Vec<_> = by_price.iter().take(ROWS_SHOWN).map(|(names, group)| group.row(**names)).collect();
     if groups.len() > ROWS_SHOWN {
         let mut rest = Totals::default();
-        dearest_first[ROWS_SHOWN..].iter().for_each(|(_, group)| rest.add(group));
+        for (_, group) in &by_price[ROWS_SHOWN..] {
+            rest.add(group);
+        }
         rows.push(rest.row(["", &count(groups.len() - ROWS_SHOWN, "more row"), "", ""]));
     }
     if groups.len() > 1 {

@@ -62,7 +62,8 @@ pub async fn check(cloud: &Observer, inventory: &Inventory, classes: &BTreeMap<T
         judged += 1;
         let drift = inventory.drift(claim, resolved.map(|it| &*it.catalog), verdict.as_deref(), now);
         // A type that the catalog lacks drifts its node once that is an hour old, which may be just after the switch.
-        match drift.filter(|drift| drift.since <= now || &*drift.reason == "InstanceTypeNotFound") {
+        match drift.filter(|drift| drift.since <= now || drift.reason == tenon_model::DriftReason::InstanceTypeNotFound)
+        {
             None => {}
             Some(_) if has_reached(claim, Condition::DRIFTED) => {
                 report.warn(Check::Drift, subject(), "already marked Drifted; Tenon goes on with the replacement");

@@ -12,7 +12,7 @@ use crate::{catalog::Saved, failure::bad_input, providers::bundled};
 pub async fn cluster(plugin: &dyn Plugin, settings: &Settings) -> Result<Config> {
     let found = tenon_controller::configuration().await;
     if found.is_err() && plugin.is_simulated() {
-        // Its settings can be checked without a cluster, and a wrong flag is the first thing to mend.
+        // Its settings can be checked without a cluster, and a wrong flag is the first thing to fix.
         plugin.offline_catalog(settings, None, None)?;
     }
     Ok(found?)

@@ -17,7 +17,7 @@ pub const RESOURCES: [&str; 2] = [keys::CPU, keys::MEMORY];
 pub type Amounts = [f64; 2];
 
 pub struct Fleet<'a> {
-    /// Dearest first.
+    /// Most expensive first.
     pub pools: Vec<Pool<'a>>,
     pub total: Row<'a>,
     pub is_grouped: bool,
@@ -86,12 +86,14 @@ impl<'a> Fleet<'a> {
                 rows = by_type(rows);
             } else {
                 // What goes, what comes, and then what stays.
-                rows.sort_by(|a, b| (b.removed, b.launched).cmp(&(a.removed, a.launched)).then(a.dearer_first(b)));
+                rows.sort_by(|a, b| {
+                    (b.removed, b.launched).cmp(&(a.removed, a.launched)).then(a.higher_price_first(b))
+                });
             }
             Pool { total, rows }
         };
         let mut pools: Vec<_> = group(nodes, |node| node.pool).into_iter().map(pool).collect();
-        pools.sort_by(|a, b| a.total.dearer_first(&b.total));
+        pools.sort_by(|a, b| a.total.higher_price_first(&b.total));
         if is_grouped && pools.len() > POOLS_SHOWN {
             let rest: Vec<_> = pools.drain(POOLS_SHOWN - 1..).map(|pool| pool.total).collect();
             let total = Row::sum(count(rest.len(), "more pool"), &rest);
@@ -113,7 +115,7 @@ fn group<'a, K: Ord>(rows: Vec<Row<'a>>, key: impl Fn(Identity<'a>) -> K) -> BTr
 fn by_type(nodes: Vec<Row<'_>>) -> Vec<Row<'_>> {
     let types = group(nodes, |node| node.instance_type.unwrap_or("(unknown type)"));
     let mut rows: Vec<_> = types.iter().map(|(name, nodes)| Row::sum(*name, nodes)).collect();
-    rows.sort_by(Row::dearer_first);
+    rows.sort_by(Row::higher_price_first);
     if rows.len() > TYPES_PER_POOL {
         let rest = rows.split_off(TYPES_PER_POOL - 1);
         rows.push(Row::sum(count(rest.len(), "more type"), &rest));
@@ -133,7 +135,7 @@ impl Row<'_> {
         sum
     }
 
-    fn dearer_first(&self, other: &Self) -> Ordering {
+    fn higher_price_first(&self, other: &Self) -> Ordering {
         let price = |row: &Self| row.before.price.max(row.after.price);
         price(other).total_cmp(&price(self)).then_with(|| self.name.cmp(&other.name))
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tenon_model::{Launch, Move, Node, NodeStage, ObjectName, Pod, Resources, Role, Text, keys};
 
 use super::fleet::{Amounts, Identity, Kind, Load, RESOURCES, Row, Slice};
-use crate::plan::{Outlook, outlook::is_evictable};
+use crate::plan::Outlook;
 
 /// More would be too thin to see, so they are drawn as one.
 const PODS_DRAWN_PER_NODE: usize = 32;
@@ -34,7 +34,7 @@ pub fn rows<'a>(outlook: &'a Outlook) -> Vec<Row<'a>> {
 fn existing<'a>(node: &'a Node, removal: Option<&'a Move>, arrivals: Vec<Slice<'a>>) -> Row<'a> {
     let kind = |pod: &Pod| match () {
         () if pod.role == Role::Static || pod.spec.daemon_set.is_some() => Kind::Daemon,
-        () if removal.is_some() && is_evictable(pod) => Kind::Evicted,
+        () if removal.is_some() && pod.must_move() => Kind::Evicted,
         () => Kind::Running,
     };
     let residents = || node.pods.iter().map(|pod| slice(pod, kind(pod)));

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     explain::{Stay, blocked},
-    figures::{allowance, moment},
+    figures::{describe_budget, moment},
     plan::{Outlook, outlook::Backlog, table::by_reason},
     terminal::some_of,
 };
@@ -85,8 +85,8 @@ impl<'a> Blockers<'a> {
         let budgets = largest_first.iter().map(|((pool, reason), names)| {
             html! {
                 b { (some_of(names.iter())) } " (" (reason.as_str()) ")"
-                @if let Some(allowed) = self.outlook.allowance(pool, *reason) {
-                    ": " (allowance(pool, allowed, self.outlook.snapshot.now))
+                @if let Some(allowed) = self.outlook.budget(pool, *reason) {
+                    ": " (describe_budget(pool, allowed, self.outlook.snapshot.now))
                 }
             }
         });
@@ -110,12 +110,12 @@ impl<'a> Blockers<'a> {
 
 /// Only what shows without a search: a full verdict for each node would take a search for each.
 fn hold(outlook: &Outlook, node: &Node) -> Option<Stay> {
-    let (standing, now) = (outlook.review.nodes.get(&node.name)?, outlook.snapshot.now);
-    let reason = if standing.drift.is_some() { DisruptionReason::Drifted } else { DisruptionReason::Underutilized };
-    if let Some(blocker) = standing.blocker_of(reason) {
-        return Some(blocked(blocker.clone(), now));
+    let (eligibility, now) = (outlook.disruption_input.nodes.get(&node.name)?, outlook.snapshot.now);
+    let reason = if eligibility.drift.is_some() { DisruptionReason::Drifted } else { DisruptionReason::Underutilized };
+    if let Some(blocker) = eligibility.blocker_of(reason) {
+        return Some(blocked(blocker, now));
     }
-    let until = standing.consolidatable_at.filter(|_| reason != DisruptionReason::Drifted)?;
+    let until = eligibility.consolidatable_at.filter(|_| reason != DisruptionReason::Drifted)?;
     Some(Stay(
         "ConsolidateAfter",
         format!("it or its pods changed recently, so it stays until {}", moment(until, now)),

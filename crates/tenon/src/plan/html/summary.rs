@@ -38,7 +38,7 @@ pub fn header(outlook: &Outlook, fleet: &Fleet, evictions: &[TaintEviction]) -> 
                 a.alert href="#unschedulable" { "No node for " (count(plan.unschedulable.len(), "pod")) }
             }
             @if tainted > 0 { a.alert href="#taints" { "New NoExecute taints evict " (count(tainted, "pod")) } }
-            @if outlook.review.settings.paused { p.alert { "Voluntary disruption is paused" } }
+            @if outlook.disruption_input.settings.paused { p.alert { "Voluntary disruption is paused" } }
             @if !fleet.pools.is_empty() {
                 (figures(outlook, fleet))
             } @else if is_idle {

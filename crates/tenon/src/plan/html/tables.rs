@@ -20,7 +20,7 @@ const LAUNCH_HEADER: [&str; 10] =
 const MOVE_HEADER: [&str; 6] = ["Reason", "Remove", "Launch", "Evictions", "Saves $/hour", "Saves $/month"];
 
 pub fn pools(fleet: &Fleet) -> Option<Section> {
-    let dearest =
+    let highest_price =
         fleet.pools.iter().map(|pool| pool.total.before.price.max(pool.total.after.price)).fold(0.0, f64::max);
     let cells = |Row { name, before, after, .. }: &Row, has_bars: bool| {
         let change = after.price - before.price;
@@ -28,8 +28,8 @@ pub fn pools(fleet: &Fleet) -> Option<Section> {
             th scope="row" { (name) }
             td.chart {
                 @if has_bars {
-                    i.before title="Before" style=(width(before.price, dearest)) {}
-                    i.after title="After" style=(width(after.price, dearest)) {}
+                    i.before title="Before" style=(width(before.price, highest_price)) {}
+                    i.after title="After" style=(width(after.price, highest_price)) {}
                 }
             }
             td.number { (monthly(before.price)) }
@@ -53,7 +53,7 @@ pub fn pools(fleet: &Fleet) -> Option<Section> {
             }
         }
     };
-    (dearest > 0.0).then_some(Section { id: "pools", title: "Cost by pool", content })
+    (highest_price > 0.0).then_some(Section { id: "pools", title: "Cost by pool", content })
 }
 
 pub fn launches(outlook: &Outlook) -> Option<Section> {

@@ -20,7 +20,7 @@ fn budget(name: &str, changes: Value) -> Object {
 
 fn blocker(objects: impl IntoIterator<Item = Object>) -> Option<Blocker> {
     let objects = plain("n").into_iter().chain([ready_pool(json!({}))]).chain(objects);
-    review(objects, "2026-01-01T01:00:00Z").nodes["n"].blocker.clone()
+    disruption_input(objects, "2026-01-01T01:00:00Z").nodes["n"].blocker.clone()
 }
 
 fn held_by(budgets: &[&str]) -> Option<Blocker> {
@@ -77,7 +77,7 @@ fn what_cannot_be_read_is_left_alone() {
     inventory.apply(stand_in(&web("a", json!({})))).unwrap();
     assert!(matches!(inventory.blocker("n", at(START).now), Some(Blocker::Unplannable { .. })));
     inventory.apply(stand_in(&plain("n")[0])).unwrap();
-    assert!(review_of(&inventory, &at(START)).nodes.is_empty());
+    assert!(input_of(&inventory, &at(START)).nodes.is_empty());
 }
 
 #[test]
@@ -90,16 +90,16 @@ fn a_node_that_a_pod_waits_for_is_nominated() {
 }
 
 #[test]
-fn a_node_is_restless_after_its_last_pod_event_or_its_initialization() {
-    let restless = |claim, now| {
+fn consolidate_after_counts_from_a_nodes_last_pod_event_or_its_initialization() {
+    let consolidatable_at = |claim, now| {
         let pool = ready_pool(json!({"spec": {"disruption": {"consolidateAfter": "10m"}}}));
-        let review = review(member("n", json!({}), claim).into_iter().chain([pool]), now);
-        review.nodes["n"].consolidatable_at.map(|time| time.to_string())
+        let input = disruption_input(member("n", json!({}), claim).into_iter().chain([pool]), now);
+        input.nodes["n"].consolidatable_at.map(|time| time.to_string())
     };
-    assert_eq!(restless(json!({}), START).unwrap(), "2026-01-01T00:10:00Z");
-    assert_eq!(restless(json!({}), "2026-01-01T00:10:00Z"), None);
+    assert_eq!(consolidatable_at(json!({}), START).unwrap(), "2026-01-01T00:10:00Z");
+    assert_eq!(consolidatable_at(json!({}), "2026-01-01T00:10:00Z"), None);
     let event = json!({"status": {"lastPodEventTime": "2026-01-01T00:05:00Z"}});
-    assert_eq!(restless(event, "2026-01-01T00:10:00Z").unwrap(), "2026-01-01T00:15:00Z");
+    assert_eq!(consolidatable_at(event, "2026-01-01T00:10:00Z").unwrap(), "2026-01-01T00:15:00Z");
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn in_files_a_bare_node_is_a_candidate_and_a_bare_budget_is_judged_from_its_spec
     ] {
         let node = named(Kind::Node, "n", json!({"metadata": {"labels": {"karpenter.sh/nodepool": "default"}}}));
         let objects = [pool("default"), node, web("a", json!({})), web("b", json!({})), budget("x", changes)];
-        let review = review_of(&inventory(Source::Files, objects), &at(START));
-        assert_eq!((&review.nodes["n"].blocker, review.pools["default"].budgets[0].nodes), (&expected, 1));
+        let input = input_of(&inventory(Source::Files, objects), &at(START));
+        assert_eq!((&input.nodes["n"].blocker, input.pools["default"].budgets[0].nodes), (&expected, 1));
     }
 }

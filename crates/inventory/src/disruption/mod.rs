@@ -1,4 +1,4 @@
-//! From the inventory to a review: which nodes may be disrupted, and how many.
+//! From the inventory to a [`DisruptionInput`]: which nodes may be disrupted, and how many.
 
 mod blockers;
 mod budgets;
@@ -15,10 +15,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_api::{Condition, NodeClaim, keys};
-use tenon_model::{Blocker, DisruptionInput, DisruptionReason, Node, NodeEligibility, NodeStage, Role, Snapshot, Text};
+use tenon_model::{
+    Blocker, DisruptionInput, DisruptionReason, DriftReason, Node, NodeEligibility, NodeStage, Role, Snapshot, Text,
+};
 
 pub(crate) use self::options::{initialization_timeout, is_in_place};
-use self::{blockers::Blockers, budgets::Census, options::ExpiryWindow};
+use self::{blockers::Blockers, budgets::NodeCounts, options::ExpiryWindow};
 pub use self::{
     budgets::disruption_problems,
     drift::recorded_verdict,
@@ -33,14 +35,14 @@ fn condition<'a>(claim: &'a NodeClaim, type_: &str) -> Option<&'a Condition> {
 }
 
 /// A node of the snapshot, with its objects. In files, a Node needs no claim.
-struct Member<'a> {
+struct PoolNode<'a> {
     node: &'a Node,
     pool: &'a Text,
     claim: Option<&'a NodeClaim>,
     record: Option<&'a NodeRecord>,
 }
 
-impl Member<'_> {
+impl PoolNode<'_> {
     fn has(&self, type_: &str) -> bool {
         self.claim.is_some_and(|claim| condition(claim, type_).is_some())
     }
@@ -51,17 +53,17 @@ impl Member<'_> {
             || self.record.is_some_and(|record| record.label(keys::INITIALIZED) == Some("true"))
     }
 
-    fn count(&self, census: &mut Census, source: Source) {
+    fn count(&self, counts: &mut NodeCounts, source: Source) {
         let is_going = self.node.stage == NodeStage::Leaving || self.has(Condition::DISRUPTION_REASON);
-        census.all += 1;
-        census.staying += u32::from(!is_going);
+        counts.all += 1;
+        counts.staying += u32::from(!is_going);
         let Some(record) = self.record else { return };
         if self.is_initialized() && !self.has(Condition::INSTANCE_TERMINATING) {
             let is_ready = record.is_ready() || (source == Source::Files && record.condition("Ready").is_none());
-            census.base += 1;
-            census.unavailable += u32::from(is_going || !is_ready || record.is_evicting());
+            counts.base += 1;
+            counts.unavailable += u32::from(is_going || !is_ready || record.is_evicting());
         } else {
-            census.unavailable += u32::from(record.is_evicting() && !is_going);
+            counts.unavailable += u32::from(record.is_evicting() && !is_going);
         }
     }
 }
@@ -74,42 +76,47 @@ impl Inventory {
         let planned = pods.filter_map(|pod| pod.planned_node.as_ref());
         let awaited: FxHashSet<_> = planned.chain(self.unbound_pods().filter_map(|pod| pod.preempting_on())).collect();
         let mut blockers = Blockers::new(self, inputs.now);
-        let mut censuses = FxHashMap::<_, Census>::default();
-        let mut review = DisruptionInput { settings: inputs.disruption, ..DisruptionInput::default() };
+        let mut counts_by_pool = FxHashMap::<_, NodeCounts>::default();
+        let mut input = DisruptionInput { settings: inputs.disruption, ..DisruptionInput::default() };
         for member in snapshot.nodes.iter().filter_map(|node| self.member(node)) {
-            member.count(censuses.entry(member.pool).or_default(), self.source);
-            let standing = self.standing(&member, awaited.contains(&member.node.name), &mut blockers, inputs);
-            review.nodes.extend(standing.map(|standing| (member.node.name.clone(), standing)));
+            member.count(counts_by_pool.entry(member.pool).or_default(), self.source);
+            let is_awaited = awaited.contains(&member.node.name);
+            if let Some(eligibility) = self.eligibility(&member, is_awaited, &mut blockers, inputs) {
+                input.nodes.insert(member.node.name.clone(), eligibility);
+            }
         }
         for (name, pool) in &self.pools {
-            let census = censuses.get(name).copied().unwrap_or_default();
-            review.pools.insert(name.clone(), self.pool_rules(name, pool, census, inputs));
+            let counts = counts_by_pool.get(name).copied().unwrap_or_default();
+            input.pools.insert(name.clone(), self.pool_rules(name, pool, counts, inputs));
         }
-        review
+        input
     }
 
     /// By pool, how many more nodes may begin to lose pods to a taint. Nothing replaces them, so no limit applies.
     pub fn taint_budgets(&self, inputs: &Inputs<'_>) -> BTreeMap<Text, u32> {
-        let (nodes, mut censuses) =
-            (self.model_nodes(&inputs.catalogs.clone().into(), inputs.now), FxHashMap::<_, Census>::default());
+        let nodes = self.model_nodes(&inputs.catalogs.clone().into(), inputs.now);
+        let mut counts_by_pool = FxHashMap::<_, NodeCounts>::default();
         for member in nodes.iter().filter_map(|node| self.member(node)) {
-            member.count(censuses.entry(member.pool).or_default(), self.source);
+            member.count(counts_by_pool.entry(member.pool).or_default(), self.source);
         }
-        let allowance = |(name, census): (&Text, Census)| {
-            let budgets = self.budgets(name, self.pool(name)?, census, inputs);
-            Some((name.clone(), budgets[DisruptionReason::Drifted as usize].nodes))
-        };
-        censuses.into_iter().filter_map(allowance).collect()
+        let mut remaining = BTreeMap::new();
+        for (name, counts) in counts_by_pool {
+            if let Some(pool) = self.pool(name) {
+                remaining
+                    .insert(name.clone(), self.budgets(name, pool, counts, inputs)[DisruptionReason::Drifted].nodes);
+            }
+        }
+        remaining
     }
 
-    fn member<'a>(&'a self, node: &'a Node) -> Option<Member<'a>> {
+    fn member<'a>(&'a self, node: &'a Node) -> Option<PoolNode<'a>> {
         let claim = self.claim(node.claim.as_ref()?).map(|claim| &**claim);
-        Some(Member { node, pool: node.pool.as_ref()?, claim, record: self.node(&node.name) })
+        Some(PoolNode { node, pool: node.pool.as_ref()?, claim, record: self.node(&node.name) })
     }
 
-    fn standing(
+    fn eligibility(
         &self,
-        member: &Member<'_>,
+        member: &PoolNode<'_>,
         is_awaited: bool,
         blockers: &mut Blockers<'_>,
         inputs: &Inputs<'_>,
@@ -122,7 +129,7 @@ impl Inventory {
         let catalog = inputs.catalogs.get(member.pool).map(|catalog| &**catalog);
         let drift = match member.claim {
             Some(claim) => match self.drift(claim, catalog, recorded_verdict(claim), now) {
-                Some(found) if inputs.has_partial_catalogs && found.reason == drift::INSTANCE_TYPE => {
+                Some(found) if inputs.has_partial_catalogs && found.reason == DriftReason::InstanceTypeNotFound => {
                     self.drift(claim, None, recorded_verdict(claim), now)
                 }
                 found => found,
@@ -133,7 +140,7 @@ impl Inventory {
         let stated = pool.spec.template.spec.termination_grace_period.is_some();
         let has_drain_limit = member.claim.map_or(stated, |claim| self.drain_limit(claim, catalog).is_some());
         // Pods were promised the whole of `expireAfter`, unless the pool itself states a window.
-        let is_only_expiring = drift.as_ref().is_some_and(|drift| drift.reason == drift::EXPIRING);
+        let is_only_expiring = drift.as_ref().is_some_and(|drift| drift.reason == DriftReason::Expiring);
         let has_deadline =
             has_drain_limit && !(is_only_expiring && options::expiry_window(pool) == Ok(ExpiryWindow::Default));
         let is_nominated = is_awaited || record.is_held() || member.has(Condition::DISRUPTION_REASON);

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 
 use tenon_api::{Duration, Effective, NodeClaim, NodePool, NodeSpec};
-use tenon_model::Taint;
-
-pub(super) const UNTOLD: &str = "spec.template has changed";
+use tenon_model::{DriftDetail, Taint, Text};
 
 fn listed(taints: &[Taint]) -> String {
     let mut taints: Vec<_> = taints.iter().map(Taint::to_string).collect();
@@ -30,16 +28,16 @@ fn fields(spec: &NodeSpec) -> [(&'static str, String, String); 5] {
 
 type Entries = Option<BTreeMap<String, String>>;
 
-fn entry_change(field: &str, wanted: &Entries, found: &Entries) -> Option<String> {
+/// The first wanted entry that is missing or differs: its key, its new value and its old one.
+fn changed_entry(wanted: &Entries, found: &Entries) -> Option<(Text, Text, Option<Text>)> {
     wanted.iter().flatten().find_map(|(key, value)| {
         let old = found.as_ref().and_then(|found| found.get(key));
-        let shown = || old.map_or("unset".into(), |old| format!("{old:?}"));
-        (old != Some(value)).then(|| format!("spec.template.metadata.{field}[{key}] is {value:?}, and was {}", shown()))
+        (old != Some(value)).then(|| (key.into(), value.into(), old.map(Text::from)))
     })
 }
 
 /// For a claim whose hash differs. It has labels and annotations of its own, so one that was removed cannot be named.
-pub(super) fn change(claim: &NodeClaim, pool: &NodePool) -> String {
+pub(super) fn change(claim: &NodeClaim, pool: &NodePool) -> DriftDetail {
     let template = &pool.spec.template;
     let Effective { pool: layer, termination_grace_period, .. } = Effective::of(claim);
     let effective = NodeSpec {
@@ -51,9 +49,13 @@ pub(super) fn change(claim: &NodeClaim, pool: &NodePool) -> String {
         termination_grace_period,
     };
     let changed = fields(&template.spec).into_iter().zip(fields(&effective)).find(|(new, old)| new.1 != old.1);
-    changed
-        .map(|((name, _, new), (_, _, old))| format!("spec.template.spec.{name} is {new}, and was {old}"))
-        .or_else(|| entry_change("labels", &template.metadata.labels, &claim.metadata.labels))
-        .or_else(|| entry_change("annotations", &template.metadata.annotations, &claim.metadata.annotations))
-        .unwrap_or_else(|| format!("{UNTOLD}, most likely by losing a label or an annotation"))
+    if let Some(((name, _, new), (_, _, old))) = changed {
+        DriftDetail::Field { name: name.into(), new: new.into(), old: old.into() }
+    } else if let Some((key, new, old)) = changed_entry(&template.metadata.labels, &claim.metadata.labels) {
+        DriftDetail::Label { key, new, old }
+    } else if let Some((key, new, old)) = changed_entry(&template.metadata.annotations, &claim.metadata.annotations) {
+        DriftDetail::Annotation { key, new, old }
+    } else {
+        DriftDetail::TemplateLostEntry
+    }
 }

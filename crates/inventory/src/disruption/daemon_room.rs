@@ -2,18 +2,19 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{NodeClaim, NodePool, keys};
-use tenon_model::{Catalog, Labels, ObjectName, OfferingFilter, Requirement, Resources};
+use tenon_model::{Catalog, Labels, ObjectName, OfferingFilter, Resources};
 
 use super::{lifetime, options};
 use crate::{Inventory, PodRecord, pod::shape_of};
 
 /// Long enough for preemption, or a rolling update, to make room.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(2);
+const GRACE_PERIOD: SignedDuration = SignedDuration::from_mins(2);
 /// A pod that comes this soon after its node was initialized has been part of booting.
 const BOOT_MARGIN: SignedDuration = SignedDuration::from_mins(1);
 
 fn total<'a>(waiting: &PodRecord, others: impl Iterator<Item = &'a PodRecord>) -> Resources {
-    let (mut total, mut count) = (waiting.spec().requests.clone(), 1);
+    let mut total = waiting.spec().requests.clone();
+    let mut count = 1;
     for pod in others {
         total.add(&pod.spec().requests);
         count += 1;
@@ -31,31 +32,34 @@ fn has_type_for(pool: &NodePool, catalog: &Catalog, needed: &Resources) -> bool 
 }
 
 impl Inventory {
-    /// Which pod lacks room, in words, and when it will have waited long enough.
+    /// Which pod lacks room, and when it will have waited long enough.
     pub(super) fn crowded_daemon(
         &self,
         claim: &NodeClaim,
         pool: &NodePool,
         catalog: Option<&Catalog>,
-    ) -> Option<(String, Timestamp)> {
-        let catalog = catalog.filter(|_| options::replaces_for_daemon_sets(pool) == Ok(true))?;
+    ) -> Option<(ObjectName, Timestamp)> {
+        if options::replaces_for_daemon_sets(pool) != Ok(true) {
+            return None;
+        }
+        let catalog = catalog?;
         let node = self.node_of(claim)?;
         let running = || self.pods_on(node.name()).filter(|pod| pod.is_active());
         let would_be_helped = |pod: &&PodRecord| {
             let daemons = running().filter(|other| other.is_tied_to_node());
             pod.preempting_on().is_none()
                 && !total(pod, running()).fits_in(&node.allocatable)
-                && self.is_news_to(claim, pod) == Some(true)
+                && self.is_unplanned_for(claim, pod) == Some(true)
                 && has_type_for(pool, catalog, &total(pod, daemons))
         };
         let waiting = self.pods.awaiting(node.name()).filter(would_be_helped);
         let (since, pod) = waiting.filter_map(|pod| Some((pod.awaited_node()?.1, &pod.name))).min()?;
-        Some((format!("it has no room for the DaemonSet pod {pod}"), since.checked_add(PATIENCE).ok()?))
+        Some((pod.clone(), since.checked_add(GRACE_PERIOD).ok()?))
     }
 
     /// The node was planned without this pod, and its replacement would be planned with it. Otherwise the replacement
     /// would end up as this node has.
-    fn is_news_to(&self, claim: &NodeClaim, pod: &PodRecord) -> Option<bool> {
+    fn is_unplanned_for(&self, claim: &NodeClaim, pod: &PodRecord) -> Option<bool> {
         let name = ObjectName::new(pod.name.namespace.clone(), pod.spec().daemon_set.clone()?);
         let daemon_set = self.daemon_sets.get(&name)?;
         let is_new = daemon_set.metadata.creation_timestamp > lifetime::created_at(claim)
@@ -64,9 +68,7 @@ impl Inventory {
         let template = &daemon_set.spec.template;
         let shape = shape_of(&name.namespace, &template.metadata.labels, &template.spec, &Default::default()).ok()?;
         let labels: Labels = claim.metadata.labels.iter().flatten().map(|(key, it)| (key.into(), it.into())).collect();
-        let meets = |term: &Vec<Requirement>| term.iter().all(|requirement| requirement.matches(&labels));
-        let terms = &shape.spec.required_node_terms;
-        let is_foreseen = meets(&shape.spec.node_selector) && (terms.is_empty() || terms.iter().any(meets));
-        Some(is_new && is_foreseen)
+        // The replacement's name is not known yet.
+        Some(is_new && shape.spec.selects("", &labels))
     }
 }

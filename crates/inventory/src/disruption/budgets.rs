@@ -4,18 +4,18 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 use tenon_api::{Budget, Condition, ConditionStatus, ConsolidationPolicy, NodePool, keys};
-use tenon_model::{BudgetRemaining, DisruptionReason, ObjectName, Policy, PoolRules, Text};
+use tenon_model::{BudgetRemaining, BudgetSource, DisruptionReason, ObjectName, Policy, PoolRules, Text};
 
 use super::{options, schedule::Schedule};
 use crate::{Inputs, Inventory, ObjectError, error::FieldError};
 
 /// A pool's nodes, counted.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Census {
+pub(super) struct NodeCounts {
     /// Every claim, as `limits.nodes` counts them.
     pub all: u32,
     pub staying: u32,
-    /// What percentages are taken of, and those among them that use up allowance.
+    /// What percentages are taken of, and those among them that use up a budget.
     pub base: u32,
     pub unavailable: u32,
 }
@@ -55,14 +55,19 @@ pub fn disruption_problems(pool: &NodePool) -> Vec<ObjectError> {
 }
 
 fn active_budgets(pool: &NodePool, now: Timestamp) -> Result<Vec<Active<'_>>, FieldError> {
-    faults(pool).next().map_or(Ok(()), Err)?;
-    let (zone, mut active) = (options::time_zone(pool)?, Vec::new());
+    if let Some(fault) = faults(pool).next() {
+        return Err(fault);
+    }
+    let zone = options::time_zone(pool)?;
+    let mut active = Vec::new();
     for (index, (budget, schedule)) in pool.spec.disruption.budgets.iter().zip(schedules(pool)).enumerate() {
         let until = match schedule?.zip(budget.duration.as_ref().and_then(tenon_api::Duration::length)) {
             Some((schedule, length)) => schedule.open_until(now, length, &zone),
             None => Some(Timestamp::MAX),
         };
-        active.extend(until.map(|until| Active { index, budget, until }));
+        if let Some(until) = until {
+            active.push(Active { index, budget, until });
+        }
     }
     Ok(active)
 }
@@ -77,24 +82,22 @@ pub(super) fn scaled(amount: &str, base: u32) -> Option<u32> {
     Some(scaled.try_into().unwrap_or(u32::MAX))
 }
 
-fn allowance(active: &[Active], reason: DisruptionReason, census: Census) -> BudgetRemaining {
-    let reason = match reason {
-        DisruptionReason::Empty => tenon_api::DisruptionReason::Empty,
-        DisruptionReason::Drifted => tenon_api::DisruptionReason::Drifted,
-        DisruptionReason::Underutilized => tenon_api::DisruptionReason::Underutilized,
-    };
+/// What the strictest budget for this reason leaves.
+fn remaining(active: &[Active], reason: DisruptionReason, counts: NodeCounts) -> BudgetRemaining {
     let covers = |it: &&Active| it.budget.reasons.as_ref().is_none_or(|all| all.is_empty() || all.contains(&reason));
-    let left = |it: &Active| scaled(&it.budget.nodes, census.base).unwrap_or(0).saturating_sub(census.unavailable);
-    let strictest = active.iter().filter(covers).min_by_key(|it| (left(it), Reverse(it.until)));
-    strictest.map_or_else(BudgetRemaining::default, |it| BudgetRemaining {
-        nodes: left(it),
-        source: format!("spec.disruption.budgets[{}] (nodes: {:?})", it.index, it.budget.nodes).into(),
-        until: (it.until < Timestamp::MAX).then_some(it.until),
-    })
+    let left = |it: &Active| scaled(&it.budget.nodes, counts.base).unwrap_or(0).saturating_sub(counts.unavailable);
+    let Some(strictest) = active.iter().filter(covers).min_by_key(|it| (left(it), Reverse(it.until))) else {
+        return BudgetRemaining::default();
+    };
+    BudgetRemaining {
+        nodes: left(strictest),
+        source: BudgetSource::Budget { index: strictest.index, nodes: strictest.budget.nodes.as_str().into() },
+        until: (strictest.until < Timestamp::MAX).then_some(strictest.until),
+    }
 }
 
-fn nothing(source: impl Into<Text>) -> BudgetRemaining {
-    BudgetRemaining { nodes: 0, source: source.into(), until: None }
+fn nothing(source: BudgetSource) -> BudgetRemaining {
+    BudgetRemaining { nodes: 0, source, until: None }
 }
 
 fn policy(pool: &NodePool) -> Policy {
@@ -117,56 +120,65 @@ impl Inventory {
         &self,
         name: &Text,
         pool: &NodePool,
-        census: Census,
+        counts: NodeCounts,
         inputs: &Inputs<'_>,
     ) -> [BudgetRemaining; 3] {
         let active = match self.why_frozen(name, pool, inputs) {
             Some(why) => Err(why),
-            None => active_budgets(pool, inputs.now).map_err(|fault| format!("a bad setting ({fault})")),
+            None => {
+                active_budgets(pool, inputs.now).map_err(|fault| BudgetSource::BadSetting(fault.to_string().into()))
+            }
         };
         DisruptionReason::ALL.map(|reason| match &active {
-            Ok(active) => allowance(active, reason, census),
-            Err(why) => nothing(why),
+            Ok(active) => remaining(active, reason, counts),
+            Err(why) => nothing(why.clone()),
         })
     }
 
-    pub(super) fn pool_rules(&self, name: &Text, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> PoolRules {
-        let mut budgets = self.budgets(name, pool, census, inputs);
-        let drifted = &mut budgets[DisruptionReason::Drifted as usize];
-        if let Some(room) = self.static_room(pool, census, inputs).filter(|room| room.nodes < drifted.nodes) {
+    pub(super) fn pool_rules(
+        &self,
+        name: &Text,
+        pool: &NodePool,
+        counts: NodeCounts,
+        inputs: &Inputs<'_>,
+    ) -> PoolRules {
+        let mut budgets = self.budgets(name, pool, counts, inputs);
+        let drifted = &mut budgets[DisruptionReason::Drifted];
+        if let Some(room) = self.static_room(pool, counts, inputs).filter(|room| room.nodes < drifted.nodes) {
             *drifted = room;
         }
         PoolRules { policy: policy(pool), budgets }
     }
 
-    fn why_frozen(&self, name: &Text, pool: &NodePool, inputs: &Inputs<'_>) -> Option<String> {
+    fn why_frozen(&self, name: &Text, pool: &NodePool, inputs: &Inputs<'_>) -> Option<BudgetSource> {
         let validation = pool.status.as_ref().and_then(|status| status.conditions.get(Condition::VALIDATION_SUCCEEDED));
         if pool.metadata.deletion_timestamp.is_some() {
-            Some("the pool's deletion".into())
+            Some(BudgetSource::PoolDeleted)
         } else if self.invalid_pools.contains(name) || validation.is_some_and(|it| it.status == ConditionStatus::False)
         {
-            Some("the pool's invalid spec".into())
+            Some(BudgetSource::InvalidPool)
         } else if self.is_paused(name) {
-            Some(format!("the annotation {}", options::PAUSE))
+            Some(BudgetSource::Paused)
+        } else if !inputs.catalogs.contains_key(name) {
+            Some(BudgetSource::NoCatalog)
         } else {
-            // The pool may be another provider's.
-            (!inputs.catalogs.contains_key(name)).then(|| "the lack of a catalog for its NodeClass".into())
+            None
         }
     }
 
     /// A static node's replacement comes first, so it needs a place of its own.
-    fn static_room(&self, pool: &NodePool, census: Census, inputs: &Inputs<'_>) -> Option<BudgetRemaining> {
+    fn static_room(&self, pool: &NodePool, counts: NodeCounts, inputs: &Inputs<'_>) -> Option<BudgetRemaining> {
         let replicas = pool.spec.replicas?;
         if !inputs.static_capacity {
-            Some(nothing("the feature gate StaticCapacity (off)"))
+            Some(nothing(BudgetSource::StaticCapacityOff))
         } else if !self.is_pool_ready(pool) {
-            Some(nothing("the pool's Ready condition (not True)"))
-        } else if i64::from(census.staying) > replicas {
-            Some(nothing(format!("the unfinished scale-down to spec.replicas ({replicas})")))
+            Some(nothing(BudgetSource::StaticPoolNotReady))
+        } else if i64::from(counts.staying) > replicas {
+            Some(nothing(BudgetSource::ScalingDown { replicas }))
         } else {
             let limit = pool.spec.limits.to_model().ok()?.entry(keys::NODES)?;
-            let nodes = u32::try_from(limit.max(0)).unwrap_or(u32::MAX).saturating_sub(census.all);
-            Some(BudgetRemaining { nodes, source: format!("spec.limits.nodes ({limit})").into(), until: None })
+            let nodes = u32::try_from(limit.max(0)).unwrap_or(u32::MAX).saturating_sub(counts.all);
+            Some(BudgetRemaining { nodes, source: BudgetSource::NodeLimit(limit), until: None })
         }
     }
 

@@ -1,4 +1,4 @@
-//! Objects go in as JSON, and the review is checked.
+//! Objects go in as JSON, and the disruption input is checked.
 
 mod blockers;
 mod budgets;
@@ -50,10 +50,10 @@ fn at(now: &str) -> Inputs<'static> {
     Inputs { now: now.parse().unwrap(), static_capacity: true, ..inputs() }
 }
 
-fn review_of(inventory: &Inventory, inputs: &Inputs) -> DisruptionInput {
+fn input_of(inventory: &Inventory, inputs: &Inputs) -> DisruptionInput {
     inventory.disruption_input(&inventory.snapshot(inputs), inputs)
 }
 
-fn review(objects: impl IntoIterator<Item = Object>, now: &str) -> DisruptionInput {
-    review_of(&inventory(Source::Cluster, objects), &at(now))
+fn disruption_input(objects: impl IntoIterator<Item = Object>, now: &str) -> DisruptionInput {
+    input_of(&inventory(Source::Cluster, objects), &at(now))
 }

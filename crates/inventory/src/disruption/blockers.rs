@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use tenon_api::keys;
-use tenon_model::{Blocker, Text};
+use tenon_model::{Blocker, Text, WhyUnplannable};
 
 use super::pod_budgets::PodBudgets;
-use crate::{Inventory, NodeRecord, PodRecord, pod::why_pinned};
+use crate::{Inventory, NodeRecord, PodRecord, pod::pinning_requirement};
 
 pub(super) struct Blockers<'a> {
     inventory: &'a Inventory,
@@ -16,8 +16,8 @@ pub(super) struct Blockers<'a> {
     replicas: FxHashMap<&'a Text, Vec<&'a PodRecord>>,
 }
 
-/// Greater for a blocker that yields less.
-fn firmness(blocker: &Blocker) -> (u8, Option<Timestamp>) {
+/// Of several blockers, the greatest is reported: it is the hardest to overcome.
+fn rank(blocker: &Blocker) -> (u8, Option<Timestamp>) {
     match blocker {
         Blocker::NodeProtected => (8, None),
         Blocker::Unplannable { .. } | Blocker::CannotSurge { .. } => (7, None),
@@ -35,7 +35,9 @@ impl<'a> Blockers<'a> {
     pub fn new(inventory: &'a Inventory, now: Timestamp) -> Self {
         let mut replicas = FxHashMap::<_, Vec<_>>::default();
         for pod in inventory.replicas.values().filter(|it| !it.ordinals.is_empty()).map(|it| &it.pod) {
-            pod.node.iter().for_each(|node| replicas.entry(node).or_default().push(pod));
+            if let Some(node) = &pod.node {
+                replicas.entry(node).or_default().push(pod);
+            }
         }
         Self { inventory, now, budgets: PodBudgets::new(inventory), replicas }
     }
@@ -49,7 +51,7 @@ impl<'a> Blockers<'a> {
         let losses = self.inventory.losses(node);
         let blockers = pods.filter_map(|pod| self.of_pod(pod, node)).chain(losses);
         let blockers = blockers.chain(is_nominated.then_some(Blocker::Nominated { until: None }));
-        blockers.min_by_key(|blocker| std::cmp::Reverse(firmness(blocker)))
+        blockers.min_by_key(|blocker| std::cmp::Reverse(rank(blocker)))
     }
 
     /// No move takes a pod from `node` to the node of this name. A static pool's node gives way only to a new one.
@@ -66,24 +68,27 @@ impl<'a> Blockers<'a> {
         if record.is_reschedulable()
             && let Some(reason) = record.shape.ignored.clone().or_else(volume_fault)
         {
-            return Some(Blocker::Unplannable { pod: pod(), why: reason.to_string().into() });
+            return Some(Blocker::Unplannable { pod: pod(), why: WhyUnplannable::Ignored(reason) });
         }
         if record.is_reschedulable()
-            && let Some(why) = why_pinned(record.spec(), |name| self.is_out_of_reach(name, node))
+            && let Some(requirement) = pinning_requirement(record.spec(), |name| self.is_out_of_reach(name, node))
         {
-            return Some(Blocker::Unplannable { pod: pod(), why });
+            return Some(Blocker::Unplannable { pod: pod(), why: WhyUnplannable::Pinned(requirement.clone()) });
         }
         if record.is_reschedulable() && !record.is_active() && record.is_drainable(self.now) {
-            return Some(Blocker::Unplannable { pod: pod(), why: "its StatefulSet is about to replace it".into() });
+            return Some(Blocker::Unplannable { pod: pod(), why: WhyUnplannable::BeingReplaced });
         }
         if record.is_protected(self.now) {
             return Some(Blocker::PodProtected { pod: pod(), until: record.protection_end() });
         }
         // A surge evicts nothing, so no budget can refuse it.
         if record.ready == Some(true) && self.inventory.wants_surge(record) && record.is_evictable(self.now) {
-            return self.inventory.surge_obstacle(record, self.now).map(|why| Blocker::CannotSurge { pod: pod(), why });
+            return self.inventory.why_no_surge(record, self.now).map(|why| Blocker::CannotSurge { pod: pod(), why });
         }
-        let budgets = self.budgets.holding(record).filter(|_| record.is_evictable(self.now))?;
+        if !record.is_evictable(self.now) {
+            return None;
+        }
+        let budgets = self.budgets.holding(record)?;
         Some(Blocker::PodBudgets { pod: pod(), budgets })
     }
 }

@@ -2,12 +2,12 @@
 
 use jiff::{SignedDuration, tz::TimeZone};
 use tenon_api::NodePool;
+use tenon_model::PAUSE_DISRUPTION;
 
 use crate::error::FieldError;
 
 const IN_PLACE: &str = "tenon.sh/in-place";
 const TIME_ZONE: &str = "tenon.sh/budget-time-zone";
-pub(super) const PAUSE: &str = "tenon.sh/pause-disruption";
 const EXPIRE_EARLY: &str = "tenon.sh/expire-early";
 const INITIALIZATION_TIMEOUT: &str = "tenon.sh/initialization-timeout";
 const REPLACE_FOR_DAEMON_SETS: &str = "tenon.sh/replace-for-daemon-sets";
@@ -29,7 +29,7 @@ pub(crate) fn is_in_place(pool: &NodePool) -> Result<bool, FieldError> {
 }
 
 pub(super) fn is_paused(pool: &NodePool) -> Result<bool, FieldError> {
-    switch(pool, PAUSE)
+    switch(pool, PAUSE_DISRUPTION)
 }
 
 pub(super) fn replaces_for_daemon_sets(pool: &NodePool) -> Result<bool, FieldError> {

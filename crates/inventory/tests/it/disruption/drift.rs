@@ -18,7 +18,7 @@ fn stamped(version: &str) -> Value {
 }
 
 fn drift(pool: Value, claim: Value, now: &str) -> Option<Drift> {
-    review(member("n", json!({}), claim).into_iter().chain([ready_pool(pool)]), now).nodes["n"].drift.clone()
+    disruption_input(member("n", json!({}), claim).into_iter().chain([ready_pool(pool)]), now).nodes["n"].drift.clone()
 }
 
 fn marked(reason: &str) -> Value {
@@ -40,8 +40,8 @@ fn an_edited_template_drifts_at_once_and_the_field_is_named() {
         (json!({"metadata": {"annotations": {"by": "b"}}}), r#"metadata.annotations[by] is "b", and was unset"#),
     ] {
         let found = drift(template(changes.clone()), stamped("v3"), START).unwrap();
-        assert_eq!(found.reason, "NodePoolDrifted");
-        assert!(found.detail.starts_with(&format!("spec.template.{detail}")), "{}", found.detail);
+        assert_eq!(found.reason.as_str(), "NodePoolDrifted");
+        assert!(found.detail.to_string().starts_with(&format!("spec.template.{detail}")), "{}", found.detail);
         assert_eq!(drift(template(changes), stamped("v2"), START), None);
     }
     assert_eq!(drift(template(json!({"spec": {"expireAfter": "720h0m0s"}})), stamped("v3"), START), None);
@@ -53,8 +53,8 @@ fn requirements_drift_when_the_labels_no_longer_meet_them() {
     let zones = |values| template(requiring("topology.kubernetes.io/zone", values));
     assert_eq!(drift(zones(json!(["a", "b"])), json!({}), START), None);
     let found = drift(zones(json!(["b"])), json!({}), START).unwrap();
-    assert_eq!(found.reason, "RequirementsDrifted");
-    assert!(found.detail.contains("requirements[0] needs topology.kubernetes.io/zone"), "{}", found.detail);
+    assert_eq!(found.reason.as_str(), "RequirementsDrifted");
+    assert!(found.detail.to_string().contains("requirements[0] needs topology.kubernetes.io/zone"), "{}", found.detail);
 
     let team = || requiring("team", json!(["a"]));
     assert!(drift(template(team()), json!({}), START).is_some());
@@ -64,7 +64,7 @@ fn requirements_drift_when_the_labels_no_longer_meet_them() {
 #[test]
 fn a_claim_over_an_hour_old_drifts_when_its_offering_is_gone() {
     let reason = |key: &str, value: &str, now| {
-        drift(json!({}), json!({"metadata": {"labels": {key: value}}}), now).map(|drift| drift.reason)
+        drift(json!({}), json!({"metadata": {"labels": {key: value}}}), now).map(|drift| drift.reason.to_string())
     };
     assert_eq!(reason("node.kubernetes.io/instance-type", "c3", "2026-01-01T00:59:00Z"), None);
     assert_eq!(reason("node.kubernetes.io/instance-type", "c3", LATER).unwrap(), "InstanceTypeNotFound");
@@ -81,7 +81,7 @@ fn a_type_that_is_only_withheld_drifts_nothing() {
     for catalog in inputs.catalogs.values_mut() {
         Arc::make_mut(catalog).withheld.insert("c3".into());
     }
-    assert_eq!(review_of(&inventory(Source::Cluster, objects), &inputs).nodes["n"].drift, None);
+    assert_eq!(input_of(&inventory(Source::Cluster, objects), &inputs).nodes["n"].drift, None);
 }
 
 #[test]
@@ -95,9 +95,12 @@ fn only_the_providers_verdict_is_taken_from_the_condition() {
 fn early_expiry_is_spread_over_the_first_half_of_its_window() {
     let expiring = |window: &str, now: &str| {
         let fleet = (0..20).flat_map(|index| plain(&format!("n{index}")));
-        let review = review(fleet.chain([ready_pool(annotated("tenon.sh/expire-early", window))]), now);
-        let drifts = review.nodes.into_values().filter_map(|standing| standing.drift);
-        drifts.inspect(|drift| assert_eq!(drift.reason, "Expiring")).map(|drift| drift.since).collect::<Vec<_>>()
+        let input = disruption_input(fleet.chain([ready_pool(annotated("tenon.sh/expire-early", window))]), now);
+        let drifts = input.nodes.into_values().filter_map(|eligibility| eligibility.drift);
+        drifts
+            .inspect(|drift| assert_eq!(drift.reason.as_str(), "Expiring"))
+            .map(|drift| drift.since)
+            .collect::<Vec<_>>()
     };
     assert_eq!(expiring("48h", "2026-01-28T23:59:59Z"), []);
     let times = expiring("48h", "2026-01-30T00:00:00Z");
@@ -125,9 +128,9 @@ fn early_expiry_overrules_a_pods_protection_only_in_a_window_that_the_pool_state
     let is_blocked = |pool, claim| {
         let [node, hurried] = member("n", json!({}), json!({"spec": {"terminationGracePeriod": "1h"}}));
         let pod = with(running("web", "n"), annotated("karpenter.sh/do-not-disrupt", "true"));
-        let review = review([node, with(hurried, claim), pod, ready_pool(pool)], "2026-01-30T12:00:00Z");
-        assert!(review.nodes["n"].drift.is_some());
-        review.nodes["n"].blocker_of(tenon_model::DisruptionReason::Drifted).is_some()
+        let input = disruption_input([node, with(hurried, claim), pod, ready_pool(pool)], "2026-01-30T12:00:00Z");
+        assert!(input.nodes["n"].drift.is_some());
+        input.nodes["n"].blocker_of(tenon_model::DisruptionReason::Drifted).is_some()
     };
     assert!(is_blocked(json!({}), json!({})));
     assert!(!is_blocked(annotated("tenon.sh/expire-early", "48h"), json!({})));
@@ -153,15 +156,15 @@ fn crowded(opted_in: &str, spec: Value, created: &str, now: &str) -> Option<Drif
         instance_type.allocatable.set("pods", 10);
     }
     let inventory = inventory(Source::Cluster, plain("n").into_iter().chain(objects));
-    review_of(&inventory, &inputs).nodes["n"].drift.clone()
+    input_of(&inventory, &inputs).nodes["n"].drift.clone()
 }
 
 #[test]
 fn a_node_without_room_for_a_daemon_drifts_only_if_a_new_one_would_have_room() {
     let (needs, created) = (|amount| json!({"containers": [cpu(amount)]}), "2026-01-01T01:58:00Z");
     let found = crowded("true", needs("1"), created, LATER).unwrap();
-    assert_eq!(found.reason, "DaemonSetDoesNotFit");
-    assert!(found.detail.contains("default/agent-1"));
+    assert_eq!(found.reason.as_str(), "DaemonSetDoesNotFit");
+    assert!(found.detail.to_string().contains("default/agent-1"));
     assert_eq!(crowded("true", needs("1"), created, "2026-01-01T01:59:59Z"), None);
     assert_eq!(crowded("false", needs("1"), created, LATER), None);
     assert_eq!(crowded("true", needs("900m"), created, LATER), None, "room is not what it lacks");
@@ -176,7 +179,7 @@ fn a_label_that_someone_puts_on_the_node_is_no_drift() {
     let requirements = json!([{"key": "example.com/gpu", "operator": "DoesNotExist"}]);
     let pool = ready_pool(template(json!({"spec": {"requirements": requirements}})));
     let labelled = member("n", json!({"metadata": {"labels": {"example.com/gpu": "none"}}}), json!({}));
-    assert_eq!(review(labelled.into_iter().chain([pool]), START).nodes["n"].drift, None);
+    assert_eq!(disruption_input(labelled.into_iter().chain([pool]), START).nodes["n"].drift, None);
 }
 
 #[test]
@@ -186,8 +189,8 @@ fn a_stateful_pod_that_is_restarting_keeps_its_node() {
     let metadata = json!({"namespace": "shop", "name": "db-0", "ownerReferences": owners, "deletionTimestamp": START});
     let pod = (Kind::Pod, json!({"metadata": metadata, "spec": {"nodeName": "n", "containers": []}}));
     let objects = || member("n", json!({}), json!({})).into_iter().chain([ready_pool(json!({})), pod.clone()]);
-    assert!(review(objects(), START).nodes["n"].blocker.is_some());
-    assert_eq!(review(objects(), LATER).nodes["n"].blocker, None, "a pod that is stuck does not");
+    assert!(disruption_input(objects(), START).nodes["n"].blocker.is_some());
+    assert_eq!(disruption_input(objects(), LATER).nodes["n"].blocker, None, "a pod that is stuck does not");
 }
 
 #[test]

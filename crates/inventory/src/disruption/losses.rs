@@ -17,11 +17,7 @@ impl Inventory {
 
     /// What removing the node would lose, in words.
     pub fn describe_loss(&self, node: &NodeRecord) -> Option<String> {
-        self.losses(node).find_map(|loss| match loss {
-            Blocker::LocalVolume { claim, .. } => Some(format!("it holds the data of PersistentVolumeClaim {claim}")),
-            Blocker::BarePod { pod } => Some(format!("pod {pod} has no controller")),
-            _ => None,
-        })
+        self.losses(node).next().map(|loss| loss.to_string())
     }
 
     /// Why the node is not cleaned up, although it has no claim or does not work.

@@ -4,34 +4,25 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use tenon_api::{Condition, HASH_VERSION, NodeClaim, NodePool, keys};
-use tenon_model::{Catalog, Drift, Offering, Requirement};
+use tenon_model::{Catalog, Drift, DriftDetail, DriftReason, Offering, Requirement, Text};
 
 use super::{condition, lifetime, options, template};
 use crate::{Inventory, NodeRecord, in_place::entry};
 
-const TEMPLATE: &str = "NodePoolDrifted";
-const REQUIREMENTS: &str = "RequirementsDrifted";
-pub(super) const INSTANCE_TYPE: &str = "InstanceTypeNotFound";
-pub(super) const EXPIRING: &str = "Expiring";
-const DAEMON_SET: &str = "DaemonSetDoesNotFit";
-
 /// Karpenter's figure. It keeps a catalog that lags behind launches from replacing nodes in a loop.
 const TYPE_CHECKED_AFTER: SignedDuration = SignedDuration::from_hours(1);
-
-fn drift(reason: &str, detail: String, since: Timestamp) -> Drift {
-    Drift { reason: reason.into(), detail: detail.into(), since }
-}
 
 /// The provider's last verdict, as the claim's Drifted condition holds it.
 pub fn recorded_verdict(claim: &NodeClaim) -> Option<&str> {
     let reason = condition(claim, Condition::DRIFTED)?.reason.as_str();
-    (![TEMPLATE, REQUIREMENTS, INSTANCE_TYPE, EXPIRING, DAEMON_SET].contains(&reason)).then_some(reason)
+    let is_built_in = DriftReason::BUILT_IN.iter().any(|known| known.as_str() == reason);
+    if is_built_in { None } else { Some(reason) }
 }
 
 /// The condition as it stands, if it has this reason.
-fn recorded(claim: &NodeClaim, reason: &str, now: Timestamp) -> Option<Drift> {
-    let drifted = condition(claim, Condition::DRIFTED).filter(|drifted| drifted.reason == reason)?;
-    Some(drift(reason, drifted.message.clone(), now))
+fn recorded(claim: &NodeClaim, reason: DriftReason, now: Timestamp) -> Option<Drift> {
+    let drifted = condition(claim, Condition::DRIFTED).filter(|drifted| drifted.reason == reason.as_str())?;
+    Some(Drift { reason, detail: DriftDetail::Recorded(drifted.message.as_str().into()), since: now })
 }
 
 impl Inventory {
@@ -44,21 +35,24 @@ impl Inventory {
         now: Timestamp,
     ) -> Option<Drift> {
         let pool = self.pool(entry(&claim.metadata.labels, keys::NODE_POOL)?)?;
-        let class = &claim.spec.node.node_class_ref;
-        let by_provider =
-            |reason| format!("the provider finds that it differs from {} {}: {reason}", class.kind, class.name);
         // A claim that will follow an edit in place is judged as if it had.
-        let followed = self.edited_outfit(claim, catalog).map(|outfit| outfit.labels);
+        let followed = self.metadata_after_edit(claim, catalog).map(|desired| desired.labels);
         let found = [
-            followed.is_none().then(|| of_template(claim, pool, now)).flatten(),
+            if followed.is_none() { of_template(claim, pool, now) } else { None },
             self.of_requirements(claim, followed.as_ref().or(claim.metadata.labels.as_ref()), pool, now),
             of_instance_type(claim, catalog, now),
-            verdict.map(|reason| drift(reason, by_provider(reason), now)),
-            self.crowded_daemon(claim, pool, catalog).map(|(detail, since)| drift(DAEMON_SET, detail, since)),
+            verdict.map(|reason| of_provider(claim, reason, now)),
+            self.crowded_daemon(claim, pool, catalog).map(|(pod, since)| Drift {
+                reason: DriftReason::DaemonSetDoesNotFit,
+                detail: DriftDetail::NoRoomForDaemon { pod },
+                since,
+            }),
             of_age(claim, pool),
         ];
         let mut first = found.into_iter().flatten().min_by_key(|drift| drift.since.max(now))?;
-        if let Some(drifted) = condition(claim, Condition::DRIFTED).filter(|_| first.since <= now) {
+        if first.since <= now
+            && let Some(drifted) = condition(claim, Condition::DRIFTED)
+        {
             first.since = first.since.min(drifted.last_transition_time);
         }
         Some(first)
@@ -76,9 +70,9 @@ impl Inventory {
             let own = labels.and_then(|all| all.get(key)).or_else(|| Some(respelled()?.1)).map(String::as_str);
             // Anyone may label a Node, and would label its replacement too. So that can only meet a requirement.
             let stated = pool.spec.template.spec.requirements.iter().map(|stated| stated.to_model().requirement);
-            let is_welcome = |value: &&str| stated.filter(|it| it.key == key).all(|it| it.allows(Some(value)));
+            let is_allowed = |value: &&str| stated.filter(|it| it.key == key).all(|it| it.allows(Some(value)));
             let by_alias = || zone_as(key, entry(&claim.metadata.labels, keys::ZONE)?);
-            own.or_else(by_alias).or_else(|| self.node_of(claim)?.label(key).filter(is_welcome))
+            own.or_else(by_alias).or_else(|| self.node_of(claim)?.label(key).filter(is_allowed))
         };
         // A label that the claim asked for and did not get would be missing from its replacement too.
         let was_asked_for = |key: &str| {
@@ -98,7 +92,7 @@ fn zone_as<'a>(key: &str, zone: &'a str) -> Option<&'a str> {
     }
 }
 
-/// A Node in a file may be a sketch, so only the labels that it has are judged.
+/// A Node in a file may be incomplete, so only the labels that it has are judged.
 pub(super) fn of_bare_node(
     node: &NodeRecord,
     pool: &NodePool,
@@ -108,8 +102,10 @@ pub(super) fn of_bare_node(
     let annotation = |key| node.metadata.annotations.get(key);
     let is_comparable = annotation(keys::NODE_POOL_HASH_VERSION).is_some_and(|version| version == HASH_VERSION);
     let differs = is_comparable && annotation(keys::NODE_POOL_HASH).is_some_and(|hash| *hash != pool.hash());
-    let by_hash = (differs && !follows()).then(|| drift(TEMPLATE, template::UNTOLD.into(), now));
-    by_hash.or_else(|| unmet_requirement(pool, |key| node.label(key), |_| true, now))
+    if differs && !follows() {
+        return Some(Drift { reason: DriftReason::NodePoolDrifted, detail: DriftDetail::Template, since: now });
+    }
+    unmet_requirement(pool, |key| node.label(key), |_| true, now)
 }
 
 fn unmet_requirement<'a>(
@@ -123,9 +119,8 @@ fn unmet_requirement<'a>(
         if requirement.allows(value) || (value.is_none() && may_lack(&requirement.key)) {
             return None;
         }
-        let has = value.unwrap_or("no such label");
-        let detail = format!("spec.template.spec.requirements[{index}] needs {requirement}, and the node has {has}");
-        Some(drift(REQUIREMENTS, detail, now))
+        let detail = DriftDetail::Requirement { index, requirement, value: value.map(Text::from) };
+        Some(Drift { reason: DriftReason::RequirementsDrifted, detail, since: now })
     };
     pool.spec.template.spec.requirements.iter().map(|it| it.to_model().requirement).enumerate().find_map(unmet)
 }
@@ -134,10 +129,13 @@ fn of_template(claim: &NodeClaim, pool: &NodePool, now: Timestamp) -> Option<Dri
     let is_current = |annotations| entry(annotations, keys::NODE_POOL_HASH_VERSION) == Some(HASH_VERSION);
     if !is_current(&claim.metadata.annotations) {
         // Until the pool is on this version, the condition decides which hash the claim is given.
-        return recorded(claim, TEMPLATE, now).filter(|_| !is_current(&pool.metadata.annotations));
+        if is_current(&pool.metadata.annotations) {
+            return None;
+        }
+        return recorded(claim, DriftReason::NodePoolDrifted, now);
     }
     let differs = entry(&claim.metadata.annotations, keys::NODE_POOL_HASH)? != pool.hash();
-    differs.then(|| drift(TEMPLATE, template::change(claim, pool), now))
+    differs.then(|| Drift { reason: DriftReason::NodePoolDrifted, detail: template::change(claim, pool), since: now })
 }
 
 fn of_instance_type(claim: &NodeClaim, catalog: Option<&Catalog>, now: Timestamp) -> Option<Drift> {
@@ -145,7 +143,7 @@ fn of_instance_type(claim: &NodeClaim, catalog: Option<&Catalog>, now: Timestamp
         return None;
     }
     let Some(catalog) = catalog.filter(|catalog| !catalog.types.is_empty()) else {
-        return recorded(claim, INSTANCE_TYPE, now);
+        return recorded(claim, DriftReason::InstanceTypeNotFound, now);
     };
     let label = |key| entry(&claim.metadata.labels, key);
     let (name, zone, capacity_type) = (label(keys::INSTANCE_TYPE)?, label(keys::ZONE), label(keys::CAPACITY_TYPE));
@@ -156,18 +154,33 @@ fn of_instance_type(claim: &NodeClaim, catalog: Option<&Catalog>, now: Timestamp
     let matches = |it: &Offering| zone.is_none_or(|zone| zone == it.zone()) && is_bought_as(it.capacity_type());
     let detail = match catalog.types.iter().find(|instance_type| instance_type.name == name) {
         Some(instance_type) if instance_type.offerings.iter().any(matches) => return None,
-        Some(_) => format!(
-            "the provider no longer offers {name} as {} in {}",
-            capacity_type.unwrap_or("anything"),
-            zone.unwrap_or("any zone")
-        ),
-        None if catalog.withheld.contains(name) => return recorded(claim, INSTANCE_TYPE, now),
-        None => format!("the provider no longer lists {name}"),
+        Some(_) => DriftDetail::OfferingGone {
+            instance_type: name.into(),
+            capacity_type: capacity_type.map(Text::from),
+            zone: zone.map(Text::from),
+        },
+        None if catalog.withheld.contains(name) => return recorded(claim, DriftReason::InstanceTypeNotFound, now),
+        None => DriftDetail::TypeGone { instance_type: name.into() },
     };
-    Some(drift(INSTANCE_TYPE, detail, lifetime::created_at(claim)?.checked_add(TYPE_CHECKED_AFTER).ok()?))
+    let since = lifetime::created_at(claim)?.checked_add(TYPE_CHECKED_AFTER).ok()?;
+    Some(Drift { reason: DriftReason::InstanceTypeNotFound, detail, since })
+}
+
+fn of_provider(claim: &NodeClaim, reason: &str, now: Timestamp) -> Drift {
+    let class = &claim.spec.node.node_class_ref;
+    let detail = DriftDetail::NodeClass {
+        kind: class.kind.as_str().into(),
+        name: class.name.as_str().into(),
+        reason: reason.into(),
+    };
+    Drift { reason: DriftReason::Provider(reason.into()), detail, since: now }
 }
 
 fn of_age(claim: &NodeClaim, pool: &NodePool) -> Option<Drift> {
     let since = lifetime::expires_early_at(claim, options::expiry_window(pool).ok()?)?;
-    Some(drift(EXPIRING, format!("it expires at {:.0}", lifetime::expires_at(claim)?), since))
+    Some(Drift {
+        reason: DriftReason::Expiring,
+        detail: DriftDetail::Expires { at: lifetime::expires_at(claim)? },
+        since,
+    })
 }

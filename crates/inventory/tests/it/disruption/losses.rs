@@ -55,14 +55,14 @@ fn look(objects: impl IntoIterator<Item = Object>) -> (Snapshot, DisruptionInput
     let fleet = plain("m").into_iter().chain(plain("n")).chain([ready_pool(json!({}))]);
     let (inventory, inputs) = (inventory(Source::Cluster, fleet.chain(objects)), at("2026-01-01T01:00:00Z"));
     let snapshot = inventory.snapshot(&inputs);
-    let review = inventory.disruption_input(&snapshot, &inputs);
-    (snapshot, review)
+    let input = inventory.disruption_input(&snapshot, &inputs);
+    (snapshot, input)
 }
 
 fn blocker(objects: impl IntoIterator<Item = Object>) -> Option<Blocker> {
-    let review = look(objects).1;
-    assert_eq!(review.nodes["m"].blocker, None);
-    review.nodes["n"].blocker.clone()
+    let input = look(objects).1;
+    assert_eq!(input.nodes["m"].blocker, None);
+    input.nodes["n"].blocker.clone()
 }
 
 /// The hosts among `m`, `n` and `new` that the pod's volumes allow.
@@ -149,9 +149,9 @@ fn losses() -> [(Vec<Object>, &'static str); 2] {
 fn a_deadline_overrules_a_loss_for_drift_alone_and_no_room_is_planned_for_the_pod() {
     for (objects, _) in losses() {
         let hurried = member("n", json!({}), json!({"spec": {"terminationGracePeriod": "1h"}}));
-        let (snapshot, review) = look(objects.iter().cloned().chain(hurried));
+        let (snapshot, input) = look(objects.iter().cloned().chain(hurried));
         assert_eq!(
-            DisruptionReason::ALL.map(|reason| review.nodes["n"].blocker_of(reason).is_some()),
+            DisruptionReason::ALL.map(|reason| input.nodes["n"].blocker_of(reason).is_some()),
             [true, false, true]
         );
         assert_eq!(pod_on_n(&snapshot).role, Role::Irreplaceable);
@@ -164,8 +164,8 @@ fn a_deadline_overrules_a_loss_for_drift_alone_and_no_room_is_planned_for_the_po
 fn in_a_pool_that_opts_out_such_a_pod_moves_like_any_other() {
     for (mut objects, annotation) in losses() {
         objects.push(ready_pool(annotated(annotation, "true")));
-        let (snapshot, review) = look(objects.clone());
-        assert_eq!((&review.nodes["n"].blocker, pod_on_n(&snapshot).role), (&None, Role::Workload));
+        let (snapshot, input) = look(objects.clone());
+        assert_eq!((&input.nodes["n"].blocker, pod_on_n(&snapshot).role), (&None, Role::Workload));
         assert_eq!(hosts(pod_on_n(&snapshot)), ["m", "n", "new"]);
         assert_eq!(look(objects.into_iter().chain(leaving())).0.pending.len(), 1);
     }

@@ -12,8 +12,8 @@ fn fleet(size: usize) -> impl Iterator<Item = Object> {
 }
 
 /// For Empty, Drifted and Underutilized.
-fn allowed(review: &DisruptionInput) -> [u32; 3] {
-    review.pools["default"].budgets.each_ref().map(|allowance| allowance.nodes)
+fn allowed(input: &DisruptionInput) -> [u32; 3] {
+    input.pools["default"].budgets.each_ref().map(|remaining| remaining.nodes)
 }
 
 fn freeze(schedule: &str, duration: &str) -> Object {
@@ -22,16 +22,17 @@ fn freeze(schedule: &str, duration: &str) -> Object {
 
 /// `None` outside the window.
 fn frozen_until(pool: &Object, now: &str) -> Option<String> {
-    let BudgetRemaining { nodes, until, .. } = review([pool.clone()], now).pools["default"].budgets[0].clone();
+    let BudgetRemaining { nodes, until, .. } =
+        disruption_input([pool.clone()], now).pools["default"].budgets[0].clone();
     (nodes == 0).then(|| until.map_or("ever".into(), |until| until.to_string()))
 }
 
 #[test]
 fn the_strictest_budget_for_each_reason_counts() {
     let budgets = json!([{"nodes": "21%", "reasons": ["Empty", "Drifted"]}, {"nodes": "1", "reasons": ["Drifted"]}]);
-    let review = review(fleet(10).chain([budgeted(budgets)]), START);
-    assert_eq!(allowed(&review), [3, 1, u32::MAX]);
-    assert_eq!(review.pools["default"].budgets[1].source, r#"spec.disruption.budgets[1] (nodes: "1")"#);
+    let input = disruption_input(fleet(10).chain([budgeted(budgets)]), START);
+    assert_eq!(allowed(&input), [3, 1, u32::MAX]);
+    assert_eq!(input.pools["default"].budgets[1].source.to_string(), r#"spec.disruption.budgets[1] (nodes: "1")"#);
 }
 
 #[test]
@@ -49,7 +50,7 @@ fn nodes_that_are_leaving_or_not_ready_use_up_allowance() {
         (conditions(&[]), conditions(&["Launched"]), 4),
     ] {
         let objects = fleet(4).chain(member("odd", node, claim)).chain([budgeted(json!([{"nodes": "100%"}]))]);
-        assert_eq!(allowed(&review(objects, START)), [left; 3]);
+        assert_eq!(allowed(&disruption_input(objects, START)), [left; 3]);
     }
 }
 
@@ -111,7 +112,7 @@ fn a_setting_that_cannot_be_understood_allows_nothing_and_is_named() {
     ];
     for (pool, field) in schedules.map(bad_schedule).into_iter().chain(annotations.map(bad_annotation)) {
         let inventory = inventory(Source::Cluster, fleet(1).chain([pool]));
-        assert_eq!(allowed(&review_of(&inventory, &at(START))), [0; 3]);
+        assert_eq!(allowed(&input_of(&inventory, &at(START))), [0; 3]);
         let problem = disruption_problems(inventory.pool("default").unwrap()).remove(0).to_string();
         assert!(
             problem.starts_with(&format!("NodePool default: {field}: ")) && problem.contains("; write "),
@@ -125,7 +126,7 @@ fn a_pool_that_is_paused_deleted_invalid_or_unserved_allows_nothing() {
     let allowed_with = |changes, inputs| {
         let mut inventory = inventory(Source::Cluster, fleet(1));
         inventory.apply(parse(Kind::NodePool, &ready_pool(changes).1)).ok();
-        allowed(&review_of(&inventory, &inputs))
+        allowed(&input_of(&inventory, &inputs))
     };
     assert_eq!(allowed_with(annotated("tenon.sh/pause-disruption", "false"), at(START)), [1; 3]);
     assert_eq!(allowed_with(annotated("tenon.sh/pause-disruption", "true"), at(START)), [0; 3]);
@@ -138,9 +139,9 @@ fn a_pool_that_is_paused_deleted_invalid_or_unserved_allows_nothing() {
 fn a_static_pool_drifts_only_where_replacements_have_room() {
     let drifting = |changes, inputs| {
         let pool = with(with(budgeted(json!([{"nodes": "3"}])), json!({"spec": {"replicas": 4}})), changes);
-        let review = review_of(&inventory(Source::Cluster, fleet(4).chain([pool])), &inputs);
-        assert_eq!(review.pools["default"].policy, Policy::Static);
-        allowed(&review)[1]
+        let input = input_of(&inventory(Source::Cluster, fleet(4).chain([pool])), &inputs);
+        assert_eq!(input.pools["default"].policy, Policy::Static);
+        allowed(&input)[1]
     };
     assert_eq!(drifting(json!({}), at(START)), 3);
     assert_eq!(drifting(json!({"spec": {"limits": {"nodes": "6"}}}), at(START)), 2);

@@ -20,8 +20,8 @@ fn field(operator: &str, name: &str) -> Value {
 fn keeps_its_node(pool: Value, spec: Value) -> bool {
     let node = member("n", json!({"metadata": {"labels": {keys::HOSTNAME: "host"}}}), json!({}));
     let pod = with(with(running("web", "n"), owned_by("ReplicaSet", "web")), json!({"spec": spec}));
-    let review = review(node.into_iter().chain([ready_pool(pool), pod]), "2026-01-01T01:00:00Z");
-    matches!(review.nodes["n"].blocker, Some(Blocker::Unplannable { .. }))
+    let input = disruption_input(node.into_iter().chain([ready_pool(pool), pod]), "2026-01-01T01:00:00Z");
+    matches!(input.nodes["n"].blocker, Some(Blocker::Unplannable { .. }))
 }
 
 #[test]

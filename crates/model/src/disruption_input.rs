@@ -1,0 +1,111 @@
+//! What voluntary disruption needs to know beside the snapshot.
+
+use std::{
+    collections::BTreeMap,
+    ops::{Index, IndexMut},
+};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Blocker, BudgetRemaining, Drift, Move, Text};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DisruptionInput {
+    pub settings: DisruptionSettings,
+    /// By name, every pool that may have nodes: static ones and those that are not Ready too.
+    pub pools: BTreeMap<Text, PoolRules>,
+    /// By the name in the snapshot. A node that is not here is never disrupted.
+    pub nodes: BTreeMap<Text, NodeEligibility>,
+    /// Moves that an earlier review proposed. If set, no other node is consolidated; drift goes on as usual.
+    pub proposed: Option<Vec<Move>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DisruptionSettings {
+    /// A move must save this share of its pools' price for each share of their pods that it evicts.
+    pub threshold: f64,
+    /// The `SpotToSpotConsolidation` feature gate.
+    pub spot_to_spot: bool,
+    pub paused: bool,
+}
+
+impl Default for DisruptionSettings {
+    fn default() -> Self {
+        Self { threshold: 0.1, spot_to_spot: false, paused: false }
+    }
+}
+
+/// The reasons that budgets know, most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum DisruptionReason {
+    Empty,
+    Drifted,
+    Underutilized,
+}
+
+impl DisruptionReason {
+    pub const ALL: [Self; 3] = [Self::Empty, Self::Drifted, Self::Underutilized];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Empty => "Empty",
+            Self::Drifted => "Drifted",
+            Self::Underutilized => "Underutilized",
+        }
+    }
+}
+
+/// An array with one value for each of [`DisruptionReason::ALL`].
+impl<T> Index<DisruptionReason> for [T; 3] {
+    type Output = T;
+
+    fn index(&self, reason: DisruptionReason) -> &T {
+        &self.as_slice()[reason as usize]
+    }
+}
+
+impl<T> IndexMut<DisruptionReason> for [T; 3] {
+    fn index_mut(&mut self, reason: DisruptionReason) -> &mut T {
+        &mut self.as_mut_slice()[reason as usize]
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PoolRules {
+    pub policy: Policy,
+    /// Indexed by [`DisruptionReason`]. A node that goes for any reason uses up one of each.
+    pub budgets: [BudgetRemaining; 3],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Policy {
+    /// `consolidateAfter: Never`.
+    Never,
+    WhenEmpty,
+    #[default]
+    WhenEmptyOrUnderutilized,
+    Balanced,
+    /// The pool has `replicas`. Its nodes only drift, and each is replaced from the template.
+    Static,
+}
+
+/// An initialized node of a pool, which is not leaving.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeEligibility {
+    /// The hardest to overcome, if there are several.
+    pub blocker: Option<Blocker>,
+    /// Drift overrules its pods' protection, because the claim has a `terminationGracePeriod`.
+    pub has_deadline: bool,
+    pub drift: Option<Drift>,
+    /// When `consolidateAfter` will have passed, if it has not. Until then no move counts on its room either.
+    pub consolidatable_at: Option<Timestamp>,
+}
+
+impl NodeEligibility {
+    pub fn blocker_of(&self, reason: DisruptionReason) -> Option<&Blocker> {
+        let overrules = reason == DisruptionReason::Drifted && self.has_deadline;
+        let blocker = self.blocker.as_ref()?;
+        if overrules && blocker.yields_to_deadline() { None } else { Some(blocker) }
+    }
+}
