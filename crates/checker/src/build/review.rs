@@ -29,7 +29,11 @@ impl ReviewBuilder {
     }
 
     pub fn drifted(self, nodes: &str) -> Self {
-        let drift = Drift { reason: "NodePoolDrifted".into(), detail: "a label".into(), since: Default::default() };
+        let drift = Drift {
+            reason: tenon_model::DriftReason::NodePoolDrifted,
+            detail: tenon_model::DriftDetail::Template,
+            since: Default::default(),
+        };
         self.with(nodes, |standing| standing.drift = Some(drift.clone()))
     }
 

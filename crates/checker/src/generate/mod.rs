@@ -117,7 +117,7 @@ fn add_history(dice: &mut Dice, snapshot: &mut Snapshot) {
     }
     for index in 0..dice.pick(&[0, 0, 0, 0, 1, 2]) {
         let (problem, fix) = ("its volume claim does not exist".into(), "create the claim".into());
-        let reason = Arc::new(Reason::Ignored { code: "MissingVolumeClaim", problem, fix });
+        let reason = Arc::new(Reason::Ignored { code: tenon_model::IgnoredCode::VolumeClaim, problem, fix });
         snapshot.ignored.push(Unschedulable { pod: ObjectName::new(NAMESPACE, format!("ignored-{index}")), reason });
     }
 }

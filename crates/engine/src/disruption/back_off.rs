@@ -246,8 +246,7 @@ pub fn restrict(step: &Step, review: &mut DisruptionInput) {
         };
         let allowance = &mut rules.budgets[*cause as usize];
         if nodes < allowance.nodes {
-            *allowance =
-                BudgetRemaining { nodes, source: format!("a back-off after a move failed: {why}").into(), until };
+            *allowance = BudgetRemaining::backing_off(nodes, why, until);
         }
     }
 }

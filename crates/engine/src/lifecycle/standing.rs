@@ -47,7 +47,10 @@ fn drifted(step: &mut Step, claim: &NodeClaim) -> Option<Condition> {
     let answer = step.memory.calls.get(name_of(claim)).and_then(|calls| calls.verdict.as_ref());
     let verdict = answer.map_or_else(|| recorded_verdict(claim), Option::as_deref);
     let drift = step.inventory.drift(claim, catalog, verdict, step.now).filter(|drift| step.has_come(drift.since))?;
-    Some(step.condition(claim, Condition::DRIFTED, ConditionStatus::True).because(&drift.reason, &drift.detail))
+    Some(
+        step.condition(claim, Condition::DRIFTED, ConditionStatus::True)
+            .because(drift.reason.as_str(), &drift.detail.to_string()),
+    )
 }
 
 fn consolidatable(step: &mut Step, claim: &NodeClaim) -> Option<Condition> {

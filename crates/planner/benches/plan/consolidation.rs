@@ -25,7 +25,11 @@ fn review(snapshot: &Snapshot, case: &Case) -> DisruptionInput {
     let allowance =
         BudgetRemaining { nodes: (case.budget * snapshot.nodes.len() as f64) as u32, ..BudgetRemaining::default() };
     let rules = PoolRules { budgets: std::array::from_fn(|_| allowance.clone()), ..PoolRules::default() };
-    let drift = Drift { reason: "NodePoolDrifted".into(), detail: "the image".into(), since: snapshot.now };
+    let drift = Drift {
+        reason: tenon_model::DriftReason::NodePoolDrifted,
+        detail: tenon_model::DriftDetail::Template,
+        since: snapshot.now,
+    };
     let standing = NodeEligibility { drift: case.is_drifted.then_some(drift), ..NodeEligibility::default() };
     DisruptionInput {
         pools: snapshot.pools.iter().map(|pool| (pool.name.clone(), rules.clone())).collect(),

@@ -123,7 +123,11 @@ fn anti_affinity() {
 
 #[test]
 fn an_ignored_pod_keeps_its_reason() {
-    let reason = Reason::Ignored { code: "MissingClaim", problem: "no claim".into(), fix: "create it".into() };
+    let reason = Reason::Ignored {
+        code: tenon_model::IgnoredCode::VolumeClaim,
+        problem: "no claim".into(),
+        fix: "create it".into(),
+    };
     let mut snapshot = cluster([general()]).0;
     snapshot.ignored.push(Unschedulable { pod: ObjectName::new(NAMESPACE, "db"), reason: reason.clone().into() });
     assert_eq!(plan(&snapshot).reason(), reason);
