@@ -15,7 +15,8 @@ pub enum Progress {
     Bound,
 }
 
-/// Every launch gets its expected offering. Panics on a plan that [`check`](crate::check) would refuse.
+/// Every launch that is not postponed gets its expected offering.
+/// Panics on a plan that [`check`](crate::check) would refuse.
 pub fn apply(snapshot: &Snapshot, plan: &Plan, progress: Progress) -> Snapshot {
     let mut next = snapshot.clone();
     plan.launch.iter().for_each(|launch| add_node(&mut next, launch, progress));

@@ -20,7 +20,7 @@ mod topology;
 
 use std::fmt;
 
-use tenon_model::{NodeStage, ObjectName, Plan, Snapshot};
+use tenon_model::{Launch, NodeStage, ObjectName, Plan, Snapshot};
 
 pub use apply::{Progress, apply, apply_moves, start_daemons};
 pub use disruption::check_disruption;
@@ -44,6 +44,8 @@ pub enum Rule {
     EachPodOnce,
     Names,
     EmptyLaunch,
+    /// A launch is postponed although the snapshot does not allow it.
+    Postponed,
     LeavingNode,
     Offering,
     OverlayFlags,
@@ -130,7 +132,7 @@ fn seat<'a>(snapshot: &'a Snapshot, plan: &'a Plan) -> Result<(Vec<Machine<'a>>,
     }
 
     let mut claims = Vec::new();
-    for launch in &plan.launch {
+    for launch in all_launches(plan) {
         let claim = Claim::resolve(snapshot, launch, pending.named(&launch.pods))?;
         claim.check(snapshot, &machines)?;
         claims.push(claim);
@@ -139,6 +141,11 @@ fn seat<'a>(snapshot: &'a Snapshot, plan: &'a Plan) -> Result<(Vec<Machine<'a>>,
 
     machines.extend(claims.iter().map(|claim| claim.expected().machine.clone().with_daemons(&snapshot.daemon_sets)));
     Ok((machines, claims))
+}
+
+/// A plan is judged as a whole, with the launches that it postpones.
+fn all_launches(plan: &Plan) -> impl Iterator<Item = &Launch> {
+    plan.launch.iter().chain(&plan.postponed)
 }
 
 /// Far below any price, far above the rounding error of a sum of prices.
@@ -150,7 +157,7 @@ fn cost_before(snapshot: &Snapshot) -> f64 {
 
 fn check_cost(snapshot: &Snapshot, plan: &Plan) -> Result<(), Violation> {
     let before = cost_before(snapshot);
-    let after = before + plan.launch.iter().map(|launch| launch.claim.price).sum::<f64>();
+    let after = before + all_launches(plan).map(|launch| launch.claim.price).sum::<f64>();
     let holds = (plan.cost.before - before).abs() < PRICE_TOLERANCE
         && (plan.cost.after - after).abs() < PRICE_TOLERANCE
         && (0.0..after + PRICE_TOLERANCE).contains(&plan.cost.lower_bound);

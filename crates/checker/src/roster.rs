@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_model::{NodeStage, ObjectName, Plan, Pod, Snapshot};
 
-use crate::{Rule, Violation};
+use crate::{Rule, Violation, all_launches};
 
 pub(crate) struct Pending<'a>(BTreeMap<&'a ObjectName, &'a Pod>);
 
@@ -20,9 +20,12 @@ impl<'a> Pending<'a> {
 
 pub(crate) fn check(snapshot: &Snapshot, plan: &Plan) -> Result<(), Violation> {
     check_pods(snapshot, plan)?;
+    Rule::Postponed.demands(snapshot.may_postpone || plan.postponed.is_empty(), || {
+        format!("{} launches are postponed, and none may be", plan.postponed.len())
+    })?;
 
     let mut taken: BTreeSet<_> = snapshot.nodes.iter().flat_map(|node| node.claim.iter().chain([&node.name])).collect();
-    for launch in &plan.launch {
+    for launch in all_launches(plan) {
         Rule::Names.demands(taken.insert(&launch.name), || format!("the name {} is taken", launch.name))?;
         Rule::EmptyLaunch.demands(!launch.pods.is_empty(), || format!("{} has no pods", launch.name))?;
     }
@@ -42,7 +45,7 @@ fn check_pods(snapshot: &Snapshot, plan: &Plan) -> Result<(), Violation> {
     }
     let ignored = snapshot.ignored.iter().map(|ignored| &ignored.pod);
     let mut awaited: BTreeSet<_> = snapshot.pending.iter().map(|pod| &pod.name).chain(ignored).collect();
-    let launched = plan.launch.iter().flat_map(|launch| &launch.pods);
+    let launched = all_launches(plan).flat_map(|launch| &launch.pods);
     let placed = plan.place.iter().flat_map(|placement| &placement.pods);
     for name in launched.chain(placed).chain(plan.unschedulable.iter().map(|entry| &entry.pod)) {
         Rule::EachPodOnce.demands(awaited.remove(name), || format!("{name} is unknown or repeated"))?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Labels, Node, NodeTerm, ObjectName, PodSpec, Role, Spread, Taint, keys};
+use crate::{Labels, Node, NodeTerm, ObjectName, Pod, PodSpec, Role, Spread, Taint, keys};
 
 impl PodSpec {
     /// A node with this name and these labels meets the node selector and the required node affinity.
@@ -21,6 +21,13 @@ impl PodSpec {
         let across_nodes =
             self.spreads.iter().filter(|spread| spread.required && spread.topology_key != keys::HOSTNAME);
         across_nodes.min_by_key(|spread| spread.max_skew)
+    }
+}
+
+impl Pod {
+    /// It needs room on another node when its own goes.
+    pub fn is_movable(&self) -> bool {
+        !self.terminating && self.spec.daemon_set.is_none() && !matches!(self.role, Role::Static | Role::Irreplaceable)
     }
 }
 

@@ -23,6 +23,7 @@ mod occupancy;
 mod owners;
 mod pack;
 mod place;
+mod postponement;
 mod problem;
 mod report;
 mod supply;

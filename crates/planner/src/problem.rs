@@ -25,7 +25,7 @@ pub struct Problem<'a> {
     pub demand: Demand<'a>,
     pub market: Market<'a>,
     pub loci: Loci,
-    /// The nodes that are not leaving: running ones first, then by name.
+    /// The nodes that are not leaving: the running ones by name, then the booting and reserved ones by name.
     pub nodes: Vec<ExistingNode<'a>>,
     pub owners: Owners<'a>,
     passing: Vec<OnceCell<FixedBitSet>>,
@@ -38,7 +38,7 @@ impl<'a> Problem<'a> {
         let mut loci = Loci::new(&demand.counters);
         let market = Market::compile(snapshot, &demand, &mut loci);
         let mut staying: Vec<_> = snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving).collect();
-        staying.sort_unstable_by_key(|node| (node.stage == NodeStage::Booting, &node.name));
+        staying.sort_unstable_by_key(|node| (node.stage != NodeStage::Running, &node.name));
         let owners = Owners::new(snapshot, &demand.classes, staying.iter().copied());
         let existing = |node: &'a Node| {
             let taints = demand.filters.taints(&node.taints);

@@ -7,7 +7,7 @@ use tenon_model::{
     ClaimSpec, Cost, Launch, ObjectName, Operator, Placement, Plan, Snapshot, Text, Unschedulable, keys,
 };
 
-use crate::{bound, claim::Claims, diagnose::Diagnosis, place::fleet::Fleet};
+use crate::{bound, claim::Claims, diagnose::Diagnosis, place::fleet::Fleet, postponement};
 
 type PodLists = Vec<Vec<ObjectName>>;
 
@@ -32,7 +32,8 @@ pub fn plan(mut fleet: Fleet) -> Plan {
     let before = problem.nodes.iter().fold(0.0, |sum, each| sum + each.node.price);
     let after = launch.iter().fold(before, |sum, each| sum + each.claim.price);
     let cost = Cost { before, after, lower_bound: bound::lower_bound(problem, fleet) };
-    Plan { launch, postponed: Vec::new(), place, unschedulable, cost }
+    let (launch, postponed) = postponement::split(problem.snapshot, launch);
+    Plan { launch, postponed, place, unschedulable, cost }
 }
 
 /// The pods of each host, the pods of each class that have none, and the new hosts' claims.

@@ -1,7 +1,7 @@
 //! Conditions on a node that do not depend on the pods it holds.
 
 use fixedbitset::FixedBitSet;
-use tenon_model::{Effect, Labels, Node, NodeStage, NodeTerm, PodSpec, Requirement, Snapshot, Taint, Toleration, keys};
+use tenon_model::{Effect, Labels, Node, NodeStage, NodeTerm, PodSpec, Requirement, Snapshot, Taint, keys};
 
 use super::daemons::DaemonRule;
 use crate::OrderedSet;
@@ -81,7 +81,7 @@ impl<'a> Filters<'a> {
     }
 
     pub fn of_daemon(&mut self, spec: &'a PodSpec) -> FilterId {
-        let tolerated = self.tolerated(&spec.tolerations, false);
+        let tolerated = self.tolerated(spec, false);
         self.intern(Filter { clauses: required_clauses(spec), tolerated, daemon_rules: Vec::new() })
     }
 
@@ -112,11 +112,9 @@ impl<'a> Filters<'a> {
         (0..self.taints.len()).collect()
     }
 
-    pub fn tolerated(&self, tolerations: &[Toleration], heeds_soft_taints: bool) -> FixedBitSet {
-        let passes = |taint: &Taint| {
-            (taint.effect == Effect::PreferNoSchedule && !heeds_soft_taints)
-                || tolerations.iter().any(|toleration| toleration.tolerates(taint))
-        };
+    pub fn tolerated(&self, spec: &PodSpec, heeds_soft_taints: bool) -> FixedBitSet {
+        let passes =
+            |taint: &Taint| (taint.effect == Effect::PreferNoSchedule && !heeds_soft_taints) || spec.tolerates(taint);
         (0..self.taints.len()).filter(|id| passes(self.taints[*id])).collect()
     }
 }

@@ -82,7 +82,7 @@ impl<'a> Demand<'a> {
                 self.counters.intern(Counted::Mounting(volume), None);
             }
         }
-        let tolerated = |heeds| self.filters.tolerated(&spec.tolerations, heeds);
+        let tolerated = |heeds| self.filters.tolerated(spec, heeds);
         let steps = relaxation::steps(spec, snapshot.settings.preference_policy, tolerated(true) != tolerated(false));
         steps.iter().map(|wishes| self.draft_level(pod, wishes, required.clone(), snapshot)).collect()
     }
@@ -139,7 +139,7 @@ impl<'a> Demand<'a> {
         let mut clauses = vec![slice::from_ref(&pod.spec.node_selector), node_terms];
         clauses.extend(wishes.preferred_nodes.last().map(|term| slice::from_ref(*term)));
         clauses.extend(pod.volumes.iter().flat_map(|volumes| &volumes.topology).map(Vec::as_slice));
-        let tolerated = self.filters.tolerated(&pod.spec.tolerations, wishes.heeds_soft_taints);
+        let tolerated = self.filters.tolerated(&pod.spec, wishes.heeds_soft_taints);
         self.filters.intern(Filter { clauses, tolerated, daemon_rules: Vec::new() })
     }
 
@@ -147,7 +147,7 @@ impl<'a> Demand<'a> {
         let scope = self.filters.intern(Filter {
             clauses: if spread.honors_affinity { required_clauses(spec) } else { Vec::new() },
             tolerated: match spread.honors_taints {
-                true => self.filters.tolerated(&spec.tolerations, false),
+                true => self.filters.tolerated(spec, false),
                 false => self.filters.every_taint(),
             },
             daemon_rules: Vec::new(),

@@ -6,6 +6,7 @@ use tenon_model::{ClaimSpec, InstanceType, Placement, Plan, Pool, Resources, key
 use super::cast::Cast;
 use crate::{
     place::fleet::{Fleet, HostId},
+    postponement::all_launches,
     problem::Problem,
     supply::{
         budget::{Charges, Meter},
@@ -24,7 +25,7 @@ impl<'p> Arrivals<'p> {
     pub fn new(problem: &mut Problem<'p>, plan: &'p Plan) -> Self {
         count_replicas(problem, plan);
         let mut known = FxHashMap::default();
-        let claims = plan.launch.iter().map(|launch| &*launch.claim);
+        let claims = all_launches(plan).map(|launch| &*launch.claim);
         let sites = claims.map(|claim| known.entry(&raw const *claim).or_insert_with(|| site(problem, claim)).clone());
         Self { plan, sites: sites.collect() }
     }
@@ -36,7 +37,7 @@ impl<'p> Arrivals<'p> {
         for placement in &self.plan.place {
             placement.pods.iter().for_each(|pod| fleet.seat(hosts[placement.node.as_str()], classes[pod]));
         }
-        for (launch, site) in self.plan.launch.iter().zip(&self.sites) {
+        for (launch, site) in all_launches(self.plan).zip(&self.sites) {
             let Some((locus, charges)) = site else { continue };
             fleet.budget.spend(charges);
             fleet.tally.inhabit(*locus, 0..problem.demand.counters.axes.len());

@@ -2,11 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use tenon_model::{
-    DisruptionInput, DisruptionReason, Node, NodeEligibility, NodeStage, Plan, Pod, Policy, PoolRules, Role, Snapshot,
-    Verdict,
+    Assessment, DisruptionInput, DisruptionReason, Node, NodeEligibility, NodeStage, Plan, Pod, Policy, PoolRules,
+    Role, Snapshot, Verdict, eviction_cost,
 };
-
-use super::cast::is_movable;
 
 /// The least score at which Karpenter's `Balanced` policy takes a move.
 const BALANCED_THRESHOLD: f64 = 0.5;
@@ -21,19 +19,13 @@ pub struct Candidates<'a> {
     taken: FxHashMap<&'a str, u32>,
 }
 
-/// Karpenter's measure of how much an eviction hurts.
+/// No eviction counts as a gain.
 fn pod_cost(pod: &Pod) -> f64 {
-    (1.0 + f64::from(pod.deletion_cost) / f64::from(1 << 27) + f64::from(pod.spec.priority) / f64::from(1 << 25))
-        .clamp(0.0, 10.0)
+    eviction_cost(pod.deletion_cost, pod.spec.priority).max(0.0)
 }
 
 fn node_cost(node: &Node) -> f64 {
-    1.0 + node.pods.iter().filter(|pod| is_movable(pod)).map(pod_cost).sum::<f64>()
-}
-
-/// A pod that is cheap to evict still needs another node.
-pub fn is_empty(node: &Node) -> bool {
-    node.pods.iter().all(|pod| pod.terminating || pod.spec.daemon_set.is_some() || pod.role == Role::Static)
+    1.0 + node.pods.iter().filter(|pod| pod.is_movable()).map(pod_cost).sum::<f64>()
 }
 
 pub fn pool_of(node: &Node) -> &str {
@@ -100,11 +92,35 @@ impl<'a> Candidates<'a> {
 
     pub fn may_go(&self, node: &Node, reason: DisruptionReason) -> bool {
         let applies = match reason {
-            DisruptionReason::Empty => is_empty(node),
+            DisruptionReason::Empty => node.is_empty(),
             DisruptionReason::Drifted => self.is_drifted(node),
-            DisruptionReason::Underutilized => !is_empty(node),
+            DisruptionReason::Underutilized => !node.is_empty(),
         };
         applies && self.obstacle(node, reason).is_none()
+    }
+
+    /// Judges the node by the input alone: the nodes that moves have taken make no difference.
+    pub fn assess(&self, node: &Node) -> Assessment {
+        let eligible_for: Vec<_> = DisruptionReason::ALL.into_iter().filter(|it| self.may_go(node, *it)).collect();
+        let reason = if self.is_drifted(node) && !eligible_for.contains(&DisruptionReason::Empty) {
+            DisruptionReason::Drifted
+        } else if node.is_empty() {
+            DisruptionReason::Empty
+        } else {
+            DisruptionReason::Underutilized
+        };
+        let obstacle = self.obstacle(node, reason).or_else(|| {
+            let budget = &self.review.pools[pool_of(node)].budgets[reason as usize];
+            (budget.nodes == 0).then(|| Verdict::Budget { reason, allowance: budget.clone() })
+        });
+        Assessment { node: node.name.clone(), pool: pool_of(node).into(), eligible_for, reason, obstacle }
+    }
+
+    pub fn assess_all(&self, snapshot: &Snapshot) -> Vec<Assessment> {
+        let is_assessed = |node: &&Node| node.stage == NodeStage::Running && self.review.nodes.contains_key(&node.name);
+        let mut all: Vec<_> = snapshot.nodes.iter().filter(is_assessed).map(|node| self.assess(node)).collect();
+        all.sort_unstable_by(|a, b| a.node.cmp(&b.node));
+        all
     }
 
     /// How many more of the pool's nodes may go.

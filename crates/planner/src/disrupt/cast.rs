@@ -1,7 +1,7 @@
 //! The running pods that could be moved, and the moves that a search makes with them.
 
 use rustc_hash::FxHashMap;
-use tenon_model::{NodeStage, Pod, Resources, Role, Snapshot, keys};
+use tenon_model::{NodeStage, Pod, Resources, Snapshot, keys};
 
 use crate::{
     OrderedSet,
@@ -53,10 +53,6 @@ pub struct Cast<'p> {
     levels: Vec<usize>,
 }
 
-pub fn is_movable(pod: &Pod) -> bool {
-    !pod.terminating && pod.spec.daemon_set.is_none() && !matches!(pod.role, Role::Static | Role::Irreplaceable)
-}
-
 /// CPU and memory.
 pub fn size_of(allocatable: &Resources) -> [i64; 2] {
     [keys::CPU, keys::MEMORY].map(|name| allocatable.get(name))
@@ -65,7 +61,7 @@ pub fn size_of(allocatable: &Resources) -> [i64; 2] {
 /// Compiles the running pods along with the pending ones.
 pub fn compile(snapshot: &Snapshot) -> Problem<'_> {
     let staying = snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving);
-    let running = staying.flat_map(|node| &node.pods).filter(|pod| is_movable(pod));
+    let running = staying.flat_map(|node| &node.pods).filter(|pod| pod.is_movable());
     Problem::compile(snapshot, snapshot.pending.iter().chain(running))
 }
 
@@ -95,7 +91,7 @@ impl<'p> Cast<'p> {
             levels: problem.demand.classes.iter().map(|class| attainable_level(problem, &class.levels)).collect(),
         };
         for (host, existing) in problem.nodes.iter().enumerate() {
-            let movable = existing.node.pods.iter().filter(|pod| is_movable(pod));
+            let movable = existing.node.pods.iter().filter(|pod| pod.is_movable());
             let mut pods: Vec<_> = movable.map(|pod| (cast.class_of(pod), pod)).collect();
             pods.sort_unstable_by_key(|(class, pod)| (*class, &pod.name));
             let mover = |(class, pod): (ClassId, &'p Pod)| {

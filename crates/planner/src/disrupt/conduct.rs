@@ -27,6 +27,9 @@ pub fn order_evictions(mut snapshot: Snapshot, courses: &[EvictionPlan]) -> Vec<
     for node in snapshot.nodes.iter_mut().filter(|node| sources.contains(&node.name)) {
         node.stage = NodeStage::Running;
     }
+    for course in courses {
+        substitute_successors(&mut snapshot, course);
+    }
     // Nothing is bought now, and pending pods take what kube-scheduler gives them.
     snapshot.pools.clear();
     snapshot.pending.clear();
@@ -35,12 +38,30 @@ pub fn order_evictions(mut snapshot: Snapshot, courses: &[EvictionPlan]) -> Vec<
     let mut conductor = Conductor { fleet: cast.fleet(), hosts: cast.hosts_by_name(), cast: &cast };
     let shut = courses.iter().flat_map(|course| course.nodes.iter().chain(&course.replacements));
     for (host, existing) in problem.nodes.iter().enumerate() {
-        conductor.fleet.set_shut(host, existing.node.stage == NodeStage::Booting);
+        conductor.fleet.set_shut(host, existing.node.stage != NodeStage::Running);
     }
     for host in conductor.find(shut) {
         conductor.fleet.set_shut(host, true);
     }
     courses.iter().map(|course| conductor.conduct(course, WORK / courses.len() as u64)).collect()
+}
+
+/// A pending successor needs room as if it had still to be evicted, so it takes its evicted pod's place on a source.
+fn substitute_successors(snapshot: &mut Snapshot, course: &EvictionPlan) {
+    if course.unplaced.is_empty() {
+        return;
+    }
+    let Snapshot { nodes, pending, .. } = snapshot;
+    let sources: Vec<_> =
+        course.nodes.iter().filter_map(|name| nodes.iter().position(|node| node.name == *name)).collect();
+    for (evicted, successor) in &course.unplaced {
+        let successor = pending.iter().find(|pod| pod.name == *successor);
+        let origin = sources.iter().find(|at| nodes[**at].pods.iter().any(|pod| pod.name == *evicted));
+        if let (Some(successor), Some(&at)) = (successor, origin.or(sources.first())) {
+            nodes[at].pods.retain(|pod| pod.name != *evicted);
+            nodes[at].pods.push(successor.clone());
+        }
+    }
 }
 
 struct Conductor<'c, 'p> {

@@ -3,7 +3,7 @@
 use tenon_model::{DisruptionReason, Node, Policy};
 
 use super::{
-    candidates::{Candidates, is_empty, pool_of},
+    candidates::{Candidates, pool_of},
     stage::Stage,
 };
 use crate::{OrderedMap, place::fleet::HostId};
@@ -14,7 +14,7 @@ const MOST_TRIED_ALONE: usize = 8;
 /// Nodes without pods first, then those that have drifted longest.
 pub fn sort(candidates: &Candidates, nodes: &mut [&Node]) {
     let since = |node: &Node| Some(candidates.standing(node)?.0.drift.as_ref()?.since);
-    nodes.sort_by_cached_key(|node| (!is_empty(node), since(node)));
+    nodes.sort_by_cached_key(|node| (!node.is_empty(), since(node)));
 }
 
 /// Takes nodes in the order of [`sort`]. Returns the drifted hosts, if any is being replaced.

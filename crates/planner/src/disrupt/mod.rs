@@ -50,11 +50,14 @@ pub use self::{
 
 /// The moves that are allowed now. `plan` is the snapshot's own: pending pods come before any move.
 pub fn disrupt(snapshot: &Snapshot, plan: &Plan, review: &DisruptionInput) -> Disruption {
-    within(search::WORK, snapshot, plan, review)
+    let candidates = Candidates::new(snapshot, plan, review);
+    let assessments = candidates.assess_all(snapshot);
+    Disruption { assessments, ..find_moves(search::WORK, snapshot, plan, candidates) }
 }
 
-fn within(work: u64, snapshot: &Snapshot, plan: &Plan, review: &DisruptionInput) -> Disruption {
-    let mut candidates = Candidates::new(snapshot, plan, review);
+/// Leaves the assessments out.
+fn find_moves<'a>(work: u64, snapshot: &'a Snapshot, plan: &'a Plan, mut candidates: Candidates<'a>) -> Disruption {
+    let review = candidates.review;
     let mut moves = Moves::new(snapshot, plan);
     let mut nodes: Vec<_> = snapshot.nodes.iter().filter(|node| candidates.standing(node).is_some()).collect();
     nodes.sort_unstable_by(|a, b| b.price.total_cmp(&a.price).then(a.name.cmp(&b.name)));

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use tenon_model::{ClaimSpec, DisruptionReason, EvictionStep, Launch, Move, Node, Placement, Plan, Snapshot, Text};
 
 use super::{cast::Mover, trial::Trial};
-use crate::{OrderedMap, place::fleet::HostId, report::LaunchNames};
+use crate::{OrderedMap, place::fleet::HostId, postponement::all_launches, report::LaunchNames};
 
 pub struct Moves<'p> {
     pub all: Vec<Move>,
@@ -16,7 +16,7 @@ pub struct Moves<'p> {
 
 impl<'p> Moves<'p> {
     pub fn new(snapshot: &'p Snapshot, plan: &'p Plan) -> Self {
-        let names = LaunchNames::new(snapshot, plan.launch.iter().map(|launch| &launch.name));
+        let names = LaunchNames::new(snapshot, all_launches(plan).map(|launch| &launch.name));
         Self { all: Vec::new(), removed: FxHashSet::default(), names }
     }
 

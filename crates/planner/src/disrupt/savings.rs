@@ -2,7 +2,7 @@
 
 use tenon_model::{Blocker, BudgetRemaining, DisruptionInput, Plan, Policy, Snapshot};
 
-use super::{search::WORK, trial::is_spot, within};
+use super::{candidates::Candidates, find_moves, search::WORK, trial::is_spot};
 
 /// For each search. All of them together improve their moves for about half as long as one review does.
 const WORK_PER_SEARCH: u64 = WORK / 16;
@@ -95,7 +95,8 @@ pub fn savings(
         if searched.as_ref() == Some(&review) {
             return (restraint, 0.0);
         }
-        let moves = within(WORK_PER_SEARCH, snapshot, plan, searched.insert(review.clone())).moves;
+        searched = Some(review.clone());
+        let moves = find_moves(WORK_PER_SEARCH, snapshot, plan, Candidates::new(snapshot, plan, &review)).moves;
         let found: f64 = moves.iter().map(|each| each.saving).sum();
         // A freer search may find less, or the same but for rounding.
         let gain = if found > best * (1.0 + 1e-9) { found - best } else { 0.0 };

@@ -1,12 +1,13 @@
 //! Says why one node stays or goes.
 
 use tenon_model::{
-    Alternative, Disruption, DisruptionInput, DisruptionReason, Node, Objection, Plan, Policy, Snapshot, Verdict,
+    Alternative, Assessment, Disruption, DisruptionInput, DisruptionReason, Node, Objection, Plan, Policy, Snapshot,
+    Verdict,
 };
 
 use super::{
     arrivals::Arrivals,
-    candidates::{Candidates, is_empty, pool_of},
+    candidates::{Candidates, pool_of},
     cast::{self, Cast},
     moves::Moves,
     sketch::Sketch,
@@ -28,14 +29,11 @@ pub fn verdict(
     let mut candidates = Candidates::new(snapshot, plan, review);
     let removed: rustc_hash::FxHashSet<_> = disruption.moves.iter().flat_map(|each| &each.nodes).collect();
     snapshot.nodes.iter().filter(|other| removed.contains(&other.name)).for_each(|other| candidates.take(other));
-    let reason = match () {
-        () if candidates.may_go(node, DisruptionReason::Empty) => DisruptionReason::Empty,
-        () if candidates.is_drifted(node) => DisruptionReason::Drifted,
-        () if is_empty(node) => DisruptionReason::Empty,
-        () => DisruptionReason::Underutilized,
-    };
-    if let Some(obstacle) = candidates.obstacle(node, reason) {
-        return obstacle;
+    let Assessment { reason, obstacle, .. } = candidates.assess(node);
+    match obstacle {
+        // A budget is named only if the node would go otherwise, which takes a trial.
+        None | Some(Verdict::Budget { .. }) => {}
+        Some(obstacle) => return obstacle,
     }
     let allowance = review.pools[pool_of(node)].budgets[reason as usize].clone();
     let over_budget =

@@ -6,7 +6,6 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use fixedbitset::FixedBitSet;
-use tenon_model::keys::HOSTNAME;
 
 use super::{assign::Ticket, fleet::Fleet};
 use crate::{
@@ -58,9 +57,9 @@ pub fn repack(fleet: &Fleet, tickets: &[Ticket], orders: &[Order], plain: &[Bin]
 }
 
 fn is_dealt(fleet: &Fleet, ticket: &Ticket, order: &Order) -> bool {
-    let spreads = &fleet.problem.demand.classes[ticket.tenant.class].spec.spreads;
+    let spec = fleet.problem.demand.classes[ticket.tenant.class].spec;
     let Footprint { rules, marks, .. } = order.footprint;
-    rules.is_empty() && marks.is_empty() && spreads.iter().any(|each| each.required && each.topology_key != HOSTNAME)
+    rules.is_empty() && marks.is_empty() && spec.spread_across_nodes().is_some()
 }
 
 /// For nodes no larger than the plain packing gave these pods. `None` if that packing uses as few nodes already.

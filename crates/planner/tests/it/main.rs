@@ -11,6 +11,7 @@ mod limits;
 mod min_values;
 mod overlays;
 mod packing;
+mod postponement;
 mod preferences;
 mod properties;
 mod reasons;

@@ -21,7 +21,8 @@ fn nodes_that_wait_for_the_budget_are_outgoing() {
     let cluster = fleet(uniform(), &[("c4", 1); 8]);
     let found = disrupt(&cluster, &review(&cluster).allows(DisruptionReason::Underutilized, 2));
     assert_eq!((removed(&found), found.outgoing.len()), (2, 4));
-    assert_eq!(disrupt(&cluster, &review(&cluster).allows(DisruptionReason::Underutilized, 0)), Disruption::default());
+    let found = disrupt(&cluster, &review(&cluster).allows(DisruptionReason::Underutilized, 0));
+    assert_eq!((found.moves, found.outgoing), (vec![], vec![]));
 }
 
 #[test]
@@ -38,7 +39,8 @@ fn a_tight_budget_moves_no_pod_twice() {
 #[test]
 fn a_pause_stops_every_cause() {
     let cluster = fleet(general(), &[("c2", 0), ("c16", 4), ("c4", 4)]);
-    assert_eq!(disrupt(&cluster, &review(&cluster).drifted("n2").paused()), Disruption::default());
+    let found = disrupt(&cluster, &review(&cluster).drifted("n2").paused());
+    assert_eq!((found.moves, found.outgoing), (vec![], vec![]));
 }
 
 #[test]

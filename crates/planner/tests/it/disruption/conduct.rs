@@ -45,3 +45,28 @@ fn a_course_that_still_holds_is_kept() {
     assert_eq!(evicted(&course[0].steps).count(), 5);
     assert_eq!(tenon_planner::order_evictions(cluster.0, &course), course);
 }
+
+#[test]
+fn no_pod_is_sent_to_a_reserved_node() {
+    let mut cluster = fleet(uniform(), &[("c4", 1), ("c4", 1)]);
+    cluster.0.nodes[1].stage = NodeStage::Reserved;
+    assert_eq!(order_evictions(cluster, "n0", ""), EvictionPlan::default());
+}
+
+#[test]
+fn a_pending_successor_takes_its_evicted_pods_place() {
+    let mut cluster = fleet(uniform(), &[("c4", 2), ("c4", 2)]).pending(2, web());
+    let (old, successor) = (cluster.nodes[0].pods[0].name.clone(), cluster.pending[0].name.clone());
+    let other = cluster.nodes[0].pods[1].name.clone();
+    let asked = [EvictionPlan { nodes: names("n0"), unplaced: vec![(old, successor.clone())], ..Default::default() }];
+    let evictions = |cluster: &Cluster| {
+        let answer = tenon_planner::order_evictions(cluster.0.clone(), &asked).remove(0);
+        evicted(&answer.steps).cloned().collect::<std::collections::BTreeSet<_>>()
+    };
+    let expected = [successor, other].into();
+    assert_eq!(evictions(&cluster), expected);
+
+    // It needs room just as much once the evicted pod has gone.
+    cluster.0.nodes[0].pods.remove(0);
+    assert_eq!(evictions(&cluster), expected);
+}

@@ -1,5 +1,6 @@
 //! Voluntary disruption. The one way that tests get moves, and terse questions about them.
 
+mod assessments;
 mod budgets;
 mod conduct;
 mod consolidation;
@@ -9,6 +10,7 @@ mod min_values;
 mod node_names;
 mod properties;
 mod replicas;
+mod reserved;
 mod savings;
 mod together;
 mod verdicts;

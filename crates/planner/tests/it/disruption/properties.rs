@@ -42,6 +42,17 @@ fn every_node_has_a_verdict_that_agrees_with_the_moves() {
             let goes = found.moves.iter().any(|each| each.nodes.contains(&node.name));
             assert_eq!(matches!(verdict, Verdict::Goes(_)), goes, "{verdict:?}");
             assert_eq!(verdict == Verdict::NoCandidate, !review.nodes.contains_key(&node.name), "{verdict:?}");
+            let Some(assessment) = found.assessments.iter().find(|it| it.node == node.name) else {
+                assert_eq!(verdict, Verdict::NoCandidate);
+                continue;
+            };
+            match (&assessment.obstacle, &verdict) {
+                (_, Verdict::Goes(at)) => assert!(assessment.eligible_for.contains(&found.moves[*at].reason)),
+                (None | Some(Verdict::Budget { .. }), _) => {
+                    assert!(assessment.eligible_for.contains(&assessment.reason))
+                }
+                (Some(obstacle), _) => assert_eq!(*obstacle, verdict),
+            }
         }
     });
 }
