@@ -42,67 +42,89 @@ pub struct Watcher {
     pub inputs: mpsc::Sender<Input>,
 }
 
+/// Any failure leads to `BackingOff`.
+#[derive(Clone, Copy)]
 enum State {
-    Unlisted,
-    /// Every change up to this version has been reported, and later ones are reported as they happen.
-    Watching(Version),
-    /// The engine has been told that it lacks the changes after this version.
-    Interrupted(Version),
+    /// Reports every object. `Watching` follows.
+    Listing,
+    /// Every change up to `version` has been reported, and later ones are reported as they happen. When the server ends
+    /// the watch, another is opened.
+    Watching { version: Version },
+    /// The engine has been told that it lacks the changes after `version`. `Watching` follows once they have come.
+    CatchingUp { version: Version },
+    /// Waits for the retry delay and `extra_wait`. `CatchingUp` follows if there is a version to resume from, and
+    /// otherwise `Listing`.
+    BackingOff { resume_from: Option<Version>, extra_wait: Duration },
+}
+
+impl State {
+    /// Up to which changes have been reported.
+    fn version(self) -> Option<Version> {
+        match self {
+            Self::Listing => None,
+            Self::Watching { version } | Self::CatchingUp { version } => Some(version),
+            Self::BackingOff { resume_from, .. } => resume_from,
+        }
+    }
 }
 
 impl Watcher {
     pub async fn run(self) {
-        let (mut state, mut delay, mut was_forbidden) = (State::Unlisted, FIRST_RETRY, false);
+        let (mut state, mut retry_delay, mut has_warned) = (State::Listing, FIRST_RETRY, false);
         loop {
             let started = Instant::now();
             let outcome = match state {
-                State::Unlisted => self.list().await.map(|version| state = State::Watching(version)),
-                State::Watching(version) | State::Interrupted(version) => self.follow(version, &mut state).await,
+                State::Listing => self.list().await.map(|version| State::Watching { version }),
+                State::Watching { version } | State::CatchingUp { version } => {
+                    self.follow(version, &mut state).await.map(|()| state)
+                }
+                State::BackingOff { resume_from, extra_wait } => {
+                    sleep(extra_wait + retry_delay).await;
+                    retry_delay = LAST_RETRY.min(retry_delay * 2);
+                    state = resume_from.map_or(State::Listing, |version| State::CatchingUp { version });
+                    continue;
+                }
             };
             if started.elapsed() > LAST_RETRY {
-                delay = FIRST_RETRY;
+                retry_delay = FIRST_RETRY;
             }
-            match outcome {
-                Ok(()) => continue,
-                Err(Failure::Expired) => {
-                    self.interrupt(&mut state).await;
-                    state = State::Unlisted;
-                }
-                Err(Failure::NotServed) if matches!(self.kind, Kind::NodeOverlay | Kind::CapacityBuffer) => {
-                    state = State::Unlisted;
-                    self.report_none().await;
-                    sleep(ABSENT_RETRY).await;
-                }
-                Err(Failure::Forbidden(error)) if DISPENSABLE.contains(&self.kind) => {
-                    if !std::mem::replace(&mut was_forbidden, true) {
-                        tracing::warn!(
-                            kind = self.resource.kind,
-                            error,
-                            "may not watch this kind; going on without it"
-                        );
-                    }
-                    match std::mem::replace(&mut state, State::Unlisted) {
-                        State::Unlisted => self.report_none().await,
-                        State::Interrupted(_) => self.report(Observation::WatchResumed(self.kind)).await,
-                        State::Watching(_) => {}
-                    }
-                    sleep(FORBIDDEN_RETRY).await;
-                }
-                Err(error) => {
-                    tracing::error!(kind = self.resource.kind, %error, "cannot watch; planning and moves wait until it works");
-                    self.interrupt(&mut state).await;
-                }
-            }
-            sleep(delay).await;
-            delay = LAST_RETRY.min(delay * 2);
+            state = match outcome {
+                Ok(next) => next,
+                Err(failure) => self.back_off(state, failure, &mut has_warned).await,
+            };
         }
     }
 
-    async fn interrupt(&self, state: &mut State) {
-        if let State::Watching(version) = *state {
-            *state = State::Interrupted(version);
+    /// Tells the engine what a failure in `state` means. A forbidden kind is warned of only once.
+    async fn back_off(&self, state: State, failure: Failure, has_warned: &mut bool) -> State {
+        match failure {
+            Failure::Expired => {
+                self.report(Observation::WatchInterrupted(self.kind)).await;
+                State::BackingOff { resume_from: None, extra_wait: Duration::ZERO }
+            }
+            Failure::NotServed if matches!(self.kind, Kind::NodeOverlay | Kind::CapacityBuffer) => {
+                self.report_none().await;
+                State::BackingOff { resume_from: None, extra_wait: ABSENT_RETRY }
+            }
+            Failure::Forbidden(error) if DISPENSABLE.contains(&self.kind) => {
+                if !*has_warned {
+                    tracing::warn!(kind = self.resource.kind, error, "may not watch this kind; going on without it");
+                    *has_warned = true;
+                }
+                // The engine must not go on waiting for this kind.
+                match state {
+                    State::Listing => self.report_none().await,
+                    State::CatchingUp { .. } => self.report(Observation::WatchResumed(self.kind)).await,
+                    State::Watching { .. } | State::BackingOff { .. } => {}
+                }
+                State::BackingOff { resume_from: None, extra_wait: FORBIDDEN_RETRY }
+            }
+            error => {
+                tracing::error!(kind = self.resource.kind, %error, "cannot watch; planning and moves wait until it works");
+                self.report(Observation::WatchInterrupted(self.kind)).await;
+                State::BackingOff { resume_from: state.version(), extra_wait: Duration::ZERO }
+            }
         }
-        self.report(Observation::WatchInterrupted(self.kind)).await;
     }
 
     fn requests(&self) -> Request {
@@ -143,7 +165,7 @@ impl Watcher {
         Ok(started.unwrap_or_default())
     }
 
-    /// Reports changes after `from`, until the server ends the watch.
+    /// Reports changes after `from`, until the server ends the watch. It keeps `state` current, even if it fails.
     async fn follow(&self, from: Version, state: &mut State) -> Result<(), Failure> {
         let params = WatchParams::default().timeout(WATCH_SECONDS);
         let mut request = self.requests().watch(&params, &from.to_string()).map_err(other)?;
@@ -153,12 +175,12 @@ impl Watcher {
         let (opened, mut line) = (Instant::now(), String::new());
         loop {
             let asked = Instant::now();
-            if let State::Interrupted(version) = *state {
+            if let State::CatchingUp { version } = *state {
                 match timeout_at((opened + CATCH_UP).max(asked + CAUGHT_UP), stream.fill_buf()).await {
                     Ok(more) => more.map(drop).map_err(other)?,
                     Err(_paused) => {
                         tracing::info!(kind = self.resource.kind, "watching again");
-                        *state = State::Watching(version);
+                        *state = State::Watching { version };
                         self.report(Observation::WatchResumed(self.kind)).await;
                     }
                 }
@@ -169,9 +191,9 @@ impl Watcher {
             if asked.elapsed() > CAUGHT_UP {
                 sleep(GATHERING).await;
             }
-            let version = self.handle(&line).await?;
-            if let State::Watching(position) | State::Interrupted(position) = state {
-                *position = version.max(*position);
+            let reported = self.handle(&line).await?;
+            if let State::Watching { version } | State::CatchingUp { version } = state {
+                *version = reported.max(*version);
             }
             line.clear();
         }
