@@ -37,7 +37,7 @@ pub use node_pool::{
     Budget, ConsolidationPolicy, Disruption, NodePool, NodePoolSpec, NodePoolStatus, NodeTemplate, TemplateMetadata,
 };
 pub use node_spec::{NodeClassRef, NodeRequirement, NodeSpec, NodeTaint};
-pub use notes::{BackOff, CloudError, PoolNotes, SoldOut};
+pub use notes::{BackOff, CloudError, PoolNotes, SoldOut, SoldOutIndex};
 pub use quantity::{RawQuantity, ResourceList};
 pub use syntax::{is_label_key, is_valid_label};
 pub use validate::{FieldError, Invalid};

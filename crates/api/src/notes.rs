@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tenon_model::Text;
+use tenon_model::{InstanceType, Offering, Text};
+use tenon_provider::Market;
 
 use crate::NodePool;
 
@@ -27,7 +28,7 @@ pub struct PoolNotes {
     pub node_back_offs: BTreeMap<Text, BackOff>,
 }
 
-/// Offerings that the cloud had none of. An empty field stands for every value.
+/// The stored form of a [`Market`] that the cloud had none of, with its scope and its end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SoldOut {
@@ -38,6 +39,31 @@ pub struct SoldOut {
     #[serde(skip_serializing_if = "Text::is_empty")]
     pub pool: Text,
     pub until: Timestamp,
+}
+
+impl SoldOut {
+    pub fn market(&self) -> Market {
+        let Self { instance_type, zone, capacity_type, .. } = self.clone();
+        Market { instance_type, zone, capacity_type }
+    }
+}
+
+/// Entries by instance type, because every snapshot asks about each offering, and a pool can have a thousand entries.
+#[derive(Debug, Default)]
+pub struct SoldOutIndex(BTreeMap<Text, Vec<Market>>);
+
+impl SoldOutIndex {
+    pub fn insert(&mut self, entry: &SoldOut) {
+        let (market, markets) = (entry.market(), self.0.entry(entry.instance_type.clone()).or_default());
+        if !markets.contains(&market) {
+            markets.push(market);
+        }
+    }
+
+    pub fn covers(&self, instance_type: &InstanceType, offering: &Offering) -> bool {
+        let (of_this_type, of_every_type) = (self.0.get(&instance_type.name), self.0.get(""));
+        of_this_type.into_iter().chain(of_every_type).flatten().any(|market| market.covers(instance_type, offering))
+    }
 }
 
 /// A failed launch.

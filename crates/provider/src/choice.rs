@@ -47,6 +47,7 @@ impl Market {
         }
     }
 
+    /// Whether the offering is one of this market's.
     pub fn covers(&self, instance_type: &InstanceType, offering: &Offering) -> bool {
         let agrees = |own: &str, actual: &str| own.is_empty() || own == actual;
         agrees(&self.instance_type, &instance_type.name)

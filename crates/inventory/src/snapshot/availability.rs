@@ -2,8 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use rustc_hash::FxHashSet;
-use tenon_api::{PoolNotes, SoldOut};
+use tenon_api::{PoolNotes, SoldOutIndex};
 use tenon_model::{Catalog, InstanceType, Node, Offering, Reservation, Text, keys};
 
 use crate::{Catalogs, Inputs, Inventory};
@@ -33,12 +32,6 @@ fn revise<K: Ord + Copy>(
     }
 }
 
-fn is_listed(sold_out: &FxHashSet<[&str; 3]>, instance_type: &InstanceType, offering: &Offering) -> bool {
-    let in_zone =
-        |name, zone| [offering.capacity_type(), ""].into_iter().any(|kind| sold_out.contains(&[name, zone, kind]));
-    [instance_type.name.as_str(), ""].into_iter().any(|name| in_zone(name, offering.zone()) || in_zone(name, ""))
-}
-
 impl Inventory {
     /// What the cloud has told one pool is sold out is sold out for every pool of its NodeClass.
     pub(super) fn withdraw_sold_out(&self, catalogs: &mut Catalogs, inputs: &Inputs<'_>) {
@@ -48,15 +41,11 @@ impl Inventory {
         };
         let notes: Vec<_> = self.pools.iter().map(|(name, pool)| (class_of(name), PoolNotes::of(pool))).collect();
         // By NodeClass and pool, where no pool stands for all.
-        let mut by_scope = BTreeMap::<_, FxHashSet<_>>::new();
+        let mut by_scope = BTreeMap::<_, SoldOutIndex>::new();
         for (class, notes) in notes.iter().filter_map(|(class, notes)| Some(((*class)?, notes))) {
             let unpublished = inputs.sold_out.get(class.1).into_iter().flatten();
-            for SoldOut { instance_type, zone, capacity_type, pool, until } in notes.sold_out.iter().chain(unpublished)
-            {
-                if *until > inputs.now {
-                    let market = [instance_type, zone, capacity_type].map(Text::as_str);
-                    by_scope.entry((class, pool.as_str())).or_default().insert(market);
-                }
+            for entry in notes.sold_out.iter().chain(unpublished).filter(|entry| entry.until > inputs.now) {
+                by_scope.entry((class, entry.pool.as_str())).or_default().insert(entry);
             }
         }
         revise(
@@ -68,7 +57,7 @@ impl Inventory {
             },
             |(class, pool), instance_type, offering| {
                 let mut lists = [pool, ""].into_iter().filter_map(|pool| by_scope.get(&(class, pool)));
-                let withdrawn = offering.available && lists.any(|list| is_listed(list, instance_type, offering));
+                let withdrawn = offering.available && lists.any(|list| list.covers(instance_type, offering));
                 withdrawn.then(|| Offering { available: false, ..offering.clone() })
             },
         );

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use tenon_provider::{Catalog, Claim, Error, Market, NodeClass, Offering, Text, keys};
+use tenon_provider::{Catalog, Claim, Error, Market, NodeClass, Text, keys};
 use tokio::time::Instant;
 
 pub use super::region::survey;
@@ -164,19 +164,15 @@ impl Ec2 {
         };
         let mut built = catalog::build(&sources.survey, &sources.class, &self.options, &sources.observed);
         for instance_type in &mut built.types {
-            for market in sources.shortages.iter().filter(|it| covers(&it.instance_type, &instance_type.name)) {
-                let is_short = |it: &&mut Offering| {
-                    covers(&market.zone, it.zone()) && covers(&market.capacity_type, it.capacity_type())
-                };
-                instance_type.offerings.iter_mut().filter(is_short).for_each(|offering| offering.available = false);
+            for index in 0..instance_type.offerings.len() {
+                let offering = &instance_type.offerings[index];
+                if sources.shortages.iter().any(|market| market.covers(instance_type, offering)) {
+                    instance_type.offerings[index].available = false;
+                }
             }
         }
         let catalog = earlier.filter(|earlier| **earlier == built).unwrap_or_else(|| Arc::new(built));
         catalogs.insert(sources.class.name.clone(), (sources, catalog.clone()));
         Ok(catalog)
     }
-}
-
-fn covers(pattern: &str, value: &str) -> bool {
-    pattern.is_empty() || pattern == value
 }

@@ -14,7 +14,7 @@ pub mod tests;
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
-use tenon_provider::{Catalog, Error, InstanceType, Labels, NodeClass, Offering, Settings, keys};
+use tenon_provider::{Catalog, Error, InstanceType, Labels, Market, NodeClass, Offering, Settings, keys};
 
 use self::name::Name;
 pub use self::{
@@ -67,7 +67,7 @@ pub fn build(survey: &Survey, class: &Class, defaults: &NodeDefaults, supply: &S
         let capacity = size.capacity(&class.spec, defaults);
         let (allocatable, offerings) = (size.allocatable(&capacity), places.offerings(size));
         let volume_limits = size.max_data_disks.map(|count| (DISK_DRIVER.into(), count)).into_iter().collect();
-        Some(InstanceType {
+        let mut instance_type = InstanceType {
             name: (&size.name).into(),
             labels,
             capacity,
@@ -75,9 +75,21 @@ pub fn build(survey: &Survey, class: &Class, defaults: &NodeDefaults, supply: &S
             volume_limits,
             offerings,
             ..Default::default()
-        })
+        };
+        for market in supply.shortages.iter().flat_map(|shortage| shortage.markets_of(size, &survey.location)) {
+            withdraw(&mut instance_type, &market);
+        }
+        Some(instance_type)
     });
     Catalog { types: types.collect(), provider_keys: labels::provider_keys().collect(), ..Catalog::default() }
+}
+
+fn withdraw(instance_type: &mut InstanceType, sold_out: &Market) {
+    for index in 0..instance_type.offerings.len() {
+        if sold_out.covers(instance_type, &instance_type.offerings[index]) {
+            instance_type.offerings[index].available = false;
+        }
+    }
 }
 
 fn can_be_a_node(size: &Size, name: &Name) -> bool {
@@ -114,7 +126,6 @@ struct Places<'a> {
 impl<'a> Places<'a> {
     /// A pod may ask for a system node or for Ultra SSD, so each is an offering too. The plain ones come first.
     fn offerings(&mut self, size: &'a Size) -> Vec<Offering> {
-        let shortages: Vec<_> = self.supply.shortages.iter().filter(|it| it.covers_size(size)).collect();
         let quota = self.supply.quota.and_then(|quota| quota.get(&size.family.to_lowercase()));
         let [on_demand, spot] = self.survey.prices_of(&size.name);
         let kinds =
@@ -127,13 +138,7 @@ impl<'a> Places<'a> {
             for zone in zones.filter(|zone| !ultra_ssd || has_ultra_ssd(zone)) {
                 for (capacity_type, price, is_allowed) in kinds {
                     let labels = self.labels((zone, capacity_type, mode, ultra_ssd));
-                    let is_short = shortages.iter().any(|it| it.covers_place(&labels[keys::ZONE], capacity_type));
-                    offerings.push(Offering {
-                        labels,
-                        price,
-                        available: is_allowed && !is_short,
-                        ..Offering::default()
-                    });
+                    offerings.push(Offering { labels, price, available: is_allowed, ..Offering::default() });
                 }
             }
         }

@@ -10,7 +10,7 @@ const TEN_MINUTES: Duration = Duration::from_mins(10);
 const AN_HOUR: Duration = Duration::from_hours(1);
 const MOST_OF_A_DAY: Duration = Duration::from_hours(23);
 
-/// Offerings that are not worth trying for a while.
+/// Offerings that are not worth trying for a while. Unlike a [`Market`], it can name part of a family of sizes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shortage {
     /// One word in upper camel case.
@@ -82,24 +82,28 @@ impl Shortage {
 
     /// Empty if it is about no offering in particular.
     pub fn sold_out(&self, survey: &Survey) -> Vec<Market> {
-        let capacity_type = self.capacity_type.clone().unwrap_or_default();
         if self.sizes == Sizes::All {
-            return vec![Market { capacity_type, ..Market::default() }];
+            return vec![Market { capacity_type: self.capacity_type.clone().unwrap_or_default(), ..Market::default() }];
         }
-        let markets = |size: &Size| {
-            let zones = match &self.zones {
-                Zones::One(zone) => vec![zone.clone()],
-                Zones::Zonal => size.zones.iter().map(|zone| zone_label(&survey.location, Some(zone)).into()).collect(),
-                Zones::All => vec![Text::default()],
-            };
-            let market =
-                |zone| Market { instance_type: (&size.name).into(), zone, capacity_type: capacity_type.clone() };
-            zones.into_iter().map(market).collect::<Vec<_>>()
-        };
-        survey.sizes.iter().filter(|size| self.covers_size(size)).flat_map(markets).collect()
+        survey.sizes.iter().flat_map(|size| self.markets_of(size, &survey.location)).collect()
     }
 
-    pub(super) fn covers_size(&self, size: &Size) -> bool {
+    /// Those of one size's offerings that are sold out.
+    pub(super) fn markets_of(&self, size: &Size, location: &str) -> Vec<Market> {
+        if !self.concerns(size) {
+            return Vec::new();
+        }
+        let zones = match &self.zones {
+            Zones::One(zone) => vec![zone.clone()],
+            Zones::Zonal => size.zones.iter().map(|zone| zone_label(location, Some(zone)).into()).collect(),
+            Zones::All => vec![Text::default()],
+        };
+        let capacity_type = self.capacity_type.clone().unwrap_or_default();
+        let market = |zone| Market { instance_type: (&size.name).into(), zone, capacity_type: capacity_type.clone() };
+        zones.into_iter().map(market).collect()
+    }
+
+    fn concerns(&self, size: &Size) -> bool {
         match &self.sizes {
             Sizes::None => false,
             Sizes::From { name, family, cpus } => {
@@ -108,14 +112,5 @@ impl Shortage {
             }
             Sizes::All => true,
         }
-    }
-
-    pub(super) fn covers_place(&self, zone: &str, capacity_type: &str) -> bool {
-        let covers_zone = match &self.zones {
-            Zones::One(one) => one == zone,
-            Zones::Zonal => zone != REGIONAL,
-            Zones::All => true,
-        };
-        covers_zone && self.capacity_type.as_ref().is_none_or(|own| own == capacity_type)
     }
 }
