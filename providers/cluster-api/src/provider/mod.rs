@@ -133,7 +133,7 @@ impl Provider for ClusterApi {
                 seen => seen,
             };
             let Some(machine) = machine else { return Ok(None) };
-            // `NotFound` leaves the last verdict standing. The engine itself notices a type that has gone.
+            // `NotFound` keeps the last answer. The engine itself notices a type that has gone.
             let offer = survey.offer_for(&machine).ok_or(Error::NotFound)?;
             let is_rolling_out = offer.template.deployment["spec"]["paused"] != true;
             let recorded = Fingerprint::recorded(&machine).filter(|_| is_rolling_out);

@@ -1,9 +1,9 @@
 //! A ClusterAPINodeClass's Ready condition.
 
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::{Value, json};
-use tenon_api::{Condition, ConditionStatus, Conditions};
+use tenon_api::{Condition, ConditionStatus};
+use tenon_inventory::NodeClassRecord;
 
 use super::survey::Survey;
 use crate::{
@@ -15,23 +15,23 @@ use crate::{
 };
 
 /// A patch of the status, if that is out of date.
-pub fn patch(class: &Value, survey: Result<&Survey, &Failure>, now: Timestamp) -> Option<Value> {
-    let ready = |status| Condition::new(Condition::READY, status, class["metadata"]["generation"].as_i64(), now);
+pub fn patch(class: &NodeClassRecord, survey: Result<&Survey, &Failure>, now: Timestamp) -> Option<Value> {
+    let ready = |status| Condition::new(Condition::READY, status, class.metadata.generation, now);
     let condition = match survey.map_err(Failure::clone).and_then(|survey| judge(class, survey)) {
         Ok(message) => ready(ConditionStatus::True).because(Condition::READY, &message),
         Err(Failure { reason: Some(reason), message }) => ready(ConditionStatus::False).because(reason, &message),
         Err(Failure { message, .. }) => ready(ConditionStatus::Unknown).because("RequestFailed", &message),
     };
-    let mut conditions = Conditions::deserialize(&class["status"]["conditions"]).unwrap_or_default();
-    let version = &class["metadata"]["resourceVersion"];
+    let mut conditions = class.conditions.clone();
+    let version = &class.metadata.resource_version;
     conditions
         .set(condition)
         .then(|| json!({"metadata": {"resourceVersion": version}, "status": {"conditions": conditions}}))
 }
 
 /// The message holds a revision, since the engine asks for the catalog and about drift when a NodeClass changes.
-fn judge(class: &Value, survey: &Survey) -> Result<String, Failure> {
-    let members = catalog::selected(&survey.members, &class["spec"])?;
+fn judge(class: &NodeClassRecord, survey: &Survey) -> Result<String, Failure> {
+    let members = catalog::selected(&survey.members, &class.spec)?;
     let offers: Vec<_> = members.iter().filter_map(|member| member.usable()).collect();
     let contents =
         offers.iter().map(|it| json!([Fingerprint::of(&it.template), it.template.deployment["spec"]["paused"]]));

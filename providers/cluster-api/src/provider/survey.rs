@@ -18,7 +18,7 @@ use crate::{
     template::{BOOTSTRAP_REF, INFRASTRUCTURE_REF, Problem, Template},
 };
 
-/// The leader's upkeep surveys more often than this.
+/// The leader's background loop surveys more often than this.
 const RECENT: Duration = Duration::from_secs(10);
 
 pub struct Survey {

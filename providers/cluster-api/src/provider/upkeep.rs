@@ -8,6 +8,7 @@ use std::{
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType, Recorder};
 use serde_json::Value;
+use tenon_inventory::NodeClassRecord;
 use tokio::time::{sleep, timeout};
 
 use super::{ClusterApi, readiness, survey::Survey};
@@ -37,15 +38,15 @@ struct Memory {
 }
 
 impl Memory {
-    /// Returns whether it was news.
+    /// Returns whether it was logged, and not a repeat.
     fn report(&mut self, problem: &str) -> bool {
         self.reported.retain(|_, at| at.elapsed() < REMINDER);
-        let is_news = !self.reported.contains_key(problem);
-        if is_news {
+        let is_new = !self.reported.contains_key(problem);
+        if is_new {
             tracing::warn!("{problem}");
             self.reported.insert(problem.to_owned(), Instant::now());
         }
-        is_news
+        is_new
     }
 
     fn note(&mut self, task: &str, outcome: Result<(), Failure>) {
@@ -99,6 +100,7 @@ impl ClusterApi {
     async fn publish_readiness(&self, survey: Result<&Survey, &Failure>) -> Result<(), Failure> {
         let (classes, mut outcome) = (self.classes(), Ok(()));
         for class in classes.list("").await? {
+            let class = NodeClassRecord::parse(&class).map_err(Failure::passing)?;
             if let Some(patch) = readiness::patch(&class, survey, jiff::Timestamp::now()) {
                 outcome = outcome.and(classes.patch_status(class.name(), &patch).await.map(drop));
             }

@@ -25,7 +25,7 @@ pub struct Template {
 pub const INFRASTRUCTURE_REF: &str = "/infrastructureRef";
 pub const BOOTSTRAP_REF: &str = "/bootstrap/configRef";
 
-/// The field at fault, and how to mend it.
+/// The field at fault, and how to fix it.
 pub type Problem = String;
 
 impl Template {
