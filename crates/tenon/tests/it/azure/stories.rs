@@ -4,13 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use tenon_api::PoolNotes;
 use tenon_azure_mock::{Azure, Plant};
 use tenon_lab::{Lab, Options};
 
 use super::{class, take_over};
 use crate::{
     cloud::{Cloud, Site, label, own_crds, pool, provider_id, shared_documents, upstream_crds},
-    run::name,
+    run::{KARPENTER, annotation, is_ready, name},
 };
 
 #[tokio::test]
@@ -82,6 +83,29 @@ async fn the_shared_examples_on_upstreams_crds_duplicate_and_leave_nothing() -> 
     kept_nics.insert("aks-gone-held".into(), azure.nics().remove("aks-gone-held").context("the held NIC is gone")?);
     site.tenon.wait_until("the orphans' NICs to go", async || Ok(azure.nics() == kept_nics)).await?;
     site.no_secret_shows().await
+}
+
+#[tokio::test]
+async fn a_static_pool_for_an_absent_family_takes_no_offering_from_another() -> Result<()> {
+    let mut absent = pool::<Azure>("absent", "default", "on-demand");
+    absent["spec"]["replicas"] = 1.into();
+    absent["spec"]["template"]["spec"]["requirements"] =
+        json!([{"key": "karpenter.azure.com/sku-family", "operator": "In", "values": ["unknown"]}]);
+    let objects = vec![class("default", json!({})), pool::<Azure>("default", "default", "on-demand"), absent];
+    let lab = Lab::start(Options::default()).await?;
+    lab.apply_all([own_crds::<Azure>()?, objects].concat()).await?;
+    let site = Site::start_with(&lab, Arc::new(Azure::start()?), &["--feature-gates=StaticCapacity=true"])?;
+
+    let notes = async || {
+        let pools = lab.list(KARPENTER, "NodePool").await?;
+        let notes = pools.iter().map(|pool| annotation(pool, PoolNotes::ANNOTATION).to_string());
+        Ok(Some(notes.collect::<String>()).filter(|notes| notes.contains("lastError")))
+    };
+    let notes = site.tenon.wait_for("the static pool's launch to fail", notes).await?;
+    assert!(!notes.contains("soldOut"), "{notes}");
+
+    site.deploy("default", 1).await?;
+    site.tenon.wait_until("the pod to run", async || Ok(lab.list("v1", "Pod").await?.iter().any(is_ready))).await
 }
 
 /// A cluster with these objects and one plain VM.

@@ -19,6 +19,7 @@ pub struct Site<'a, C> {
     pub tenon: Process,
     /// The instances that were there before Tenon, which need no claim.
     planted: BTreeSet<String>,
+    flags: &'static [&'static str],
     _nodes: Nodes,
 }
 
@@ -30,9 +31,10 @@ pub fn label<'a>(object: &'a Value, key: &str) -> &'a str {
     object["metadata"]["labels"][key].as_str().unwrap_or_default()
 }
 
-fn spawn<C: Cloud>(lab: &Lab, cloud: &C) -> Result<Process> {
+fn spawn<C: Cloud>(lab: &Lab, cloud: &C, flags: &[&str]) -> Result<Process> {
     let mut command = tenon();
     command.args(["run", "--provider", C::PROVIDER, "--disable-leader-election", "--batch-idle-duration=200ms"]);
+    command.args(flags);
     command.env("METRICS_PORT", free_port()?.to_string()).env("HEALTH_PROBE_PORT", free_port()?.to_string());
     // The wordiest log is the likeliest to show a secret.
     cloud.configure(command.env("BIND_ADDRESS", "127.0.0.1").env("LOG_LEVEL", "debug"));
@@ -42,8 +44,13 @@ fn spawn<C: Cloud>(lab: &Lab, cloud: &C) -> Result<Process> {
 impl<'a, C: Cloud> Site<'a, C> {
     /// The lab must have the CRDs.
     pub fn start(lab: &'a Lab, cloud: Arc<C>) -> Result<Self> {
+        Self::start_with(lab, cloud, &[])
+    }
+
+    /// With further flags for `tenon run`.
+    pub fn start_with(lab: &'a Lab, cloud: Arc<C>, flags: &'static [&'static str]) -> Result<Self> {
         let (planted, _nodes) = (cloud.instances(), Nodes::start(lab.client(), Arc::clone(&cloud)));
-        Ok(Self { lab, tenon: spawn(lab, &*cloud)?, cloud, planted, _nodes })
+        Ok(Self { lab, tenon: spawn(lab, &*cloud, flags)?, cloud, planted, flags, _nodes })
     }
 
     /// Retries until `check` passes.
@@ -65,7 +72,7 @@ impl<'a, C: Cloud> Site<'a, C> {
     /// Kills Tenon, unless it has ended, and starts it again.
     pub fn restart(&mut self) -> Result<()> {
         self.tenon.kill()?;
-        self.tenon = spawn(self.lab, &*self.cloud)?;
+        self.tenon = spawn(self.lab, &*self.cloud, self.flags)?;
         Ok(())
     }
 
