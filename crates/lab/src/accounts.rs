@@ -1,4 +1,4 @@
-//! Kubeconfigs for service accounts, so that a process runs with the rights that it would have in a pod.
+//! Kubeconfigs for service accounts, so that a process runs with the permissions that it would have in a pod.
 
 use std::{collections::BTreeMap, path::PathBuf};
 

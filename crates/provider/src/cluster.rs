@@ -7,7 +7,7 @@ use crate::Call;
 /// The cluster that Tenon serves. Paths are the API server's, such as `/version` or `/api/v1/nodes/NAME`.
 ///
 /// Writes share the controller's rate limit. A 404 is [`Error::NotFound`](crate::Error::NotFound): do not pass that
-/// on as news about an instance. Tenon implements this trait; so may your tests.
+/// on as a notice about an instance. Tenon implements this trait; so may your tests.
 pub trait Cluster: Send + Sync {
     fn get<'a>(&'a self, path: &'a str) -> Call<'a, Value>;
 

@@ -1,10 +1,10 @@
-//! News that the cloud is taking an instance away.
+//! A notice that the cloud is taking an instance away.
 
 use crate::{Market, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interruption {
-    /// The provider ID, or what follows its last `/`. News of an unknown instance is kept for up to five minutes
+    /// The provider ID, or what follows its last `/`. A notice of an unknown instance is kept for up to five minutes
     /// while launches are unrecorded, and then dropped.
     pub instance: Text,
     /// The reason of the Event on the claim and its Node, such as `SpotInterrupted`.

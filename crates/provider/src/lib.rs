@@ -114,11 +114,11 @@ pub trait Provider: Send + Sync {
         Box::pin(async { Ok(Labels::new()) })
     }
 
-    /// Waits for news of interruptions, for a minute at most. The default never has any.
+    /// Waits for notices of interruptions, for a minute at most. The default never has any.
     ///
     /// Only the leader asks, one call at a time, and only after the API server has stored what the last answer called
-    /// for. So each call acknowledges the last answer. Repeated news does no harm. While the answers are empty, Tenon
-    /// asks at most once a second.
+    /// for. So each call acknowledges the last answer. A repeated notice does no harm. While the answers are empty,
+    /// Tenon asks at most once a second.
     fn interruptions(&self) -> Call<'_, Vec<Interruption>> {
         Box::pin(async { Ok(Vec::new()) })
     }

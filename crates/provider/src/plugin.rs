@@ -49,7 +49,7 @@ pub trait Plugin: Send + Sync {
     /// A provider that changes nothing, for `tenon run --shadow` and `tenon preflight`. `cluster` refuses every write.
     ///
     /// Tenon calls only `catalog`, `resolve`, `drift`, `get` and `list` on it, while another controller leads. Only
-    /// preflight calls `resolve`, and it stores nothing: create nothing there, and report each right that a leader
+    /// preflight calls `resolve`, and it stores nothing: create nothing there, and report each permission that a leader
     /// would lack as an unmet condition. With the default, `None`, the cloud is never called, and
     /// [`Self::offline_catalog`] stands in.
     fn observe<'a>(

@@ -1,4 +1,4 @@
-//! Checks that a provider keeps the promises on which Tenon's invariants rest.
+//! Checks that a provider keeps the promises on which Tenon's invariants depend.
 //!
 //! Implement [`Bench`] over a stand-in for your cloud, and await [`check`] in a test. It needs no particular runtime.
 

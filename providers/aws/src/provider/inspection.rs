@@ -34,7 +34,7 @@ pub(super) fn inline(template: &Template, run: &mut Value) {
 
 /// Karpenter's policy allows a fleet by its template's tags, so a refusal proves nothing while there is no template.
 pub(super) fn doubt_fleet(error: &ApiError) {
-    tracing::warn!(%error, "cannot confirm the right to ec2:CreateFleet without making a launch template");
+    tracing::warn!(%error, "cannot confirm the permission to ec2:CreateFleet without making a launch template");
 }
 
 pub(super) fn as_dry_run(mut input: Value) -> Value {

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// How long a subnet that ran out of addresses is the last choice in its zone.
-const SUBNET_REST: Duration = Duration::from_mins(3);
+const SUBNET_BACKOFF: Duration = Duration::from_mins(3);
 
 impl Ec2 {
     pub(super) async fn launch(&self, claim: &Claim, node_class: &NodeClass) -> Result<Instance, Error> {
@@ -141,7 +141,7 @@ impl Ec2 {
     }
 
     fn is_full(&self, subnet: &Subnet) -> bool {
-        lock(&self.full_subnets).get(&subnet.id).is_some_and(|since| since.elapsed() < SUBNET_REST)
+        lock(&self.full_subnets).get(&subnet.id).is_some_and(|since| since.elapsed() < SUBNET_BACKOFF)
     }
 
     /// A fleet that launched may still have been refused its first choices.

@@ -10,7 +10,7 @@ mod instances;
 mod launch;
 mod ledger;
 mod measurements;
-mod news;
+mod notices;
 mod permissions;
 mod profiles;
 mod queue;
@@ -139,7 +139,7 @@ impl Provider for Ec2 {
     }
 
     fn interruptions(&self) -> Call<'_, Vec<Interruption>> {
-        Box::pin(self.news())
+        Box::pin(self.notices())
     }
 
     fn take_measurements(&self) -> Vec<Measurement> {

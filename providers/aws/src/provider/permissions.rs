@@ -11,7 +11,7 @@ use crate::{
 };
 
 impl Ec2 {
-    /// Rehearses a launch of a class whose status is complete. It leaves a launch template, unless it only reads.
+    /// Dry-runs a launch of a class whose status is complete. It leaves a launch template, unless it only reads.
     pub(super) async fn dry_run(&self, class: &Class) -> Result<Result<(), Fault>, Error> {
         let observed = Observed { placement_group: self.placement_group(class).await?, ..Observed::default() };
         let catalog = catalog::build(&*self.renewed_survey().await?, class, &self.options, &observed);

@@ -1,4 +1,4 @@
-//! Waits for news from the interruption queue, and asks EC2 about its instances' health in between.
+//! Waits for notices from the interruption queue, and asks EC2 about its instances' health in between.
 
 use std::{collections::BTreeSet, sync::Mutex, time::Duration};
 
@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::{
     Ec2,
     cache::{Cache, lock},
-    news::{self, RESERVATION_INTERRUPTED, SPOT_INTERRUPTED, UNHEALTHY},
+    notices::{self, RESERVATION_INTERRUPTED, SPOT_INTERRUPTED, UNHEALTHY},
 };
 use crate::{
     api::{ApiError, Kind, ec2::InstanceStatus, filter},
@@ -37,17 +37,17 @@ pub struct Watch {
 }
 
 impl Ec2 {
-    pub(super) async fn news(&self) -> Result<Vec<Interruption>, Error> {
+    pub(super) async fn notices(&self) -> Result<Vec<Interruption>, Error> {
         let next_check = *lock(&self.watch.next_health_check).get_or_insert_with(Instant::now);
         let Some(queue) = &self.options.interruption_queue else {
             sleep_until(next_check).await;
-            return Ok(self.health_news().await);
+            return Ok(self.health_notices().await);
         };
-        let ailing = if next_check <= Instant::now() { self.health_news().await } else { Vec::new() };
+        let ailing = if next_check <= Instant::now() { self.health_notices().await } else { Vec::new() };
         if !ailing.is_empty() {
             return Ok(ailing);
         }
-        self.queue_news(queue).await.map_err(|error| match error.kind {
+        self.queue_notices(queue).await.map_err(|error| match error.kind {
             Kind::NotFound => {
                 self.watch.queue_url.forget(&());
                 Error::Other(INTERRUPTION_QUEUE.invalid(format!("name a queue in this region: {error}")).to_string())
@@ -56,7 +56,7 @@ impl Ec2 {
         })
     }
 
-    async fn queue_news(&self, queue: &str) -> Result<Vec<Interruption>, ApiError> {
+    async fn queue_notices(&self, queue: &str) -> Result<Vec<Interruption>, ApiError> {
         let url = self.watch.queue_url.get((), Duration::MAX, self.api.queue_url(queue)).await?;
         let handled = std::mem::take(&mut *lock(&self.watch.receipts));
         let deletions: Vec<_> = handled.iter().map(|receipt| self.api.delete_message(&url, receipt)).collect();
@@ -68,9 +68,9 @@ impl Ec2 {
         let messages = self.api.receive(&url).await?;
         let mut all = Vec::new();
         for message in &messages {
-            match news::read(&message.body) {
+            match notices::read(&message.body) {
                 Ok(read) => {
-                    self.measurements.add(news::measure(&message.body, &read));
+                    self.measurements.add(notices::measure(&message.body, &read));
                     all.extend(read);
                 }
                 Err(_) => tracing::warn!(id = message.message_id, "dropping a message that is no EventBridge event"),
@@ -109,7 +109,7 @@ impl Ec2 {
     }
 
     /// A failure here must not keep the queue from being read.
-    async fn health_news(&self) -> Vec<Interruption> {
+    async fn health_notices(&self) -> Vec<Interruption> {
         *lock(&self.watch.next_health_check) = Some(Instant::now() + HEALTH_INTERVAL);
         let (ailing, ending) = tokio::join!(
             timeout(HEALTH_TIMEOUT, self.ailing_instances()),
@@ -118,7 +118,7 @@ impl Ec2 {
         let mut all = Vec::new();
         for outcome in [ailing, ending] {
             match outcome {
-                Ok(Ok(news)) => all.extend(news),
+                Ok(Ok(notices)) => all.extend(notices),
                 Ok(Err(error)) if error.kind == Kind::Denied => {
                     if !self.watch.has_warned_of_denial.swap(true, std::sync::atomic::Ordering::Relaxed) {
                         tracing::warn!(%error, "allow ec2:{} to have unhealthy instances replaced", error.action);
@@ -131,7 +131,7 @@ impl Ec2 {
         all
     }
 
-    /// It covers the whole account. Tenon drops news of instances without a claim.
+    /// It covers the whole account. Tenon drops notices of instances without a claim.
     async fn ailing_instances(&self) -> Result<Vec<Interruption>, ApiError> {
         let ask = |filter| self.api.describe::<InstanceStatus>(json!({"Filter": [filter]}));
         let (unreachable, on_bad_hosts, scheduled) = tokio::try_join!(
@@ -141,7 +141,7 @@ impl Ec2 {
         )?;
         let lists = [("InstanceStatus", &unreachable), ("SystemStatus", &on_bad_hosts), ("EventStatus", &scheduled)];
         let found = lists.into_iter().flat_map(|(category, statuses)| {
-            statuses.iter().filter_map(diagnosis).map(move |news| (news.instance, category))
+            statuses.iter().filter_map(diagnosis).map(move |notice| (notice.instance, category))
         });
         self.measurements.found_unhealthy(found.collect());
         let mut seen = BTreeSet::new();
@@ -155,11 +155,11 @@ fn diagnosis(status: &InstanceStatus) -> Option<Interruption> {
     let mut checks = status.instance_status.details.iter().chain(&status.system_status.details);
     if checks.any(|check| check.status == "failed" && check.impaired_since.is_some_and(has_lasted)) {
         let message = "The instance has failed EC2's status checks for two minutes";
-        return Some(news::about(&status.instance_id, UNHEALTHY, message, Response::Terminate));
+        return Some(notices::about(&status.instance_id, UNHEALTHY, message, Response::Terminate));
     }
     // EC2 goes on listing an event for days after it is over.
     let is_over = |text: &str| text.starts_with("[Completed]") || text.starts_with("[Canceled]");
     let event = status.events_set.iter().find(|it| MAINTENANCE.contains(&&*it.code) && !is_over(&it.description))?;
     let message = format!("AWS has scheduled {} for the instance", event.code);
-    Some(news::about(&status.instance_id, UNHEALTHY, &message, Response::Drain))
+    Some(notices::about(&status.instance_id, UNHEALTHY, &message, Response::Drain))
 }

@@ -9,7 +9,7 @@ use tenon_provider::{Claim, Error, Interruption, Response, keys};
 use super::{
     Ec2,
     instances::reservation_of,
-    news,
+    notices,
     selection::{ONE_ROUND, given, tag_filters},
     supply::Places,
 };
@@ -77,7 +77,7 @@ impl Ec2 {
         for (block, instances) in blocks.into_iter().filter(|(block, _)| !block.is_empty()) {
             if self.active_reservations(by_id(block)).await?.iter().any(is_expiring) {
                 let message = format!("The capacity block {block} is about to end");
-                let about = |id: &String| news::about(id, "CapacityBlockExpiring", &message, Response::Drain);
+                let about = |id: &String| notices::about(id, "CapacityBlockExpiring", &message, Response::Drain);
                 ending.extend(instances.into_iter().map(about));
             }
         }

@@ -106,7 +106,7 @@ impl Ec2 {
             Some(unmet) => Some(Fault::new("DependenciesNotReady", format!("waiting for {}", unmet.name))),
             None => {
                 class.status = read_status(&status)?;
-                self.rehearse(&class).await?.err()
+                self.dry_run_launch(&class).await?.err()
             }
         };
         conditions
@@ -169,7 +169,7 @@ impl Ec2 {
     }
 
     /// Goes through a launch without launching. Only success is remembered, so a fix shows in the next round.
-    async fn rehearse(&self, class: &Class) -> Result<Result<(), Fault>, Error> {
+    async fn dry_run_launch(&self, class: &Class) -> Result<Result<(), Fault>, Error> {
         let facts = self.facts_or_fault(class).await?;
         let user_data = facts.and_then(|facts| bootstrap::user_data(class, &facts, &Default::default(), "spot", 0));
         if user_data.is_err() || self.options.disable_dry_run {

@@ -60,10 +60,10 @@ impl Api<'_> {
         let checks = async {
             self.check_pool().await?;
             let on_pool = self.in_pool(&["providers", "Microsoft.Authorization", "permissions"], PERMISSIONS_VERSION);
-            self.check_rights(on_pool, &POOL_ACTIONS, AKS_ROLE, resource_group).await?;
+            self.check_permissions(on_pool, &POOL_ACTIONS, AKS_ROLE, resource_group).await?;
             let path = ["Microsoft.Authorization", "permissions"];
             let on_nodes = self.in_group(node_resource_group, &path, PERMISSIONS_VERSION);
-            self.check_rights(on_nodes, &NODE_GROUP_ACTIONS, VM_ROLE, node_resource_group).await
+            self.check_permissions(on_nodes, &NODE_GROUP_ACTIONS, VM_ROLE, node_resource_group).await
         };
         tokio::time::timeout(PATIENCE, checks)
             .await
@@ -90,13 +90,13 @@ impl Api<'_> {
                 "{error}. Check AZURE_CLIENT_ID and AZURE_TENANT_ID, and that the identity has a federated credential \
                  for this service account"
             ),
-            // The rights that matter are checked next.
+            // The permissions that matter are checked next.
             Err(error) => return unchecked("the machines pool", error),
         };
         Err(Error::Invalid(problem))
     }
 
-    async fn check_rights(self, url: Url, actions: &[&str], role: &str, group: &str) -> Result<(), Error> {
+    async fn check_permissions(self, url: Url, actions: &[&str], role: &str, group: &str) -> Result<(), Error> {
         let held: Vec<Permission> = match self.arm.list(url).await {
             Ok(held) => held,
             Err(error) => return unchecked(&format!("that the identity has the role {role:?} on {group}"), error),

@@ -81,7 +81,7 @@ impl Aks {
         match machine.state() {
             State::Running if machine.vm_id().is_some() => Ok(()),
             State::Changing if may_go_ahead => {
-                self.watch.expect_news();
+                self.watch.expect_notices();
                 Ok(())
             }
             State::Running | State::Changing => Err(Error::Pending(format!("AKS is making the machine {name}"))),

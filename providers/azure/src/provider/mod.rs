@@ -4,7 +4,7 @@ mod drift;
 mod images;
 mod launch;
 mod lookup;
-mod news;
+mod notices;
 mod removal;
 mod resolve;
 mod retag;
@@ -41,7 +41,7 @@ pub struct Aks {
     stock: supply::Stock,
     images: Cache<Vec<ListedImage>>,
     pool: Cache<lookup::Pool>,
-    watch: news::Watch,
+    watch: notices::Watch,
     /// By the name of the machine or VM.
     deletions: Mutex<BTreeMap<String, Operation>>,
 }
@@ -53,7 +53,7 @@ impl Aks {
         Ok(aks)
     }
 
-    /// A reader's identity will do, so the rights to write are checked only when a class is resolved.
+    /// A reader's identity will do, so the permissions to write are checked only when a class is resolved.
     pub fn observe(settings: &Settings, cluster: Arc<dyn Cluster>) -> Result<Self, Error> {
         let mut aks = Self::new(settings, cluster)?;
         aks.clients.arm.is_read_only = true;
@@ -71,7 +71,7 @@ impl Aks {
             stock: supply::Stock::default(),
             images: Cache::default(),
             pool: Cache::default(),
-            watch: news::Watch::default(),
+            watch: notices::Watch::default(),
             deletions: Mutex::default(),
         })
     }
@@ -153,12 +153,12 @@ impl Provider for Aks {
     }
 
     fn interruptions(&self) -> Call<'_, Vec<Interruption>> {
-        Box::pin(self.news())
+        Box::pin(self.notices())
     }
 
     fn interruption_conditions(&self) -> Vec<InterruptionCondition> {
         let condition = "PreemptionScheduled".into();
-        vec![InterruptionCondition { condition, reason: news::SPOT_INTERRUPTED, response: Response::Drain }]
+        vec![InterruptionCondition { condition, reason: notices::SPOT_INTERRUPTED, response: Response::Drain }]
     }
 
     fn maintain(&self) -> Call<'_, ()> {

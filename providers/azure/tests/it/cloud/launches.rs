@@ -73,9 +73,9 @@ async fn a_late_failure_is_found_after_a_restart() {
     let failed = world.launch(&*provider, "one", &class).await;
     world.store_claim(&failed);
     let provider = world.connect().await;
-    let [news] = &provider.interruptions().await.unwrap()[..] else { panic!("not one piece of news") };
-    assert_eq!((Some(&news.instance), news.response), (failed.provider_id.as_ref(), Response::Terminate));
-    assert!(news.message.contains("ZonalAllocationFailed") && !news.sold_out.is_empty());
+    let [notice] = &provider.interruptions().await.unwrap()[..] else { panic!("not one notice") };
+    assert_eq!((Some(&notice.instance), notice.response), (failed.provider_id.as_ref(), Response::Terminate));
+    assert!(notice.message.contains("ZonalAllocationFailed") && !notice.sold_out.is_empty());
     assert!(failed.offerings(&provider.catalog(&class).await.unwrap()).is_empty());
     world.delete(&*provider, &failed).await;
     assert!(world.azure.machines().is_empty() && world.azure.nics().is_empty());
@@ -115,7 +115,7 @@ async fn a_claim_without_a_pool_waits_for_the_outcome() {
 }
 
 #[tokio::test]
-async fn an_evicted_machine_is_news_and_can_be_collected() {
+async fn an_evicted_machine_gives_a_notice_and_can_be_collected() {
     let world = World::new();
     let (provider, class) = world.ready().await;
     let (kept, lost) = (world.launch(&*provider, "kept", &class).await, world.launch(&*provider, "lost", &class).await);
@@ -123,8 +123,8 @@ async fn an_evicted_machine_is_news_and_can_be_collected() {
     world.store_claim(&kept);
     world.store_claim(&Claim { node: Some(Node { name: "node".into(), ..Node::default() }), ..lost });
     world.azure.evict(&id);
-    let [news] = &provider.interruptions().await.unwrap()[..] else { panic!("not one piece of news") };
-    assert_eq!((&news.instance, news.reason, &news.sold_out[..]), (&id, "SpotInterrupted", &[market()][..]));
+    let [notice] = &provider.interruptions().await.unwrap()[..] else { panic!("not one notice") };
+    assert_eq!((&notice.instance, notice.reason, &notice.sold_out[..]), (&id, "SpotInterrupted", &[market()][..]));
     assert_eq!(provider.get(&id).await, Err(Error::NotFound));
     let mut ids = listed(&*provider).await;
     ids.retain(|id| Some(id.as_str()) != kept.provider_id.as_deref());

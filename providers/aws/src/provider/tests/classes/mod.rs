@@ -1,7 +1,7 @@
-//! What follows from a class: its status, its catalog, its nodes' drift, and news of them.
+//! What follows from a class: its status, its catalog, its nodes' drift, and notices of them.
 
 mod drift;
-mod news;
+mod notices;
 mod status;
 mod supply;
 

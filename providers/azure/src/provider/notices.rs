@@ -29,7 +29,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn expect_news(&self) {
+    pub fn expect_notices(&self) {
         self.look_within(BUSY_PACE);
         self.hurry.notify_one();
     }
@@ -52,22 +52,22 @@ impl Watch {
 }
 
 impl Aks {
-    pub(super) async fn news(&self) -> Result<Vec<Interruption>, Error> {
+    pub(super) async fn notices(&self) -> Result<Vec<Interruption>, Error> {
         self.watch.wait().await;
         let pool = self.pool(Duration::ZERO).await?;
         let busy_pace = BUSY_PACE + Duration::from_secs(pool.len() as u64 / 100);
-        let mut news = Vec::new();
+        let mut notices = Vec::new();
         for machine in pool.values().filter(|machine| machine.is_ours(&self.options)) {
             match machine.state() {
                 State::Changing => self.watch.look_within(busy_pace),
                 State::Failed | State::Vacant => match self.loss_of(machine, busy_pace).await {
-                    Ok(loss) => news.extend(loss),
+                    Ok(loss) => notices.extend(loss),
                     Err(error) => tracing::warn!(machine = machine.name, %error, "cannot tell if a machine is lost"),
                 },
                 State::Running | State::Deleting => {}
             }
         }
-        Ok(news)
+        Ok(notices)
     }
 
     /// A machine without a claim is left to garbage collection.

@@ -41,9 +41,9 @@ pub fn about(instance: &str, reason: &'static str, message: &str, response: Resp
     Interruption { instance: instance.into(), reason, message: message.into(), response, sold_out: Vec::new() }
 }
 
-/// `news` is what [`read`] made of the message.
-pub fn measure(body: &str, news: &[Interruption]) -> Measurement {
-    let kind = match news.first().map(|it| it.reason) {
+/// `notices` are what [`read`] made of the message.
+pub fn measure(body: &str, notices: &[Interruption]) -> Measurement {
+    let kind = match notices.first().map(|it| it.reason) {
         Some(SPOT_INTERRUPTED) => "spot_interrupted",
         Some(RESERVATION_INTERRUPTED) => "capacity_reservation_interrupted",
         Some(REBALANCE) => "rebalance_recommendation",

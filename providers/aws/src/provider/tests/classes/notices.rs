@@ -11,8 +11,8 @@ use super::{Rig, class, offering};
 
 const OURS: Owner = Owner::Launched { pool: "default", class: "default" };
 
-fn gist(news: &[Interruption]) -> Vec<(&str, &str, Response)> {
-    news.iter().map(|it| (&*it.instance, it.reason, it.response)).collect()
+fn gist(notices: &[Interruption]) -> Vec<(&str, &str, Response)> {
+    notices.iter().map(|it| (&*it.instance, it.reason, it.response)).collect()
 }
 
 #[tokio::test]
@@ -36,15 +36,15 @@ async fn a_message_stays_in_the_queue_until_the_next_call() {
             account.announce(event, id);
         }
     }
-    let news = rig.provider.interruptions().await.unwrap();
+    let notices = rig.provider.interruptions().await.unwrap();
     let expected = [
         (&**id, "SpotInterrupted", Response::Drain),
         (id, "SpotRebalanceRecommendation", Response::Nothing),
         (id, "InstanceStopping", Response::Drain),
         (id, "InstanceUnhealthy", Response::Drain),
     ];
-    assert_eq!((gist(&news), rig.account().messages.len()), (expected.into(), 6));
-    assert_eq!(news[0].sold_out[0].zone, ZONES[0].0);
+    assert_eq!((gist(&notices), rig.account().messages.len()), (expected.into(), 6));
+    assert_eq!(notices[0].sold_out[0].zone, ZONES[0].0);
     let catalog = rig.provider.catalog(&class).await.unwrap();
     let markets = [(0, keys::SPOT), (1, keys::SPOT), (0, keys::ON_DEMAND)];
     let available = markets.map(|(zone, kind)| offering(&catalog, "m5.large", ZONES[zone].0, kind).available);
@@ -64,7 +64,7 @@ async fn a_message_stays_in_the_queue_until_the_next_call() {
 }
 
 #[tokio::test]
-async fn lasting_failures_and_scheduled_events_are_news_without_a_queue() {
+async fn lasting_failures_and_scheduled_events_are_notices_without_a_queue() {
     let rig = Rig::new(&[]).await;
     let ids =
         [(Some(600), None), (Some(5), None), (None, Some("instance-retirement")), (None, None)].map(|(age, event)| {
