@@ -2,7 +2,7 @@
 
 # Required: aws, azure, cluster-api or kwok.
 provider: ""
-# Run one replica of `tenon run --shadow`, with rights only to read, and without CRDs or an uninstall hook.
+# Run one replica of `tenon run --shadow`, with permissions only to read, and without CRDs or an uninstall hook.
 shadow: false
 
 nameOverride: ""
@@ -66,7 +66,7 @@ settings:
   tags: {}
 
 clusterAPI:
-  # This cluster's Cluster object, as NAMESPACE/NAME. Rights to Machines end at that namespace.
+  # This cluster's Cluster object, as NAMESPACE/NAME. Permissions to Machines end at that namespace.
   # Required unless kubeconfigSecret is set.
   cluster: ""
   # A Secret whose key `value` is the kubeconfig of a separate management cluster.

@@ -20,7 +20,7 @@ groups:
         annotations:
           summary: The replica at {{ $labels.instance }} cannot list or watch the cluster's objects, and plans and moves nothing.
           description: >-
-            Its log names the kind and the cause. Install that CRD, grant the right to list and watch it, or check the
+            Its log names the kind and the cause. Install that CRD, grant the permission to list and watch it, or check the
             network to the API server.
       - alert: TenonCloudCallsFail
         expr: sum without (error) (increase(karpenter_cloudprovider_errors_total{error!="NodeClaimNotFoundError"}[15m])) > 5
@@ -29,7 +29,7 @@ groups:
           severity: warning
         annotations:
           summary: The provider's {{ $labels.method }} calls keep failing.
-          description: Read the cloud's error in the leader's log. Check Tenon's cloud identity, its rights and your quotas.
+          description: Read the cloud's error in the leader's log. Check Tenon's cloud identity, its permissions and your quotas.
 
   - name: tenon-capacity
     rules:

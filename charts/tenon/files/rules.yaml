@@ -1,4 +1,4 @@
-# Every right that the chart grants. `tenon preflight` checks these, and the lab's tests run Tenon with nothing more.
+# Every permission that the chart grants. `tenon preflight` checks these, and the lab's tests run Tenon with nothing more.
 #
 # Each part has rules by scope:
 #   cluster      everywhere
@@ -40,7 +40,7 @@ controller:
     # RBAC cannot limit a create to one name.
     - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 
-# It nominates pods. The same right would let it change any pod's labels and annotations.
+# It nominates pods. The same permission would let it change any pod's labels and annotations.
 steering:
   cluster:
     - {apiGroups: [""], resources: [pods/status], verbs: [patch]}

@@ -25,7 +25,7 @@
 {{- $mounts = append $mounts (dict "name" "management" "mountPath" "/etc/tenon/management" "readOnly" true) }}
 {{- else if eq $provider "cluster-api" }}
 {{- if not $values.clusterAPI.cluster }}
-{{- fail "set clusterAPI.cluster to this cluster's Cluster, as NAMESPACE/NAME, so that Tenon's rights to Machines end at that namespace" }}
+{{- fail "set clusterAPI.cluster to this cluster's Cluster, as NAMESPACE/NAME, so that Tenon's permissions to Machines end at that namespace" }}
 {{- end }}
 {{- $parts = append $parts "cluster-api-machines" }}
 {{- end }}
@@ -57,6 +57,6 @@ kind: ServiceAccount
 {{ include "tenon.metadataWith" (list $unit (dict "name" $unit.account "annotations" $values.serviceAccount.annotations)) }}
 automountServiceAccountToken: false
 {{- end }}
-{{- include "tenon.rights" $unit }}
+{{- include "tenon.permissions" $unit }}
 {{- include "tenon.deployment" $unit }}
 {{- end }}

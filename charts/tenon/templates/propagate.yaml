@@ -29,6 +29,6 @@ apiVersion: v1
 kind: ServiceAccount
 {{ include "tenon.metadata" $unit }}
 automountServiceAccountToken: false
-{{- include "tenon.rights" $unit }}
+{{- include "tenon.permissions" $unit }}
 {{- include "tenon.deployment" $unit }}
 {{- end }}

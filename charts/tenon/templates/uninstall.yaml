@@ -1,7 +1,7 @@
 {{- if and .Values.releaseOnUninstall .Values.controller.enabled (not .Values.shadow) }}
 {{- $controller := include "tenon.fullname" . }}
 {{- /*
-An uninstall takes the controller's rights at once, so `stop` first lets it record its launches and open its nodes.
+An uninstall takes the controller's permissions at once, so `stop` first lets it record its launches and open its nodes.
 `release` then clears what a crashed controller left. It refuses while a Tenon renews the Lease, hence the retries.
 */}}
 {{- $jobs := list (dict "hook" "post-delete" "part" "uninstall" "args" (list "release")) }}
@@ -29,7 +29,7 @@ apiVersion: v1
 kind: ServiceAccount
 {{ include "tenon.metadata" $unit }}
 automountServiceAccountToken: false
-{{- include "tenon.rights" $unit }}
+{{- include "tenon.permissions" $unit }}
 ---
 apiVersion: batch/v1
 kind: Job

@@ -2,7 +2,7 @@
 Roles and bindings for a unit's `account`, from the `parts` of files/rules.yaml. A unit may also have `management`
 (a namespace), `lease` (in place of tenon-propagate), `extraRules` and `readOnly`.
 */}}
-{{- define "tenon.rights" -}}
+{{- define "tenon.permissions" -}}
 {{- $text := .root.Files.Get "files/rules.yaml" -}}
 {{- $text = $text | replace "[tenon]" (list (include "tenon.fullname" .root) | toJson) -}}
 {{- $file := $text | replace "[tenon-propagate]" (list (.lease | default "tenon-propagate") | toJson) | fromYaml -}}
