@@ -146,7 +146,7 @@ pub struct NodeTaint {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(syntax::QUALIFIED_NAME.pattern))]
     pub value: Option<String>,
-    /// What happens to pods that do not tolerate the taint.
+    /// What it does to a pod without a matching toleration.
     #[schemars(with = "String", extend("enum" = ["NoSchedule", "PreferNoSchedule", "NoExecute"]))]
     pub effect: Effect,
     /// When the taint was added.

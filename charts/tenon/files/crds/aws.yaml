@@ -265,7 +265,7 @@ spec:
                           description: A mark that keeps away pods that do not tolerate it.
                           properties:
                             effect:
-                              description: What happens to pods that do not tolerate the taint.
+                              description: What it does to a pod without a matching toleration.
                               enum:
                               - NoSchedule
                               - PreferNoSchedule
@@ -295,7 +295,7 @@ spec:
                           description: A mark that keeps away pods that do not tolerate it.
                           properties:
                             effect:
-                              description: What happens to pods that do not tolerate the taint.
+                              description: What it does to a pod without a matching toleration.
                               enum:
                               - NoSchedule
                               - PreferNoSchedule
@@ -619,7 +619,7 @@ spec:
                   description: A mark that keeps away pods that do not tolerate it.
                   properties:
                     effect:
-                      description: What happens to pods that do not tolerate the taint.
+                      description: What it does to a pod without a matching toleration.
                       enum:
                       - NoSchedule
                       - PreferNoSchedule
@@ -649,7 +649,7 @@ spec:
                   description: A mark that keeps away pods that do not tolerate it.
                   properties:
                     effect:
-                      description: What happens to pods that do not tolerate the taint.
+                      description: What it does to a pod without a matching toleration.
                       enum:
                       - NoSchedule
                       - PreferNoSchedule

@@ -289,7 +289,7 @@ spec:
                           description: A mark that keeps away pods that do not tolerate it.
                           properties:
                             effect:
-                              description: What happens to pods that do not tolerate the taint.
+                              description: What it does to a pod without a matching toleration.
                               enum:
                               - NoSchedule
                               - PreferNoSchedule
@@ -319,7 +319,7 @@ spec:
                           description: A mark that keeps away pods that do not tolerate it.
                           properties:
                             effect:
-                              description: What happens to pods that do not tolerate the taint.
+                              description: What it does to a pod without a matching toleration.
                               enum:
                               - NoSchedule
                               - PreferNoSchedule
@@ -655,7 +655,7 @@ spec:
                   description: A mark that keeps away pods that do not tolerate it.
                   properties:
                     effect:
-                      description: What happens to pods that do not tolerate the taint.
+                      description: What it does to a pod without a matching toleration.
                       enum:
                       - NoSchedule
                       - PreferNoSchedule
@@ -685,7 +685,7 @@ spec:
                   description: A mark that keeps away pods that do not tolerate it.
                   properties:
                     effect:
-                      description: What happens to pods that do not tolerate the taint.
+                      description: What it does to a pod without a matching toleration.
                       enum:
                       - NoSchedule
                       - PreferNoSchedule

@@ -257,7 +257,7 @@ spec:
                           description: A mark that keeps away pods that do not tolerate it.
                           properties:
                             effect:
-                              description: What happens to pods that do not tolerate the taint.
+                              description: What it does to a pod without a matching toleration.
                               enum:
                               - NoSchedule
                               - PreferNoSchedule
@@ -287,7 +287,7 @@ spec:
                           description: A mark that keeps away pods that do not tolerate it.
                           properties:
                             effect:
-                              description: What happens to pods that do not tolerate the taint.
+                              description: What it does to a pod without a matching toleration.
                               enum:
                               - NoSchedule
                               - PreferNoSchedule
@@ -607,7 +607,7 @@ spec:
                   description: A mark that keeps away pods that do not tolerate it.
                   properties:
                     effect:
-                      description: What happens to pods that do not tolerate the taint.
+                      description: What it does to a pod without a matching toleration.
                       enum:
                       - NoSchedule
                       - PreferNoSchedule
@@ -637,7 +637,7 @@ spec:
                   description: A mark that keeps away pods that do not tolerate it.
                   properties:
                     effect:
-                      description: What happens to pods that do not tolerate the taint.
+                      description: What it does to a pod without a matching toleration.
                       enum:
                       - NoSchedule
                       - PreferNoSchedule
@@ -1199,27 +1199,18 @@ spec:
                   node.cluster.x-k8s.io/karpenter-member. Without it, all are used.
                 properties:
                   matchExpressions:
-                    description: >-
-                      matchExpressions is a list of label selector requirements. The requirements are
-                      ANDed.
+                    description: Tests of a MachineDeployment's labels. It must pass them all.
                     items:
-                      description: >-
-                        A label selector requirement is a selector that contains values, a key, and an
-                        operator that relates the key and values.
+                      description: A test of one label.
                       properties:
                         key:
-                          description: key is the label key that the selector applies to.
+                          description: Which label to test.
                           type: string
                         operator:
-                          description: >-
-                            operator represents a key's relationship to a set of values. Valid operators
-                            are In, NotIn, Exists and DoesNotExist.
+                          description: "How to test it: In, NotIn, Exists or DoesNotExist."
                           type: string
                         values:
-                          description: >-
-                            values is an array of string values. If the operator is In or NotIn, the values
-                            array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                            array must be empty. This array is replaced during a strategic merge patch.
+                          description: What In and NotIn compare the label with. Give none for the other two.
                           items:
                             type: string
                           type: array
@@ -1231,11 +1222,7 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: >-
-                      matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                      matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                      "key", the operator is "In", and the values array contains only "value". The
-                      requirements are ANDed.
+                    description: Labels that a MachineDeployment must have, each with exactly this value.
                     type: object
                 type: object
             type: object

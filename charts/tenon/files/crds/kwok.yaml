@@ -257,7 +257,7 @@ spec:
                           description: A mark that keeps away pods that do not tolerate it.
                           properties:
                             effect:
-                              description: What happens to pods that do not tolerate the taint.
+                              description: What it does to a pod without a matching toleration.
                               enum:
                               - NoSchedule
                               - PreferNoSchedule
@@ -287,7 +287,7 @@ spec:
                           description: A mark that keeps away pods that do not tolerate it.
                           properties:
                             effect:
-                              description: What happens to pods that do not tolerate the taint.
+                              description: What it does to a pod without a matching toleration.
                               enum:
                               - NoSchedule
                               - PreferNoSchedule
@@ -607,7 +607,7 @@ spec:
                   description: A mark that keeps away pods that do not tolerate it.
                   properties:
                     effect:
-                      description: What happens to pods that do not tolerate the taint.
+                      description: What it does to a pod without a matching toleration.
                       enum:
                       - NoSchedule
                       - PreferNoSchedule
@@ -637,7 +637,7 @@ spec:
                   description: A mark that keeps away pods that do not tolerate it.
                   properties:
                     effect:
-                      description: What happens to pods that do not tolerate the taint.
+                      description: What it does to a pod without a matching toleration.
                       enum:
                       - NoSchedule
                       - PreferNoSchedule
