@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use tenon_model::{DaemonSet, Launch, Move, Node, NodeStage, Plan, Pod, Snapshot, Text, keys};
 
-use crate::{build::launched_node, disruption::movers, machine::Machine};
+use crate::{build::launched_node, disruption::movable_pods, machine::Machine};
 
 /// How far a plan has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,17 +19,19 @@ pub enum Progress {
 /// Panics on a plan that [`check`](crate::check) would refuse.
 pub fn apply(snapshot: &Snapshot, plan: &Plan, progress: Progress) -> Snapshot {
     let mut next = snapshot.clone();
-    plan.launch.iter().for_each(|launch| add_node(&mut next, launch, progress));
+    for launch in &plan.launch {
+        add_node(&mut next, launch, progress);
+    }
 
     let launched = plan.launch.iter().map(|launch| (&launch.name, &launch.pods));
     let placed = plan.place.iter().map(|placement| (&placement.node, &placement.pods));
-    let homes: BTreeMap<_, _> =
+    let destinations: BTreeMap<_, _> =
         launched.chain(placed).flat_map(|(node, pods)| pods.iter().map(move |pod| (pod, node))).collect();
     for pod in std::mem::take(&mut next.pending) {
-        let home = homes.get(&pod.name).copied();
-        match next.nodes.iter_mut().find(|node| Some(&node.name) == home) {
+        let destination = destinations.get(&pod.name).copied();
+        match next.nodes.iter_mut().find(|node| Some(&node.name) == destination) {
             Some(node) if progress == Progress::Bound => node.pods.push(Pod { planned_node: None, ..pod }),
-            _ => next.pending.push(Pod { planned_node: home.cloned(), ..pod }),
+            _ => next.pending.push(Pod { planned_node: destination.cloned(), ..pod }),
         }
     }
     next
@@ -40,7 +42,7 @@ pub fn apply_moves(snapshot: &Snapshot, moves: &[Move]) -> Snapshot {
     let mut next = snapshot.clone();
     for each in moves {
         for node in next.nodes.extract_if(.., |node| each.nodes.contains(&node.name)).collect::<Vec<_>>() {
-            next.pending.extend(movers(&node).cloned());
+            next.pending.extend(movable_pods(&node).cloned());
             if each.is_renewal {
                 let name = Text::from(format!("{}-new", node.name));
                 let mut node = Node { claim: Some(name.clone()), name, pods: Vec::new(), ..node };

@@ -44,7 +44,8 @@ pub(crate) fn provider_decides(catalog: &Catalog, key: &str) -> bool {
 
 impl<'a> Claim<'a> {
     pub fn resolve(snapshot: &'a Snapshot, launch: &'a Launch, pods: Vec<&'a Pod>) -> Result<Self, Violation> {
-        let (name, spec) = (&launch.name, &*launch.claim);
+        let name = &launch.name;
+        let spec = &*launch.claim;
         let pool = snapshot.pools.iter().find(|pool| pool.name == spec.pool);
         let pool = pool.ok_or_else(|| Rule::Offering.broken(format!("{name} names the unknown pool {}", spec.pool)))?;
         let mut outcomes = Vec::new();
@@ -82,7 +83,8 @@ impl<'a> Claim<'a> {
     }
 
     fn check_offering(&self) -> Result<(), Violation> {
-        let (Outcome { instance_type, offering, machine }, spec) = (self.expected(), self.spec);
+        let Outcome { instance_type, offering, machine } = self.expected();
+        let spec = self.spec;
         Rule::Offering.demands(is_on_sale(offering), || format!("{} is sold out", machine.name))?;
         let faithful = (spec.price - offering.price).abs() < PRICE_TOLERANCE
             && spec.zone == offering.zone()
@@ -140,7 +142,8 @@ impl<'a> Claim<'a> {
     }
 
     fn check_requests(&self, snapshot: &Snapshot) -> Result<(), Violation> {
-        let (stated, actual) = (&self.spec.requests, self.expected().machine.requests(&snapshot.daemon_sets));
+        let stated = &self.spec.requests;
+        let actual = self.expected().machine.requests(&snapshot.daemon_sets);
         Rule::Requests.demands(stated.fits_in(&actual) && actual.fits_in(stated), || {
             format!("{} requests {stated}, but will run {actual}", self.name)
         })
@@ -153,7 +156,8 @@ impl<'a> Claim<'a> {
     fn check_min_values(&self, policy: MinValuesPolicy) -> Result<(), Violation> {
         let mut lowered = false;
         for of_pool in &self.pool.requirements {
-            let (key, Some(wanted)) = (&of_pool.requirement.key, of_pool.min_values) else { continue };
+            let Some(wanted) = of_pool.min_values else { continue };
+            let key = &of_pool.requirement.key;
             let on_key = self.spec.requirements.iter().filter(|stated| stated.requirement.key == *key);
             let stated = on_key.filter_map(|stated| stated.min_values).max().unwrap_or(1);
             let reachable = if provider_decides(&self.pool.catalog, key) {

@@ -8,9 +8,9 @@ mod claim;
 mod disruption;
 mod generate;
 mod machine;
+mod names;
 mod optimum;
 mod order;
-mod roster;
 mod seeds;
 mod shuffle;
 mod supply;
@@ -111,16 +111,16 @@ pub fn check(snapshot: &Snapshot, plan: &Plan) -> Result<(), Violation> {
 
 /// Like [`check`], and gives the planned pods in an order in which each passes every filter on its node.
 pub fn binding_order(snapshot: &Snapshot, plan: &Plan) -> Result<Vec<ObjectName>, Violation> {
-    let (machines, _) = seat(snapshot, plan)?;
+    let (machines, _) = place_pods(snapshot, plan)?;
     let order = order::find(&machines)?;
     check_cost(snapshot, plan)?;
     Ok(order)
 }
 
 /// Puts the pods on their nodes, old and new, and checks all that does not depend on the order of binding.
-fn seat<'a>(snapshot: &'a Snapshot, plan: &'a Plan) -> Result<(Vec<Machine<'a>>, Vec<Claim<'a>>), Violation> {
-    roster::check(snapshot, plan)?;
-    let pending = roster::Pending::new(snapshot);
+fn place_pods<'a>(snapshot: &'a Snapshot, plan: &'a Plan) -> Result<(Vec<Machine<'a>>, Vec<Claim<'a>>), Violation> {
+    names::check(snapshot, plan)?;
+    let pending = names::Pending::new(snapshot);
 
     let mut machines = Vec::new();
     for node in snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving) {

@@ -50,13 +50,17 @@ fn search(machines: &[Machine], hurries_helpers: bool) -> Result<Vec<ObjectName>
         if nearest.as_ref().is_none_or(|(stuck, _)| search.waiting.len() < *stuck) {
             nearest = Some((search.waiting.len(), violation));
         }
-        search.waiting.iter_mut().for_each(|binding| binding.blame += 1);
+        for binding in &mut search.waiting {
+            binding.blame += 1;
+        }
         if hurries_helpers {
             search.blame_helpers();
         }
         search.take_back(if retry % CYCLE == 0 { usize::MAX } else { 1 << (retry % CYCLE) });
         if retry % MEMORY == 0 {
-            search.waiting.iter_mut().for_each(|binding| binding.blame = 0);
+            for binding in &mut search.waiting {
+                binding.blame = 0;
+            }
         }
     }
     Err(nearest.expect("there is at least one try").1)
@@ -64,7 +68,9 @@ fn search(machines: &[Machine], hurries_helpers: bool) -> Result<Vec<ObjectName>
 
 impl<'a> Search<'a> {
     fn new(machines: &'a [Machine<'a>]) -> Self {
-        let (mut views, mut waiting, mut known) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let mut views = Vec::new();
+        let mut waiting = Vec::new();
+        let mut known = BTreeMap::new();
         for machine in machines {
             for &pod in &machine.newcomers {
                 let view = *known.entry((&pod.name.namespace, &pod.labels, &pod.spec)).or_insert_with(|| {
@@ -84,7 +90,9 @@ impl<'a> Search<'a> {
             self.waiting.iter().position(|binding| self.views[binding.view].objection(binding.machine).is_none())
         {
             let binding = self.waiting.remove(next);
-            self.views.iter_mut().for_each(|view| view.count(binding.pod, binding.machine, 1));
+            for view in &mut self.views {
+                view.count(binding.pod, binding.machine, 1);
+            }
             self.bound.push(binding);
         }
     }
@@ -100,7 +108,9 @@ impl<'a> Search<'a> {
 
     fn take_back(&mut self, count: usize) {
         for binding in self.bound.split_off(self.bound.len().saturating_sub(count)) {
-            self.views.iter_mut().for_each(|view| view.count(binding.pod, binding.machine, -1));
+            for view in &mut self.views {
+                view.count(binding.pod, binding.machine, -1);
+            }
             self.waiting.push(binding);
         }
     }
@@ -120,12 +130,15 @@ mod tests {
     /// Binds pods to random nodes that pass, so that an order is known to exist.
     fn bind_at_random<'a>(mut pods: Vec<&'a Pod>, empty: &[Machine<'a>], seed: u64) -> Vec<Machine<'a>> {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
-        let (mut filled, mut choices) = (empty.to_vec(), (0..empty.len()).collect::<Vec<_>>());
+        let mut filled = empty.to_vec();
+        let mut choices = (0..empty.len()).collect::<Vec<_>>();
         pods.shuffle(random);
         for pod in pods {
             let mut view = View::new(pod, empty);
             for (machine, filled) in empty.iter().zip(&filled) {
-                filled.newcomers.iter().for_each(|other| view.count(other, machine, 1));
+                for other in &filled.newcomers {
+                    view.count(other, machine, 1);
+                }
             }
             choices.shuffle(random);
             let passes = |at: &&usize| empty[**at].is_selected_by(&pod.spec) && view.objection(&empty[**at]).is_none();

@@ -28,7 +28,9 @@ pub fn shuffle(snapshot: &Snapshot, seed: u64) -> Snapshot {
             shape.offerings.shuffle(random);
             for offering in &mut shape.offerings {
                 unshare(&mut offering.labels, random);
-                offering.reservation.iter_mut().for_each(|reservation| unshare(reservation, random));
+                for reservation in offering.reservation.iter_mut() {
+                    unshare(reservation, random);
+                }
             }
         }
     }
@@ -40,7 +42,9 @@ fn shuffle_pods(pods: &mut [Pod], random: &mut ChaCha8Rng) {
     for pod in pods {
         unshare(&mut pod.labels, random);
         unshare(&mut pod.spec, random);
-        pod.volumes.iter_mut().for_each(|volumes| unshare(volumes, random));
+        for volumes in pod.volumes.iter_mut() {
+            unshare(volumes, random);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tenon_model::{Operator::*, keys::*, *};
 
 use crate::{
-    Progress, Rule, Size, apply, build::*, check, cost_before, generate, machine::Machine, optimum, roster::Pending,
+    Progress, Rule, Size, apply, build::*, check, cost_before, generate, machine::Machine, names::Pending, optimum,
 };
 
 fn basic() -> PoolBuilder {
@@ -20,9 +20,11 @@ fn names(pods: &str) -> Vec<ObjectName> {
 pub(crate) fn launching(snapshot: &Snapshot, nodes: &[(&str, &str)]) -> Plan {
     let pool = &snapshot.pools[0];
     let shape = pool.catalog.types.iter().find(|shape| shape.name == "c4").unwrap();
-    let (mut plan, pending) = (placing(snapshot, &[]), Pending::new(snapshot));
+    let mut plan = placing(snapshot, &[]);
+    let pending = Pending::new(snapshot);
     for (index, (zone, pods)) in nodes.iter().enumerate() {
-        let (name, pods) = (format!("p-{index}"), names(pods));
+        let name = format!("p-{index}");
+        let pods = names(pods);
         let offering = shape.offerings.iter().rfind(|offering| offering.zone() == *zone).unwrap();
         let node = launched_node(&name, pool, &pool.labels, shape, offering);
         let pins = [(INSTANCE_TYPE, "c4"), (ZONE, zone), (CAPACITY_TYPE, offering.capacity_type())];

@@ -44,7 +44,9 @@ impl<'a> View<'a> {
         let spreads = pod.spec.spreads.iter().filter(|spread| spread.required).map(empty_domains).collect();
         let mut view = Self { pod, spreads, attracting: BTreeMap::new(), repelling: BTreeMap::new() };
         for machine in machines {
-            machine.earlier_pods().for_each(|resident| view.count(resident, machine, 1));
+            for resident in machine.earlier_pods() {
+                view.count(resident, machine, 1);
+            }
         }
         view
     }
@@ -83,7 +85,7 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Whether binding `other` first brings this pod nearer to its machine: as company, or by raising a spread's floor.
+    /// Whether binding `other` first brings this pod nearer to its machine: by affinity, or by raising a spread's floor.
     pub fn is_helped_by(&self, machine: &Machine, other: &Pod, its_machine: &Machine) -> bool {
         let spec = &self.pod.spec;
         let shares = |key: &Text| machine.labels.get(key) == its_machine.labels.get(key);

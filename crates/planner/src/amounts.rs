@@ -62,11 +62,15 @@ impl Amounts {
     }
 
     pub fn lower_to(&mut self, other: &[i64]) {
-        self.iter_mut().zip(other).for_each(|(mine, theirs)| *mine = (*mine).min(*theirs));
+        for (mine, theirs) in self.iter_mut().zip(other) {
+            *mine = (*mine).min(*theirs);
+        }
     }
 
     pub fn raise_to(&mut self, other: &[i64]) {
-        self.iter_mut().zip(other).for_each(|(mine, theirs)| *mine = (*mine).max(*theirs));
+        for (mine, theirs) in self.iter_mut().zip(other) {
+            *mine = (*mine).max(*theirs);
+        }
     }
 
     pub fn worth(&self, prices: &[f64]) -> f64 {

@@ -8,7 +8,7 @@ use tenon_model::keys;
 use crate::{
     OrderedMap,
     amounts::{Amounts, PODS},
-    cover::Cover,
+    covering_lp::CoveringLp,
     demand::{HostRule, counters::Counted, filter::FilterId},
     place::fleet::Fleet,
     problem::Problem,
@@ -26,7 +26,7 @@ struct Offer {
 }
 
 /// Everything that a fleet could be made of.
-struct Supply {
+struct Capacity {
     /// Any number of each. The existing nodes come first, then each template's rooms.
     offers: Vec<Offer>,
     existing: usize,
@@ -38,10 +38,11 @@ struct Supply {
 
 pub fn lower_bound(problem: &Problem, fleet: &Fleet) -> f64 {
     let dimensions = &problem.demand.dimensions;
-    let (supply, running) = Supply::new(problem);
+    let (capacity, running) = Capacity::new(problem);
     let mut by_filter = OrderedMap::<FilterId, (Amounts, u32)>::default();
     for (class, waiting) in problem.demand.classes.iter().zip(&fleet.waiting) {
-        let (bare, placed) = (class.bare(), class.pods.len() as u32 - waiting);
+        let bare = class.bare();
+        let placed = class.pods.len() as u32 - waiting;
         // kube-scheduler may stack pods that spread by host name, so only anti-affinity and ports force nodes.
         let is_solitary = bare.footprint.rules.iter().any(|rule| {
             matches!(*rule, HostRule::AtMost { counter, own: true, .. }
@@ -51,7 +52,8 @@ pub fn lower_bound(problem: &Problem, fleet: &Fleet) -> f64 {
         demand.add(&bare.footprint.requests, placed.into());
         *nodes = (*nodes).max(if is_solitary { placed } else { placed.min(1) });
     }
-    let (mut total, mut most_nodes) = (running.clone(), u32::from(running[PODS] > 0));
+    let mut total = running.clone();
+    let mut most_nodes = u32::from(running[PODS] > 0);
     for (demand, nodes) in by_filter.values() {
         total.add(demand, 1);
         most_nodes = most_nodes.max(*nodes);
@@ -59,27 +61,30 @@ pub fn lower_bound(problem: &Problem, fleet: &Fleet) -> f64 {
     by_filter.retain(|_, (demand, _)| demand[PODS] > 0);
     by_filter.sort_by_cached_key(|_, (demand, _)| std::cmp::Reverse(demand.bulk()));
 
-    let everyone = (vector(&total, most_nodes), (0..supply.offers.len()).collect());
-    let narrow = by_filter.iter().take(MAX_FILTERS);
-    let narrow: Vec<_> =
-        narrow.map(|(id, (demand, nodes))| (vector(demand, *nodes), supply.passing(problem, *id))).collect();
-    // Pods that can use only dear types are worth more than the common prices say, and the other way round.
-    let common_first = supply.ascend([&everyone].into_iter().chain(&narrow));
-    common_first.max(supply.ascend(narrow.iter().chain([&everyone])))
+    let everyone = (vector(&total, most_nodes), (0..capacity.offers.len()).collect());
+    let filtered = by_filter.iter().take(MAX_FILTERS);
+    let filtered: Vec<_> =
+        filtered.map(|(id, (demand, nodes))| (vector(demand, *nodes), capacity.passing(problem, *id))).collect();
+    // Pods that can use only expensive types are worth more than the common prices say, and the other way round.
+    let common_first = capacity.ascend([&everyone].into_iter().chain(&filtered));
+    common_first.max(capacity.ascend(filtered.iter().chain([&everyone])))
 }
 
 fn vector(amounts: &Amounts, nodes: u32) -> Vector {
     amounts.iter().map(|amount| (*amount).max(0) as f64).chain([nodes.into()]).collect()
 }
 
-impl Supply {
+impl Capacity {
     /// Also returns the requests of the pods that already run.
     fn new(problem: &Problem) -> (Self, Amounts) {
         let dimensions = &problem.demand.dimensions;
-        let (mut running, mut free, mut free_nodes) = (dimensions.zero(), dimensions.zero(), 0);
+        let mut running = dimensions.zero();
+        let mut free = dimensions.zero();
+        let mut free_nodes = 0;
         let mut existing = OrderedMap::<Amounts, f64>::default();
         for node in problem.nodes.iter().map(|each| each.node) {
-            let (mut room, mut load) = (dimensions.of_node(&node.allocatable, &node.volume_limits), dimensions.zero());
+            let mut room = dimensions.of_node(&node.allocatable, &node.volume_limits);
+            let mut load = dimensions.zero();
             for pod in node.pods.iter().filter(|pod| !pod.terminating) {
                 let (amounts, sign) = if pod.spec.daemon_set.is_some() { (&mut room, -1) } else { (&mut load, 1) };
                 amounts.add(&dimensions.of_pod(&pod.spec), sign);
@@ -96,12 +101,14 @@ impl Supply {
         let mut offers: Vec<_> =
             existing.iter().map(|(room, price)| Offer { price: *price, room: vector(room, 1) }).collect();
         let mut positions = Vec::new();
-        for template in &problem.market.templates {
+        for template in &problem.supply.templates {
             let mut position = vec![None; template.room_ids()];
             for id in template.allowed.intersection(&template.offerings.available) {
                 let offering = template.offerings.entries[id].offering;
-                let is_known = offering.reservation.is_none() && position[template.room_id(id)].is_some();
-                let Some(room) = (!is_known).then(|| template.room(id)).flatten() else { continue };
+                if offering.reservation.is_none() && position[template.room_id(id)].is_some() {
+                    continue;
+                }
+                let Some(room) = template.room(id) else { continue };
                 if let Some(reservation) = &offering.reservation {
                     free.add(&room, reservation.remaining.into());
                     free_nodes = reservation.remaining.saturating_add(free_nodes);
@@ -117,24 +124,26 @@ impl Supply {
 
     fn passing(&self, problem: &Problem, filter: FilterId) -> Vec<usize> {
         let mut offers: fixedbitset::FixedBitSet = (0..self.existing).collect();
-        for (template, positions) in problem.market.templates.iter().zip(&self.positions) {
+        for (template, positions) in problem.supply.templates.iter().zip(&self.positions) {
             let passing = template.passing(&problem.demand.filters[filter]);
             offers.extend(passing.ones().filter_map(|offering| positions[template.room_id(offering)]));
         }
         offers.ones().collect()
     }
 
-    /// Prices each demand in turn against the part of its offers' prices that earlier demands have not claimed.
+    /// Dual ascent: prices each demand against the part of its offers' prices that earlier demands have not claimed.
     fn ascend<'a>(&self, demands: impl Iterator<Item = &'a (Vector, Vec<usize>)>) -> f64 {
         let mut unclaimed: Vec<_> = self.offers.iter().map(|offer| offer.price).collect();
         let mut bound = 0.0;
         for (demand, offers) in demands {
             let demand: Vector = demand.iter().zip(&self.free).map(|(wanted, free)| (wanted - free).max(0.0)).collect();
-            let dearest = offers.iter().fold(0.0, |most, id| f64::max(most, unclaimed[*id]));
-            let mut cover = Cover::new(demand.clone(), 2.0 * dearest * (demand[PODS] + 1.0));
-            offers.iter().for_each(|id| cover.add(unclaimed[*id], self.offers[*id].room.iter().copied().enumerate()));
-            cover.solve();
-            let prices = cover.prices();
+            let highest_price = offers.iter().fold(0.0, |most, id| f64::max(most, unclaimed[*id]));
+            let mut lp = CoveringLp::new(demand.clone(), 2.0 * highest_price * (demand[PODS] + 1.0));
+            for id in offers {
+                lp.add(unclaimed[*id], self.offers[*id].room.iter().copied().enumerate());
+            }
+            lp.solve();
+            let prices = lp.prices();
             let worth = |room: &Vector| -> f64 {
                 room.iter().zip(&demand).zip(&prices).map(|((room, wanted), price)| room.min(*wanted) * price).sum()
             };
@@ -143,10 +152,9 @@ impl Supply {
                 offers.iter().zip(&worths).filter(|(_, worth)| **worth > 0.0).map(|(id, worth)| unclaimed[*id] / worth);
             // Rounding must never lift the bound above a fleet that meets it exactly.
             let scale = ratios.fold(1.0, f64::min) * (1.0 - 1e-10);
-            offers
-                .iter()
-                .zip(&worths)
-                .for_each(|(id, worth)| unclaimed[*id] = (unclaimed[*id] - scale * worth).max(0.0));
+            for (id, worth) in offers.iter().zip(&worths) {
+                unclaimed[*id] = (unclaimed[*id] - scale * worth).max(0.0);
+            }
             bound += scale * worth(&demand);
         }
         bound

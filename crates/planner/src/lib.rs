@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! demand  pods      -> classes, with filters on nodes and rules on counters
-//! supply  pools     -> lanes of undominated shapes
+//! supply  pools     -> offering groups of undominated shapes
 //! place   classes   -> existing nodes, or a topology domain
 //! pack    the rest  -> new nodes, by price
 //! claim   new nodes -> NodeClaims that leave the provider a choice
@@ -15,10 +15,11 @@
 mod amounts;
 mod bound;
 mod claim;
-mod cover;
+mod covering_lp;
 mod demand;
 mod diagnose;
 mod disrupt;
+mod ids;
 mod occupancy;
 mod owners;
 mod pack;

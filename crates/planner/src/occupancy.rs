@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use crate::{
     amounts::Amounts,
     demand::{Footprint, HostRule, counters::CounterId},
+    ids::Id,
 };
 
 #[derive(Clone, Debug)]
@@ -23,19 +24,20 @@ impl Occupancy {
         self.find(counter).map_or(0, |at| self.counts[at].1)
     }
 
-    pub fn mark(&mut self, counter: CounterId, pods: u32) {
+    pub fn add_to_counter(&mut self, counter: CounterId, pods: u32) {
         match self.find(counter) {
             Ok(at) => self.counts[at].1 += pods,
-            Err(at) => self.counts.insert(at, (counter as u32, pods)),
+            Err(at) => self.counts.insert(at, (counter.index() as u32, pods)),
         }
     }
 
-    /// How many more such pods fit. Whether they have the company they need is for the caller to see to.
+    /// How many more such pods fit. The caller checks their host affinity.
     pub fn room_for(&self, footprint: &Footprint) -> u32 {
         if footprint.rules.is_empty() {
             return footprint.requests.times_in(&self.free);
         }
-        let (mut most, mut free) = (u32::MAX, self.free.clone());
+        let mut most = u32::MAX;
+        let mut free = self.free.clone();
         for rule in &footprint.rules {
             match *rule {
                 HostRule::AtMost { counter, limit, own } => match limit.checked_sub(self.count(counter)) {
@@ -49,7 +51,7 @@ impl Occupancy {
                         return 0;
                     }
                 }
-                HostRule::Shares { .. } | HostRule::Beside { .. } => {}
+                HostRule::Shares { .. } | HostRule::HostAffinity { .. } => {}
             }
         }
         most.min(footprint.requests.times_in(&free))
@@ -62,10 +64,12 @@ impl Occupancy {
                 self.free[dimension] -= i64::from(self.count(counter) == 0);
             }
         }
-        footprint.marks.iter().for_each(|counter| self.mark(*counter, pods));
+        for counter in &footprint.host_counters {
+            self.add_to_counter(*counter, pods);
+        }
     }
 
     fn find(&self, counter: CounterId) -> Result<usize, usize> {
-        self.counts.binary_search_by_key(&(counter as u32), |(known, _)| *known)
+        self.counts.binary_search_by_key(&(counter.index() as u32), |(known, _)| *known)
     }
 }

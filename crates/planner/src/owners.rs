@@ -4,9 +4,14 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use tenon_model::{Node, Pod, PreferencePolicy, Snapshot, Text};
 
-use crate::{OrderedMap, demand::Class, place::fleet::HostId};
+use crate::{
+    OrderedMap,
+    demand::Class,
+    ids::{Id, define_id},
+    place::fleet::HostId,
+};
 
-pub type OwnerId = usize;
+define_id!(OwnerId);
 pub type ByHost = BTreeMap<HostId, u32>;
 
 #[derive(Default)]
@@ -48,7 +53,8 @@ impl<'a> Owners<'a> {
         if all.is_empty() {
             return Self { all };
         }
-        let running = nodes.enumerate().flat_map(|(host, node)| node.pods.iter().map(move |pod| (pod, Some(host))));
+        let running =
+            nodes.enumerate().flat_map(|(at, node)| node.pods.iter().map(move |pod| (pod, Some(HostId::new(at)))));
         for (pod, host) in running.chain(snapshot.pending.iter().map(|pod| (pod, None))) {
             if !pod.terminating
                 && let Some(replicas) = key(pod).and_then(|owner| all.get_mut(&owner))
@@ -68,31 +74,31 @@ impl<'a> Owners<'a> {
     }
 
     pub fn of(&self, pod: &'a Pod) -> Option<OwnerId> {
-        self.all.get_index_of(&key(pod)?)
+        self.all.get_index_of(&key(pod)?).map(OwnerId::new)
     }
 
     pub fn name(&self, owner: OwnerId) -> &'a tenon_model::Owner {
-        self.all.get_index(owner).expect("the id is one of these owners'").0.1
+        self.all.get_index(owner.index()).expect("the id is one of these owners'").0.1
     }
 
     /// Counts a pending replica as if it ran on this host.
     pub fn add_planned(&mut self, owner: OwnerId, host: HostId) {
-        self.all[owner].add_to(host);
+        self.all[owner.index()].add_to(host);
     }
 
     /// Stops counting a pending replica that gets no node.
     pub fn remove_pending(&mut self, owner: OwnerId) {
-        self.all[owner].total -= 1;
+        self.all[owner.index()].total -= 1;
     }
 
     /// The most replicas that should share a node.
     pub fn half(&self, owner: OwnerId) -> u32 {
-        self.all[owner].total.div_ceil(2)
+        self.all[owner.index()].total.div_ceil(2)
     }
 
     /// The same, or as many as share a node already.
     pub fn half_or_present(&self, owner: OwnerId) -> u32 {
-        self.half(owner).max(self.all[owner].most_on_a_host)
+        self.half(owner).max(self.all[owner.index()].most_on_a_host)
     }
 }
 
@@ -109,7 +115,7 @@ impl<'p> ReplicaCounts<'p> {
     }
 
     pub fn by_host(&self, owner: OwnerId) -> &ByHost {
-        self.changed.get(&owner).unwrap_or(&self.owners.all[owner].by_host)
+        self.changed.get(&owner).unwrap_or(&self.owners.all[owner.index()].by_host)
     }
 
     pub fn on(&self, owner: OwnerId, host: HostId) -> u32 {
@@ -124,7 +130,8 @@ impl<'p> ReplicaCounts<'p> {
     /// Counts one replica out of a host, into a host, or both.
     pub fn shift(&mut self, owner: Option<OwnerId>, from: Option<HostId>, to: Option<HostId>) {
         let Some(owner) = owner else { return };
-        let by_host = Rc::make_mut(self.changed.entry(owner).or_insert_with(|| self.owners.all[owner].by_host.clone()));
+        let by_host =
+            Rc::make_mut(self.changed.entry(owner).or_insert_with(|| self.owners.all[owner.index()].by_host.clone()));
         if let Some(from) = from
             && let Some(left) = by_host.remove(&from).filter(|count| *count > 1)
         {

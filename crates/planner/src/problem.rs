@@ -6,62 +6,75 @@ use fixedbitset::FixedBitSet;
 use tenon_model::{Node, NodeStage, Pod, Snapshot, keys};
 
 use crate::{
-    demand::{Demand, counters::AxisId, filter::FilterId},
+    demand::{Demand, counters::TopologyKeyId, filter::FilterId},
+    ids::{IdSet, IdVec},
     owners::Owners,
+    place::fleet::HostId,
     supply::{
-        Market,
-        loci::{Loci, LocusId},
+        OfferingIndex,
+        cells::{CellId, TopologyCells},
     },
 };
 
 pub struct ExistingNode<'a> {
     pub node: &'a Node,
-    pub locus: LocusId,
+    pub cell: CellId,
     taints: FixedBitSet,
 }
 
 pub struct Problem<'a> {
     pub snapshot: &'a Snapshot,
     pub demand: Demand<'a>,
-    pub market: Market<'a>,
-    pub loci: Loci,
+    pub supply: OfferingIndex<'a>,
+    pub cells: TopologyCells,
     /// The nodes that are not leaving: the running ones by name, then the booting and reserved ones by name.
-    pub nodes: Vec<ExistingNode<'a>>,
+    pub nodes: IdVec<HostId, ExistingNode<'a>>,
     pub owners: Owners<'a>,
-    passing: Vec<OnceCell<FixedBitSet>>,
+    passing: IdVec<FilterId, OnceCell<IdSet<HostId>>>,
 }
 
 impl<'a> Problem<'a> {
     /// `pods` are those that a search may have to place.
     pub fn compile(snapshot: &'a Snapshot, pods: impl IntoIterator<Item = &'a Pod>) -> Self {
         let demand = Demand::compile(snapshot, pods);
-        let mut loci = Loci::new(&demand.counters);
-        let market = Market::compile(snapshot, &demand, &mut loci);
+        let mut cells = TopologyCells::new(&demand.counters);
+        let supply = OfferingIndex::compile(snapshot, &demand, &mut cells);
         let mut staying: Vec<_> = snapshot.nodes.iter().filter(|node| node.stage != NodeStage::Leaving).collect();
         staying.sort_unstable_by_key(|node| (node.stage != NodeStage::Running, &node.name));
         let owners = Owners::new(snapshot, &demand.classes, staying.iter().copied());
         let existing = |node: &'a Node| {
             let taints = demand.filters.taints(&node.taints);
             let passes = |scope| demand.filters[scope].passes_node(node, &taints);
-            ExistingNode { node, locus: loci.intern(&demand.counters, |key| node.labels.get(key), passes), taints }
+            ExistingNode { node, cell: cells.intern(&demand.counters, |key| node.labels.get(key), passes), taints }
         };
         let nodes = staying.into_iter().map(existing).collect();
-        Self { snapshot, passing: vec![OnceCell::new(); demand.filters.count()], demand, market, loci, nodes, owners }
+        Self {
+            snapshot,
+            passing: IdVec::filled(OnceCell::new(), demand.filters.count()),
+            demand,
+            supply,
+            cells,
+            nodes,
+            owners,
+        }
     }
 
-    /// Whether one of these axes is the zone, and nodes in this locus are in none.
-    pub fn is_zoneless(&self, locus: LocusId, axes: &[AxisId]) -> bool {
-        axes.iter().any(|&axis| {
-            self.demand.counters.axes[axis].key == keys::ZONE
-                && self.loci.domain(locus, axis).is_some_and(|domain| self.loci.domains[axis][domain] == keys::NO_ZONE)
+    /// Whether one of these topology keys is the zone, and nodes in this cell are in none.
+    pub fn is_zoneless(&self, cell: CellId, topology_keys: &[TopologyKeyId]) -> bool {
+        topology_keys.iter().any(|&topology_key| {
+            self.demand.counters.topology_keys[topology_key].label == keys::ZONE
+                && self
+                    .cells
+                    .domain(cell, topology_key)
+                    .is_some_and(|domain| self.cells.domains[topology_key][domain] == keys::NO_ZONE)
         })
     }
 
     /// The existing nodes that pass a filter.
-    pub fn passing(&self, filter: FilterId) -> &FixedBitSet {
+    pub fn passing(&self, filter: FilterId) -> &IdSet<HostId> {
         self.passing[filter].get_or_init(|| {
             let passes = |each: &ExistingNode| self.demand.filters[filter].passes_node(each.node, &each.taints);
-            self.nodes.iter().enumerate().filter(|(_, each)| passes(each)).map(|(at, _)| at).collect()
+            self.nodes.enumerated().filter(|(_, each)| passes(each)).map(|(at, _)| at).collect()
         })
     }
 }

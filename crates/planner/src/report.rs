@@ -7,13 +7,21 @@ use tenon_model::{
     ClaimSpec, Cost, Launch, ObjectName, Operator, Placement, Plan, Snapshot, Text, Unschedulable, keys,
 };
 
-use crate::{bound, claim::Claims, diagnose::Diagnosis, place::fleet::Fleet, postponement};
+use crate::{
+    bound,
+    claim::Claims,
+    diagnose::Diagnosis,
+    ids::IdVec,
+    place::fleet::{ClassId, Fleet, HostId},
+    postponement,
+};
 
-type PodLists = Vec<Vec<ObjectName>>;
+type PodLists<I> = IdVec<I, Vec<ObjectName>>;
 
 pub fn plan(mut fleet: Fleet) -> Plan {
     let (mut pods_by_host, unplaced, claims) = name_pods(&mut fleet);
-    let (fleet, problem) = (&fleet, fleet.problem);
+    let fleet = &fleet;
+    let problem = fleet.problem;
     let launch = launches(fleet, claims, pods_by_host.split_off(problem.nodes.len()));
     let placement =
         |(existing, pods): (&crate::problem::ExistingNode, _)| Placement { node: existing.node.name.clone(), pods };
@@ -23,7 +31,7 @@ pub fn plan(mut fleet: Fleet) -> Plan {
 
     let mut diagnosis = Diagnosis::new(fleet);
     let mut unschedulable = problem.snapshot.ignored.clone();
-    for (class, pods) in unplaced.into_iter().enumerate().filter(|(_, pods)| !pods.is_empty()) {
+    for (class, pods) in unplaced.ids().zip(unplaced).filter(|(_, pods)| !pods.is_empty()) {
         let reason = Arc::new(diagnosis.reason(class));
         unschedulable.extend(pods.into_iter().map(|pod| Unschedulable { pod, reason: reason.clone() }));
     }
@@ -37,29 +45,34 @@ pub fn plan(mut fleet: Fleet) -> Plan {
 }
 
 /// The pods of each host, the pods of each class that have none, and the new hosts' claims.
-fn name_pods(fleet: &mut Fleet) -> (PodLists, PodLists, Vec<Arc<ClaimSpec>>) {
+fn name_pods(fleet: &mut Fleet) -> (PodLists<HostId>, PodLists<ClassId>, Vec<Arc<ClaimSpec>>) {
     let mut waiting = fleet.not_kept();
-    let mut dealt = Vec::new();
-    for (class, seats) in fleet.seats_by_class() {
+    let mut distributed = Vec::new();
+    for (class, slots) in fleet.slots_by_class() {
         let owners: Vec<_> = waiting[class].iter().map(|pod| fleet.problem.owners.of(pod)).collect();
-        let hosts = fleet.deal(&owners, &seats);
-        dealt.push((class, owners, hosts));
+        let hosts = fleet.distribute(&owners, &slots);
+        distributed.push((class, owners, hosts));
     }
     let claims = Claims::new(fleet).of_new_hosts();
     let problem = fleet.problem;
     let existing = problem.nodes.iter().map(|each| each.node.labels.get(keys::ZONE));
     let zones = existing.chain(claims.iter().map(|claim| only_zone(claim)));
-    let zones: Vec<Option<&Text>> = zones.map(|zone| zone.filter(|zone| zone.as_str() != keys::NO_ZONE)).collect();
+    let zones: IdVec<HostId, Option<&Text>> =
+        zones.map(|zone| zone.filter(|zone| zone.as_str() != keys::NO_ZONE)).collect();
 
-    let mut by_host = vec![Vec::new(); fleet.hosts.len()];
-    fleet.kept.iter().for_each(|(pod, host)| by_host[*host].push(pod.name.clone()));
-    for (class, owners, mut hosts) in dealt {
+    let mut by_host = PodLists::<HostId>::filled(Vec::new(), fleet.hosts.len());
+    for (pod, host) in &fleet.kept {
+        by_host[*host].push(pod.name.clone());
+    }
+    for (class, owners, mut hosts) in distributed {
         fleet.trade_across_zones(&owners, &mut hosts, &zones);
         for (pod, host) in waiting[class].drain(..hosts.len()).zip(hosts) {
             by_host[host].push(pod.name.clone());
         }
     }
-    by_host.iter_mut().for_each(|pods| pods.sort_unstable());
+    for pods in &mut by_host {
+        pods.sort_unstable();
+    }
     (by_host, waiting.iter().map(|pods| pods.iter().map(|pod| pod.name.clone()).collect()).collect(), claims)
 }
 
@@ -69,7 +82,7 @@ fn only_zone(claim: &ClaimSpec) -> Option<&Text> {
     names_one.then_some(&claim.zone)
 }
 
-fn launches(fleet: &Fleet, claims: Vec<Arc<ClaimSpec>>, pods_by_host: PodLists) -> Vec<Launch> {
+fn launches(fleet: &Fleet, claims: Vec<Arc<ClaimSpec>>, pods_by_host: Vec<Vec<ObjectName>>) -> Vec<Launch> {
     let problem = fleet.problem;
     let mut nodes: Vec<_> = claims.into_iter().zip(pods_by_host).collect();
     fn order(claim: &ClaimSpec) -> impl Ord {

@@ -22,9 +22,11 @@ pub fn review(snapshot: &Snapshot) -> ReviewBuilder {
 }
 
 impl ReviewBuilder {
-    /// Changes the standing of these nodes, separated by spaces.
+    /// Changes the eligibility of these nodes, separated by spaces.
     pub fn with(mut self, nodes: &str, change: impl Fn(&mut NodeEligibility)) -> Self {
-        nodes.split_whitespace().for_each(|name| change(self.0.nodes.get_mut(name).expect("the node has standing")));
+        for name in nodes.split_whitespace() {
+            change(self.0.nodes.get_mut(name).expect("the node is eligible"));
+        }
         self
     }
 
@@ -34,26 +36,30 @@ impl ReviewBuilder {
             detail: tenon_model::DriftDetail::Template,
             since: Default::default(),
         };
-        self.with(nodes, |standing| standing.drift = Some(drift.clone()))
+        self.with(nodes, |eligibility| eligibility.drift = Some(drift.clone()))
     }
 
-    pub fn restless(self, nodes: &str) -> Self {
-        self.with(nodes, |standing| standing.consolidatable_at = Some(Default::default()))
+    pub fn too_recent(self, nodes: &str) -> Self {
+        self.with(nodes, |eligibility| eligibility.consolidatable_at = Some(Default::default()))
     }
 
     pub fn blocked(self, nodes: &str, blocker: Blocker) -> Self {
-        self.with(nodes, |standing| standing.blocker = Some(blocker.clone()))
+        self.with(nodes, |eligibility| eligibility.blocker = Some(blocker.clone()))
     }
 
     /// For every pool.
     pub fn policy(mut self, policy: Policy) -> Self {
-        self.0.pools.values_mut().for_each(|rules| rules.policy = policy);
+        for rules in self.0.pools.values_mut() {
+            rules.policy = policy;
+        }
         self
     }
 
     /// For every pool.
     pub fn allows(mut self, reason: DisruptionReason, nodes: u32) -> Self {
-        self.0.pools.values_mut().for_each(|rules| rules.budgets[reason as usize].nodes = nodes);
+        for rules in self.0.pools.values_mut() {
+            rules.budgets[reason as usize].nodes = nodes;
+        }
         self
     }
 

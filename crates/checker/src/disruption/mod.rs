@@ -2,10 +2,10 @@
 
 mod permission;
 mod replicas;
+mod savings;
 mod steps;
 #[cfg(test)]
 mod tests;
-mod thrift;
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use tenon_model::{
     Disruption, DisruptionInput, DisruptionReason, Move, Node, NodeStage, Plan, Pod, Role, Snapshot, Text,
 };
 
-use crate::{Progress, Rule, Violation, apply, seat};
+use crate::{Progress, Rule, Violation, apply, place_pods};
 
 #[derive(Clone, Copy)]
 struct Case<'a> {
@@ -24,7 +24,7 @@ struct Case<'a> {
 }
 
 /// `plan` must have passed [`check`](crate::check). Each move is judged as if the plan and the earlier moves had
-/// brought their pods home, while the nodes that they empty are still there.
+/// placed their pods, while the nodes that they empty are still there.
 pub fn check_disruption(
     snapshot: &Snapshot,
     plan: &Plan,
@@ -45,7 +45,7 @@ pub fn check_disruption(
 }
 
 /// The pods that need another node when this one goes.
-pub(crate) fn movers(node: &Node) -> impl Iterator<Item = &Pod> {
+pub(crate) fn movable_pods(node: &Node) -> impl Iterator<Item = &Pod> {
     node.pods.iter().filter(|pod| pod.role == Role::Workload && pod.spec.daemon_set.is_none() && !pod.terminating)
 }
 
@@ -59,12 +59,12 @@ impl<'a> Case<'a> {
         let removed = self.disruption.moves.iter().flat_map(|other| &other.nodes);
         let closed: BTreeSet<_> = removed.chain(&self.disruption.outgoing).collect();
         for name in each.place.iter().map(|placement| &placement.node) {
-            let standing = self.review.nodes.get(name).cloned().unwrap_or_default();
+            let eligibility = self.review.nodes.get(name).cloned().unwrap_or_default();
             let flaws = [
                 (closed.contains(name), "removed or outgoing"),
                 (self.node(name)?.stage != NodeStage::Running, "not running"),
-                (standing.consolidatable_at.is_some(), "restless"),
-                (each.reason == DisruptionReason::Drifted && standing.drift.is_some(), "drifted"),
+                (eligibility.consolidatable_at.is_some(), "within consolidateAfter"),
+                (each.reason == DisruptionReason::Drifted && eligibility.drift.is_some(), "drifted"),
             ];
             for (applies, flaw) in flaws {
                 Rule::Destination.demands(!applies, || format!("{name} gets pods, and is {flaw}"))?;
@@ -80,16 +80,16 @@ impl<'a> Case<'a> {
         let plans_pods = each.reason != DisruptionReason::Empty && !each.is_renewal;
         cluster.pending.clear();
         for node in cluster.nodes.iter_mut().filter(|node| plans_pods && each.nodes.contains(&node.name)) {
-            let leaving: Vec<_> = movers(node).cloned().collect();
+            let leaving: Vec<_> = movable_pods(node).cloned().collect();
             node.pods.retain(|pod| !leaving.contains(pod));
             cluster.pending.extend(leaving);
             // As in Karpenter, a replacement may use the limits that its predecessors give back.
             node.pool = None;
         }
         let plan = Plan { launch: each.launch.clone(), place: each.place.clone(), ..Plan::default() };
-        let (machines, claims) = seat(&cluster, &plan)?;
+        let (machines, claims) = place_pods(&cluster, &plan)?;
         steps::check(each, &sources, &machines)?;
-        self.check_thrift(each, &sources, &claims)?;
+        self.check_savings(each, &sources, &claims)?;
         Ok(apply(&cluster, &plan, Progress::Bound))
     }
 }

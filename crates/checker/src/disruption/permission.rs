@@ -1,4 +1,4 @@
-//! Whether each node may go, for its move's cause and within its pool's budgets.
+//! Whether each node may go, for its move's reason and within its pool's budgets.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,18 +8,19 @@ use super::Case;
 use crate::{Rule, Violation};
 
 impl<'a> Case<'a> {
-    pub(super) fn standing(&self, node: &Node) -> Result<(&'a NodeEligibility, &'a PoolRules), Violation> {
-        let standing = self.review.nodes.get(&node.name).filter(|_| node.stage == NodeStage::Running);
+    pub(super) fn eligibility(&self, node: &Node) -> Result<(&'a NodeEligibility, &'a PoolRules), Violation> {
+        let eligibility = if node.stage == NodeStage::Running { self.review.nodes.get(&node.name) } else { None };
         let rules = node.pool.as_ref().and_then(|pool| self.review.pools.get(pool));
-        standing.zip(rules).ok_or_else(|| Rule::NodeEligibility.broken(format!("{} has no standing", node.name)))
+        eligibility.zip(rules).ok_or_else(|| Rule::NodeEligibility.broken(format!("{} is not eligible", node.name)))
     }
 
     pub(super) fn check_permissions(&self) -> Result<(), Violation> {
-        let (moves, outgoing) = (&self.disruption.moves, &self.disruption.outgoing);
+        let moves = &self.disruption.moves;
+        let outgoing = &self.disruption.outgoing;
         let mut seen = BTreeSet::new();
         for name in moves.iter().flat_map(|each| &each.nodes).chain(outgoing) {
             Rule::EachNodeOnce.demands(seen.insert(name), || format!("{name} goes twice"))?;
-            self.standing(self.node(name)?)?;
+            self.eligibility(self.node(name)?)?;
             Rule::Paused.demands(!self.review.settings.paused, || format!("{name} goes during a pause"))?;
         }
         let mut taken = BTreeMap::new();
@@ -27,11 +28,11 @@ impl<'a> Case<'a> {
             Rule::EachNodeOnce.demands(!each.nodes.is_empty(), || "a move removes nothing".to_owned())?;
             for name in &each.nodes {
                 let node = self.node(name)?;
-                self.check_cause(each, node)?;
+                self.check_reason(each, node)?;
                 self.check_unblocked(each.reason, node)?;
                 let count = taken.entry(&node.pool).or_insert(0);
                 *count += 1;
-                let allowed = self.standing(node)?.1.budgets[each.reason as usize].nodes;
+                let allowed = self.eligibility(node)?.1.budgets[each.reason as usize].nodes;
                 Rule::BudgetRemaining.demands(*count <= allowed, || {
                     format!("{name} is number {count} of its pool, and {:?} allows {allowed}", each.reason)
                 })?;
@@ -40,10 +41,12 @@ impl<'a> Case<'a> {
         Ok(())
     }
 
-    fn check_cause(&self, each: &Move, node: &Node) -> Result<(), Violation> {
-        let ((standing, rules), name, reason) = (self.standing(node)?, &node.name, each.reason);
+    fn check_reason(&self, each: &Move, node: &Node) -> Result<(), Violation> {
+        let (eligibility, rules) = self.eligibility(node)?;
+        let name = &node.name;
+        let reason = each.reason;
         let (applies, is_allowed) = match reason {
-            DisruptionReason::Drifted => (standing.drift.is_some(), true),
+            DisruptionReason::Drifted => (eligibility.drift.is_some(), true),
             DisruptionReason::Empty => (
                 node.pods
                     .iter()
@@ -64,25 +67,26 @@ impl<'a> Case<'a> {
             return Ok(());
         }
         Rule::NotConsolidatableYet
-            .demands(standing.consolidatable_at.is_none(), || format!("{name} is within consolidateAfter"))?;
+            .demands(eligibility.consolidatable_at.is_none(), || format!("{name} is within consolidateAfter"))?;
         let names_it = |earlier: &Move| earlier.reason == reason && earlier.nodes.contains(name);
         let was_proposed = self.review.proposed.as_ref().is_none_or(|proposed| proposed.iter().any(names_it));
         Rule::Proposed.demands(was_proposed, || format!("{name} was not proposed as {reason:?}"))
     }
 
     fn check_unblocked(&self, reason: DisruptionReason, node: &Node) -> Result<(), Violation> {
-        let (standing, name) = (self.standing(node)?.0, &node.name);
-        let is_free = match &standing.blocker {
+        let eligibility = self.eligibility(node)?.0;
+        let name = &node.name;
+        let is_free = match &eligibility.blocker {
             None => true,
             Some(
                 Blocker::PodProtected { .. }
                 | Blocker::PodBudgets { .. }
                 | Blocker::LocalVolume { .. }
                 | Blocker::BarePod { .. },
-            ) => reason == DisruptionReason::Drifted && standing.has_deadline,
+            ) => reason == DisruptionReason::Drifted && eligibility.has_deadline,
             Some(_) => false,
         };
-        Rule::Blocked.demands(is_free, || format!("{name} goes despite {:?}", standing.blocker))?;
+        Rule::Blocked.demands(is_free, || format!("{name} goes despite {:?}", eligibility.blocker))?;
         let placed: Vec<_> = self.plan.place.iter().filter(|it| it.node == *name).flat_map(|it| &it.pods).collect();
         for pod in self.snapshot.pending.iter().filter(|pod| placed.contains(&&pod.name)) {
             let yields = pod.role == Role::Buffer && reason == DisruptionReason::Drifted;

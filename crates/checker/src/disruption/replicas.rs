@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use tenon_model::{DisruptionReason, Move, Node, NodeStage, Pod, PodTerm, PreferencePolicy, Snapshot, keys};
 
-use super::{Case, movers};
+use super::{Case, movable_pods};
 use crate::{Rule, Violation};
 
 /// The least that keeping one owner's replicas apart may cost, per hour.
-const ALLOWANCE: f64 = 0.5;
+const SEPARATION_PRICE: f64 = 0.5;
 
 fn replicas_on(node: &Node, like: &Pod) -> usize {
     let is_replica = |pod: &&Pod| pod.owner == like.owner && pod.name.namespace == like.name.namespace;
@@ -41,7 +41,7 @@ impl Case<'_> {
                 }
             }
         }
-        let pays = each.nodes.len() == 1 && each.saving > ALLOWANCE * gathered.len() as f64;
+        let pays = each.nodes.len() == 1 && each.saving > SEPARATION_PRICE * gathered.len() as f64;
         Rule::Replicas.demands(gathered.is_empty() || pays, || format!("{:?} go, and gather {gathered:?}", each.nodes))
     }
 
@@ -52,19 +52,22 @@ impl Case<'_> {
         sources: &[&Node],
         cluster: &Snapshot,
     ) -> Result<(), Violation> {
-        for source in sources.iter().filter(|_| !each.is_renewal) {
-            if each.reason == DisruptionReason::Drifted && self.standing(source)?.0.has_deadline {
+        if each.is_renewal {
+            return Ok(());
+        }
+        for source in sources {
+            if each.reason == DisruptionReason::Drifted && self.eligibility(source)?.0.has_deadline {
                 continue;
             }
-            for pod in movers(source) {
+            for pod in movable_pods(source) {
                 let (Some(budget), [term]) = (&pod.budget, &pod.spec.affinity[..]) else { continue };
                 let everywhere = cluster.nodes.iter().flat_map(|node| &node.pods);
-                let mut company = everywhere.filter(|other| draws_to(term, other));
+                let mut peers = everywhere.filter(|other| draws_to(term, other));
                 let is_alike =
                     |other: &&Pod| other.spec == pod.spec && other.budget == pod.budget && draws_to(term, other);
-                let group: Vec<_> = movers(source).filter(is_alike).collect();
+                let group: Vec<_> = movable_pods(source).filter(is_alike).collect();
                 let is_stuck =
-                    group.len() > budget.allowed.max(1) as usize && company.all(|other| group.contains(&other));
+                    group.len() > budget.allowed.max(1) as usize && peers.all(|other| group.contains(&other));
                 Rule::Blocked
                     .demands(!is_stuck, || format!("{} lets only some of {}'s group go", budget.name, pod.name))?;
             }

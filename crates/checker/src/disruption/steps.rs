@@ -15,25 +15,26 @@ struct Eviction<'a> {
 
 /// Pods leave one at a time, each counting where it is until its turn. From some step on they may leave together.
 pub(super) fn check(each: &Move, sources: &[&Node], machines: &[Machine]) -> Result<(), Violation> {
-    let evictions: Vec<_> = roll_call(each)?.into_iter().map(|pod| locate(pod, sources, machines)).collect();
+    let evictions: Vec<_> = eviction_order(each)?.into_iter().map(|pod| locate(pod, sources, machines)).collect();
     let singly = (0..evictions.len()).take_while(|at| passes_in_turn(&evictions, *at, machines)).count();
     let finish_from = |at: usize| finish_together(&evictions[..at], machines);
     finish_from(singly).or_else(|stuck| (0..singly).rev().find_map(|at| finish_from(at).ok()).ok_or(stuck))
 }
 
 /// The pods in the order of eviction.
-fn roll_call(each: &Move) -> Result<Vec<&ObjectName>, Violation> {
+fn eviction_order(each: &Move) -> Result<Vec<&ObjectName>, Violation> {
     let launched = each.launch.iter().map(|launch| (&launch.name, &launch.pods));
-    let homes = launched.chain(each.place.iter().map(|placement| (&placement.node, &placement.pods)));
-    let mut planned: BTreeSet<_> = homes.flat_map(|(node, pods)| pods.iter().map(move |pod| (pod, node))).collect();
-    let mut shut: BTreeSet<_> = each.launch.iter().map(|launch| &launch.name).collect();
+    let destinations = launched.chain(each.place.iter().map(|placement| (&placement.node, &placement.pods)));
+    let mut planned: BTreeSet<_> =
+        destinations.flat_map(|(node, pods)| pods.iter().map(move |pod| (pod, node))).collect();
+    let mut closed: BTreeSet<_> = each.launch.iter().map(|launch| &launch.name).collect();
     let mut pods = Vec::new();
     for step in &each.steps {
         let is_due = match step {
-            EvictionStep::Open(node) => shut.remove(node),
+            EvictionStep::Open(node) => closed.remove(node),
             EvictionStep::Evict { pod, node } => {
                 pods.push(pod);
-                planned.remove(&(pod, node)) && !shut.contains(node)
+                planned.remove(&(pod, node)) && !closed.contains(node)
             }
         };
         Rule::Steps.demands(is_due, || format!("{step:?} is repeated, early or not in the move"))?;
@@ -44,22 +45,28 @@ fn roll_call(each: &Move) -> Result<Vec<&ObjectName>, Violation> {
 
 fn locate<'a>(name: &ObjectName, sources: &[&'a Node], machines: &[Machine]) -> Eviction<'a> {
     let mut pods = sources.iter().flat_map(|node| node.pods.iter().map(move |pod| (node, pod)));
-    let (source, pod) = pods.find(|(_, pod)| pod.name == *name).expect("the roster is checked");
+    let (source, pod) = pods.find(|(_, pod)| pod.name == *name).expect("the names are checked");
     let from = machines.iter().position(|machine| machine.name == source.name);
     let to = machines.iter().position(|machine| machine.newcomers.iter().any(|pod| pod.name == *name));
-    Eviction { pod, from: from.expect("the source runs"), to: to.expect("the pod is seated") }
+    Eviction { pod, from: from.expect("the source runs"), to: to.expect("the pod is placed") }
 }
 
 fn passes_in_turn(evictions: &[Eviction], at: usize, machines: &[Machine]) -> bool {
     let mut view = View::new(evictions[at].pod, machines);
-    evictions[..at].iter().for_each(|earlier| view.count(earlier.pod, &machines[earlier.to], 1));
-    evictions[at + 1..].iter().for_each(|later| view.count(later.pod, &machines[later.from], 1));
+    for earlier in &evictions[..at] {
+        view.count(earlier.pod, &machines[earlier.to], 1);
+    }
+    for later in &evictions[at + 1..] {
+        view.count(later.pod, &machines[later.from], 1);
+    }
     view.objection(&machines[evictions[at].to]).is_none()
 }
 
 fn finish_together(done: &[Eviction], machines: &[Machine]) -> Result<(), Violation> {
     let mut residents: Vec<_> = machines.iter().map(|machine| machine.residents.to_vec()).collect();
-    done.iter().for_each(|eviction| residents[eviction.to].push(eviction.pod.clone()));
+    for eviction in done {
+        residents[eviction.to].push(eviction.pod.clone());
+    }
     let mut machines = machines.to_vec();
     for (machine, residents) in machines.iter_mut().zip(&residents) {
         machine.newcomers.retain(|pod| done.iter().all(|eviction| eviction.pod.name != pod.name));

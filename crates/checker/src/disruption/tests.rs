@@ -16,7 +16,8 @@ fn offer(capacity_type: &str) -> PoolBuilder {
 
 /// One pod of `old` goes to `kept`, and the other to a new node at half the price.
 fn shrinking(pool: PoolBuilder, web: PodBuilder) -> (Snapshot, Move) {
-    let (old, kept) = (node("old", &pool, "c8", "a").runs(2, web), node("kept", &pool, "c2", "a"));
+    let old = node("old", &pool, "c8", "a").runs(2, web);
+    let kept = node("kept", &pool, "c2", "a");
     let [first, second] = [0, 1].map(|at| old.0.pods[at].name.clone());
     let evicted = Snapshot { pending: old.0.pods.clone(), ..cluster([pool.clone()]).0 };
     let each = Move {
@@ -56,8 +57,8 @@ fn a_move_must_be_permitted() {
         (ReviewBuilder(DisruptionInput { proposed: Some(Vec::new()), ..open().0 }), Some(Rule::Proposed)),
         (open().blocked("old", Blocker::NodeProtected), Some(Rule::Blocked)),
         (open().policy(Policy::WhenEmpty), Some(Rule::Policy)),
-        (open().restless("old"), Some(Rule::NotConsolidatableYet)),
-        (open().restless("kept"), Some(Rule::Destination)),
+        (open().too_recent("old"), Some(Rule::NotConsolidatableYet)),
+        (open().too_recent("kept"), Some(Rule::Destination)),
         (open().allows(DisruptionReason::Underutilized, 0), Some(Rule::BudgetRemaining)),
         (open().threshold(0.53), None),
         (open().threshold(0.54), Some(Rule::Threshold)),
@@ -73,7 +74,7 @@ fn a_move_must_be_permitted() {
 
 #[test]
 fn a_move_must_be_what_it_says() {
-    fn allow_dearer(each: &mut Move) {
+    fn allow_more_expensive(each: &mut Move) {
         Arc::make_mut(&mut each.launch[0].claim).requirements[0] = Arc::new(rule(INSTANCE_TYPE, In, "c4 c8").into());
     }
     let cases: [(fn(&mut Move), _); 7] = [
@@ -83,7 +84,7 @@ fn a_move_must_be_what_it_says() {
         (|each| each.place.clear(), Rule::EachPodOnce),
         (|each| each.steps.truncate(2), Rule::Steps),
         (|each| each.steps.swap(1, 2), Rule::Steps),
-        (allow_dearer, Rule::Cheaper),
+        (allow_more_expensive, Rule::Cheaper),
     ];
     for (spoil, rule) in cases {
         let (snapshot, mut each) = valid();
@@ -111,7 +112,8 @@ fn a_move_must_hold_in_its_cluster() {
 #[test]
 fn a_balanced_pool_asks_for_half_its_share() {
     let (mut snapshot, each) = valid();
-    let (review, moves) = (review(&snapshot).policy(Policy::Balanced), [each]);
+    let review = review(&snapshot).policy(Policy::Balanced);
+    let moves = [each];
     assert_eq!(broken(&snapshot, &review, &moves), None);
     snapshot.nodes[1].price = 0.3;
     assert_eq!(broken(&snapshot, &review, &moves), Some(Rule::Threshold));

@@ -26,7 +26,8 @@ pub(super) fn pools(dice: &mut Dice) -> Vec<PoolBuilder> {
 }
 
 fn instance_type(dice: &mut Dice, index: usize) -> TypeBuilder {
-    let (cpus, gib_per_cpu) = (dice.pick(&[1, 2, 4, 4, 8, 8, 16, 32]), dice.pick(&[2, 4, 8]));
+    let cpus = dice.pick(&[1, 2, 4, 4, 8, 8, 16, 32]);
+    let gib_per_cpu = dice.pick(&[2, 4, 8]);
     // Few distinct factors, so that prices often tie.
     let price = cpus as f64 * (0.03 + 0.004 * gib_per_cpu as f64) * dice.pick(&[0.9, 1.0, 1.0, 1.15]);
     let mut shape = shape(cpus, price)
@@ -104,7 +105,8 @@ fn with_policies(dice: &mut Dice, mut pool: PoolBuilder, index: usize) -> PoolBu
 pub(super) fn node(dice: &mut Dice, name: &str, pools: &[Pool]) -> NodeBuilder {
     let pool = dice.pick(pools);
     let shape = dice.pick(&pool.catalog.types);
-    let (own, offering) = (dice.pick(&label_choices(&pool)), dice.pick(&shape.offerings));
+    let own = dice.pick(&label_choices(&pool));
+    let offering = dice.pick(&shape.offerings);
     let mut node = NodeBuilder(launched_node(name, &pool, &own, &shape, &offering));
     match dice.between(0..=9) {
         0 => node.stage(NodeStage::Leaving),

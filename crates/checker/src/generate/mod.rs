@@ -116,7 +116,8 @@ fn add_history(dice: &mut Dice, snapshot: &mut Snapshot) {
         }
     }
     for index in 0..dice.pick(&[0, 0, 0, 0, 1, 2]) {
-        let (problem, fix) = ("its volume claim does not exist".into(), "create the claim".into());
+        let problem = "its volume claim does not exist".into();
+        let fix = "create the claim".into();
         let reason = Arc::new(Reason::Ignored { code: tenon_model::IgnoredCode::VolumeClaim, problem, fix });
         snapshot.ignored.push(Unschedulable { pod: ObjectName::new(NAMESPACE, format!("ignored-{index}")), reason });
     }

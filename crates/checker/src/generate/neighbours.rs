@@ -28,7 +28,9 @@ pub(super) fn add_rules(dice: &mut Dice, snapshot: &mut Snapshot) {
             }
         }
         let spec = Arc::new(spec);
-        snapshot.pending.iter_mut().filter(|pod| is_replica(pod)).for_each(|pod| pod.spec = spec.clone());
+        for pod in snapshot.pending.iter_mut().filter(|pod| is_replica(pod)) {
+            pod.spec = spec.clone();
+        }
     }
 }
 

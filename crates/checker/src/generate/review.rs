@@ -10,7 +10,8 @@ use crate::build::review;
 /// Takes a cluster whose plan is carried out. In some scenarios a few of the pods that it loses are pending again.
 pub fn scale_in(mut snapshot: Snapshot) -> (Snapshot, DisruptionInput) {
     let dice = &mut Dice { random: ChaCha8Rng::seed_from_u64(!snapshot.seed), size: Size::Small };
-    let (lost, pending) = (dice.pick(&[20, 50, 70]), dice.pick(&[0, 0, 20]));
+    let lost = dice.pick(&[20, 50, 70]);
+    let pending = dice.pick(&[0, 0, 20]);
     for node in &mut snapshot.nodes {
         let gone: Vec<_> = node.pods.extract_if(.., |pod| pod.spec.daemon_set.is_none() && dice.chance(lost)).collect();
         snapshot.pending.extend(gone.into_iter().filter(|pod| !pod.terminating && dice.chance(pending)));
@@ -32,11 +33,12 @@ fn rules(dice: &mut Dice, snapshot: &Snapshot) -> DisruptionInput {
             use Policy::*;
             pool.policy = dice.pick(&[Never, WhenEmpty, Balanced, Balanced, Balanced, Static]);
         }
-        for allowance in &mut pool.budgets {
-            allowance.nodes = dice.pick(&[0, 1, 2, 3, 100, 100, 100, 100]);
+        for remaining in &mut pool.budgets {
+            remaining.nodes = dice.pick(&[0, 1, 2, 3, 100, 100, 100, 100]);
         }
     }
-    let (pod, drifted) = (ObjectName::default(), dice.pick(&[0, 0, 20, 100]));
+    let pod = ObjectName::default();
+    let drifted = dice.pick(&[0, 0, 20, 100]);
     let blockers = [
         Blocker::NodeProtected,
         Blocker::Nominated { until: None },
@@ -45,12 +47,12 @@ fn rules(dice: &mut Dice, snapshot: &Snapshot) -> DisruptionInput {
     ];
     for name in rules.nodes.keys().cloned().collect::<Vec<_>>() {
         let has_deadline = dice.chance(30);
-        rules = rules.with(&name, |standing| standing.has_deadline = has_deadline);
+        rules = rules.with(&name, |eligibility| eligibility.has_deadline = has_deadline);
         if dice.chance(drifted) {
             rules = rules.drifted(&name);
         }
         if dice.chance(10) {
-            rules = rules.restless(&name);
+            rules = rules.too_recent(&name);
         }
         if dice.chance(10) {
             rules = rules.blocked(&name, dice.pick(&blockers));

@@ -73,7 +73,8 @@ fn with_node_rules(dice: &mut Dice, mut app: PodBuilder) -> PodBuilder {
     if dice.chance(25) {
         app = app.tolerates(DEDICATED);
     } else if dice.chance(15) {
-        let (operator, value) = (TolerationOperator::Equal, "5".into());
+        let operator = TolerationOperator::Equal;
+        let value = "5".into();
         app =
             app.with(|spec| spec.tolerations.push(Toleration { key: DEDICATED.into(), operator, value, effect: None }));
     }

@@ -12,7 +12,7 @@ pub struct Case {
     pub build: fn() -> Snapshot,
 }
 
-/// The first is the yardstick for the others.
+/// The first is the baseline for the others.
 pub const CASES: &[Case] = &[
     Case { name: "mixed, 15,000 pods", build: || usual(mixed(15_000)) },
     Case { name: "mixed, 1,000 pods", build: || usual(mixed(1000)) },

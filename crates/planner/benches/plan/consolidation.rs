@@ -22,18 +22,18 @@ const CASES: &[Case] = &[
 ];
 
 fn review(snapshot: &Snapshot, case: &Case) -> DisruptionInput {
-    let allowance =
+    let remaining =
         BudgetRemaining { nodes: (case.budget * snapshot.nodes.len() as f64) as u32, ..BudgetRemaining::default() };
-    let rules = PoolRules { budgets: std::array::from_fn(|_| allowance.clone()), ..PoolRules::default() };
+    let rules = PoolRules { budgets: std::array::from_fn(|_| remaining.clone()), ..PoolRules::default() };
     let drift = Drift {
         reason: tenon_model::DriftReason::NodePoolDrifted,
         detail: tenon_model::DriftDetail::Template,
         since: snapshot.now,
     };
-    let standing = NodeEligibility { drift: case.is_drifted.then_some(drift), ..NodeEligibility::default() };
+    let eligibility = NodeEligibility { drift: case.is_drifted.then_some(drift), ..NodeEligibility::default() };
     DisruptionInput {
         pools: snapshot.pools.iter().map(|pool| (pool.name.clone(), rules.clone())).collect(),
-        nodes: snapshot.nodes.iter().map(|node| (node.name.clone(), standing.clone())).collect(),
+        nodes: snapshot.nodes.iter().map(|node| (node.name.clone(), eligibility.clone())).collect(),
         ..DisruptionInput::default()
     }
 }
@@ -48,7 +48,7 @@ pub fn run(wanted: &str) {
         let review = review(&snapshot, case);
         let workloads = snapshot.nodes.iter().flat_map(|node| &node.pods).filter(|pod| pod.spec.daemon_set.is_none());
         let afresh = Snapshot { pending: workloads.cloned().collect(), nodes: Vec::new(), ..snapshot.clone() };
-        let (yardstick, plan) = fastest(|| tenon_planner::plan(&afresh));
+        let (baseline, plan) = fastest(|| tenon_planner::plan(&afresh));
         let (time, disruption) = fastest(|| tenon_planner::disrupt(&snapshot, &Plan::default(), &review));
         let total = |count: fn(&Move) -> usize| disruption.moves.iter().map(count).sum::<usize>();
         let before: f64 = snapshot.nodes.iter().map(|node| node.price).sum();
@@ -56,7 +56,7 @@ pub fn run(wanted: &str) {
             "{:44} {:>6.0} ms {:>7.2} {:>7} {:>7} {:>7} {:>7} {:>9} {:>11.3}",
             case.name,
             time.as_secs_f64() * 1e3,
-            time.div_duration_f64(yardstick),
+            time.div_duration_f64(baseline),
             snapshot.nodes.len(),
             afresh.pending.len(),
             total(|each| each.nodes.len()),

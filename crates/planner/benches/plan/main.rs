@@ -26,7 +26,7 @@ fn main() {
         "{:44} {:>9} {:>7} {:>7} {:>7} {:>9} {:>11}",
         "case", "time", "ratio", "nodes", "bought", "left out", "cost/bound"
     );
-    let mut yardstick = None;
+    let mut baseline = None;
     for (_, case) in CASES.iter().enumerate().filter(|(at, case)| *at == 0 || case.name.contains(&wanted)) {
         let snapshot = (case.build)();
         let (time, plan) = fastest(|| tenon_planner::plan(&snapshot));
@@ -34,7 +34,7 @@ fn main() {
             "{:44} {:>6.0} ms {:>7.2} {:>7} {:>7} {:>9} {:>11.3}",
             case.name,
             time.as_secs_f64() * 1e3,
-            time.div_duration_f64(*yardstick.get_or_insert(time)),
+            time.div_duration_f64(*baseline.get_or_insert(time)),
             snapshot.nodes.len(),
             plan.launch.len(),
             plan.unschedulable.len(),

@@ -1,8 +1,8 @@
 //! Widens each planned node into a NodeClaim that leaves the provider every offering which would do as well.
 
-mod menu;
+mod allowed_types;
 mod min_values;
-mod wording;
+mod requirement_keys;
 mod zones;
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
@@ -10,96 +10,107 @@ use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 use rustc_hash::FxHashMap;
 use tenon_model::{ClaimSpec, NodeTerm, Operator, PoolRequirement, Requirement, ValueSet, keys};
 
-use self::menu::{Choice, Menu, Terms};
+use self::allowed_types::{AllowedType, AllowedTypes, AllowedTypesKey};
 pub use self::min_values::too_narrow;
 use crate::{
     amounts::Amounts,
-    place::fleet::{Fleet, Host, Tenant},
+    place::fleet::{Fleet, Host, RelaxedClass},
     problem::Problem,
-    supply::{Shape, ShapeId, budget::MeterId, offerings::OfferingId, template::Template},
+    supply::{Shape, ShapeId, headroom::LimitId, offerings::OfferingId, template::Template},
 };
 
 /// Upstream's cap on a claim's type list, which keeps the object small.
 const MAX_TYPES: usize = 600;
 
 /// A shape and its pods.
-type Packed<'p> = (ShapeId, &'p [(Tenant, u32)]);
+type Packed<'p> = (ShapeId, &'p [(RelaxedClass, u32)]);
 
 /// Keeps a replacement from costing more than its move saves.
 #[derive(Clone, Copy, Default)]
-pub struct Thrift {
+pub struct PriceCap {
     /// Every offering that a claim allows costs less than this many times the planned one.
     pub markup: Option<f64>,
     pub most_spot_types: Option<usize>,
 }
 
 pub struct Claims<'p> {
-    thrift: Thrift,
+    price_cap: PriceCap,
     problem: &'p Problem<'p>,
     fleet: &'p Fleet<'p>,
-    /// By meter, each claim's equal share of what the plan leaves unspent.
-    headroom: FxHashMap<MeterId, i64>,
-    menus: FxHashMap<Terms, Rc<Menu>>,
-    type_lists: FxHashMap<(usize, Vec<usize>), Arc<PoolRequirement>>,
+    /// By limit, each claim's equal share of what the plan leaves unspent.
+    spare_per_claim: FxHashMap<LimitId, i64>,
+    allowed_types_by_key: FxHashMap<AllowedTypesKey, Rc<AllowedTypes>>,
+    type_lists: FxHashMap<(usize, Vec<OfferingId>), Arc<PoolRequirement>>,
     made: FxHashMap<Packed<'p>, Arc<ClaimSpec>>,
 }
 
 impl<'p> Claims<'p> {
     pub fn new(fleet: &'p Fleet<'p>) -> Self {
-        let mut headroom = FxHashMap::<MeterId, i64>::default();
+        let mut spare_per_claim = FxHashMap::<LimitId, i64>::default();
         for shape in fleet.hosts.iter().filter_map(|host| host.shape) {
-            fleet.problem.market.shapes[shape]
-                .charges
-                .iter()
-                .for_each(|(meter, _)| *headroom.entry(*meter).or_default() += 1);
+            for (limit_id, _) in &fleet.problem.supply.shapes[shape].charges {
+                *spare_per_claim.entry(*limit_id).or_default() += 1;
+            }
         }
-        headroom.iter_mut().for_each(|(meter, claims)| *claims = fleet.budget.left(*meter) / *claims);
-        let (menus, type_lists, made) = Default::default();
-        Self { thrift: Thrift::default(), problem: fleet.problem, fleet, headroom, menus, type_lists, made }
+        for (limit_id, claims) in &mut spare_per_claim {
+            *claims = fleet.headroom.left(*limit_id) / *claims;
+        }
+
+        Self {
+            price_cap: PriceCap::default(),
+            problem: fleet.problem,
+            fleet,
+            spare_per_claim,
+            allowed_types_by_key: FxHashMap::default(),
+            type_lists: FxHashMap::default(),
+            made: FxHashMap::default(),
+        }
     }
 
     /// What is left of a limit stays for the other moves.
-    pub fn for_replacements(fleet: &'p Fleet<'p>, thrift: Thrift) -> Self {
-        let mut claims = Self { thrift, ..Self::new(fleet) };
-        claims.headroom.values_mut().for_each(|share| *share = 0);
+    pub fn for_replacements(fleet: &'p Fleet<'p>, price_cap: PriceCap) -> Self {
+        let mut claims = Self { price_cap, ..Self::new(fleet) };
+        for share in claims.spare_per_claim.values_mut() {
+            *share = 0;
+        }
         claims
     }
 
     fn claim(&mut self, host: &'p Host, shape: ShapeId) -> Arc<ClaimSpec> {
-        if let Some(known) = self.made.get(&(shape, host.tenants.as_slice())) {
+        if let Some(known) = self.made.get(&(shape, host.assigned.as_slice())) {
             return known.clone();
         }
-        let claim = Arc::new(self.make(host, &self.problem.market.shapes[shape], &[]));
-        self.made.insert((shape, &host.tenants), claim.clone());
+        let claim = Arc::new(self.make(host, &self.problem.supply.shapes[shape], &[]));
+        self.made.insert((shape, &host.assigned), claim.clone());
         claim
     }
 
     /// The claim keeps the planned offering's values of the `pinned` labels, and of those that its pods count on.
     fn make(&mut self, host: &Host, shape: &Shape, pinned: &[&'p str]) -> ClaimSpec {
-        let template = &self.problem.market.templates[shape.template];
+        let template = &self.problem.supply.templates[shape.template];
         let entries = &template.offerings.entries;
         let load = shape.room.minus(&host.occupancy.free);
-        let ceiling = self.thrift.markup.map_or(f64::INFINITY, |markup| markup * shape.price * (1.0 - 1e-12));
+        let ceiling = self.price_cap.markup.map_or(f64::INFINITY, |markup| markup * shape.price * (1.0 - 1e-12));
         let is_cheap = |id: &OfferingId| entries[*id].offering.price <= shape.price.max(ceiling);
-        let suits = |choice: &Choice| load.fits_in(&choice.room) && choice.offerings.last().is_some_and(is_cheap);
-        let is_planned = |choice: &Choice| choice.offerings.contains(&shape.offering) && suits(choice);
-        let mut menu = self.menu(host, shape, pinned, &[]);
+        let suits = |choice: &AllowedType| load.fits_in(&choice.room) && choice.offerings.last().is_some_and(is_cheap);
+        let is_planned = |choice: &AllowedType| choice.offerings.contains(&shape.offering) && suits(choice);
+        let mut allowed_types = self.allowed_types(host, shape, pinned, &[]);
         // The planned type may not suit in all of its zones or capacity types: name those where it does, or just one.
-        if !menu.choices.iter().any(is_planned) {
+        if !allowed_types.choices.iter().any(is_planned) {
             let siblings: Vec<_> =
-                menu.siblings(template, shape.offering, &load).into_iter().filter(is_cheap).collect();
-            menu = self.menu(host, shape, pinned, &siblings);
+                allowed_types.siblings(template, shape.offering, &load).into_iter().filter(is_cheap).collect();
+            allowed_types = self.allowed_types(host, shape, pinned, &siblings);
         }
-        if !menu.choices.iter().any(is_planned) {
-            menu = self.menu(host, shape, pinned, &[shape.offering]);
+        if !allowed_types.choices.iter().any(is_planned) {
+            allowed_types = self.allowed_types(host, shape, pinned, &[shape.offering]);
         }
-        let fitting = menu.choices.iter().filter(|choice| suits(choice) && self.is_affordable(shape, choice));
-        let most = self.thrift.most_spot_types.filter(|_| template.offerings.spot.contains(shape.offering));
+        let fitting = allowed_types.choices.iter().filter(|choice| suits(choice) && self.is_affordable(shape, choice));
+        let most = if template.offerings.spot.contains(shape.offering) { self.price_cap.most_spot_types } else { None };
         let choices = shortlist(template, fitting.collect(), most.unwrap_or(MAX_TYPES));
 
         let cheapest = choices.first().map_or(shape.offering, |choice| choice.offerings[0]);
         let expected = if entries[cheapest].offering.price < shape.price { cheapest } else { shape.offering };
-        let mut requirements = menu.requirements.clone();
+        let mut requirements = allowed_types.requirements.clone();
         requirements.push(self.type_list(shape.template, &choices));
         let min_values_relaxed = min_values::state(template, &choices, &mut requirements);
         self.spec(template, expected, load, &choices, requirements, min_values_relaxed)
@@ -110,12 +121,13 @@ impl<'p> Claims<'p> {
         template: &Template,
         expected: OfferingId,
         mut load: Amounts,
-        choices: &[&Choice],
+        choices: &[&AllowedType],
         requirements: Vec<Arc<PoolRequirement>>,
         min_values_relaxed: bool,
     ) -> ClaimSpec {
         let entries = &template.offerings.entries;
-        let (instance_type, offering) = (entries[expected].instance_type, entries[expected].offering);
+        let instance_type = entries[expected].instance_type;
+        let offering = entries[expected].offering;
         let offered = || choices.iter().flat_map(|choice| &choice.offerings).map(|id| &entries[*id]);
         load.add(template.overhead(expected), 1);
         ClaimSpec {
@@ -136,15 +148,24 @@ impl<'p> Claims<'p> {
     }
 
     /// Unless `like` is empty, only offerings with those zones, capacity types and so on are kept.
-    fn menu(&mut self, host: &Host, shape: &Shape, also_pinned: &[&'p str], like: &[OfferingId]) -> Rc<Menu> {
-        let (demand, template) = (&self.problem.demand, &self.problem.market.templates[shape.template]);
+    fn allowed_types(
+        &mut self,
+        host: &Host,
+        shape: &Shape,
+        also_pinned: &[&'p str],
+        like: &[OfferingId],
+    ) -> Rc<AllowedTypes> {
+        let demand = &self.problem.demand;
+        let template = &self.problem.supply.templates[shape.template];
         let offerings = &template.offerings;
         let reserved = offerings.reserved.contains(shape.offering);
-        let filters: BTreeSet<_> = host.tenants.iter().map(|(tenant, _)| self.fleet.level(*tenant).new_nodes).collect();
-        let (mut pinned, scopes) = self.topology_keys(host);
+        let filters: BTreeSet<_> =
+            host.assigned.iter().map(|(relaxed, _)| self.fleet.relaxation(*relaxed).new_nodes).collect();
+        let (mut pinned, scopes) = self.topology_labels(host);
         pinned.extend(also_pinned);
         // A scope only needs the node to stay on one side of it, which leaves `minValues` more than a pin does.
-        let (min_values, mut sides) = (template.min_values(), Vec::new());
+        let min_values = template.min_values();
+        let mut sides = Vec::new();
         for requirement in scopes {
             let side = min_values
                 .contains_key(requirement.key.as_str())
@@ -156,7 +177,7 @@ impl<'p> Claims<'p> {
         }
         // A spot node that fell back to on-demand would lose some of the saving. Where the pool insists on that choice,
         // the claim keeps to the types that save money either way.
-        if self.thrift.markup.is_some() && min_values.get(keys::CAPACITY_TYPE) <= Some(&1) {
+        if self.price_cap.markup.is_some() && min_values.get(keys::CAPACITY_TYPE) <= Some(&1) {
             pinned.insert(keys::CAPACITY_TYPE);
         }
         if reserved {
@@ -174,57 +195,67 @@ impl<'p> Claims<'p> {
                 _ => narrowing.extend(offerings.offering_keys.iter().filter_map(|key| any_of(clause, key))),
             }
         }
-        let (filters, narrowing) = (filters.into_iter().collect(), narrowing.into_iter().collect());
+        let filters = filters.into_iter().collect();
+        let narrowing = narrowing.into_iter().collect();
         let counted = (0..demand.daemons.len()).filter(|id| demand.affects_topology(&demand.daemons[*id]));
         let daemons = counted.map(|id| (id, template.running(id, demand).contains(shape.offering))).collect();
-        let terms = Terms { template: shape.template, filters, narrowing, reserved, daemons };
-        self.menus.entry(terms).or_insert_with_key(|terms| Rc::new(Menu::new(terms, template, demand))).clone()
+        let terms = AllowedTypesKey { template: shape.template, filters, narrowing, reserved, daemons };
+        self.allowed_types_by_key
+            .entry(terms)
+            .or_insert_with_key(|terms| Rc::new(AllowedTypes::new(terms, template, demand)))
+            .clone()
     }
 
     /// The labels that the provider must not change, because the plan counts on this node's domains, and the
     /// requirements that decide whether other pods' spreads count this node.
-    fn topology_keys(&self, host: &Host) -> (BTreeSet<&'p str>, BTreeSet<&'p Requirement>) {
+    fn topology_labels(&self, host: &Host) -> (BTreeSet<&'p str>, BTreeSet<&'p Requirement>) {
         let demand = &self.problem.demand;
-        let assumed_absent =
-            self.fleet.tally.assumed_absent.iter().enumerate().filter(|(_, domains)| !domains.is_clear());
-        let mut axes: BTreeSet<_> = assumed_absent.map(|(axis, _)| (axis, true)).collect();
-        if let Some(shape) = host.shape.map(|shape| &self.problem.market.shapes[shape]) {
-            let counters = self.problem.market.templates[shape.template].daemon_counters(shape.offering, demand);
-            axes.extend(counters.filter_map(|counter| Some((demand.counters[counter].axis?, false))));
+        let assumed_absent = self.fleet.topology.assumed_absent.enumerated().filter(|(_, domains)| !domains.is_clear());
+        let mut topology_keys: BTreeSet<_> = assumed_absent.map(|(topology_key, _)| (topology_key, true)).collect();
+        if let Some(shape) = host.shape.map(|shape| &self.problem.supply.shapes[shape]) {
+            let counters = self.problem.supply.templates[shape.template].daemon_counters(shape.offering, demand);
+            topology_keys.extend(counters.filter_map(|counter| Some((demand.counters[counter].topology_key?, false))));
         }
         let loose = host
             .shape
-            .map(|shape| &self.problem.market.lanes[self.problem.market.shapes[shape].lane].traits.loose_axes);
-        axes.retain(|(axis, _)| !loose.is_some_and(|loose| loose.contains(axis)));
-        for level in host.tenants.iter().map(|(tenant, _)| self.fleet.level(*tenant)) {
+            .map(|shape| &self.problem.supply.groups[self.problem.supply.shapes[shape].group].key.unpinnable_keys);
+        topology_keys.retain(|(topology_key, _)| !loose.is_some_and(|loose| loose.contains(topology_key)));
+        for relaxation in host.assigned.iter().map(|(relaxed, _)| self.fleet.relaxation(*relaxed)) {
             // A pod's own filter keeps its node within the scope of its own spread.
-            axes.extend(level.axes.iter().map(|axis| (*axis, level.rules.iter().any(|rule| rule.axis == *axis))));
+            topology_keys.extend(relaxation.topology_keys.iter().map(|topology_key| {
+                (*topology_key, relaxation.rules.iter().any(|rule| rule.topology_key == *topology_key))
+            }));
         }
-        let (mut keys, mut scopes) = (BTreeSet::new(), BTreeSet::new());
-        for (axis, is_in_scope) in axes.into_iter().map(|(axis, in_scope)| (&demand.counters.axes[axis], in_scope)) {
-            keys.extend(axis.other_keys.iter().chain([&axis.key]).map(|key| key.as_str()));
-            let scope = axis.scope.filter(|_| !is_in_scope).into_iter();
-            scopes.extend(scope.flat_map(|scope| demand.filters[scope].requirements()));
+        let mut keys = BTreeSet::new();
+        let mut scopes = BTreeSet::new();
+        for (topology_key, is_in_scope) in topology_keys
+            .into_iter()
+            .map(|(topology_key, in_scope)| (&demand.counters.topology_keys[topology_key], in_scope))
+        {
+            keys.extend(topology_key.other_labels.iter().chain([&topology_key.label]).map(|key| key.as_str()));
+            if !is_in_scope && let Some(scope) = topology_key.scope {
+                scopes.extend(demand.filters[scope].requirements());
+            }
         }
         (keys, scopes)
     }
 
     /// Whether the limits hold even if this claim gets this type and every other claim its largest.
-    fn is_affordable(&self, shape: &Shape, choice: &Choice) -> bool {
+    fn is_affordable(&self, shape: &Shape, choice: &AllowedType) -> bool {
         if shape.charges.is_empty() {
             return true;
         }
-        let template = &self.problem.market.templates[shape.template];
+        let template = &self.problem.supply.templates[shape.template];
         let charges =
-            self.problem.market.meters.charges(template.pool, &template.offerings.entries[choice.offerings[0]]);
+            self.problem.supply.limits.charges(template.pool, &template.offerings.entries[choice.offerings[0]]);
         charges
             .iter()
             .zip(&shape.charges)
-            .all(|((_, amount), (meter, planned))| amount - planned <= self.headroom[meter])
+            .all(|((_, amount), (limit_id, planned))| amount - planned <= self.spare_per_claim[limit_id])
     }
 
-    fn type_list(&mut self, template: usize, choices: &[&Choice]) -> Arc<PoolRequirement> {
-        let entries = &self.problem.market.templates[template].offerings.entries;
+    fn type_list(&mut self, template: usize, choices: &[&AllowedType]) -> Arc<PoolRequirement> {
+        let entries = &self.problem.supply.templates[template].offerings.entries;
         let cheapest = choices.iter().map(|choice| choice.offerings[0]);
         let list = || {
             let names = cheapest.clone().map(|id| entries[id].instance_type.name.clone());
@@ -249,7 +280,7 @@ fn any_of(terms: &[NodeTerm], key: &str) -> Option<Requirement> {
 }
 
 /// The cheapest types, without losing those that `minValues` depends on.
-fn shortlist<'c>(template: &Template, choices: Vec<&'c Choice>, most: usize) -> Vec<&'c Choice> {
+fn shortlist<'c>(template: &Template, choices: Vec<&'c AllowedType>, most: usize) -> Vec<&'c AllowedType> {
     if choices.len() <= most {
         return choices;
     }
@@ -259,7 +290,9 @@ fn shortlist<'c>(template: &Template, choices: Vec<&'c Choice>, most: usize) -> 
         for (at, choice) in choices.iter().enumerate() {
             let known = values.len();
             values.extend(choice.offerings.iter().filter_map(|id| template.offerings.label(*id, key)));
-            kept.extend((values.len() > known && known < wanted as usize).then_some(at));
+            if values.len() > known && known < wanted as usize {
+                kept.insert(at);
+            }
         }
     }
     let others: Vec<_> =

@@ -7,22 +7,23 @@ use tenon_model::{ClaimSpec, keys};
 
 use super::{Claims, type_count};
 use crate::{
+    ids::Id,
     place::fleet::HostId,
     supply::{Shape, ShapeId, offerings::OfferingId},
 };
 
-/// The second sweep mends what the first chose before it knew the later nodes' zones.
+/// The second sweep corrects what the first chose before it knew the later nodes' zones.
 const SWEEPS: usize = 2;
 
 /// A zone, and the offering that a claim would expect there.
-type Choice<'p> = (&'p str, OfferingId);
+type ZoneChoice<'p> = (&'p str, OfferingId);
 
 struct NewNode<'p> {
     host: HostId,
     shape: ShapeId,
     claim: Arc<ClaimSpec>,
-    choices: Rc<[Choice<'p>]>,
-    chosen: Option<Choice<'p>>,
+    choices: Rc<[ZoneChoice<'p>]>,
+    chosen: Option<ZoneChoice<'p>>,
     /// Positions among the owners that have other nodes too.
     owners: Vec<usize>,
 }
@@ -34,9 +35,10 @@ impl<'p> Claims<'p> {
     /// A claim for each new host. It names one zone only if that gives some owner a zone more.
     pub fn of_new_hosts(&mut self) -> Vec<Arc<ClaimSpec>> {
         let mut nodes = Vec::new();
-        for (id, host) in self.fleet.hosts.iter().enumerate() {
+        for (id, host) in self.fleet.hosts.enumerated() {
             let Some(shape) = host.shape else { continue };
-            let (claim, choices) = (self.claim(host, shape), Rc::default());
+            let claim = self.claim(host, shape);
+            let choices = Rc::default();
             nodes.push(NewNode { host: id, shape, claim, choices, chosen: None, owners: Vec::new() });
         }
         let mut owners = self.known_zones(&mut nodes);
@@ -46,11 +48,13 @@ impl<'p> Claims<'p> {
 
     /// Also fills in the nodes' choices and owners.
     fn known_zones(&self, nodes: &mut [NewNode<'p>]) -> Vec<Zones<'p>> {
-        let (existing, mut owners, mut by_claim) = (&self.problem.nodes, Vec::new(), FxHashMap::default());
+        let existing = &self.problem.nodes;
+        let mut owners = Vec::new();
+        let mut by_claim = FxHashMap::default();
         for by_host in self.fleet.replicas.changed().filter(|by_host| by_host.len() > 1) {
             let mut zones = Zones::default();
             for &host in by_host.keys() {
-                let zone = match host.checked_sub(existing.len()).map(|at| &mut nodes[at]) {
+                let zone = match host.index().checked_sub(existing.len()).map(|at| &mut nodes[at]) {
                     None => existing[host].node.labels.get(keys::ZONE).map(|zone| zone.as_str()),
                     Some(node) => {
                         let choices = by_claim.entry(Arc::as_ptr(&node.claim));
@@ -69,13 +73,15 @@ impl<'p> Claims<'p> {
     }
 
     /// The zones in which the claim allows the planned type at the planned price.
-    fn choices(&self, node: &NewNode) -> Rc<[Choice<'p>]> {
-        let shape = &self.problem.market.shapes[node.shape];
-        let template = &self.problem.market.templates[shape.template];
+    fn choices(&self, node: &NewNode) -> Rc<[ZoneChoice<'p>]> {
+        let shape = &self.problem.supply.shapes[node.shape];
+        let template = &self.problem.supply.templates[shape.template];
         let entries = &template.offerings.entries;
         let planned = &entries[shape.offering];
         let first = entries.partition_point(|entry| entry.offering.price < planned.offering.price);
-        let same_price = (first..entries.len()).take_while(|id| entries[*id].offering.price <= planned.offering.price);
+        let same_price = (first..entries.len())
+            .map(OfferingId::new)
+            .take_while(|id| entries[*id].offering.price <= planned.offering.price);
         let is_allowed = |id: &OfferingId| {
             let mut requirements = node.claim.requirements.iter().map(|stated| &stated.requirement);
             entries[*id].type_id == planned.type_id
@@ -91,9 +97,9 @@ impl<'p> Claims<'p> {
     /// The claim stays as it is if one zone would cost more, or leave too few types.
     fn in_chosen_zone(&mut self, NewNode { host, shape, claim: open, chosen, .. }: NewNode<'p>) -> Arc<ClaimSpec> {
         let Some((_, offering)) = chosen else { return open };
-        let shape = Shape { offering, ..self.problem.market.shapes[shape].clone() };
+        let shape = Shape { offering, ..self.problem.supply.shapes[shape].clone() };
         let claim = self.make(&self.fleet.hosts[host], &shape, &[keys::ZONE]);
-        let keeps_spot_types = self.thrift.most_spot_types.is_none() || type_count(&claim) >= type_count(&open);
+        let keeps_spot_types = self.price_cap.most_spot_types.is_none() || type_count(&claim) >= type_count(&open);
         if claim.price <= open.price && !claim.min_values_relaxed && keeps_spot_types { Arc::new(claim) } else { open }
     }
 }
@@ -119,7 +125,9 @@ fn choose<'p>(nodes: &mut [NewNode<'p>], owners: &mut [Zones<'p>]) {
             node.chosen = useful.max_by_key(|(zone, _)| (gain(zone), -chosen_for.get(zone).copied().unwrap_or(0)));
             if let Some((zone, _)) = node.chosen {
                 *chosen_for.entry(zone).or_default() += 1;
-                node.owners.iter().for_each(|owner| *owners[*owner].entry(zone).or_default() += 1);
+                for owner in &node.owners {
+                    *owners[*owner].entry(zone).or_default() += 1;
+                }
             }
         }
     }

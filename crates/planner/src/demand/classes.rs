@@ -55,7 +55,7 @@ pub fn merge<'a>(
     }
     let class = |((spec, selected_by, ..), mut pods): ((_, _, _, _), Vec<&'a Pod>)| {
         pods.sort_unstable_by_key(|pod| &pod.name);
-        Class { pods, spec, selected_by, tallies: Vec::new(), levels: Vec::new() }
+        Class { pods, spec, selected_by, domain_counters: Vec::new(), relaxations: Vec::new() }
     };
     let mut classes: Vec<_> = merged.into_iter().map(class).collect();
     classes.sort_by_cached_key(|class| &class.pods[0].name);

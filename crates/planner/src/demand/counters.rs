@@ -6,19 +6,19 @@ use super::{
     filter::FilterId,
     selectors::{SelectorId, Selectors},
 };
-use crate::OrderedSet;
+use crate::ids::{IdVec, Interner, define_id};
 
-pub type CounterId = usize;
-pub type AxisId = usize;
+define_id!(CounterId);
+define_id!(TopologyKeyId);
 
 /// A way to divide nodes into domains, other than one by one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Axis {
-    pub key: Text,
+pub struct TopologyKey {
+    pub label: Text,
     /// Nodes outside this filter are in no domain.
     pub scope: Option<FilterId>,
     /// Nor are nodes that lack one of these keys, which the pod's other spread constraints use.
-    pub other_keys: Vec<Text>,
+    pub other_labels: Vec<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,45 +37,52 @@ pub enum Counted<'a> {
 pub struct Counter<'a> {
     pub counted: Counted<'a>,
     /// `None` counts on each node.
-    pub axis: Option<AxisId>,
+    pub topology_key: Option<TopologyKeyId>,
     /// The DaemonSets whose pods it leaves out.
     except: Vec<&'a ObjectName>,
 }
 
 pub struct Counters<'a> {
-    pub axes: OrderedSet<Axis>,
-    all: OrderedSet<Counter<'a>>,
-    by_selector: Vec<Vec<CounterId>>,
+    pub topology_keys: Interner<TopologyKeyId, TopologyKey>,
+    all: Interner<CounterId, Counter<'a>>,
+    by_selector: IdVec<SelectorId, Vec<CounterId>>,
     ports: Vec<(&'a HostPort, CounterId)>,
 }
 
 impl<'a> Counters<'a> {
     pub fn new(selectors: &Selectors) -> Self {
         Self {
-            axes: OrderedSet::default(),
-            all: OrderedSet::default(),
-            by_selector: vec![Vec::new(); selectors.count()],
+            topology_keys: Interner::default(),
+            all: Interner::default(),
+            by_selector: IdVec::filled(Vec::new(), selectors.count()),
             ports: Vec::new(),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.len() == 0
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Counter<'a>> {
         self.all.iter()
     }
 
-    pub fn intern(&mut self, counted: Counted<'a>, axis: Option<AxisId>) -> CounterId {
-        self.intern_except(counted, axis, Vec::new())
+    pub fn intern(&mut self, counted: Counted<'a>, topology_key: Option<TopologyKeyId>) -> CounterId {
+        self.intern_except(counted, topology_key, Vec::new())
     }
 
     pub fn intern_except(
         &mut self,
         counted: Counted<'a>,
-        axis: Option<AxisId>,
+        topology_key: Option<TopologyKeyId>,
         except: Vec<&'a ObjectName>,
     ) -> CounterId {
-        let (id, new) = self.all.insert_full(Counter { counted, axis, except });
+        let known = self.all.len();
+        let id = self.all.intern(Counter { counted, topology_key, except });
+        if self.all.len() == known {
+            return id;
+        }
         match counted {
-            _ if !new => {}
             Counted::Picked(selector) | Counted::PickedAndStaying(selector) | Counted::Repelling(selector) => {
                 self.by_selector[selector].push(id);
             }
@@ -112,7 +119,7 @@ impl<'a> Counters<'a> {
             ids.extend(self.repelling(&[selector]).filter(|id| self.key(*id) == term.topology_key));
         }
         let mounting = |volume| {
-            self.all.get_index_of(&Counter { counted: Counted::Mounting(volume), axis: None, except: Vec::new() })
+            self.all.find(&Counter { counted: Counted::Mounting(volume), topology_key: None, except: Vec::new() })
         };
         ids.extend(pod.volumes.iter().flat_map(|volumes| &volumes.attachments).filter_map(mounting));
         ids.sort_unstable();
@@ -121,7 +128,9 @@ impl<'a> Counters<'a> {
     }
 
     pub fn key(&self, id: CounterId) -> &str {
-        self[id].axis.map_or(tenon_model::keys::HOSTNAME, |axis| &self.axes[axis].key)
+        self[id]
+            .topology_key
+            .map_or(tenon_model::keys::HOSTNAME, |topology_key| &self.topology_keys[topology_key].label)
     }
 }
 

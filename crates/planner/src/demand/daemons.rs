@@ -49,7 +49,7 @@ impl Daemon<'_> {
 impl<'a> Demand<'a> {
     /// Call this once every class has declared its counters.
     pub(super) fn count_daemons(&mut self) {
-        if self.counters.iter().len() == 0 {
+        if self.counters.is_empty() {
             return;
         }
         for daemon in &mut self.daemons {
@@ -86,9 +86,9 @@ impl<'a> Demand<'a> {
         if daemons.is_empty() {
             return None;
         }
-        let allowed = match (kind, self.counters[counter].axis) {
-            (RuleKind::Near, _) => 1..=usize::MAX,
-            (RuleKind::Avoid, _) => 0..=0,
+        let allowed = match (kind, self.counters[counter].topology_key) {
+            (RuleKind::Affinity, _) => 1..=usize::MAX,
+            (RuleKind::AntiAffinity, _) => 0..=0,
             (RuleKind::Spread { max_skew, .. }, None) => 0..=max_skew.saturating_sub(own.into()) as usize,
             // That depends on how many nodes each domain gets, which only the packer settles.
             (RuleKind::Spread { .. }, Some(_)) => return None,

@@ -4,9 +4,9 @@ use fixedbitset::FixedBitSet;
 use tenon_model::{Effect, Labels, Node, NodeStage, NodeTerm, PodSpec, Requirement, Snapshot, Taint, keys};
 
 use super::daemons::DaemonRule;
-use crate::OrderedSet;
+use crate::ids::{Interner, define_id};
 
-pub type FilterId = usize;
+define_id!(FilterId);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Filter<'a> {
@@ -52,7 +52,7 @@ impl<'a> Filter<'a> {
 }
 
 pub struct Filters<'a> {
-    all: OrderedSet<Filter<'a>>,
+    all: Interner<FilterId, Filter<'a>>,
     taints: Vec<&'a Taint>,
 }
 
@@ -64,7 +64,7 @@ impl<'a> Filters<'a> {
             snapshot.pools.iter().flat_map(|pool| &pool.taints).chain(of_types).chain(of_nodes).collect();
         taints.sort_unstable();
         taints.dedup();
-        Self { all: OrderedSet::default(), taints }
+        Self { all: Interner::default(), taints }
     }
 
     pub fn count(&self) -> usize {
@@ -77,7 +77,7 @@ impl<'a> Filters<'a> {
 
     pub fn intern(&mut self, mut filter: Filter<'a>) -> FilterId {
         filter.clauses.retain(|clause| !clause.is_empty() && !clause.iter().any(Vec::is_empty));
-        self.all.insert_full(filter).0
+        self.all.intern(filter)
     }
 
     pub fn of_daemon(&mut self, spec: &'a PodSpec) -> FilterId {
@@ -97,7 +97,7 @@ impl<'a> Filters<'a> {
     /// The filter that no node passes.
     pub fn nowhere(&mut self) -> FilterId {
         // A clause without terms has none that holds.
-        self.all.insert_full(Filter { clauses: vec![&[]], tolerated: FixedBitSet::new(), daemon_rules: Vec::new() }).0
+        self.all.intern(Filter { clauses: vec![&[]], tolerated: FixedBitSet::new(), daemon_rules: Vec::new() })
     }
 
     pub fn taints(&self, taints: &[Taint]) -> FixedBitSet {

@@ -11,12 +11,16 @@ pub mod selectors;
 use tenon_model::{DaemonSet, Pod, PodSpec, Snapshot};
 
 use self::{
-    counters::{AxisId, CounterId, Counters},
+    counters::{CounterId, Counters, TopologyKeyId},
     daemons::Daemon,
     filter::{FilterId, Filters},
     selectors::{SelectorId, Selectors},
 };
-use crate::amounts::{Amounts, Dimensions};
+use crate::{
+    amounts::{Amounts, Dimensions},
+    ids::IdVec,
+    place::fleet::ClassId,
+};
 
 /// Pods that no rule in the cluster can tell apart.
 pub struct Class<'a> {
@@ -25,21 +29,22 @@ pub struct Class<'a> {
     pub spec: &'a PodSpec,
     pub selected_by: Vec<SelectorId>,
     /// The counters over zones and the like that its pods add to.
-    pub tallies: Vec<CounterId>,
+    pub domain_counters: Vec<CounterId>,
     /// From every preference down to the bare requirements.
-    pub levels: Vec<Level>,
+    pub relaxations: Vec<Relaxation>,
 }
 
 /// A class's demands at one step of relaxation.
-pub struct Level {
+pub struct Relaxation {
     pub new_nodes: FilterId,
     /// Wider than `new_nodes` where required terms are alternatives: any of them suits a node that exists.
     pub existing_nodes: FilterId,
     pub footprint: Footprint,
     pub rules: Vec<DomainRule>,
-    /// The axes on which a pod's domain must be settled before its node is packed.
-    pub axes: Vec<AxisId>,
-    /// The counters of its required affinity, which kube-scheduler takes as one when it asks whether a pod is the first.
+    /// The topology keys on which a pod's domain must be settled before its node is packed.
+    pub topology_keys: Vec<TopologyKeyId>,
+    /// The counters of its required affinity, which kube-scheduler takes as one when it asks whether a pod is the
+    /// first.
     pub joint: Vec<CounterId>,
 }
 
@@ -49,7 +54,7 @@ pub struct Footprint {
     pub requests: Amounts,
     pub rules: Vec<HostRule>,
     /// The per-node counters that it adds to.
-    pub marks: Vec<CounterId>,
+    pub host_counters: Vec<CounterId>,
 }
 
 /// In both kinds of rule, `own` says that the pod itself adds to the counter.
@@ -60,7 +65,7 @@ pub enum HostRule {
         limit: u32,
         own: bool,
     },
-    Beside {
+    HostAffinity {
         counter: CounterId,
         own: bool,
     },
@@ -74,7 +79,7 @@ pub enum HostRule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DomainRule {
     pub counter: CounterId,
-    pub axis: AxisId,
+    pub topology_key: TopologyKeyId,
     pub own: bool,
     pub kind: RuleKind,
 }
@@ -82,14 +87,14 @@ pub struct DomainRule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RuleKind {
     Spread { max_skew: u32, min_domains: u32 },
-    Near,
-    Avoid,
+    Affinity,
+    AntiAffinity,
 }
 
 pub struct Demand<'a> {
     pub dimensions: Dimensions,
     /// In the order in which they get room.
-    pub classes: Vec<Class<'a>>,
+    pub classes: IdVec<ClassId, Class<'a>>,
     pub daemons: Vec<Daemon<'a>>,
     pub filters: Filters<'a>,
     pub selectors: Selectors,
@@ -102,7 +107,7 @@ impl<'a> Demand<'a> {
         let dimensions = Dimensions::new(snapshot, batches.iter().map(|pods| pods[0]));
         let selectors = Selectors::new(snapshot, &batches);
         let shared = classes::shared_volumes(snapshot, &dimensions);
-        let classes = classes::merge(batches, &selectors, &dimensions, &shared);
+        let classes = classes::merge(batches, &selectors, &dimensions, &shared).into();
 
         let mut filters = Filters::new(snapshot);
         let mut sets: Vec<_> = snapshot.daemon_sets.iter().collect();
@@ -119,16 +124,16 @@ impl<'a> Demand<'a> {
         let mut demand = Self { dimensions, classes, daemons, filters, selectors, counters };
         rules::compile(&mut demand, &shared, snapshot);
         demand.classes.sort_by_cached_key(|class| {
-            let first = &class.levels[0];
+            let first = &class.relaxations[0];
             let has = |kind| first.rules.iter().any(|rule| rule.kind == kind);
             let narrowness = if first.rules.is_empty() { 0 } else { demand.filters[first.new_nodes].clauses.len() };
             let urgency = (
                 class.spec.priority,
                 // No new node can make up for room that other pods take from it.
                 demand.filters[first.existing_nodes].pin().is_some(),
-                first.footprint.needs_company(),
-                has(RuleKind::Avoid),
-                has(RuleKind::Near),
+                first.footprint.has_host_affinity(),
+                has(RuleKind::AntiAffinity),
+                has(RuleKind::Affinity),
                 narrowness,
             );
             std::cmp::Reverse((urgency, first.footprint.requests.bulk()))
@@ -138,26 +143,26 @@ impl<'a> Demand<'a> {
 }
 
 impl Class<'_> {
-    /// The level without preferences.
-    pub fn bare(&self) -> &Level {
-        &self.levels[self.levels.len() - 1]
+    /// The relaxation without preferences.
+    pub fn bare(&self) -> &Relaxation {
+        &self.relaxations[self.relaxations.len() - 1]
     }
 }
 
 impl Footprint {
-    pub fn needs_company(&self) -> bool {
-        self.rules.iter().any(|rule| matches!(rule, HostRule::Beside { .. }))
+    pub fn has_host_affinity(&self) -> bool {
+        self.rules.iter().any(|rule| matches!(rule, HostRule::HostAffinity { .. }))
     }
 
     /// The pod must be beside others of its own kind.
-    pub fn gathers(&self) -> bool {
-        self.rules.iter().any(|rule| matches!(rule, HostRule::Beside { own: true, .. }))
+    pub fn has_self_affinity(&self) -> bool {
+        self.rules.iter().any(|rule| matches!(rule, HostRule::HostAffinity { own: true, .. }))
     }
 
     /// The counters of the pods that it must be beside.
-    pub fn company(&self) -> impl Iterator<Item = CounterId> {
+    pub fn host_affinity(&self) -> impl Iterator<Item = CounterId> {
         self.rules.iter().filter_map(|rule| match rule {
-            HostRule::Beside { counter, .. } => Some(*counter),
+            HostRule::HostAffinity { counter, .. } => Some(*counter),
             _ => None,
         })
     }
@@ -174,7 +179,7 @@ impl Footprint {
     }
 
     /// The counter that most tightly limits how many of these pods share a node, and that limit.
-    pub fn cap(&self) -> Option<(CounterId, u32)> {
+    pub fn per_node_limit(&self) -> Option<(CounterId, u32)> {
         let caps = self.rules.iter().filter_map(|rule| match *rule {
             HostRule::AtMost { counter, limit, own: true } => Some((counter, limit.max(1))),
             _ => None,

@@ -6,7 +6,7 @@ use tenon_model::{NodeTerm, PodSpec, PodTerm, PreferencePolicy, Spread, Weighted
 
 /// What a pod still asks for on top of its bare requirements. Each list ends with the item to drop next.
 #[derive(Clone)]
-pub struct Wishes<'a> {
+pub struct Preferences<'a> {
     /// The required node terms that a new node may meet.
     pub node_terms: &'a [NodeTerm],
     pub affinity: Vec<&'a PodTerm>,
@@ -17,10 +17,10 @@ pub struct Wishes<'a> {
     pub heeds_soft_taints: bool,
 }
 
-/// Every step from all wishes to none.
-pub fn steps(spec: &PodSpec, policy: PreferencePolicy, meets_soft_taints: bool) -> Vec<Wishes<'_>> {
+/// Every step from all preferences to none.
+pub fn steps(spec: &PodSpec, policy: PreferencePolicy, meets_soft_taints: bool) -> Vec<Preferences<'_>> {
     let respected = policy == PreferencePolicy::Respect;
-    let mut wishes = Wishes {
+    let mut preferences = Preferences {
         node_terms: &spec.required_node_terms,
         affinity: heaviest_last(&spec.preferred_affinity, respected),
         anti_affinity: heaviest_last(&spec.preferred_anti_affinity, respected),
@@ -30,16 +30,16 @@ pub fn steps(spec: &PodSpec, policy: PreferencePolicy, meets_soft_taints: bool) 
     };
     let mut steps = Vec::new();
     if spec.required_node_terms.len() > 1 {
-        let alone = |term| Wishes { node_terms: slice::from_ref(term), ..wishes.clone() };
+        let alone = |term| Preferences { node_terms: slice::from_ref(term), ..preferences.clone() };
         steps.extend(spec.required_node_terms.iter().map(alone));
     }
     loop {
-        steps.push(wishes.clone());
-        let dropped = wishes.affinity.pop().is_some()
-            || wishes.anti_affinity.pop().is_some()
-            || wishes.preferred_nodes.pop().is_some()
-            || wishes.spreads.pop().is_some()
-            || std::mem::take(&mut wishes.heeds_soft_taints);
+        steps.push(preferences.clone());
+        let dropped = preferences.affinity.pop().is_some()
+            || preferences.anti_affinity.pop().is_some()
+            || preferences.preferred_nodes.pop().is_some()
+            || preferences.spreads.pop().is_some()
+            || std::mem::take(&mut preferences.heeds_soft_taints);
         if !dropped {
             return steps;
         }
@@ -47,7 +47,10 @@ pub fn steps(spec: &PodSpec, policy: PreferencePolicy, meets_soft_taints: bool) 
 }
 
 fn heaviest_last<T>(terms: &[Weighted<T>], respected: bool) -> Vec<&T> {
-    let mut terms: Vec<_> = terms.iter().filter(|_| respected).collect();
+    if !respected {
+        return Vec::new();
+    }
+    let mut terms: Vec<_> = terms.iter().collect();
     terms.sort_by_key(|weighted| Reverse(weighted.weight));
     terms.into_iter().rev().map(|weighted| &weighted.term).collect()
 }

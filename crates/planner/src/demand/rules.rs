@@ -6,16 +6,17 @@ use rustc_hash::FxHashSet;
 use tenon_model::{Pod, PodSelector, PodSpec, Snapshot, Spread, Text, Volume, keys};
 
 use super::{
-    Demand, DomainRule, Footprint, HostRule, Level, RuleKind,
+    Demand, DomainRule, Footprint, HostRule, Relaxation, RuleKind,
     classes::limited_volumes,
-    counters::{Axis, AxisId, Counted, CounterId},
+    counters::{Counted, CounterId, TopologyKey, TopologyKeyId},
     daemons::DaemonRule,
     filter::{Filter, FilterId, required_clauses},
-    relaxation::{self, Wishes},
+    relaxation::{self, Preferences},
     selectors::{SelectorId, joint_affinity},
 };
+use crate::ids::IdVec;
 
-/// A level whose rules cannot be finished until every class has declared its counters.
+/// A relaxation whose rules cannot be finished until every class has declared its counters.
 #[derive(Clone)]
 struct Draft {
     new_nodes: FilterId,
@@ -25,36 +26,41 @@ struct Draft {
 
 pub fn compile<'a>(demand: &mut Demand<'a>, shared: &BTreeSet<&Volume>, snapshot: &Snapshot) {
     for (selector, key) in demand.selectors.binding.clone() {
-        let axis = demand.axis(&key, None, Vec::new());
-        demand.counters.intern(Counted::Repelling(selector), axis);
+        let topology_key = demand.topology_key(&key, None, Vec::new());
+        demand.counters.intern(Counted::Repelling(selector), topology_key);
     }
-    let pods: Vec<&'a Pod> = demand.classes.iter().map(|class| class.pods[0]).collect();
+    let pods: IdVec<_, &'a Pod> = demand.classes.iter().map(|class| class.pods[0]).collect();
     let drafts: Vec<_> = pods.iter().map(|pod| demand.draft(pod, shared, snapshot)).collect();
-    let bare_rules = drafts.iter().filter_map(|levels| levels.last()).flat_map(|bare| &bare.rules);
+    let bare_rules = drafts.iter().filter_map(|relaxations| relaxations.last()).flat_map(|bare| &bare.rules);
     let required: FxHashSet<_> = bare_rules.map(|(counter, _)| *counter).collect();
     demand.count_daemons();
 
-    for (at, mut drafts) in drafts.into_iter().enumerate() {
+    for (at, mut drafts) in demand.classes.ids().zip(drafts) {
         let selected_by = &demand.classes[at].selected_by;
         let counting = demand.counters.counting(pods[at], selected_by, &demand.selectors);
-        let (tallies, marks): (Vec<_>, _) = counting.iter().partition(|id| demand.counters[**id].axis.is_some());
-        let repelled: Vec<_> = demand.counters.repelling(selected_by).map(|id| (id, RuleKind::Avoid)).collect();
-        drafts.iter_mut().for_each(|draft| draft.rules.extend(&repelled));
+        let (domain_counters, host_counters): (Vec<_>, _) =
+            counting.iter().partition(|id| demand.counters[**id].topology_key.is_some());
+        let repelled: Vec<_> = demand.counters.repelling(selected_by).map(|id| (id, RuleKind::AntiAffinity)).collect();
+        for draft in &mut drafts {
+            draft.rules.extend(&repelled);
+        }
         let drafts = demand.heed_daemons(drafts, &counting);
         let steps = drafts.len();
-        let level = |(step, draft): (usize, Draft)| {
-            // A pod that has given up its own preferences does not tie its node down for anyone else's.
+        let relaxation = |(step, draft): (usize, Draft)| {
+            // A pod that has dropped its own preferences does not pin its node's domain for another pod's preferences.
             let binds = |id: &&CounterId| {
                 step == 0
                     || step + 1 < steps
                     || required.contains(id)
                     || matches!(demand.counters[**id].counted, Counted::Repelling(_))
             };
-            let axes = tallies.iter().filter(binds).filter_map(|id| demand.counters[*id].axis).collect();
-            demand.finish(draft, pods[at], &counting, Vec::clone(&marks), axes, shared)
+            let topology_keys =
+                domain_counters.iter().filter(binds).filter_map(|id| demand.counters[*id].topology_key).collect();
+            demand.finish(draft, pods[at], &counting, Vec::clone(&host_counters), topology_keys, shared)
         };
-        let levels = drafts.into_iter().enumerate().map(level).collect();
-        (demand.classes[at].levels, demand.classes[at].tallies) = (levels, tallies);
+        let relaxations = drafts.into_iter().enumerate().map(relaxation).collect();
+        demand.classes[at].relaxations = relaxations;
+        demand.classes[at].domain_counters = domain_counters;
     }
 }
 
@@ -67,15 +73,15 @@ impl<'a> Demand<'a> {
         }
         if let Some(joint) = joint_affinity(spec) {
             for term in &spec.affinity {
-                required.extend(self.on_key(Counted::Picked, &joint, &term.topology_key, RuleKind::Near));
+                required.extend(self.on_key(Counted::Picked, &joint, &term.topology_key, RuleKind::Affinity));
             }
         }
         for term in &spec.anti_affinity {
-            required.extend(self.on_key(Counted::Picked, &term.selector, &term.topology_key, RuleKind::Avoid));
-            self.on_key(Counted::Repelling, &term.selector, &term.topology_key, RuleKind::Avoid);
+            required.extend(self.on_key(Counted::Picked, &term.selector, &term.topology_key, RuleKind::AntiAffinity));
+            self.on_key(Counted::Repelling, &term.selector, &term.topology_key, RuleKind::AntiAffinity);
         }
         for port in &spec.host_ports {
-            required.push((self.counters.intern(Counted::ClashingWith(port), None), RuleKind::Avoid));
+            required.push((self.counters.intern(Counted::ClashingWith(port), None), RuleKind::AntiAffinity));
         }
         for (volume, _) in limited_volumes(pod, &self.dimensions) {
             if shared.contains(volume) {
@@ -84,81 +90,90 @@ impl<'a> Demand<'a> {
         }
         let tolerated = |heeds| self.filters.tolerated(spec, heeds);
         let steps = relaxation::steps(spec, snapshot.settings.preference_policy, tolerated(true) != tolerated(false));
-        steps.iter().map(|wishes| self.draft_level(pod, wishes, required.clone(), snapshot)).collect()
+        steps.iter().map(|preferences| self.draft_relaxation(pod, preferences, required.clone(), snapshot)).collect()
     }
 
-    fn draft_level(
+    fn draft_relaxation(
         &mut self,
         pod: &'a Pod,
-        wishes: &Wishes<'a>,
+        preferences: &Preferences<'a>,
         mut rules: Vec<(CounterId, RuleKind)>,
         snapshot: &Snapshot,
     ) -> Draft {
-        for (terms, kind) in [(&wishes.affinity, RuleKind::Near), (&wishes.anti_affinity, RuleKind::Avoid)] {
+        for (terms, kind) in
+            [(&preferences.affinity, RuleKind::Affinity), (&preferences.anti_affinity, RuleKind::AntiAffinity)]
+        {
             for term in terms {
                 rules.extend(self.on_key(Counted::Picked, &term.selector, &term.topology_key, kind));
             }
         }
-        for spread in &wishes.spreads {
+        for spread in &preferences.spreads {
             rules.extend(self.spread(&pod.spec, spread, snapshot));
         }
-        let new_nodes = self.filter(pod, wishes, wishes.node_terms);
+        let new_nodes = self.filter(pod, preferences, preferences.node_terms);
         let existing_nodes = match pod.spec.required_node_terms.as_slice() {
             [] | [_] => new_nodes,
-            alternatives => self.filter(pod, wishes, alternatives),
+            alternatives => self.filter(pod, preferences, alternatives),
         };
         Draft { new_nodes, existing_nodes, rules }
     }
 
-    /// Keeps the pod off new nodes whose daemons break its rules. A level with an affinity that daemons can meet is
-    /// followed by one that asks for a new node with such a daemon instead.
+    /// Keeps the pod off new nodes whose daemons break its rules. A relaxation with an affinity that daemons can meet
+    /// is followed by one that asks for a new node with such a daemon instead.
     fn heed_daemons(&mut self, drafts: Vec<Draft>, counting: &[CounterId]) -> Vec<Draft> {
-        let (mut levels, mut bare) = (Vec::with_capacity(drafts.len()), None);
+        let mut relaxations = Vec::with_capacity(drafts.len());
+        let mut bare = None;
         for mut draft in drafts {
             let on_daemons =
                 draft.rules.iter().filter_map(|(id, kind)| self.daemon_rule(*id, *kind, counting.contains(id)));
             let (affinities, limits): (Vec<_>, _) = on_daemons.partition(DaemonRule::is_affinity);
             draft.new_nodes = self.filters.with_daemon_rules(draft.new_nodes, limits);
             if affinities.is_empty() {
-                levels.push(draft);
+                relaxations.push(draft);
                 bare = None;
                 continue;
             }
             let mut rules = draft.rules.clone();
-            rules.retain(|(id, kind)| *kind != RuleKind::Near || affinities.iter().all(|met| met.counter != *id));
+            rules.retain(|(id, kind)| *kind != RuleKind::Affinity || affinities.iter().all(|met| met.counter != *id));
             let new_nodes = self.filters.with_daemon_rules(draft.new_nodes, affinities);
             bare = Some(draft.clone());
-            levels.extend([draft, Draft { new_nodes, existing_nodes: self.filters.nowhere(), rules }]);
+            relaxations.extend([draft, Draft { new_nodes, existing_nodes: self.filters.nowhere(), rules }]);
         }
-        // The last level must be the one that kube-scheduler applies.
-        levels.extend(bare);
-        levels
+        // The last relaxation must be the one that kube-scheduler applies.
+        relaxations.extend(bare);
+        relaxations
     }
 
-    fn filter(&mut self, pod: &'a Pod, wishes: &Wishes<'a>, node_terms: &'a [tenon_model::NodeTerm]) -> FilterId {
+    fn filter(
+        &mut self,
+        pod: &'a Pod,
+        preferences: &Preferences<'a>,
+        node_terms: &'a [tenon_model::NodeTerm],
+    ) -> FilterId {
         let mut clauses = vec![slice::from_ref(&pod.spec.node_selector), node_terms];
-        clauses.extend(wishes.preferred_nodes.last().map(|term| slice::from_ref(*term)));
+        clauses.extend(preferences.preferred_nodes.last().map(|term| slice::from_ref(*term)));
         clauses.extend(pod.volumes.iter().flat_map(|volumes| &volumes.topology).map(Vec::as_slice));
-        let tolerated = self.filters.tolerated(&pod.spec, wishes.heeds_soft_taints);
+        let tolerated = self.filters.tolerated(&pod.spec, preferences.heeds_soft_taints);
         self.filters.intern(Filter { clauses, tolerated, daemon_rules: Vec::new() })
     }
 
     fn spread(&mut self, spec: &'a PodSpec, spread: &Spread, snapshot: &Snapshot) -> Option<(CounterId, RuleKind)> {
         let scope = self.filters.intern(Filter {
             clauses: if spread.honors_affinity { required_clauses(spec) } else { Vec::new() },
-            tolerated: match spread.honors_taints {
-                true => self.filters.tolerated(spec, false),
-                false => self.filters.every_taint(),
+            tolerated: if spread.honors_taints {
+                self.filters.tolerated(spec, false)
+            } else {
+                self.filters.every_taint()
             },
             daemon_rules: Vec::new(),
         });
         let peers = spec.spreads.iter().filter(|peer| peer.required && spread.required);
         let keys = peers.map(|peer| &peer.topology_key);
-        let other_keys = keys.filter(|key| **key != spread.topology_key && *key != keys::HOSTNAME).cloned().collect();
-        let axis = self.axis(&spread.topology_key, Some(scope), other_keys);
-        let except = if axis.is_none() { self.on_every_host(snapshot, spread, scope) } else { Vec::new() };
+        let other_labels = keys.filter(|key| **key != spread.topology_key && *key != keys::HOSTNAME).cloned().collect();
+        let topology_key = self.topology_key(&spread.topology_key, Some(scope), other_labels);
+        let except = if topology_key.is_none() { self.on_every_host(snapshot, spread, scope) } else { Vec::new() };
         let counted = Counted::PickedAndStaying(self.selectors.find(&spread.selector)?);
-        let counter = self.counters.intern_except(counted, axis, except);
+        let counter = self.counters.intern_except(counted, topology_key, except);
         Some((counter, RuleKind::Spread { max_skew: spread.max_skew, min_domains: spread.min_domains }))
     }
 
@@ -169,12 +184,13 @@ impl<'a> Demand<'a> {
         key: &Text,
         kind: RuleKind,
     ) -> Option<(CounterId, RuleKind)> {
-        let axis = self.axis(key, None, Vec::new());
-        Some((self.counters.intern(counted(self.selectors.find(selector)?), axis), kind))
+        let topology_key = self.topology_key(key, None, Vec::new());
+        Some((self.counters.intern(counted(self.selectors.find(selector)?), topology_key), kind))
     }
 
-    fn axis(&mut self, key: &Text, scope: Option<FilterId>, other_keys: Vec<Text>) -> Option<AxisId> {
-        (key != keys::HOSTNAME).then(|| self.counters.axes.insert_full(Axis { key: key.clone(), scope, other_keys }).0)
+    fn topology_key(&mut self, key: &Text, scope: Option<FilterId>, other_labels: Vec<Text>) -> Option<TopologyKeyId> {
+        (key != keys::HOSTNAME)
+            .then(|| self.counters.topology_keys.intern(TopologyKey { label: key.clone(), scope, other_labels }))
     }
 
     fn finish(
@@ -182,37 +198,49 @@ impl<'a> Demand<'a> {
         draft: Draft,
         pod: &'a Pod,
         counting: &[CounterId],
-        marks: Vec<CounterId>,
-        mut axes: Vec<AxisId>,
+        host_counters: Vec<CounterId>,
+        mut topology_keys: Vec<TopologyKeyId>,
         shared: &BTreeSet<&Volume>,
-    ) -> Level {
-        let mut footprint = Footprint { requests: self.dimensions.of_pod(&pod.spec), rules: Vec::new(), marks };
+    ) -> Relaxation {
+        let mut footprint = Footprint { requests: self.dimensions.of_pod(&pod.spec), rules: Vec::new(), host_counters };
         for (volume, dimension) in limited_volumes(pod, &self.dimensions) {
             let counts_it = |id: &&CounterId| self.counters[**id].counted == Counted::Mounting(volume);
-            match counting.iter().find(counts_it).filter(|_| shared.contains(volume)) {
-                Some(&counter) => footprint.rules.push(HostRule::Shares { counter, dimension }),
-                None => footprint.requests[dimension] += 1,
+            if shared.contains(volume)
+                && let Some(&counter) = counting.iter().find(counts_it)
+            {
+                footprint.rules.push(HostRule::Shares { counter, dimension });
+            } else {
+                footprint.requests[dimension] += 1;
             }
         }
         // Required terms come before preferred ones.
-        let near = draft.rules.iter().filter(|(_, kind)| *kind == RuleKind::Near);
+        let near = draft.rules.iter().filter(|(_, kind)| *kind == RuleKind::Affinity);
         let joint = near.take(pod.spec.affinity.len()).map(|(counter, _)| *counter).collect();
         let mut rules = Vec::new();
         for (counter, kind) in draft.rules {
             let own = counting.contains(&counter);
-            match (self.counters[counter].axis, kind) {
-                (Some(axis), _) => rules.push(DomainRule { counter, axis, own, kind }),
+            match (self.counters[counter].topology_key, kind) {
+                (Some(topology_key), _) => rules.push(DomainRule { counter, topology_key, own, kind }),
                 // A new, empty node can always appear, so the least crowded host counts as holding none.
                 (None, RuleKind::Spread { max_skew: limit, .. }) => {
                     footprint.rules.push(HostRule::AtMost { counter, limit, own });
                 }
-                (None, RuleKind::Avoid) => footprint.rules.push(HostRule::AtMost { counter, limit: own.into(), own }),
-                (None, RuleKind::Near) => footprint.rules.push(HostRule::Beside { counter, own }),
+                (None, RuleKind::AntiAffinity) => {
+                    footprint.rules.push(HostRule::AtMost { counter, limit: own.into(), own })
+                }
+                (None, RuleKind::Affinity) => footprint.rules.push(HostRule::HostAffinity { counter, own }),
             }
         }
-        axes.extend(rules.iter().map(|rule| rule.axis));
-        axes.sort_unstable();
-        axes.dedup();
-        Level { new_nodes: draft.new_nodes, existing_nodes: draft.existing_nodes, footprint, rules, axes, joint }
+        topology_keys.extend(rules.iter().map(|rule| rule.topology_key));
+        topology_keys.sort_unstable();
+        topology_keys.dedup();
+        Relaxation {
+            new_nodes: draft.new_nodes,
+            existing_nodes: draft.existing_nodes,
+            footprint,
+            rules,
+            topology_keys,
+            joint,
+        }
     }
 }

@@ -2,15 +2,16 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use crate::ids::{Id, IdVec, define_id};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_model::{NodeStage, Operator, Pod, PodSelector, PodSpec, PodTerm, Snapshot, Text};
 
-pub type SelectorId = usize;
+define_id!(SelectorId);
 
 #[derive(Default)]
 pub struct Selectors {
     /// Sorted, so that ids do not depend on the order of the input.
-    all: Vec<PodSelector>,
+    all: IdVec<SelectorId, PodSelector>,
     by_label: FxHashMap<Text, FxHashMap<Text, Vec<SelectorId>>>,
     unindexed: Vec<SelectorId>,
     /// Running pods' and DaemonSets' anti-affinity terms that pick some pending pod, as selector and topology key.
@@ -36,19 +37,24 @@ impl Selectors {
     fn index(mut all: Vec<PodSelector>) -> Self {
         all.sort_unstable();
         all.dedup();
+        let all = IdVec::<SelectorId, _>::from(all);
         fn listing(selector: &PodSelector) -> impl Iterator<Item = &tenon_model::Requirement> {
             selector.requirements.iter().filter(|requirement| requirement.operator == Operator::In)
         }
         let mut uses = FxHashMap::<_, usize>::default();
-        all.iter().flat_map(listing).for_each(|requirement| *uses.entry(requirement).or_default() += 1);
+        for requirement in all.iter().flat_map(listing) {
+            *uses.entry(requirement).or_default() += 1;
+        }
         let mut selectors = Self::default();
-        for (id, selector) in all.iter().enumerate() {
+        for (id, selector) in all.enumerated() {
             let Some(rarest) = listing(selector).min_by_key(|requirement| uses[requirement]) else {
                 selectors.unindexed.push(id);
                 continue;
             };
             let by_value = selectors.by_label.entry(rarest.key.clone()).or_default();
-            rarest.values.iter().for_each(|value| by_value.entry(value.clone()).or_default().push(id));
+            for value in &rarest.values {
+                by_value.entry(value.clone()).or_default().push(id);
+            }
         }
         Self { all, ..selectors }
     }
@@ -58,7 +64,7 @@ impl Selectors {
     }
 
     pub fn find(&self, selector: &PodSelector) -> Option<SelectorId> {
-        self.all.binary_search(selector).ok()
+        self.all.binary_search(selector).ok().map(SelectorId::new)
     }
 
     /// The selectors that pick this pod, in order.

@@ -4,102 +4,111 @@ mod pools;
 
 use tenon_model::{Reason, keys};
 
-use self::pools::PoolSurvey;
+use self::pools::PoolDiagnosis;
 use crate::{
-    demand::{DomainRule, Level, RuleKind, daemons::DaemonRule},
+    demand::{DomainRule, Relaxation, RuleKind, daemons::DaemonRule},
+    ids::IdSet,
     place::{
+        domain_sets::DomainSetCache,
         fleet::{ClassId, Fleet},
-        sites::SiteCache,
-        tally::Floors,
+        topology::Floors,
     },
-    supply::{Shape, budget::Meter},
+    supply::{GroupId, Shape, headroom::Limit},
 };
 
 pub struct Diagnosis<'p> {
     fleet: &'p Fleet<'p>,
-    sites: SiteCache<'p>,
-    pools: PoolSurvey<'p>,
+    domain_sets: DomainSetCache<'p>,
+    pools: PoolDiagnosis<'p>,
 }
 
 impl<'p> Diagnosis<'p> {
     pub fn new(fleet: &'p Fleet<'p>) -> Self {
-        Self { fleet, sites: SiteCache::default(), pools: PoolSurvey::new(fleet.problem) }
+        Self { fleet, domain_sets: DomainSetCache::default(), pools: PoolDiagnosis::new(fleet.problem) }
     }
 
     pub fn reason(&mut self, class: ClassId) -> Reason {
-        let (problem, tally) = (self.fleet.problem, &self.fleet.tally);
-        let level = self.most_promising(class);
-        if let Some((clause, requirement)) = problem.demand.filters[level.new_nodes].pin() {
+        let problem = self.fleet.problem;
+        let topology = &self.fleet.topology;
+        let relaxation = self.most_promising(class);
+        if let Some((clause, requirement)) = problem.demand.filters[relaxation.new_nodes].pin() {
             let mut volumes = problem.demand.classes[class].pods[0].volumes.iter().flat_map(|each| &each.topology);
             return Reason::Pinned {
                 requirement: requirement.clone(),
                 by_volume: volumes.any(|terms| terms == clause),
             };
         }
-        let alone = level.footprint.alone();
-        let sites = self.sites.get(problem, level.new_nodes, &level.axes);
-        let first_shape = |lanes: &fixedbitset::FixedBitSet| {
-            {
-                let mut holding = lanes.ones().flat_map(|lane| problem.market.holding(lane, &alone)).peekable();
-                let first = holding.peek().copied();
-                // A limit of zero switches a pool off on purpose.
-                let is_on = |shape: &&Shape| {
-                    let limits = &problem.market.templates[shape.template].pool.limits;
-                    [keys::CPU, keys::MEMORY, keys::NODES].iter().all(|resource| limits.entry(resource) != Some(0))
-                };
-                holding.find(is_on).or(first)
-            }
+        let alone = relaxation.footprint.alone();
+        let domain_sets = self.domain_sets.get(problem, relaxation.new_nodes, &relaxation.topology_keys);
+        let first_shape = |groups: &IdSet<GroupId>| {
+            let mut holding = groups.ones().flat_map(|group| problem.supply.holding(group, &alone)).peekable();
+            let first = holding.peek().copied();
+            // A limit of zero switches a pool off on purpose.
+            let is_on = |shape: &&Shape| {
+                let limits = &problem.supply.templates[shape.template].pool.limits;
+                [keys::CPU, keys::MEMORY, keys::NODES].iter().all(|resource| limits.entry(resource) != Some(0))
+            };
+            holding.find(is_on).or(first)
         };
-        let offers: Vec<_> =
-            sites.all.iter().filter_map(|site| Some((site.locus, first_shape(&site.lanes)?))).collect();
+        let offers: Vec<_> = domain_sets
+            .all
+            .iter()
+            .filter_map(|domain_set| Some((domain_set.cell, first_shape(&domain_set.groups)?)))
+            .collect();
         if offers.is_empty() {
-            return self.pools.nearest_miss(level, &alone);
+            return self.pools.nearest_miss(relaxation, &alone);
         }
-        let floors = tally.floors(level, &[]);
-        let objections = offers.iter().map(|(locus, shape)| (tally.objection(level, &floors, *locus), *shape));
+        let floors = topology.floors(relaxation, &[]);
+        let objections = offers.iter().map(|(cell, shape)| (topology.objection(relaxation, &floors, *cell), *shape));
         let (objection, shape) =
             objections.min_by_key(|(objection, _)| objection.is_some()).unwrap_or((None, offers[0].1));
         match objection {
-            Some(rule) => self.broken_rule(level, rule, &floors),
-            None if level.footprint.needs_company() && self.fleet.budget.affords(&shape.charges) => {
-                match level.footprint.company().any(|counter| tally.is_first(level, counter)) {
-                    true => Reason::Affinity { key: keys::HOSTNAME.into() },
-                    false => Reason::NoRoomBeside,
+            Some(rule) => self.broken_rule(relaxation, rule, &floors),
+            None if relaxation.footprint.has_host_affinity() && self.fleet.headroom.affords(&shape.charges) => {
+                if relaxation.footprint.host_affinity().any(|counter| topology.is_first(relaxation, counter)) {
+                    Reason::Affinity { key: keys::HOSTNAME.into() }
+                } else {
+                    Reason::NoRoomBeside
                 }
             }
-            None => self.fleet.narrow_lanes.get(&shape.lane).cloned().unwrap_or_else(|| self.limit(shape)),
+            None => self.fleet.narrow_groups.get(&shape.group).cloned().unwrap_or_else(|| self.limit(shape)),
         }
     }
 
-    /// The bare level, or the one before it if a new node's daemons could meet the pod's required affinity.
-    fn most_promising(&self, class: ClassId) -> &'p Level {
+    /// The bare relaxation, or the one before it if a new node's daemons could meet the pod's required affinity.
+    fn most_promising(&self, class: ClassId) -> &'p Relaxation {
         let problem = self.fleet.problem;
         let class = &problem.demand.classes[class];
-        match class.levels.as_slice() {
-            [.., level, _]
+        match class.relaxations.as_slice() {
+            [.., relaxation, _]
                 if !class.spec.affinity.is_empty()
-                    && problem.demand.filters[level.new_nodes].daemon_rules.iter().any(DaemonRule::is_affinity)
-                    && problem.market.lanes.iter().any(|lane| lane.admits(level)) =>
+                    && problem.demand.filters[relaxation.new_nodes]
+                        .daemon_rules
+                        .iter()
+                        .any(DaemonRule::is_affinity)
+                    && problem.supply.groups.iter().any(|group| group.admits(relaxation)) =>
             {
-                level
+                relaxation
             }
             _ => class.bare(),
         }
     }
 
-    fn broken_rule(&self, level: &Level, rule: &DomainRule, floors: &Floors) -> Reason {
-        let (problem, tally) = (self.fleet.problem, &self.fleet.tally);
-        let key = problem.demand.counters.axes[rule.axis].key.clone();
+    fn broken_rule(&self, relaxation: &Relaxation, rule: &DomainRule, floors: &Floors) -> Reason {
+        let problem = self.fleet.problem;
+        let topology = &self.fleet.topology;
+        let key = problem.demand.counters.topology_keys[rule.topology_key].label.clone();
         match rule.kind {
-            RuleKind::Near => Reason::Affinity { key },
-            RuleKind::Avoid => Reason::AntiAffinity { key },
+            RuleKind::Affinity => Reason::Affinity { key },
+            RuleKind::AntiAffinity => Reason::AntiAffinity { key },
             RuleKind::Spread { max_skew, .. } => {
                 let floor =
-                    level.rules.iter().zip(floors).find(|(each, _)| *each == rule).map_or(0, |(_, floor)| *floor);
-                let allowed =
-                    tally.inhabited[rule.axis].ones().filter(|domain| tally.allows(level, rule, floor, *domain));
+                    relaxation.rules.iter().zip(floors).find(|(each, _)| *each == rule).map_or(0, |(_, floor)| *floor);
+                let allowed = topology.inhabited[rule.topology_key]
+                    .ones()
+                    .filter(|domain| topology.allows(relaxation, rule, floor, *domain));
                 let mut domains: Vec<_> =
-                    allowed.map(|domain| problem.loci.domains[rule.axis][domain].clone()).collect();
+                    allowed.map(|domain| problem.cells.domains[rule.topology_key][domain].clone()).collect();
                 domains.sort_unstable();
                 Reason::Spread { key, max_skew, domains }
             }
@@ -107,12 +116,14 @@ impl<'p> Diagnosis<'p> {
     }
 
     fn limit(&self, shape: &Shape) -> Reason {
-        let (market, budget) = (&self.fleet.problem.market, &self.fleet.budget);
-        let pool = market.templates[shape.template].pool;
-        let tightest = shape.charges.iter().map(|(meter, _)| *meter).min_by_key(|meter| budget.left(*meter));
-        let meter = budget.exceeded_by(&shape.charges).or(tightest);
-        match meter.and_then(|meter| Some((market.meters.get(meter)?, budget.left(meter)))) {
-            Some((Meter::Limit { resource, .. }, left)) => {
+        let supply = &self.fleet.problem.supply;
+        let headroom = &self.fleet.headroom;
+        let pool = supply.templates[shape.template].pool;
+        let tightest =
+            shape.charges.iter().map(|(limit_id, _)| *limit_id).min_by_key(|limit_id| headroom.left(*limit_id));
+        let limit_id = headroom.exceeded_by(&shape.charges).or(tightest);
+        match limit_id.and_then(|limit_id| Some((supply.limits.get(limit_id)?, headroom.left(limit_id)))) {
+            Some((Limit::Pool { resource, .. }, left)) => {
                 let limit = pool.limits.get(resource);
                 Reason::LimitReached {
                     pool: pool.name.clone(),
@@ -121,7 +132,7 @@ impl<'p> Diagnosis<'p> {
                     used: limit - left,
                 }
             }
-            Some((Meter::Reservation(_), _)) | None => Reason::SoldOut { pool: pool.name.clone() },
+            Some((Limit::Reservation(_), _)) | None => Reason::SoldOut { pool: pool.name.clone() },
         }
     }
 }

@@ -9,44 +9,50 @@ use tenon_model::{NodeTerm, Operator, Reason, Requirement, Text, ValueSet, keys}
 use crate::{
     amounts::Amounts,
     demand::{
-        Level,
+        Relaxation,
         counters::Counted,
         filter::{Filter, FilterId},
     },
+    ids::IdSet,
     problem::Problem,
-    supply::template::Template,
+    supply::{offerings::OfferingId, template::Template},
 };
 
 /// What a template has for a filter if taints are overlooked: the offerings and their largest rooms.
-type Finding = Result<(FixedBitSet, Vec<Amounts>), Box<Reason>>;
+type Finding = Result<(IdSet<OfferingId>, Vec<Amounts>), Box<Reason>>;
 
-pub struct PoolSurvey<'p> {
+pub struct PoolDiagnosis<'p> {
     problem: &'p Problem<'p>,
     findings: FxHashMap<(FilterId, usize), Finding>,
 }
 
-impl<'p> PoolSurvey<'p> {
+impl<'p> PoolDiagnosis<'p> {
     pub fn new(problem: &'p Problem<'p>) -> Self {
         Self { problem, findings: FxHashMap::default() }
     }
 
-    pub fn nearest_miss(&mut self, level: &Level, alone: &Amounts) -> Reason {
+    pub fn nearest_miss(&mut self, relaxation: &Relaxation, alone: &Amounts) -> Reason {
         let problem = self.problem;
-        let filter = &problem.demand.filters[level.new_nodes];
+        let filter = &problem.demand.filters[relaxation.new_nodes];
         let miss = |(id, template): (usize, &Template)| {
-            let finding =
-                self.findings.entry((level.new_nodes, id)).or_insert_with(|| survey(problem, template, filter));
+            let finding = self
+                .findings
+                .entry((relaxation.new_nodes, id))
+                .or_insert_with(|| matching_offerings(problem, template, filter));
             let obstacle = match finding {
-                Ok((offerings, rooms)) => match rooms.iter().any(|room| alone.fits_in(room)) {
-                    true => scarcity(problem, template, level, offerings, alone),
-                    false => Some(
-                        daemons_too_large(problem, template, offerings, alone, rooms.is_empty())
-                            .unwrap_or_else(|| too_large(problem, template, rooms, alone)),
-                    ),
-                },
+                Ok((offerings, rooms)) => {
+                    if rooms.iter().any(|room| alone.fits_in(room)) {
+                        scarcity(problem, template, relaxation, offerings, alone)
+                    } else {
+                        Some(
+                            daemons_too_large(problem, template, offerings, alone, rooms.is_empty())
+                                .unwrap_or_else(|| too_large(problem, template, rooms, alone)),
+                        )
+                    }
+                }
                 Err(reason) => Some(Reason::clone(reason)),
             };
-            let would_do = |id: usize| {
+            let would_do = |id: OfferingId| {
                 finding.as_ref().is_ok_and(|(offerings, _)| offerings.contains(id))
                     && template.room(id).is_some_and(|room| alone.fits_in(&room))
             };
@@ -60,7 +66,7 @@ impl<'p> PoolSurvey<'p> {
                 (obstacle, taint) => (obstacle.unwrap_or(Reason::SoldOut { pool }), taint.is_none()),
             }
         };
-        let misses = problem.market.templates.iter().enumerate().rev().map(miss);
+        let misses = problem.supply.templates.iter().enumerate().rev().map(miss);
         let nearest =
             misses.max_by_key(|(reason, is_all)| (*is_all && nearness(reason).0 > 1, nearness(reason), *is_all));
         let contradictory = problem.snapshot.pools.iter().map(|pool| &pool.name).min();
@@ -83,26 +89,22 @@ fn nearness(reason: &Reason) -> (u8, i64) {
     }
 }
 
-fn survey(problem: &Problem, template: &Template, filter: &Filter) -> Finding {
+fn matching_offerings(problem: &Problem, template: &Template, filter: &Filter) -> Finding {
     let pool = template.pool.name.clone();
     if template.allowed.is_clear() {
-        let mut left = template.offerings.all();
-        let empties = |requirement: &&Requirement| {
-            template.keep(&mut left, requirement);
-            left.is_clear()
-        };
-        let has_types = !template.offerings.entries.is_empty();
-        let requirement = template.requirements.iter().find(empties).filter(|_| has_types).cloned();
+        let requirement = first_to_exclude_all(template).cloned();
         return Err(Reason::EmptyPool { pool, requirement }.into());
     }
     let mut left = template.allowed.clone();
     for clause in &filter.clauses {
         let narrowed = template.narrow(&left, clause);
+        if !narrowed.is_clear() {
+            left = narrowed;
+            continue;
+        }
         // A term that asks for a node outside the pools is the least likely to be the one that was meant for them.
         let is_for_pools = |term: &&NodeTerm| !term.iter().any(|each| each.names_nodes() || opts_out(each));
-        for requirement in
-            clause.iter().find(is_for_pools).or(clause.first()).into_iter().flatten().filter(|_| narrowed.is_clear())
-        {
+        for requirement in clause.iter().find(is_for_pools).or(clause.first()).into_iter().flatten() {
             let offered = offered(template, &left, &requirement.key);
             template.keep(&mut left, requirement);
             if left.is_clear() {
@@ -116,7 +118,8 @@ fn survey(problem: &Problem, template: &Template, filter: &Filter) -> Finding {
         let daemon = &problem.demand.daemons[*rule.daemons.iter().find(runs).unwrap_or(&rule.daemons[0])];
         template.keep_by_daemons(&mut left, rule);
         if left.is_clear() {
-            let (daemon_set, key) = (daemon.set.name.clone(), rule.key.clone());
+            let daemon_set = daemon.set.name.clone();
+            let key = rule.key.clone();
             return Err(Box::new(match problem.demand.counters[rule.counter].counted {
                 _ if rule.is_affinity() => Reason::Affinity { key },
                 Counted::ClashingWith(port) => Reason::PortTaken { pool, port: port.clone(), daemon_set },
@@ -134,13 +137,28 @@ fn survey(problem: &Problem, template: &Template, filter: &Filter) -> Finding {
     Ok((left, largest))
 }
 
+/// The pool's requirement that leaves no offering, if its catalog has any.
+fn first_to_exclude_all<'t>(template: &'t Template) -> Option<&'t Requirement> {
+    let mut left = template.offerings.all();
+    if left.is_clear() {
+        return None;
+    }
+    for requirement in &template.requirements {
+        template.keep(&mut left, requirement);
+        if left.is_clear() {
+            return Some(requirement);
+        }
+    }
+    None
+}
+
 fn opts_out(requirement: &Requirement) -> bool {
     requirement.key == keys::NODE_POOL && requirement.operator == Operator::DoesNotExist
 }
 
-fn offered(template: &Template, offerings: &FixedBitSet, key: &Text) -> Vec<Text> {
+fn offered(template: &Template, offerings: &IdSet<OfferingId>, key: &Text) -> Vec<Text> {
     let stated = ValueSet::by_key(template.pool.requirements.iter().map(|each| &each.requirement));
-    let custom = stated.get(key).and_then(ValueSet::listed).filter(|_| !template.offerings.decides(key));
+    let custom = if template.offerings.decides(key) { None } else { stated.get(key).and_then(ValueSet::listed) };
     let values: BTreeSet<_> =
         offerings.ones().filter_map(|id| template.label(id, key)).chain(custom.into_iter().flatten()).collect();
     values.into_iter().cloned().collect()
@@ -150,11 +168,11 @@ fn offered(template: &Template, offerings: &FixedBitSet, key: &Text) -> Vec<Text
 fn daemons_too_large(
     problem: &Problem,
     template: &Template,
-    offerings: &FixedBitSet,
+    offerings: &IdSet<OfferingId>,
     alone: &Amounts,
     fit_nowhere: bool,
 ) -> Option<Reason> {
-    let allocatable = |id: usize| &template.offerings.allocatable[template.offerings.entries[id].type_id];
+    let allocatable = |id: OfferingId| &template.offerings.allocatable[template.offerings.entries[id].type_id];
     let mut seen = FixedBitSet::with_capacity(template.room_ids());
     let distinct = offerings.ones().filter(|id| !seen.put(template.room_id(*id)));
     let overfull: Vec<_> = distinct
@@ -165,7 +183,8 @@ fn daemons_too_large(
         |dimension: &usize| overfull.iter().all(|id| template.overhead(*id)[*dimension] > allocatable(*id)[*dimension]);
     let dimension = (0..alone.len()).find(is_short)?;
     let roomiest = *overfull.iter().max_by_key(|id| allocatable(**id)[dimension])?;
-    let running = problem.demand.daemons.iter().zip(&template.daemons).filter(|(_, runs_on)| runs_on[roomiest]);
+    let running =
+        problem.demand.daemons.iter().zip(&template.daemons).filter(|(_, runs_on)| runs_on.contains(roomiest));
     let (daemon, _) = running.max_by_key(|(daemon, _)| daemon.requests[dimension])?;
     Some(Reason::DaemonSetTooLarge {
         pool: template.pool.name.clone(),
@@ -200,8 +219,8 @@ fn too_large(problem: &Problem, template: &Template, rooms: &[Amounts], alone: &
 fn scarcity(
     problem: &Problem,
     template: &Template,
-    level: &Level,
-    offerings: &FixedBitSet,
+    relaxation: &Relaxation,
+    offerings: &IdSet<OfferingId>,
     alone: &Amounts,
 ) -> Option<Reason> {
     let pool = template.pool.name.clone();
@@ -211,7 +230,10 @@ fn scarcity(
         return Some(Reason::SoldOut { pool });
     }
     template.min_values().into_iter().find_map(|(key, wanted)| {
-        let is_pinned = level.axes.iter().any(|axis| problem.demand.counters.axes[*axis].key == key);
+        let is_pinned = relaxation
+            .topology_keys
+            .iter()
+            .any(|topology_key| problem.demand.counters.topology_keys[*topology_key].label == key);
         let values: BTreeSet<_> = holding.iter().filter_map(|id| template.label(*id, key)).collect();
         let reachable = if is_pinned { 1 } else { values.len() as u32 };
         (reachable < wanted).then(|| Reason::MinValues { pool: pool.clone(), key: key.into(), wanted, reachable })

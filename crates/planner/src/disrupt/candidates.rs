@@ -1,4 +1,4 @@
-//! Which nodes may go for which cause, how many, and what their evictions cost.
+//! Which nodes may go for which reason, how many, and what their evictions cost.
 
 use rustc_hash::FxHashMap;
 use tenon_model::{
@@ -10,12 +10,12 @@ use tenon_model::{
 const BALANCED_THRESHOLD: f64 = 0.5;
 
 pub struct Candidates<'a> {
-    pub review: &'a DisruptionInput,
+    pub input: &'a DisruptionInput,
     /// By node, a pending pod that the plan puts there; a real one if there is any.
     awaited: FxHashMap<&'a str, &'a Pod>,
     /// By pool, its price for each unit of eviction cost.
     rates: FxHashMap<&'a str, f64>,
-    /// By pool, the nodes that this review has taken.
+    /// By pool, how many nodes the moves so far remove.
     taken: FxHashMap<&'a str, u32>,
 }
 
@@ -33,7 +33,7 @@ pub fn pool_of(node: &Node) -> &str {
 }
 
 impl<'a> Candidates<'a> {
-    pub fn new(snapshot: &'a Snapshot, plan: &'a Plan, review: &'a DisruptionInput) -> Self {
+    pub fn new(snapshot: &'a Snapshot, plan: &'a Plan, input: &'a DisruptionInput) -> Self {
         let pending: FxHashMap<_, _> = snapshot.pending.iter().map(|pod| (&pod.name, pod)).collect();
         let awaited = plan.place.iter().filter_map(|placement| {
             let pods = placement.pods.iter().filter_map(|name| pending.get(name).copied());
@@ -45,29 +45,33 @@ impl<'a> Candidates<'a> {
         let mut totals = FxHashMap::<_, (f64, f64)>::default();
         for node in nodes {
             let (price, cost) = totals.entry(pool_of(node)).or_default();
-            (*price, *cost) = (*price + node.price, *cost + node_cost(node));
+            *price += node.price;
+            *cost += node_cost(node);
         }
         let rates = totals.into_iter().map(|(pool, (price, cost))| (pool, price / cost)).collect();
-        Self { review, awaited: awaited.collect(), rates, taken: FxHashMap::default() }
+        Self { input, awaited: awaited.collect(), rates, taken: FxHashMap::default() }
     }
 
-    pub fn standing(&self, node: &Node) -> Option<(&'a NodeEligibility, &'a PoolRules)> {
-        let standing = self.review.nodes.get(&node.name).filter(|_| node.stage == NodeStage::Running)?;
-        Some((standing, self.review.pools.get(pool_of(node))?))
+    pub fn eligibility(&self, node: &Node) -> Option<(&'a NodeEligibility, &'a PoolRules)> {
+        if node.stage != NodeStage::Running {
+            return None;
+        }
+        let eligibility = self.input.nodes.get(&node.name)?;
+        Some((eligibility, self.input.pools.get(pool_of(node))?))
     }
 
     pub fn is_drifted(&self, node: &Node) -> bool {
-        self.standing(node).is_some_and(|(standing, _)| standing.drift.is_some())
+        self.eligibility(node).is_some_and(|(eligibility, _)| eligibility.drift.is_some())
     }
 
     pub fn policy(&self, node: &Node) -> Policy {
-        self.standing(node).map_or(Policy::Never, |(_, rules)| rules.policy)
+        self.eligibility(node).map_or(Policy::Never, |(_, rules)| rules.policy)
     }
 
-    /// What rules the node out for this cause, budgets and prices aside.
+    /// What rules the node out for this reason, budgets and prices aside.
     pub fn obstacle(&self, node: &Node, reason: DisruptionReason) -> Option<Verdict> {
-        let Some((standing, rules)) = self.standing(node) else { return Some(Verdict::NoCandidate) };
-        if self.review.settings.paused {
+        let Some((eligibility, rules)) = self.eligibility(node) else { return Some(Verdict::NoCandidate) };
+        if self.input.settings.paused {
             return Some(Verdict::Paused);
         }
         let is_allowed = match (reason, rules.policy) {
@@ -78,7 +82,7 @@ impl<'a> Candidates<'a> {
         if !is_allowed {
             return Some(Verdict::Policy(rules.policy));
         }
-        if let Some(blocker) = standing.blocker_of(reason) {
+        if let Some(blocker) = eligibility.blocker_of(reason) {
             return Some(Verdict::Blocked(blocker.clone()));
         }
         match self.awaited.get(node.name.as_str()) {
@@ -86,7 +90,7 @@ impl<'a> Candidates<'a> {
             _ if reason == DisruptionReason::Drifted => None,
             Some(unit) => Some(Verdict::HoldsBuffer(unit.name.clone())),
             None if reason == DisruptionReason::Underutilized && node.price <= 0.0 => Some(Verdict::Unpriced),
-            None => standing.consolidatable_at.map(|until| Verdict::NotConsolidatableYet { until }),
+            None => eligibility.consolidatable_at.map(|until| Verdict::NotConsolidatableYet { until }),
         }
     }
 
@@ -110,22 +114,22 @@ impl<'a> Candidates<'a> {
             DisruptionReason::Underutilized
         };
         let obstacle = self.obstacle(node, reason).or_else(|| {
-            let budget = &self.review.pools[pool_of(node)].budgets[reason as usize];
+            let budget = &self.input.pools[pool_of(node)].budgets[reason as usize];
             (budget.nodes == 0).then(|| Verdict::Budget { reason, allowance: budget.clone() })
         });
         Assessment { node: node.name.clone(), pool: pool_of(node).into(), eligible_for, reason, obstacle }
     }
 
     pub fn assess_all(&self, snapshot: &Snapshot) -> Vec<Assessment> {
-        let is_assessed = |node: &&Node| node.stage == NodeStage::Running && self.review.nodes.contains_key(&node.name);
+        let is_assessed = |node: &&Node| node.stage == NodeStage::Running && self.input.nodes.contains_key(&node.name);
         let mut all: Vec<_> = snapshot.nodes.iter().filter(is_assessed).map(|node| self.assess(node)).collect();
         all.sort_unstable_by(|a, b| a.node.cmp(&b.node));
         all
     }
 
     /// How many more of the pool's nodes may go.
-    pub fn allowance(&self, pool: &str, reason: DisruptionReason) -> usize {
-        let allowed = self.review.pools.get(pool).map_or(0, |rules| rules.budgets[reason as usize].nodes);
+    pub fn budget_left(&self, pool: &str, reason: DisruptionReason) -> usize {
+        let allowed = self.input.pools.get(pool).map_or(0, |rules| rules.budgets[reason as usize].nodes);
         allowed.saturating_sub(self.taken.get(pool).copied().unwrap_or(0)) as usize
     }
 
@@ -133,23 +137,26 @@ impl<'a> Candidates<'a> {
         *self.taken.entry(pool_of(node)).or_default() += 1;
     }
 
-    /// The saving per hour that makes the node's evictions worth it.
-    pub fn toll(&self, node: &Node) -> f64 {
+    /// The saving per hour that makes the node's evictions worthwhile.
+    pub fn disruption_cost(&self, node: &Node) -> f64 {
         let least = if self.policy(node) == Policy::Balanced { BALANCED_THRESHOLD } else { 0.0 };
-        self.review.settings.threshold.max(least) * self.rates[pool_of(node)] * node_cost(node)
+        self.input.settings.threshold.max(least) * self.rates[pool_of(node)] * node_cost(node)
     }
 
     /// The same for nodes that go together. A Balanced pool must be paid from its own share of the saving.
-    pub fn joint_toll<'n>(&self, nodes: impl Iterator<Item = &'n Node>) -> f64 {
-        let (mut price, mut toll, mut balanced) = (0.0, 0.0, FxHashMap::<_, (f64, f64)>::default());
+    pub fn joint_disruption_cost<'n>(&self, nodes: impl Iterator<Item = &'n Node>) -> f64 {
+        let mut price = 0.0;
+        let mut disruption_cost = 0.0;
+        let mut balanced = FxHashMap::<_, (f64, f64)>::default();
         for node in nodes {
-            let own = self.toll(node);
-            (price, toll) = (price + node.price, toll + own);
+            let own = self.disruption_cost(node);
+            price += node.price;
+            disruption_cost += own;
             if self.policy(node) == Policy::Balanced {
                 let pool = balanced.entry(pool_of(node)).or_default();
                 *pool = (pool.0 + node.price, pool.1 + own);
             }
         }
-        balanced.values().map(|(own_price, own_toll)| own_toll * price / own_price).fold(toll, f64::max)
+        balanced.values().map(|(own_price, own_cost)| own_cost * price / own_price).fold(disruption_cost, f64::max)
     }
 }

@@ -1,114 +1,182 @@
-//! A rough model of a move, in which pods pour like a liquid. It is cheap enough to try thousands of sets of nodes.
+//! A quick estimate of doing without some nodes: their pods fill the existing room, and the rest get new nodes.
 
-use rand::RngExt;
-use rand_chacha::ChaCha8Rng;
-
-use super::{candidates::Candidates, cast::Cast, worth::prices_for};
+use super::{
+    candidates::pool_of,
+    evaluated::EvaluatedMove,
+    hazards::Hazards,
+    leftovers::Leftovers,
+    movable::{MovablePod, MovablePods},
+    picker::EvictionPicker,
+    replacement_slots::ReplacementSlots,
+    simulation::SchedulerSimulation,
+};
 use crate::{
-    amounts::{CPU, MEMORY},
-    place::fleet::{Fleet, HostId},
+    claim::Claims,
+    pack::Effort,
+    place::{
+        fleet::{Fleet, HostId},
+        separation::Separation,
+    },
 };
 
-/// Flips tried for each node.
-const SWEEPS: usize = 40;
-/// The lowest and the highest memory per CPU of the pods, leaving out this share at each end.
-const OUTLIERS: f64 = 0.15;
+/// What packing costs, in a simulation's units of work.
+const PACKING_WORK: u64 = 20_000;
+const PACKING_WORK_PER_POD: u64 = 150;
+const THOROUGH_WORK: u64 = 1_000_000;
 
-type Pair = [f64; 2];
-
-struct Candidate {
-    host: HostId,
-    /// Its price, less the toll of its evictions.
-    gain: f64,
-    load: Pair,
-    hole: Pair,
+pub struct MoveEstimate<'r, 'p> {
+    pub sources: Vec<HostId>,
+    order_seed: u64,
+    simulation: SchedulerSimulation<'r, 'p>,
+    picker: EvictionPicker,
+    pub leftovers: Leftovers<'p>,
+    /// Per hour: the sources, and the new nodes.
+    pub removed: f64,
+    pub bought: f64,
+    pub work: u64,
 }
 
-pub struct Estimate {
-    nodes: Vec<Candidate>,
-    /// The room that pods could use on all the nodes, the candidates included.
-    holes: Pair,
-    /// New capacity costs the most that any of these make of it.
-    prices: Vec<Pair>,
+fn price_from(fleet: &Fleet, first_new: HostId) -> f64 {
+    let shapes = fleet.hosts.starting_at(first_new).iter().filter_map(|host| host.shape);
+    shapes.fold(0.0, |sum, shape| sum + fleet.problem.supply.shapes[shape].price)
 }
 
-fn pair(amounts: &[i64]) -> Pair {
-    [CPU, MEMORY].map(|at| amounts[at].max(0) as f64)
-}
-
-fn sum(pairs: impl Iterator<Item = Pair>) -> Pair {
-    pairs.fold([0.0; 2], |sum, each| [sum[0] + each[0], sum[1] + each[1]])
-}
-
-impl Estimate {
-    /// The commonest kind of pod on these hosts stands for all in where it may go.
-    pub fn new(cast: &Cast, fleet: &Fleet, candidates: &Candidates, hosts: &[HostId]) -> Option<Self> {
-        let levels = |host: HostId| cast.movers[host].iter().map(|mover| cast.level(mover.class));
-        let mut all: Vec<_> = hosts.iter().flat_map(|host| levels(*host)).collect();
-        all.sort_by_key(|level| level.new_nodes);
-        let usual = all.chunk_by(|a, b| a.new_nodes == b.new_nodes).max_by_key(|alike| alike.len())?[0];
-
-        let ratio = |[cpu, memory]: Pair| (memory + 1.0) / (cpu + 1.0);
-        let mut ratios: Vec<_> = all.iter().map(|level| ratio(pair(&level.footprint.requests))).collect();
-        ratios.sort_by(f64::total_cmp);
-        let [low, high] = [OUTLIERS, 1.0 - OUTLIERS].map(|share| ratios[(share * ratios.len() as f64) as usize]);
-        let passing = cast.problem.passing(usual.existing_nodes);
-        let hole = |host: HostId| {
-            let [cpu, memory] = pair(&fleet.hosts[host].occupancy.free);
-            let is_usable = passing.contains(host) && !fleet.is_shut(host);
-            if is_usable { [cpu.min(memory / low), memory.min(cpu * high)] } else { [0.0; 2] }
-        };
-        let candidate = |&host: &HostId| {
-            let node = cast.problem.nodes[host].node;
-            let load = sum(levels(host).map(|level| pair(&level.footprint.requests)));
-            Candidate { host, gain: node.price - candidates.toll(node), load, hole: hole(host) }
-        };
-        let mut demand = cast.problem.demand.dimensions.zero();
-        all.iter().for_each(|level| demand.add(&level.footprint.requests, 1));
-        let prices = [1, 4, 8, 16, 64].into_iter().filter_map(|eighths| {
-            let mut skewed = demand.clone();
-            skewed[MEMORY] = (skewed[MEMORY] / 8).saturating_mul(eighths);
-            prices_for(&cast.problem.market, usual.new_nodes, &skewed).map(|prices| [prices[CPU], prices[MEMORY]])
-        });
-        let prices: Vec<_> = prices.collect();
-        let holes = sum(passing.ones().map(hole));
-        (!prices.is_empty()).then(|| Self { nodes: hosts.iter().map(candidate).collect(), holes, prices })
-    }
-
-    /// A good set by simulated annealing. Each call guesses anew how well room can be filled.
-    pub fn propose(&self, random: &mut ChaCha8Rng) -> Vec<HostId> {
-        let (fill, markup) = (random.random_range(0.85..1.05), random.random_range(1.0..1.08));
-        let need = |node: &Candidate| [0, 1].map(|at| node.load[at] + fill * node.hole[at]);
-        let purchase = |lack: Pair| {
-            let costs = self.prices.iter().map(|prices| prices[0] * lack[0].max(0.0) + prices[1] * lack[1].max(0.0));
-            markup * costs.fold(0.0, f64::max)
-        };
-        let mut is_removed = vec![false; self.nodes.len()];
-        let mut lack = self.holes.map(|hole| -fill * hole);
-        let mut heat = 0.05 * self.nodes.iter().map(|node| node.gain.abs()).sum::<f64>() / self.nodes.len() as f64;
-        for _ in 0..SWEEPS {
-            for first in 0..self.nodes.len() {
-                // Once the room is used up, only an exchange can gain.
-                let second = random.random_range(0..self.nodes.len() as u32) as usize;
-                let flips = if is_removed[first] == is_removed[second] { &[first][..] } else { &[first, second] };
-                let flips = &flips[..flips.len().min(random.random_range(1..=2_u32) as usize)];
-                let (mut next, mut gain) = (lack, 0.0);
-                for &at in flips {
-                    let sign = if is_removed[at] { -1.0 } else { 1.0 };
-                    next = sum([next, need(&self.nodes[at]).map(|amount| sign * amount)].into_iter());
-                    gain += sign * self.nodes[at].gain;
-                }
-                if gain + purchase(lack) - purchase(next) > -heat * random.random::<f64>() {
-                    lack = next;
-                    flips.iter().for_each(|at| is_removed[*at] ^= true);
-                }
-            }
-            heat *= 0.88;
+impl<'r, 'p> MoveEstimate<'r, 'p> {
+    /// Replicas that share a source are put apart, unless the move would then save no more than it `must_save`.
+    pub fn new(
+        movable: &'r MovablePods<'p>,
+        start: &Fleet<'p>,
+        sources: Vec<HostId>,
+        order_seed: u64,
+        must_save: Option<f64>,
+    ) -> Self {
+        let apart = Self::with(Separation::Evicted, movable, start, sources, order_seed);
+        let owners = &movable.problem.owners;
+        let is_gathered =
+            |moving: &MovablePod| moving.owner.is_some_and(|it| start.replicas.on(it, moving.host) > owners.half(it));
+        if must_save.is_some_and(|least| apart.removed - apart.bought <= least)
+            && apart.sources.iter().flat_map(|host| &movable.by_host[*host]).any(is_gathered)
+        {
+            let together = Self::with(Separation::NoWorse, movable, start, apart.sources, order_seed);
+            return Self { work: apart.work + together.work, ..together };
         }
-        self.nodes.iter().zip(is_removed).filter(|(_, is_removed)| *is_removed).map(|(node, _)| node.host).collect()
+        apart
     }
 
-    pub fn work(&self) -> u64 {
-        (2 * SWEEPS * self.nodes.len()) as u64
+    fn with(
+        separation: Separation,
+        movable: &'r MovablePods<'p>,
+        start: &Fleet<'p>,
+        sources: Vec<HostId>,
+        order_seed: u64,
+    ) -> Self {
+        let problem = movable.problem;
+        let mut inhabited = start.topology.inhabited.clone();
+        let mut work = 0;
+        loop {
+            let mut fleet = Fleet { separation, ..start.clone() };
+            let mut removed = 0.0;
+            fleet.topology.inhabited.clone_from(&inhabited);
+            for node in sources.iter().map(|host| problem.nodes[*host].node) {
+                for pool in problem.snapshot.pools.iter().filter(|pool| pool.name == pool_of(node)) {
+                    fleet.headroom.refund(&problem.supply.limits.limit_charges(pool, &node.capacity));
+                }
+                removed += node.price;
+            }
+            let mut simulation = SchedulerSimulation::new(movable, fleet, &sources);
+            let mut picker = EvictionPicker::new(&simulation, order_seed);
+            picker.fill(&mut simulation, &mut ReplacementSlots::free());
+            let leftovers = simulation.pack_leftovers(Effort::Fast);
+            work += simulation.work + PACKING_WORK + PACKING_WORK_PER_POD * leftovers.placed.len() as u64;
+
+            // A replacement in a new domain exists before the first eviction, and changes what a spread allows.
+            if !simulation.fleet.topology.note_wrongly_absent(&leftovers.fleet.topology.inhabited, &mut inhabited) {
+                let bought = price_from(&leftovers.fleet, movable.by_host.next_id());
+                return Self { sources, order_seed, simulation, picker, leftovers, removed, bought, work };
+            }
+        }
+    }
+
+    /// Sources that a replacement would only duplicate: each costs no more, and already runs all of its pods.
+    pub fn duplicated_sources(&self) -> Vec<HostId> {
+        let movable = self.simulation.movable;
+        let fleet = &self.leftovers.fleet;
+        let mut duplicated = Vec::new();
+        for host in fleet.hosts.starting_at(movable.by_host.next_id()) {
+            let price = host.shape.map_or(0.0, |shape| movable.problem.supply.shapes[shape].price);
+            let is_duplicated = |source: &&HostId| {
+                let runs = |class| movable.by_host[**source].iter().filter(|moving| moving.class == class).count();
+                movable.problem.nodes[**source].node.price <= price
+                    && host.assigned.iter().all(|(relaxed, count)| runs(relaxed.class) >= *count as usize)
+                    && !duplicated.contains(*source)
+            };
+            let found = self.sources.iter().rev().find(is_duplicated);
+            duplicated.extend(found);
+        }
+        duplicated
+    }
+
+    /// Simulates the filling of the replacements too. Pods that kube-scheduler would leave over get further nodes.
+    pub fn finish(self, effort: Effort) -> EvaluatedMove<'p> {
+        let Self { sources, order_seed, mut simulation, mut picker, mut leftovers, removed, .. } = self;
+        let first_new = simulation.fleet.hosts.next_id();
+        let work_before = simulation.work;
+        let mut work = 0;
+        let mut hazards = Hazards::default();
+        if !leftovers.placed.is_empty() && leftovers.unplaced.is_empty() {
+            if effort != Effort::Fast && leftovers.fleet.hosts.next_id() > first_new {
+                leftovers = simulation.pack_leftovers(effort);
+                work += THOROUGH_WORK;
+            }
+            let simulated = simulation.evictions.len();
+            let replacements = launch(&mut simulation, &leftovers);
+            let planned = leftovers.placed.iter().map(|(moving, host)| (moving.kind(), Some(*host)));
+            picker.fill_in_turn(&mut simulation, &replacements, ReplacementSlots::new(replacements.clone(), planned));
+            let last = simulation.pack_leftovers(Effort::Fast);
+            let colocated = simulation.colocated();
+            hazards.find_gathered(&last.fleet, simulation.evictions.iter());
+            hazards.find_stranded(&last, &colocated);
+            hazards.find_deadlocked(&colocated);
+            if last.unplaced.is_empty() && replacements.iter().all(|host| !last.fleet.hosts[*host].assigned.is_empty())
+            {
+                leftovers = last;
+            } else {
+                // The packing still holds if the pods leave together.
+                simulation.evictions.truncate(simulated);
+                simulation.openings.clear();
+            }
+        }
+        let Leftovers { fleet, placed, unplaced } = leftovers;
+        let mut evictions = simulation.evictions;
+        let mut openings = simulation.openings;
+        open_before_use(&mut evictions, &mut openings, placed, first_new);
+        hazards.find_gathered(&fleet, evictions.iter());
+        let saving = removed - price_from(&fleet, first_new);
+        let work = work + simulation.work - work_before;
+        EvaluatedMove { sources, order_seed, fleet, first_new, evictions, openings, unplaced, hazards, saving, work }
+    }
+}
+
+/// Adds the packing's new nodes. Replicas score best away from their own zones, so the claims' choice of zones matters.
+fn launch(simulation: &mut SchedulerSimulation, leftovers: &Leftovers) -> Vec<HostId> {
+    let mut claims = Vec::new();
+    if leftovers.placed.iter().any(|(moving, _)| moving.owner.is_some()) {
+        claims = Claims::new(&leftovers.fleet).of_new_hosts();
+    }
+    let shapes = leftovers.fleet.hosts.iter().filter_map(|host| host.shape).enumerate();
+    shapes.map(|(at, shape)| simulation.launch(shape, claims.get(at).map(|claim| claim.zone.as_str()))).collect()
+}
+
+fn open_before_use<'p>(
+    evictions: &mut Vec<(MovablePod<'p>, HostId)>,
+    openings: &mut Vec<(usize, HostId)>,
+    placed: Vec<(MovablePod<'p>, HostId)>,
+    first_new: HostId,
+) {
+    for (moving, host) in placed {
+        if host >= first_new && openings.iter().all(|(_, opened)| *opened != host) {
+            openings.push((evictions.len(), host));
+        }
+        evictions.push((moving, host));
     }
 }

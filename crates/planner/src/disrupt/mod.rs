@@ -1,70 +1,71 @@
 //! Voluntary disruption: which nodes go, what replaces them, and in which order their pods leave.
 //!
 //! ```text
-//! candidates  nodes that may go, and the price of their evictions
-//! survey      on paper, the nodes that the final fleet could do without
-//! search      the best set among up to a hundred of those, by trials
-//! trial       a rehearsal of the evictions against kube-scheduler's scoring; new nodes for the rest
-//! conduct     the order again, once the replacements run or a pod lands elsewhere
-//! savings     the search again with each restraint lifted, for metrics
+//! candidates      nodes that may go, and the cost of their evictions
+//! classify        which of them the final fleet could do without
+//! search          the best set among up to a hundred of those
+//! estimate        one set's evictions, simulated against kube-scheduler's scoring; new nodes for the leftovers
+//! evaluated       the rules that a finished move must meet
+//! eviction_order  the order again, once the replacements run or a pod lands elsewhere
+//! savings         the search again with each blocker lifted, for metrics
 //! ```
 
-mod arrivals;
 mod candidates;
-mod cast;
-mod company;
-mod conduct;
+mod classify;
 mod consolidation;
 mod drift;
 mod estimate;
+mod evaluated;
+mod eviction_order;
+mod fluid_model;
 mod hazards;
+mod host_affinity;
+mod leftovers;
+mod movable;
 mod moves;
-mod order;
-mod rehearsal;
-mod rest;
+mod node_value;
+mod picker;
+mod planned_pods;
+mod replacement_slots;
 mod savings;
 mod scoring;
 mod search;
-mod seating;
-mod sketch;
-mod stage;
-mod survey;
-mod trial;
+mod simulation;
+mod state;
 mod verdict;
-mod worth;
 
 use tenon_model::{Disruption, DisruptionInput, DisruptionReason, Node, Plan, Policy, Snapshot};
 
 use self::{
-    arrivals::Arrivals,
     candidates::{Candidates, pool_of},
-    cast::Cast,
+    movable::MovablePods,
     moves::Moves,
-    stage::Stage,
+    planned_pods::PlannedPods,
+    state::DisruptionState,
 };
 pub use self::{
-    conduct::order_evictions,
+    eviction_order::order_evictions,
     savings::{SavingBlocker, savings},
     verdict::verdict,
 };
 
 /// The moves that are allowed now. `plan` is the snapshot's own: pending pods come before any move.
-pub fn disrupt(snapshot: &Snapshot, plan: &Plan, review: &DisruptionInput) -> Disruption {
-    let candidates = Candidates::new(snapshot, plan, review);
+pub fn disrupt(snapshot: &Snapshot, plan: &Plan, input: &DisruptionInput) -> Disruption {
+    let candidates = Candidates::new(snapshot, plan, input);
     let assessments = candidates.assess_all(snapshot);
     Disruption { assessments, ..find_moves(search::WORK, snapshot, plan, candidates) }
 }
 
 /// Leaves the assessments out.
 fn find_moves<'a>(work: u64, snapshot: &'a Snapshot, plan: &'a Plan, mut candidates: Candidates<'a>) -> Disruption {
-    let review = candidates.review;
+    let input = candidates.input;
     let mut moves = Moves::new(snapshot, plan);
-    let mut nodes: Vec<_> = snapshot.nodes.iter().filter(|node| candidates.standing(node).is_some()).collect();
+    let mut nodes: Vec<_> = snapshot.nodes.iter().filter(|node| candidates.eligibility(node).is_some()).collect();
     nodes.sort_unstable_by(|a, b| b.price.total_cmp(&a.price).then(a.name.cmp(&b.name)));
 
-    let proposed = review.proposed.iter().flatten().filter(|earlier| earlier.reason == DisruptionReason::Empty);
+    let proposed = input.proposed.iter().flatten().filter(|earlier| earlier.reason == DisruptionReason::Empty);
     let proposed: rustc_hash::FxHashSet<_> = proposed.flat_map(|earlier| &earlier.nodes).collect();
-    for node in nodes.iter().filter(|node| review.proposed.is_none() || proposed.contains(&node.name)) {
+    for node in nodes.iter().filter(|node| input.proposed.is_none() || proposed.contains(&node.name)) {
         if may_go_now(&candidates, node, DisruptionReason::Empty) {
             candidates.take(node);
             moves.add_bare(DisruptionReason::Empty, node);
@@ -83,20 +84,20 @@ fn find_moves<'a>(work: u64, snapshot: &'a Snapshot, plan: &'a Plan, mut candida
         return Disruption { moves: moves.all, ..Disruption::default() };
     }
 
-    let mut problem = cast::compile(snapshot);
-    let arrivals = Arrivals::new(&mut problem, plan);
-    let cast = Cast::new(&problem);
-    let mut stage = Stage::new(&cast, &arrivals, candidates, moves);
-    stage.work = work;
-    let mut outgoing = drift::replace(&mut stage, &nodes);
-    outgoing.extend(consolidation::consolidate(&mut stage));
-    let mut outgoing: Vec<_> = outgoing.into_iter().map(|host| stage.node(host).name.clone()).collect();
+    let mut problem = movable::compile(snapshot);
+    let planned_pods = PlannedPods::new(&mut problem, plan);
+    let movable = MovablePods::new(&problem);
+    let mut state = DisruptionState::new(&movable, &planned_pods, candidates, moves);
+    state.work = work;
+    let mut outgoing = drift::replace(&mut state, &nodes);
+    outgoing.extend(consolidation::consolidate(&mut state));
+    let mut outgoing: Vec<_> = outgoing.into_iter().map(|host| state.node(host).name.clone()).collect();
     outgoing.sort_unstable();
     outgoing.dedup();
-    outgoing.retain(|name| !stage.moves.removed.contains(name.as_str()));
-    Disruption { moves: stage.moves.all, outgoing, ..Disruption::default() }
+    outgoing.retain(|name| !state.moves.removed.contains(name.as_str()));
+    Disruption { moves: state.moves.all, outgoing, ..Disruption::default() }
 }
 
 fn may_go_now(candidates: &Candidates, node: &Node, reason: DisruptionReason) -> bool {
-    candidates.allowance(pool_of(node), reason) > 0 && candidates.may_go(node, reason)
+    candidates.budget_left(pool_of(node), reason) > 0 && candidates.may_go(node, reason)
 }

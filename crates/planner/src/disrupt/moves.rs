@@ -1,12 +1,12 @@
-//! Turns trials into moves.
+//! Turns evaluated moves into the model's, with names in place of ids.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tenon_model::{ClaimSpec, DisruptionReason, EvictionStep, Launch, Move, Node, Placement, Plan, Snapshot, Text};
 
-use super::{cast::Mover, trial::Trial};
-use crate::{OrderedMap, place::fleet::HostId, postponement::all_launches, report::LaunchNames};
+use super::{evaluated::EvaluatedMove, movable::MovablePod};
+use crate::{OrderedMap, ids::Id, place::fleet::HostId, postponement::all_launches, report::LaunchNames};
 
 pub struct Moves<'p> {
     pub all: Vec<Move>,
@@ -24,42 +24,45 @@ impl<'p> Moves<'p> {
     pub fn add_bare(&mut self, reason: DisruptionReason, node: &'p Node) {
         self.removed.insert(&node.name);
         let is_renewal = reason == DisruptionReason::Drifted;
-        let (launch, place, steps) = Default::default();
         let saving = if is_renewal { 0.0 } else { node.price };
         self.all.push(Move {
             reason,
             nodes: vec![node.name.clone()],
-            launch,
-            place,
-            steps,
+            launch: Vec::new(),
+            place: Vec::new(),
+            steps: Vec::new(),
             is_renewal,
             saving,
             order_seed: 0,
         });
     }
 
-    pub fn add(&mut self, reason: DisruptionReason, trial: &Trial<'p>, claims: Vec<Arc<ClaimSpec>>) {
-        let existing = &trial.fleet.problem.nodes;
+    pub fn add(&mut self, reason: DisruptionReason, evaluated: &EvaluatedMove<'p>, claims: Vec<Arc<ClaimSpec>>) {
+        let existing = &evaluated.fleet.problem.nodes;
         let launch = |claim: Arc<ClaimSpec>| Launch { name: self.names.next(&claim.pool), claim, pods: Vec::new() };
         let mut launch: Vec<_> = claims.into_iter().map(launch).collect();
         let names: Vec<_> = launch.iter().map(|each| each.name.clone()).collect();
-        let name = |host: HostId| existing.get(host).map_or_else(|| &names[host - trial.first_new], |it| &it.node.name);
-        let steps = steps(&trial.evictions, &trial.openings, name);
+        let name = |host: HostId| {
+            existing.get(host).map_or_else(|| &names[host.index() - evaluated.first_new.index()], |it| &it.node.name)
+        };
+        let steps = steps(&evaluated.evictions, &evaluated.openings, name);
         let mut place = OrderedMap::<&Text, Vec<_>>::default();
-        for (mover, host) in &trial.evictions {
-            match host.checked_sub(trial.first_new) {
-                Some(at) => launch[at].pods.push(mover.pod.name.clone()),
-                None => place.entry(name(*host)).or_default().push(mover.pod.name.clone()),
+        for (moving, host) in &evaluated.evictions {
+            match host.index().checked_sub(evaluated.first_new.index()) {
+                Some(at) => launch[at].pods.push(moving.pod.name.clone()),
+                None => place.entry(name(*host)).or_default().push(moving.pod.name.clone()),
             }
         }
         place.sort_unstable_keys();
         let mut place: Vec<_> = place.into_iter().map(|(node, pods)| Placement { node: node.clone(), pods }).collect();
         let lists = place.iter_mut().map(|each| &mut each.pods).chain(launch.iter_mut().map(|each| &mut each.pods));
-        lists.for_each(|pods| pods.sort_unstable());
+        for pods in lists {
+            pods.sort_unstable();
+        }
 
-        self.removed.extend(trial.nodes().map(|node| node.name.as_str()));
-        let nodes = trial.nodes().map(|node| node.name.clone()).collect();
-        let price: f64 = trial.nodes().map(|node| node.price).sum();
+        self.removed.extend(evaluated.nodes().map(|node| node.name.as_str()));
+        let nodes = evaluated.nodes().map(|node| node.name.clone()).collect();
+        let price: f64 = evaluated.nodes().map(|node| node.price).sum();
         let saving = launch.iter().fold(price, |saving, each| saving - each.claim.price);
         self.all.push(Move {
             reason,
@@ -69,21 +72,23 @@ impl<'p> Moves<'p> {
             steps,
             is_renewal: false,
             saving,
-            order_seed: trial.order_seed,
+            order_seed: evaluated.order_seed,
         });
     }
 }
 
 pub fn steps<'n>(
-    evictions: &[(Mover, HostId)],
+    evictions: &[(MovablePod, HostId)],
     openings: &[(usize, HostId)],
     name: impl Fn(HostId) -> &'n Text,
 ) -> Vec<EvictionStep> {
-    let evict = |(mover, host): &(Mover, HostId)| EvictionStep::Evict {
-        pod: mover.pod.name.clone(),
+    let evict = |(moving, host): &(MovablePod, HostId)| EvictionStep::Evict {
+        pod: moving.pod.name.clone(),
         node: name(*host).clone(),
     };
     let mut steps: Vec<_> = evictions.iter().map(evict).collect();
-    openings.iter().rev().for_each(|(at, host)| steps.insert(*at, EvictionStep::Open(name(*host).clone())));
+    for (at, host) in openings.iter().rev() {
+        steps.insert(*at, EvictionStep::Open(name(*host).clone()));
+    }
     steps
 }

@@ -1,10 +1,10 @@
-//! What consolidation would save if its restraints were lifted, one after another.
+//! What consolidation would save if its blockers were lifted, one after another.
 
 use tenon_model::{Blocker, BudgetRemaining, DisruptionInput, Plan, Policy, Snapshot};
 
-use super::{candidates::Candidates, find_moves, search::WORK, trial::is_spot};
+use super::{candidates::Candidates, evaluated::is_spot, find_moves, search::WORK};
 
-/// For each search. All of them together improve their moves for about half as long as one review does.
+/// For each search. All of them together improve their moves for about half as long as `disrupt` does.
 const WORK_PER_SEARCH: u64 = WORK / 16;
 
 /// What keeps a saving from being made.
@@ -38,28 +38,34 @@ impl SavingBlocker {
         Self::Threshold,
     ];
 
-    fn lift(self, snapshot: &Snapshot, review: &mut DisruptionInput) {
-        let (settings, pools, nodes) = (&mut review.settings, review.pools.values_mut(), review.nodes.values_mut());
+    fn lift(self, snapshot: &Snapshot, input: &mut DisruptionInput) {
         match self {
             Self::None => {}
-            Self::Paused => settings.paused = false,
-            Self::Policy => pools
-                .filter(|rules| matches!(rules.policy, Policy::Never | Policy::WhenEmpty))
-                .for_each(|rules| rules.policy = Policy::WhenEmptyOrUnderutilized),
-            Self::Budget => pools
-                .flat_map(|rules| &mut rules.budgets)
-                .filter(|allowance| (allowance.nodes as usize) < snapshot.nodes.len())
-                .for_each(|allowance| *allowance = BudgetRemaining::default()),
-            Self::ConsolidateAfter => nodes.for_each(|standing| standing.consolidatable_at = None),
-            Self::PodBudget | Self::DoNotDisrupt => {
-                nodes.for_each(|standing| drop(standing.blocker.take_if(|blocker| Self::of(blocker) == Some(self))));
+            Self::Paused => input.settings.paused = false,
+            Self::Policy => lift_policies(input, &[Policy::Never, Policy::WhenEmpty]),
+            Self::Budget => {
+                for remaining in input.pools.values_mut().flat_map(|rules| &mut rules.budgets) {
+                    if (remaining.nodes as usize) < snapshot.nodes.len() {
+                        *remaining = BudgetRemaining::default();
+                    }
+                }
             }
-            Self::SpotToSpot => settings.spot_to_spot |= snapshot.nodes.iter().any(is_spot),
+            Self::ConsolidateAfter => {
+                for eligibility in input.nodes.values_mut() {
+                    eligibility.consolidatable_at = None;
+                }
+            }
+            Self::PodBudget | Self::DoNotDisrupt => {
+                for eligibility in input.nodes.values_mut() {
+                    if eligibility.blocker.as_ref().and_then(Self::of) == Some(self) {
+                        eligibility.blocker = None;
+                    }
+                }
+            }
+            Self::SpotToSpot => input.settings.spot_to_spot |= snapshot.nodes.iter().any(is_spot),
             Self::Threshold => {
-                settings.threshold = 0.0;
-                pools
-                    .filter(|rules| rules.policy == Policy::Balanced)
-                    .for_each(|rules| rules.policy = Policy::WhenEmptyOrUnderutilized);
+                input.settings.threshold = 0.0;
+                lift_policies(input, &[Policy::Balanced]);
             }
         }
     }
@@ -79,28 +85,37 @@ impl SavingBlocker {
     }
 }
 
-/// For each restraint, what one round of moves saves per hour once it is lifted, beyond what lifting all those
-/// before it saves. So the figures add up to a saving that some set of moves really makes.
+fn lift_policies(input: &mut DisruptionInput, policies: &[Policy]) {
+    for rules in input.pools.values_mut().filter(|rules| policies.contains(&rules.policy)) {
+        rules.policy = Policy::WhenEmptyOrUnderutilized;
+    }
+}
+
+/// For each blocker, what one round of moves saves per hour once it is lifted, beyond what lifting all those before it
+/// saves. So the figures add up to a saving that some set of moves really makes.
 pub fn savings(
     snapshot: &Snapshot,
     plan: &Plan,
-    mut review: DisruptionInput,
+    mut input: DisruptionInput,
 ) -> [(SavingBlocker, f64); SavingBlocker::ALL.len()] {
-    review.proposed = None;
+    input.proposed = None;
     // Drift replaces a node whatever that costs, and would hide what consolidating it saves.
-    review.nodes.values_mut().for_each(|standing| standing.drift = None);
-    let (mut searched, mut best) = (None, 0.0);
-    SavingBlocker::ALL.map(|restraint| {
-        restraint.lift(snapshot, &mut review);
-        if searched.as_ref() == Some(&review) {
-            return (restraint, 0.0);
+    for eligibility in input.nodes.values_mut() {
+        eligibility.drift = None;
+    }
+    let mut searched = None;
+    let mut best = 0.0;
+    SavingBlocker::ALL.map(|blocker| {
+        blocker.lift(snapshot, &mut input);
+        if searched.as_ref() == Some(&input) {
+            return (blocker, 0.0);
         }
-        searched = Some(review.clone());
-        let moves = find_moves(WORK_PER_SEARCH, snapshot, plan, Candidates::new(snapshot, plan, &review)).moves;
+        searched = Some(input.clone());
+        let moves = find_moves(WORK_PER_SEARCH, snapshot, plan, Candidates::new(snapshot, plan, &input)).moves;
         let found: f64 = moves.iter().map(|each| each.saving).sum();
         // A freer search may find less, or the same but for rounding.
         let gain = if found > best * (1.0 + 1e-9) { found - best } else { 0.0 };
         best += gain;
-        (restraint, gain)
+        (blocker, gain)
     })
 }

@@ -3,20 +3,23 @@
 //! Where a cluster scores otherwise, pods land elsewhere and the order is planned again. That costs money, and can put
 //! replicas together.
 
-use crate::amounts::{CPU, MEMORY};
+use crate::{
+    amounts::{CPU, MEMORY},
+    place::fleet::HostId,
+};
 
 const BEST: i64 = 100;
 const SPREAD_WEIGHT: i64 = 2;
 /// The built-in spread constraints allow skews of 3 among hosts and 5 among zones. Each adds one less to the score.
-const SKEW_ALLOWANCE: f64 = 2.0 + 4.0;
+const SKEW_OFFSET: f64 = 2.0 + 4.0;
 
 /// A node that passes the pod's filters.
-pub struct Contender {
-    pub host: usize,
+pub struct ScoredNode {
+    pub host: HostId,
     pub zone: usize,
     /// The pod's fellow replicas on the node, and in its zone.
-    pub kin_on_host: u32,
-    pub kin_in_zone: u32,
+    pub replicas_on_host: u32,
+    pub replicas_in_zone: u32,
     pub score: i64,
 }
 
@@ -29,20 +32,23 @@ pub fn resource_score(allocatable: [i64; 2], free: &[i64], requests: &[i64]) -> 
 }
 
 /// Adds the score that keeps replicas apart, for pods that have no spread constraint of their own.
-pub fn add_default_spread(contenders: &mut [Contender]) {
+pub fn add_default_spread(scored_nodes: &mut [ScoredNode]) {
     let mut zones: smallvec::SmallVec<[usize; 8]> = smallvec::SmallVec::new();
-    for contender in contenders.iter() {
-        if !zones.contains(&contender.zone) {
-            zones.push(contender.zone);
+    for scored_node in scored_nodes.iter() {
+        if !zones.contains(&scored_node.zone) {
+            zones.push(scored_node.zone);
         }
     }
-    let [per_host, per_zone] = [contenders.len(), zones.len()].map(|domains| (domains as f64 + 2.0).ln());
-    let crowding = |each: &Contender| {
-        (f64::from(each.kin_on_host) * per_host + f64::from(each.kin_in_zone) * per_zone + SKEW_ALLOWANCE + 0.5) as i64
+    let [per_host, per_zone] = [scored_nodes.len(), zones.len()].map(|domains| (domains as f64 + 2.0).ln());
+    let spread_count = |each: &ScoredNode| {
+        (f64::from(each.replicas_on_host) * per_host + f64::from(each.replicas_in_zone) * per_zone + SKEW_OFFSET + 0.5)
+            as i64
     };
-    let (least, most) =
-        contenders.iter().map(crowding).fold((i64::MAX, 1), |(least, most), each| (each.min(least), each.max(most)));
-    for contender in contenders {
-        contender.score += SPREAD_WEIGHT * (BEST * (most + least - crowding(contender)) / most);
+    let (least, most) = scored_nodes
+        .iter()
+        .map(spread_count)
+        .fold((i64::MAX, 1), |(least, most), each| (each.min(least), each.max(most)));
+    for scored_node in scored_nodes {
+        scored_node.score += SPREAD_WEIGHT * (BEST * (most + least - spread_count(scored_node)) / most);
     }
 }

@@ -6,12 +6,12 @@ use tenon_model::{
 };
 
 use super::{
-    arrivals::Arrivals,
     candidates::{Candidates, pool_of},
-    cast::{self, Cast},
+    estimate::MoveEstimate,
+    movable::{self, MovablePods},
     moves::Moves,
-    sketch::Sketch,
-    stage::Stage,
+    planned_pods::PlannedPods,
+    state::DisruptionState,
 };
 use crate::diagnose::Diagnosis;
 
@@ -19,51 +19,54 @@ use crate::diagnose::Diagnosis;
 pub fn verdict(
     snapshot: &Snapshot,
     plan: &Plan,
-    review: &DisruptionInput,
+    input: &DisruptionInput,
     disruption: &Disruption,
     node: &Node,
 ) -> Verdict {
     if let Some(at) = disruption.moves.iter().position(|each| each.nodes.contains(&node.name)) {
         return Verdict::Goes(at);
     }
-    let mut candidates = Candidates::new(snapshot, plan, review);
+    let mut candidates = Candidates::new(snapshot, plan, input);
     let removed: rustc_hash::FxHashSet<_> = disruption.moves.iter().flat_map(|each| &each.nodes).collect();
-    snapshot.nodes.iter().filter(|other| removed.contains(&other.name)).for_each(|other| candidates.take(other));
+    for other in snapshot.nodes.iter().filter(|other| removed.contains(&other.name)) {
+        candidates.take(other);
+    }
     let Assessment { reason, obstacle, .. } = candidates.assess(node);
     match obstacle {
-        // A budget is named only if the node would go otherwise, which takes a trial.
+        // A budget is named only if the node would go otherwise, which takes an evaluation.
         None | Some(Verdict::Budget { .. }) => {}
         Some(obstacle) => return obstacle,
     }
-    let allowance = review.pools[pool_of(node)].budgets[reason as usize].clone();
-    let over_budget =
-        (candidates.allowance(pool_of(node), reason) == 0).then_some(Verdict::Budget { reason, allowance });
+    let remaining = input.pools[pool_of(node)].budgets[reason as usize].clone();
+    let over_budget = (candidates.budget_left(pool_of(node), reason) == 0)
+        .then_some(Verdict::Budget { reason, allowance: remaining });
     if reason == DisruptionReason::Empty || candidates.policy(node) == Policy::Static {
         return over_budget.unwrap_or(Verdict::NoCandidate);
     }
 
-    let mut problem = cast::compile(snapshot);
-    let arrivals = Arrivals::new(&mut problem, plan);
-    let cast = Cast::new(&problem);
-    let mut stage = Stage::new(&cast, &arrivals, candidates, Moves::new(snapshot, plan));
-    for host in 0..problem.nodes.len() {
-        let other = stage.node(host);
-        if removed.contains(&other.name) || (reason == DisruptionReason::Drifted && stage.candidates.is_drifted(other))
+    let mut problem = movable::compile(snapshot);
+    let planned_pods = PlannedPods::new(&mut problem, plan);
+    let movable = MovablePods::new(&problem);
+    let mut state = DisruptionState::new(&movable, &planned_pods, candidates, Moves::new(snapshot, plan));
+    for host in problem.nodes.ids() {
+        let other = state.node(host);
+        if removed.contains(&other.name) || (reason == DisruptionReason::Drifted && state.candidates.is_drifted(other))
         {
-            stage.fleet.set_shut(host, true);
+            state.fleet.hosts[host].is_closed = true;
         }
     }
-    let sources = vec![stage.hosts[node.name.as_str()]];
-    let must_save = (reason == DisruptionReason::Underutilized).then(|| stage.candidates.toll(node));
-    let trial = Sketch::new(&cast, &stage.fleet, sources, snapshot.seed, must_save).finish(stage.fleet.effort);
-    if let Some(mover) = trial.homeless.first() {
+    let sources = vec![state.hosts[node.name.as_str()]];
+    let must_save = (reason == DisruptionReason::Underutilized).then(|| state.candidates.disruption_cost(node));
+    let evaluated =
+        MoveEstimate::new(&movable, &state.fleet, sources, snapshot.seed, must_save).finish(state.fleet.effort);
+    if let Some(moving) = evaluated.unplaced.first() {
         return Verdict::NoRoom {
-            pod: mover.pod.name.clone(),
-            reason: Diagnosis::new(&trial.fleet).reason(mover.class),
+            pod: moving.pod.name.clone(),
+            reason: Diagnosis::new(&evaluated.fleet).reason(moving.class),
         };
     }
-    let (launch, objection) = trial.claims(&stage.candidates, reason);
-    let alternative = Alternative { launch, saving: trial.saving, evictions: trial.evictions.len() };
+    let (launch, objection) = evaluated.claims(&state.candidates, reason);
+    let alternative = Alternative { launch, saving: evaluated.saving, evictions: evaluated.evictions.len() };
     match (objection, over_budget) {
         (None, Some(over_budget)) => over_budget,
         (objection, _) => Verdict::Declined { alternative, objection: objection.unwrap_or(Objection::Outbid) },

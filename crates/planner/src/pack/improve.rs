@@ -1,67 +1,75 @@
-//! Local search: empties a few nodes, wasteful ones above all, and packs their pods again in another style.
+//! Local search: empties a few nodes, wasteful ones above all, and packs their pods again with another heuristic.
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::{
     Bin,
-    greedy::{self, Packing, Style},
+    greedy::{self, Heuristic, Packing},
     merged, pods_in,
-    workload::Workload,
+    problem::{ItemId, PackingProblem},
 };
-use crate::supply::budget::Budget;
+use crate::{ids::IdVec, supply::headroom::Headroom};
 
-/// The search's allowance when the packing is `USUAL_GAP` above the fractional cost, in the greedy pass's units of
+/// The search's work limit when the packing is `USUAL_GAP` above the fractional cost, in the greedy pass's units of
 /// some twenty nanoseconds. It grows with the cube of the gap, up to `MOST_EFFORT` times as much.
 const BASE_WORK: f64 = 30_000.0;
 const WORK_PER_POD: f64 = 200.0;
 const USUAL_GAP: f64 = 0.01;
 const MOST_EFFORT: f64 = 24.0;
-/// In a larger plan the last few nodes, which are what the search mends, matter less and less.
+/// In a larger plan the last few nodes, which are what the search improves, matter less and less.
 const MOST_PODS: u32 = 1000;
 /// Failures in a row, for each node, after which there is probably nothing to find.
 const PATIENCE_PER_BIN: usize = 24;
 /// Nodes are picked by tournament: the most wasteful of this many, drawn at random.
 const TOURNAMENT: usize = 6;
 
-pub fn improve(workload: &Workload, packing: Packing, mut budget: Budget, seed: u64) -> Vec<Bin> {
-    let mut worths = vec![0.0; workload.jobs.len()];
-    packing.worths.iter().for_each(|(job, worth)| worths[*job] = *worth);
+pub fn improve(problem: &PackingProblem, packing: Packing, mut headroom: Headroom, seed: u64) -> Vec<Bin> {
+    let mut worths = IdVec::<ItemId, f64>::filled(0.0, problem.items.len());
+    for (item, worth) in &packing.worths {
+        worths[*item] = *worth;
+    }
     let waste = |bin: &Bin| {
-        workload.costs[bin.shape] - bin.load.iter().map(|(job, pods)| worths[*job] * f64::from(*pods)).sum::<f64>()
+        problem.costs[bin.shape] - bin.load.iter().map(|(item, pods)| worths[*item] * f64::from(*pods)).sum::<f64>()
     };
-    let mut cost = workload.cost(&packing.bins);
+    let mut cost = problem.cost(&packing.bins);
     let pods = pods_in(&packing.bins);
     let mut spent = 0;
-    packing.bins.iter().for_each(|bin| budget.spend(&workload.shape(bin.shape).charges));
-    let mut bins: Vec<_> = packing.bins.into_iter().map(|bin| (waste(&bin) / workload.costs[bin.shape], bin)).collect();
+    for bin in &packing.bins {
+        headroom.spend(&problem.shape(bin.shape).charges);
+    }
+    let mut bins: Vec<_> = packing.bins.into_iter().map(|bin| (waste(&bin) / problem.costs[bin.shape], bin)).collect();
 
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut failures = 0;
-    while spent < allowance(pods, cost / packing.ideal - 1.0) && failures < PATIENCE_PER_BIN * bins.len() {
+    while spent < work_limit(pods, cost / packing.ideal - 1.0) && failures < PATIENCE_PER_BIN * bins.len() {
         let emptied = pick(&mut bins, &mut rng);
         let load = merged(emptied.iter().flat_map(|bin| bin.load.iter().copied()).collect());
-        emptied.iter().for_each(|bin| budget.refund(&workload.shape(bin.shape).charges));
-        let attempt = greedy::pack(workload, &load, budget.clone(), &Style::random(&mut rng));
+        for bin in &emptied {
+            headroom.refund(&problem.shape(bin.shape).charges);
+        }
+        let attempt = greedy::pack(problem, &load, headroom.clone(), &Heuristic::random(&mut rng));
         spent += attempt.work;
 
-        let saving = workload.cost(&emptied) - workload.cost(&attempt.bins);
-        let last_resorts = |bins: &[Bin]| bins.iter().filter(|bin| workload.shape(bin.shape).last_resort).count();
+        let saving = problem.cost(&emptied) - problem.cost(&attempt.bins);
+        let last_resorts = |bins: &[Bin]| bins.iter().filter(|bin| problem.shape(bin.shape).last_resort).count();
         // An equally cheap packing is taken too: it moves the waste about, which opens new chances.
         let is_taken = saving > -1e-12 * cost
             && pods_in(&attempt.bins) == pods_in(&emptied)
             && last_resorts(&attempt.bins) <= last_resorts(&emptied);
         failures = if is_taken && saving > 1e-9 * cost { 0 } else { failures + 1 };
-        cost -= if is_taken { saving } else { 0.0 };
+        if is_taken {
+            cost -= saving;
+        }
         for bin in if is_taken { attempt.bins } else { emptied } {
-            budget.spend(&workload.shape(bin.shape).charges);
-            bins.push((waste(&bin) / workload.costs[bin.shape], bin));
+            headroom.spend(&problem.shape(bin.shape).charges);
+            bins.push((waste(&bin) / problem.costs[bin.shape], bin));
         }
     }
     bins.into_iter().map(|(_, bin)| bin).collect()
 }
 
-fn allowance(pods: u32, gap: f64) -> u64 {
+fn work_limit(pods: u32, gap: f64) -> u64 {
     let effort = (gap.max(0.0) / USUAL_GAP).powi(3).min(MOST_EFFORT);
     (effort * (BASE_WORK + WORK_PER_POD * f64::from(pods.min(MOST_PODS)))) as u64
 }

@@ -5,84 +5,106 @@
 
 use std::{cmp::Reverse, collections::VecDeque, rc::Rc};
 
-use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_model::NodeStage;
 
 use super::{
-    company::Follower,
-    fleet::{ClassId, Fleet, HostId, Tenant},
-    separation::{ALLOWANCE, Separation},
-    sites::{Site, SiteCache, Sites},
+    domain_sets::{DomainSet, DomainSetCache, DomainSets},
+    fleet::{ClassId, Fleet, HostId, RelaxedClass},
+    host_affinity::Follower,
+    separation::{SEPARATION_PRICE, Separation},
 };
 use crate::{
     OrderedMap,
     amounts::Amounts,
     demand::{
-        Level, RuleKind,
-        counters::{AxisId, CounterId},
+        Relaxation, RuleKind,
+        counters::{CounterId, TopologyKeyId},
     },
-    supply::{Rank, loci::LocusId},
+    ids::{IdSet, IdVec},
+    pack::ItemId,
+    supply::{GroupId, Rank, cells::CellId},
 };
 
-/// Pods that need a new node in one of these lanes.
-pub struct Ticket {
-    pub tenant: Tenant,
-    pub lanes: Rc<FixedBitSet>,
+/// Pods that need a new node in one of these offering groups.
+pub struct NewNodeDemand {
+    pub relaxed: RelaxedClass,
+    pub groups: Rc<IdSet<GroupId>>,
     pub pods: u32,
 }
 
-/// By class, the most pods that may get tickets.
-pub type Rations = FxHashMap<ClassId, u32>;
+/// By class, the most pods that may ask for new nodes.
+pub type PodCaps = FxHashMap<ClassId, u32>;
 
 struct Assigner<'f, 'p> {
     fleet: &'f mut Fleet<'p>,
-    rations: Rations,
-    sites: SiteCache<'p>,
+    pod_caps: PodCaps,
+    domain_sets: DomainSetCache<'p>,
     /// The hosts that some pod might still fit on.
-    roomy: Vec<HostId>,
-    /// Room only shrinks, so the hosts before this position in `roomy` are too full for these requests for good.
+    with_room: Vec<HostId>,
+    /// Room only shrinks, so the hosts before this position in `with_room` are too full for these requests for good.
     too_full: FxHashMap<&'p Amounts, usize>,
     /// The counters that a class earlier in this pass is waiting on.
     contested: FxHashSet<CounterId>,
-    /// By counter, the classes that wait to be near its pods: each one's axis, and the loci where it could follow.
-    suitors: FxHashMap<CounterId, Vec<(AxisId, Vec<LocusId>)>>,
-    tickets: OrderedMap<(Tenant, usize), Ticket>,
+    /// By counter, the classes that wait to be near its pods: each one's topology key, and the cells where it could
+    /// follow.
+    affinity_waiters: FxHashMap<CounterId, Vec<(TopologyKeyId, Vec<CellId>)>>,
+    demands: OrderedMap<(RelaxedClass, usize), NewNodeDemand>,
     /// The waiting pods ask for more than all hosts have left.
     must_buy: bool,
 }
 
-pub fn assign(fleet: &mut Fleet, classes: &[ClassId], rations: Rations) -> Vec<Ticket> {
+pub fn assign(fleet: &mut Fleet, classes: &[ClassId], pod_caps: PodCaps) -> IdVec<ItemId, NewNodeDemand> {
     let mut waiting =
         fleet.followers_first(classes.iter().copied().filter(|class| fleet.waiting[*class] > 0).collect());
-    let mut requests = waiting.iter().map(|class| &fleet.level(fleet.tenant(*class)).footprint.requests);
-    let Some(mut least) = requests.next().cloned() else { return Vec::new() };
-    requests.for_each(|other| least.lower_to(other));
-    let roomy: Vec<_> =
-        (0..fleet.hosts.len()).filter(|host| least.fits_in(&fleet.hosts[*host].occupancy.free)).collect();
-    let must_buy = exceeds_room(fleet, &waiting, &roomy);
-    let sites = SiteCache::without(fleet.closed_lanes.clone());
-    let (too_full, contested, suitors, tickets) = Default::default();
-    let mut assigner = Assigner { fleet, rations, sites, roomy, too_full, contested, suitors, tickets, must_buy };
+    let mut requests = waiting.iter().map(|class| &fleet.relaxation(fleet.relaxed(*class)).footprint.requests);
+    let Some(mut least) = requests.next().cloned() else { return IdVec::default() };
+    for other in requests {
+        least.lower_to(other);
+    }
+    let with_room: Vec<_> = fleet.hosts.ids().filter(|host| fleet.hosts[*host].has_room_for(&least)).collect();
+    let must_buy = exceeds_room(fleet, &waiting, &with_room);
+    let domain_sets = DomainSetCache::without(fleet.closed_groups.clone());
+
+    let mut assigner = Assigner {
+        fleet,
+        pod_caps,
+        domain_sets,
+        with_room,
+        too_full: FxHashMap::default(),
+        contested: FxHashSet::default(),
+        affinity_waiters: FxHashMap::default(),
+        demands: OrderedMap::default(),
+        must_buy,
+    };
     while !waiting.is_empty() {
         let before = assigner.fleet.unplaced();
         assigner.contested.clear();
-        assigner.suitors.clear();
+        assigner.affinity_waiters.clear();
         waiting.retain(|class| assigner.may_yet_be_admitted(*class));
         let is_stuck = assigner.fleet.unplaced() == before;
-        if is_stuck && waiting.iter().filter(|class| assigner.fleet.relax(**class)).count() == 0 {
-            break;
+        if is_stuck {
+            let mut any_relaxed = false;
+            for &class in &waiting {
+                any_relaxed |= assigner.fleet.relax(class);
+            }
+            if !any_relaxed {
+                break;
+            }
         }
     }
-    assigner.tickets.into_values().collect()
+    assigner.demands.into_values().collect()
 }
 
 fn exceeds_room(fleet: &Fleet, classes: &[ClassId], hosts: &[HostId]) -> bool {
-    let (mut wanted, mut free) = (fleet.problem.demand.dimensions.zero(), fleet.problem.demand.dimensions.zero());
+    let mut wanted = fleet.problem.demand.dimensions.zero();
+    let mut free = fleet.problem.demand.dimensions.zero();
     for &class in classes {
-        wanted.add(&fleet.level(fleet.tenant(class)).footprint.requests, fleet.waiting[class].into());
+        wanted.add(&fleet.relaxation(fleet.relaxed(class)).footprint.requests, fleet.waiting[class].into());
     }
-    hosts.iter().for_each(|host| free.add(&fleet.hosts[*host].occupancy.free, 1));
+    for host in hosts {
+        free.add(&fleet.hosts[*host].occupancy.free, 1);
+    }
     !wanted.fits_in(&free)
 }
 
@@ -94,11 +116,11 @@ enum Overflow {
     AsLastResort,
 }
 
-/// A lazy walk over the hosts that sorts those with room by site.
+/// A lazy walk over the hosts that sorts those with room by domain set.
 struct Vacancies {
     next: usize,
-    by_site: Vec<VecDeque<HostId>>,
-    /// By site, the hosts that have room, and all the replicas that the cap allows.
+    by_domain_set: Vec<VecDeque<HostId>>,
+    /// By domain set, the hosts that have room, and all the replicas that the cap allows.
     at_cap: Vec<Vec<HostId>>,
 }
 
@@ -106,20 +128,20 @@ impl<'p> Assigner<'_, 'p> {
     /// Admits what it can of the class, and says whether other pods' arrival could let in more.
     fn may_yet_be_admitted(&mut self, class: ClassId) -> bool {
         loop {
-            let tenant = self.fleet.tenant(class);
-            let level = self.fleet.level(tenant);
-            if level.footprint.needs_company() {
-                self.admit_with_company(tenant);
+            let relaxed = self.fleet.relaxed(class);
+            let relaxation = self.fleet.relaxation(relaxed);
+            if relaxation.footprint.has_host_affinity() {
+                self.admit_colocated(relaxed);
             }
-            self.admit(tenant, 0, Overflow::AsLastResort);
-            if self.fleet.waiting[class] == 0 || self.rations.get(&class) == Some(&0) {
+            self.admit(relaxed, 0, Overflow::AsLastResort);
+            if self.fleet.waiting[class] == 0 || self.pod_caps.get(&class) == Some(&0) {
                 return false;
             }
-            if !level.rules.is_empty() || level.footprint.needs_company() {
-                self.contested.extend(level.rules.iter().map(|rule| rule.counter));
-                for rule in level.rules.iter().filter(|rule| rule.kind == RuleKind::Near) {
-                    let loci = self.launchable(tenant, level);
-                    self.suitors.entry(rule.counter).or_default().push((rule.axis, loci));
+            if !relaxation.rules.is_empty() || relaxation.footprint.has_host_affinity() {
+                self.contested.extend(relaxation.rules.iter().map(|rule| rule.counter));
+                for rule in relaxation.rules.iter().filter(|rule| rule.kind == RuleKind::Affinity) {
+                    let cells = self.launchable(relaxed, relaxation);
+                    self.affinity_waiters.entry(rule.counter).or_default().push((rule.topology_key, cells));
                 }
                 return true;
             }
@@ -129,83 +151,96 @@ impl<'p> Assigner<'_, 'p> {
         }
     }
 
-    /// Each party's followers take their room at once, or the next party could take it from them.
-    fn admit_with_company(&mut self, tenant: Tenant) {
-        let level = self.fleet.level(tenant);
+    /// Places one set of colocated pods at a time. Its followers take their room at once, before the next set can.
+    fn admit_colocated(&mut self, relaxed: RelaxedClass) {
+        let relaxation = self.fleet.relaxation(relaxed);
         // The first of its kind could go anywhere, but decides where all the others must go.
-        if !level.footprint.company().all(|counter| self.fleet.tally.is_first(level, counter)) {
-            self.admit(tenant, 0, Overflow::Never);
+        if !relaxation.footprint.host_affinity().all(|counter| self.fleet.topology.is_first(relaxation, counter)) {
+            self.admit(relaxed, 0, Overflow::Never);
         }
         let mut from = 0;
-        while self.fleet.waiting[tenant.class] > 0 {
-            let Some((host, followers)) = self.fleet.seat_with_company(tenant, &self.roomy, from) else { break };
-            if self.roomy.last() < Some(&host) {
-                self.roomy.push(host);
+        while self.fleet.waiting[relaxed.class] > 0 {
+            let Some((host, followers)) = self.fleet.place_colocated(relaxed, &self.with_room, from) else { break };
+            if self.with_room.last() < Some(&host) {
+                self.with_room.push(host);
             }
-            from = self.roomy.partition_point(|earlier| *earlier < host);
-            for Follower { tenant, overflows, .. } in followers {
-                self.admit(tenant, from, if overflows { Overflow::AsLastResort } else { Overflow::Never });
+            from = self.with_room.partition_point(|earlier| *earlier < host);
+            for Follower { relaxed, overflows, .. } in followers {
+                self.admit(relaxed, from, if overflows { Overflow::AsLastResort } else { Overflow::Never });
             }
         }
     }
 
-    /// Looks at the hosts from position `from` in `roomy`.
-    fn admit(&mut self, tenant: Tenant, from: usize, overflow: Overflow) {
-        if self.fleet.waiting[tenant.class] == 0 {
+    /// Looks at the hosts from position `from` in `with_room`.
+    fn admit(&mut self, relaxed: RelaxedClass, from: usize, overflow: Overflow) {
+        if self.fleet.waiting[relaxed.class] == 0 {
             return;
         }
-        let (problem, level) = (self.fleet.problem, self.fleet.level(tenant));
-        let sites = self.sites.get(problem, level.new_nodes, &level.axes);
-        let offers = self.best_offers(&sites, level);
-        let launchable = self.launchable(tenant, level);
-        let tallies = &problem.demand.classes[tenant.class].tallies;
+        let problem = self.fleet.problem;
+        let relaxation = self.fleet.relaxation(relaxed);
+        let domain_sets = self.domain_sets.get(problem, relaxation.new_nodes, &relaxation.topology_keys);
+        let offers = self.best_offers(&domain_sets, relaxation);
+        let launchable = self.launchable(relaxed, relaxation);
+        let domain_counters = &problem.demand.classes[relaxed.class].domain_counters;
         let mut vacancies = Vacancies {
-            next: self.first_roomy(level).max(from),
-            by_site: vec![VecDeque::new(); sites.all.len()],
-            at_cap: vec![Vec::new(); sites.all.len()],
+            next: self.first_with_room(relaxation).max(from),
+            by_domain_set: vec![VecDeque::new(); domain_sets.all.len()],
+            at_cap: vec![Vec::new(); domain_sets.all.len()],
         };
         let mut open = Vec::new();
         // One pod at a time, so as not to take the turn of a class that can use fewer domains.
-        let takes_turns = !level.rules.is_empty() && tallies.iter().any(|counter| self.contested.contains(counter));
-        let enough = if takes_turns { self.fleet.waiting[tenant.class].saturating_sub(1) } else { 0 };
-        while self.fleet.waiting[tenant.class] > enough {
-            let tally = &self.fleet.tally;
-            let floors = tally.floors(level, &launchable);
-            let loci = sites.all.iter().map(|site| site.locus).enumerate();
-            let allowed = loci.filter(|(_, locus)| tally.objection(level, &floors, *locus).is_none());
+        let takes_turns =
+            !relaxation.rules.is_empty() && domain_counters.iter().any(|counter| self.contested.contains(counter));
+        let enough = if takes_turns { self.fleet.waiting[relaxed.class].saturating_sub(1) } else { 0 };
+        while self.fleet.waiting[relaxed.class] > enough {
+            let topology = &self.fleet.topology;
+            let floors = topology.floors(relaxation, &launchable);
+            let cells = domain_sets.all.iter().map(|domain_set| domain_set.cell).enumerate();
+            let allowed = cells.filter(|(_, cell)| topology.objection(relaxation, &floors, *cell).is_none());
             open.clear();
-            open.extend(allowed.map(|(site, locus)| (tally.crowding(tallies, locus), site)));
+            open.extend(allowed.map(|(domain_set, cell)| (topology.spread_count(domain_counters, cell), domain_set)));
             open.sort_unstable();
-            let step = if level.axes.is_empty() { self.fleet.waiting[tenant.class] } else { 1 };
+            let step = if relaxation.topology_keys.is_empty() { self.fleet.waiting[relaxed.class] } else { 1 };
 
             if let Some((host, room)) =
-                open.iter().find_map(|(_, site)| self.vacancy(&mut vacancies, &sites, *site, tenant))
+                open.iter().find_map(|(_, domain_set)| self.vacancy(&mut vacancies, &domain_sets, *domain_set, relaxed))
             {
-                self.fleet.tally.rely_on(level, &floors);
-                self.fleet.place(host, tenant, room.min(step));
+                self.fleet.topology.rely_on(relaxation, &floors);
+                self.fleet.place(host, relaxed, room.min(step));
                 continue;
             }
-            let ranked = open.iter().filter_map(|&(crowding, site)| {
-                let ((rank, price), locus) = (offers[site]?, sites.all[site].locus);
-                let is_zoneless = problem.is_zoneless(locus, &level.axes);
-                Some((self.stranded(tallies, locus), Reverse(rank), is_zoneless, crowding, price.to_bits(), site))
+            let ranked = open.iter().filter_map(|&(spread_count, domain_set)| {
+                let (rank, price) = offers[domain_set]?;
+                let cell = domain_sets.all[domain_set].cell;
+                let is_zoneless = problem.is_zoneless(cell, &relaxation.topology_keys);
+                Some((
+                    self.stranded(domain_counters, cell),
+                    Reverse(rank),
+                    is_zoneless,
+                    spread_count,
+                    price.to_bits(),
+                    domain_set,
+                ))
             });
-            let best = ranked.min().map(|(.., price, site)| (f64::from_bits(price), site));
-            let is_cheap = best.is_some_and(|(price, _)| price <= ALLOWANCE);
-            let mut at_cap = open.iter().flat_map(|(_, site)| &vacancies.at_cap[*site]).copied();
+            let best = ranked.min().map(|(.., price, domain_set)| (f64::from_bits(price), domain_set));
+            let is_cheap = best.is_some_and(|(price, _)| price <= SEPARATION_PRICE);
+            let mut at_cap = open.iter().flat_map(|(_, domain_set)| &vacancies.at_cap[*domain_set]).copied();
             let takes_more =
-                |host: &HostId| !(is_cheap && self.holds_cap(*host)) && self.fleet.room_on(*host, level) > 0;
+                |host: &HostId| !(is_cheap && self.holds_cap(*host)) && self.fleet.room_on(*host, relaxation) > 0;
             if overflow == Overflow::AsLastResort
                 && let Some(host) = at_cap.find(takes_more)
             {
-                self.fleet.tally.rely_on(level, &floors);
-                self.fleet.place(host, tenant, self.fleet.room_on(host, level).min(step));
+                self.fleet.topology.rely_on(relaxation, &floors);
+                self.fleet.place(host, relaxed, self.fleet.room_on(host, relaxation).min(step));
                 continue;
             }
-            let pods = self.rations.get(&tenant.class).map_or(step, |ration| step.min(*ration));
-            let Some((_, site)) = best.filter(|_| pods > 0) else { return };
-            self.fleet.tally.rely_on(level, &floors);
-            self.issue(tenant, &sites, site, pods);
+            let pods = self.pod_caps.get(&relaxed.class).map_or(step, |pod_cap| step.min(*pod_cap));
+            let Some((_, domain_set)) = best else { return };
+            if pods == 0 {
+                return;
+            }
+            self.fleet.topology.rely_on(relaxation, &floors);
+            self.add_demand(relaxed, &domain_sets, domain_set, pods);
         }
     }
 
@@ -220,89 +255,109 @@ impl<'p> Assigner<'_, 'p> {
         }
     }
 
-    /// How many waiting classes could not follow a pod with these counters to this locus.
-    fn stranded(&self, tallies: &[CounterId], locus: LocusId) -> usize {
-        let loci = &self.fleet.problem.loci;
-        let suitors = tallies.iter().filter_map(|counter| self.suitors.get(counter)).flatten();
-        suitors
-            .filter(|(axis, own)| own.iter().all(|own| loci.domain(*own, *axis) != loci.domain(locus, *axis)))
+    /// How many waiting classes could not follow a pod with these counters to this cell.
+    fn stranded(&self, domain_counters: &[CounterId], cell: CellId) -> usize {
+        let cells = &self.fleet.problem.cells;
+        let affinity_waiters =
+            domain_counters.iter().filter_map(|counter| self.affinity_waiters.get(counter)).flatten();
+        affinity_waiters
+            .filter(|(topology_key, own)| {
+                own.iter().all(|own| cells.domain(*own, *topology_key) != cells.domain(cell, *topology_key))
+            })
             .count()
     }
 
-    /// The loci where a node could be bought for the pod. A preference does not hide a domain from a spread.
-    fn launchable(&mut self, tenant: Tenant, level: &'p Level) -> Vec<LocusId> {
-        if level.rules.is_empty() {
+    /// The cells where a node could be bought for the pod. A preference does not hide a domain from a spread.
+    fn launchable(&mut self, relaxed: RelaxedClass, relaxation: &'p Relaxation) -> Vec<CellId> {
+        if relaxation.rules.is_empty() {
             return Vec::new();
         }
-        let (problem, alone) = (self.fleet.problem, level.footprint.alone());
-        let sites = self.sites.get(problem, problem.demand.classes[tenant.class].bare().new_nodes, &level.axes);
-        let has_offer = |site: &&Site| problem.market.offers(&site.lanes, &alone, &self.fleet.budget).next().is_some();
-        let mut loci: Vec<_> = sites.all.iter().filter(has_offer).map(|site| site.locus).collect();
-        if !loci.iter().all(|locus| problem.is_zoneless(*locus, &level.axes)) {
-            loci.retain(|locus| !problem.is_zoneless(*locus, &level.axes));
+        let problem = self.fleet.problem;
+        let alone = relaxation.footprint.alone();
+        let domain_sets = self.domain_sets.get(
+            problem,
+            problem.demand.classes[relaxed.class].bare().new_nodes,
+            &relaxation.topology_keys,
+        );
+        let has_offer = |domain_set: &&DomainSet| {
+            problem.supply.offers(&domain_set.groups, &alone, &self.fleet.headroom).next().is_some()
+        };
+        let mut cells: Vec<_> = domain_sets.all.iter().filter(has_offer).map(|domain_set| domain_set.cell).collect();
+        if !cells.iter().all(|cell| problem.is_zoneless(*cell, &relaxation.topology_keys)) {
+            cells.retain(|cell| !problem.is_zoneless(*cell, &relaxation.topology_keys));
         }
-        loci
+        cells
     }
 
-    /// For each site, the rank and the price of the first node that would be bought for one such pod.
-    fn best_offers(&self, sites: &Sites, level: &Level) -> Vec<Option<(Rank, f64)>> {
-        if level.footprint.needs_company() {
-            return vec![None; sites.all.len()];
+    /// For each domain set, the rank and the price of the first node that would be bought for one such pod.
+    fn best_offers(&self, domain_sets: &DomainSets, relaxation: &Relaxation) -> Vec<Option<(Rank, f64)>> {
+        if relaxation.footprint.has_host_affinity() {
+            return vec![None; domain_sets.all.len()];
         }
-        let market = &self.fleet.problem.market;
-        let alone = level.footprint.alone();
-        let best = |lanes: &FixedBitSet| {
-            let mut offers = market.offers(lanes, &alone, &self.fleet.budget);
+        let supply = &self.fleet.problem.supply;
+        let alone = relaxation.footprint.alone();
+        let best = |groups: &IdSet<GroupId>| {
+            let mut offers = supply.offers(groups, &alone, &self.fleet.headroom);
             let first = offers.next()?;
-            let rank = market.rank(first);
-            let rivals = offers.take_while(|shape| sites.all.len() > 1 && market.rank(shape) == rank);
+            let rank = supply.rank(first);
+            let rivals = offers.take_while(|shape| domain_sets.all.len() > 1 && supply.rank(shape) == rank);
             Some((rank, rivals.fold(first.price, |least, shape| least.min(shape.price))))
         };
-        sites.all.iter().map(|site| best(&site.lanes)).collect()
+        domain_sets.all.iter().map(|domain_set| best(&domain_set.groups)).collect()
     }
 
-    fn first_roomy(&mut self, level: &'p Level) -> usize {
-        if self.roomy.is_empty() {
+    fn first_with_room(&mut self, relaxation: &'p Relaxation) -> usize {
+        if self.with_room.is_empty() {
             return 0;
         }
-        let requests = &level.footprint.requests;
+        let requests = &relaxation.footprint.requests;
         let next = self.too_full.entry(requests).or_default();
         let is_full = |host: &&HostId| !requests.fits_in(&self.fleet.hosts[**host].occupancy.free);
-        *next += self.roomy[*next..].iter().take_while(is_full).count();
+        *next += self.with_room[*next..].iter().take_while(is_full).count();
         *next
     }
 
-    fn vacancy(&self, vacancies: &mut Vacancies, sites: &Sites, site: usize, tenant: Tenant) -> Option<(HostId, u32)> {
-        let level = self.fleet.level(tenant);
+    fn vacancy(
+        &self,
+        vacancies: &mut Vacancies,
+        domain_sets: &DomainSets,
+        domain_set: usize,
+        relaxed: RelaxedClass,
+    ) -> Option<(HostId, u32)> {
+        let relaxation = self.fleet.relaxation(relaxed);
         loop {
-            while let Some(&host) = vacancies.by_site[site].front() {
-                match (self.fleet.room_on(host, level), self.fleet.room_under_cap(Some(host), tenant)) {
+            while let Some(&host) = vacancies.by_domain_set[domain_set].front() {
+                match (self.fleet.room_on(host, relaxation), self.fleet.room_under_cap(Some(host), relaxed)) {
                     (0, _) => {}
-                    (_, 0) => vacancies.at_cap[site].push(host),
+                    (_, 0) => vacancies.at_cap[domain_set].push(host),
                     (room, under_cap) => return Some((host, room.min(under_cap))),
                 }
-                vacancies.by_site[site].pop_front();
+                vacancies.by_domain_set[domain_set].pop_front();
             }
-            let host = *self.roomy.get(vacancies.next)?;
+            let host = *self.with_room.get(vacancies.next)?;
             vacancies.next += 1;
-            if self.fleet.room_on(host, level) > 0 {
-                vacancies.by_site[sites.of_locus[self.fleet.hosts[host].locus]].push_back(host);
+            if self.fleet.room_on(host, relaxation) > 0 {
+                vacancies.by_domain_set[domain_sets.of_cell[self.fleet.hosts[host].cell]].push_back(host);
             }
         }
     }
 
-    fn issue(&mut self, tenant: Tenant, sites: &Sites, site: usize, pods: u32) {
-        let (fleet, place) = (&mut *self.fleet, &sites.all[site]);
-        let (demand, axes) = (&fleet.problem.demand, &fleet.level(tenant).axes);
-        for &counter in &demand.classes[tenant.class].tallies {
-            if demand.counters[counter].axis.is_some_and(|axis| axes.contains(&axis)) {
-                fleet.tally.record(counter, place.locus, pods as i32);
+    fn add_demand(&mut self, relaxed: RelaxedClass, domain_sets: &DomainSets, domain_set: usize, pods: u32) {
+        let fleet = &mut *self.fleet;
+        let place = &domain_sets.all[domain_set];
+        let demand = &fleet.problem.demand;
+        let topology_keys = &fleet.relaxation(relaxed).topology_keys;
+        for &counter in &demand.classes[relaxed.class].domain_counters {
+            if demand.counters[counter].topology_key.is_some_and(|topology_key| topology_keys.contains(&topology_key)) {
+                fleet.topology.record(counter, place.cell, pods as i32);
             }
         }
-        fleet.tally.inhabit(place.locus, axes.iter().copied());
-        fleet.waiting[tenant.class] -= pods;
-        self.rations.entry(tenant.class).and_modify(|ration| *ration -= pods);
-        let ticket = || Ticket { tenant, lanes: place.lanes.clone(), pods: 0 };
-        self.tickets.entry((tenant, site)).or_insert_with(ticket).pods += pods;
+        fleet.topology.inhabit(place.cell, topology_keys.iter().copied());
+        fleet.waiting[relaxed.class] -= pods;
+        if let Some(pod_cap) = self.pod_caps.get_mut(&relaxed.class) {
+            *pod_cap -= pods;
+        }
+        let empty = || NewNodeDemand { relaxed, groups: place.groups.clone(), pods: 0 };
+        self.demands.entry((relaxed, domain_set)).or_insert_with(empty).pods += pods;
     }
 }

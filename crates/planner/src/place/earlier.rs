@@ -1,34 +1,39 @@
 //! Keeps pods on the nodes that an earlier plan chose.
 
-use std::{collections::VecDeque, mem::replace};
+use std::{collections::VecDeque, ops::Range};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_model::Pod;
 
 use super::{
-    company::MAX_CHAIN,
-    fleet::{ClassId, Fleet, HostId, Tenant},
+    fleet::{ClassId, Fleet, HostId, RelaxedClass},
+    host_affinity::MAX_CHAIN,
 };
-use crate::{OrderedMap, demand::HostRule, supply::loci::LocusId};
+use crate::{
+    OrderedMap,
+    demand::{Class, HostRule},
+    ids::IdVec,
+    supply::cells::CellId,
+};
 
 /// Other orders to try for pods that the usual one strands.
 const MAX_RETRIES: usize = 6;
 /// A retry costs its urgent pods times all planned pods; this keeps it to milliseconds.
 const MAX_RETRY_WORK: usize = 1_000_000;
 
-type Member<'p> = (Tenant, &'p Pod);
+type Member<'p> = (RelaxedClass, &'p Pod);
 
-/// The pods of one class that were planned for one locus.
+/// The pods of one class that were planned for one cell.
 #[derive(Clone)]
-struct Queue<'p> {
+struct PlannedQueue<'p> {
     class: ClassId,
-    locus: LocusId,
+    cell: CellId,
     pods: VecDeque<(&'p Pod, HostId)>,
 }
 
 /// The pods that others may have to be beside.
 #[derive(Default)]
-struct Companions<'p> {
+struct AffinityTargets<'p> {
     by_host: FxHashMap<HostId, Vec<Member<'p>>>,
     kept_out_of_turn: FxHashSet<*const Pod>,
 }
@@ -37,31 +42,35 @@ impl<'p> Fleet<'p> {
     /// Puts pods back where an earlier plan had them. A tight packing would not be found again by chance.
     pub fn keep_earlier_plan(&mut self) {
         let problem = self.problem;
-        let (mut hosts, mut companions) = (None, Companions::default());
-        let mut queues = OrderedMap::<(usize, LocusId), VecDeque<(&Pod, HostId)>>::default();
-        for (class, pods) in problem.demand.classes.iter().map(|class| &class.pods).enumerate() {
+        let mut hosts = None;
+        let mut targets = AffinityTargets::default();
+        let mut queues = OrderedMap::<(ClassId, CellId), VecDeque<(&Pod, HostId)>>::default();
+        for (class, Class { pods, .. }) in problem.demand.classes.enumerated() {
             for (pod, node) in pods.iter().rev().filter_map(|pod| Some((*pod, pod.planned_node.as_ref()?))) {
-                let by_name: &FxHashMap<_, _> = hosts
-                    .get_or_insert_with(|| problem.nodes.iter().map(|each| &each.node.name).zip(0_usize..).collect());
+                let by_name: &FxHashMap<_, _> = hosts.get_or_insert_with(|| {
+                    problem.nodes.iter().map(|each| &each.node.name).zip(problem.nodes.ids()).collect()
+                });
                 if let Some(&host) = by_name.get(node) {
-                    queues.entry((class, problem.nodes[host].locus)).or_default().push_front((pod, host));
-                    let tenant = self.without_preferences(class);
-                    if !self.level(tenant).footprint.marks.is_empty() {
-                        companions.by_host.entry(host).or_default().push((tenant, pod));
+                    queues.entry((class, problem.nodes[host].cell)).or_default().push_front((pod, host));
+                    let relaxed = self.without_preferences(class);
+                    if !self.relaxation(relaxed).footprint.host_counters.is_empty() {
+                        targets.by_host.entry(host).or_default().push((relaxed, pod));
                     }
                 }
             }
         }
-        let queues: Vec<_> = queues.into_iter().map(|((class, locus), pods)| Queue { class, locus, pods }).collect();
-        self.keep_in_best_order(&queues, &mut companions);
+        let queues: Vec<_> =
+            queues.into_iter().map(|((class, cell), pods)| PlannedQueue { class, cell, pods }).collect();
+        self.keep_in_best_order(&queues, &mut targets);
     }
 
     /// Spread and affinity admit pods only in some orders. If the usual one strands pods, they go first next time.
-    fn keep_in_best_order(&mut self, queues: &[Queue<'p>], companions: &mut Companions<'p>) {
+    fn keep_in_best_order(&mut self, queues: &[PlannedQueue<'p>], targets: &mut AffinityTargets<'p>) {
         let start = queues.iter().any(|queue| self.depends_on_order(queue)).then(|| self.clone());
-        self.keep_in_order(queues.to_vec(), &[], companions);
+        self.keep_in_order(queues.to_vec(), &[], targets);
         let Some(start) = start else { return };
-        let (mut urgent, mut stranded) = (Vec::new(), self.stranded(queues));
+        let mut urgent = Vec::new();
+        let mut stranded = self.stranded(queues);
         let planned: usize = queues.iter().map(|queue| queue.pods.len()).sum();
         for _ in 0..MAX_RETRIES {
             if stranded.is_empty() {
@@ -73,7 +82,7 @@ impl<'p> Fleet<'p> {
                 return;
             }
             let mut trial = start.clone();
-            trial.keep_in_order(queues.to_vec(), &urgent, companions);
+            trial.keep_in_order(queues.to_vec(), &urgent, targets);
             stranded = trial.stranded(queues);
             if trial.kept.len() > self.kept.len() {
                 *self = trial;
@@ -81,61 +90,85 @@ impl<'p> Fleet<'p> {
         }
     }
 
-    fn depends_on_order(&self, queue: &Queue) -> bool {
-        let level = self.level(self.without_preferences(queue.class));
-        !level.rules.is_empty() || !level.footprint.rules.is_empty()
+    fn depends_on_order(&self, queue: &PlannedQueue) -> bool {
+        let relaxation = self.relaxation(self.without_preferences(queue.class));
+        !relaxation.rules.is_empty() || !relaxation.footprint.rules.is_empty()
     }
 
     /// The queues with pods that another order might have kept.
-    fn stranded(&self, queues: &[Queue]) -> Vec<usize> {
+    fn stranded(&self, queues: &[PlannedQueue]) -> Vec<usize> {
         let kept: FxHashSet<_> = self.kept.iter().map(|(pod, _)| &raw const **pod).collect();
-        let lost_pods = |queue: &Queue| queue.pods.iter().any(|(pod, _)| !kept.contains(&&raw const **pod));
+        let lost_pods = |queue: &PlannedQueue| queue.pods.iter().any(|(pod, _)| !kept.contains(&&raw const **pod));
         (0..queues.len()).filter(|at| self.depends_on_order(&queues[*at]) && lost_pods(&queues[*at])).collect()
     }
 
     /// Follows the order that found the plan: each class for as long as it can, and round again until nothing more is
     /// admitted. The `urgent` queues get a turn before each pod of the others.
-    fn keep_in_order(&mut self, mut queues: Vec<Queue<'p>>, urgent: &[usize], companions: &mut Companions<'p>) {
-        companions.kept_out_of_turn.clear();
+    fn keep_in_order(
+        &mut self,
+        mut queues: Vec<PlannedQueue<'p>>,
+        urgent: &[usize],
+        targets: &mut AffinityTargets<'p>,
+    ) {
+        targets.kept_out_of_turn.clear();
         let classes = queues.chunk_by(|a, b| a.class == b.class);
-        let classes: Vec<_> = classes.scan(0, |end, class| Some(replace(end, *end + class.len())..*end)).collect();
-        while self.keeps_more(|fleet| {
-            for class in &classes {
-                while fleet.keeps_more(|fleet| {
-                    for at in class.clone() {
-                        while urgent.iter().any(|at| fleet.keep_next(&mut queues[*at], companions))
-                            || fleet.keep_next(&mut queues[at], companions)
-                        {}
-                    }
-                }) {}
+        let mut ranges = Vec::<Range<usize>>::new();
+        for class in classes {
+            let start = ranges.last().map_or(0, |range| range.end);
+            ranges.push(start..start + class.len());
+        }
+        loop {
+            let before = self.kept.len();
+            for range in &ranges {
+                self.keep_class(&mut queues, range, urgent, targets);
             }
-        }) {}
+            if self.kept.len() == before {
+                return;
+            }
+        }
     }
 
-    fn keeps_more(&mut self, pass: impl FnOnce(&mut Self)) -> bool {
-        let before = self.kept.len();
-        pass(self);
-        self.kept.len() > before
+    /// Keeps what it can of the queues in `range`, which are one class's.
+    fn keep_class(
+        &mut self,
+        queues: &mut [PlannedQueue<'p>],
+        range: &Range<usize>,
+        urgent: &[usize],
+        targets: &mut AffinityTargets<'p>,
+    ) {
+        loop {
+            let before = self.kept.len();
+            for at in range.clone() {
+                while urgent.iter().any(|at| self.keep_next(&mut queues[*at], targets))
+                    || self.keep_next(&mut queues[at], targets)
+                {}
+            }
+            if self.kept.len() == before {
+                return;
+            }
+        }
     }
 
-    /// Keeps one pod of the queue, if any can be kept now. Pods that lack company go to the back.
-    fn keep_next(&mut self, queue: &mut Queue<'p>, companions: &mut Companions<'p>) -> bool {
-        let tenant = self.without_preferences(queue.class);
-        let level = self.level(tenant);
-        if queue.pods.is_empty() || self.tally.objection(level, &self.tally.floors(level, &[]), queue.locus).is_some() {
+    /// Keeps one pod of the queue, if any can be kept now. Pods whose host affinity is unmet go to the back.
+    fn keep_next(&mut self, queue: &mut PlannedQueue<'p>, targets: &mut AffinityTargets<'p>) -> bool {
+        let relaxed = self.without_preferences(queue.class);
+        let relaxation = self.relaxation(relaxed);
+        if queue.pods.is_empty()
+            || self.topology.objection(relaxation, &self.topology.floors(relaxation, &[]), queue.cell).is_some()
+        {
             return false;
         }
         for _ in 0..queue.pods.len() {
             let Some((pod, host)) = queue.pods.pop_front() else { break };
-            if companions.kept_out_of_turn.contains(&&raw const *pod) {
+            if targets.kept_out_of_turn.contains(&&raw const *pod) {
                 continue;
             }
-            if self.room_on(host, level) > 0 {
-                self.keep((tenant, pod), host);
+            if self.room_on(host, relaxation) > 0 {
+                self.keep((relaxed, pod), host);
                 return true;
             }
-            if level.footprint.needs_company() {
-                if self.keep_with_company((tenant, pod), host, companions) {
+            if relaxation.footprint.has_host_affinity() {
+                if self.keep_colocated((relaxed, pod), host, targets) {
                     return true;
                 }
                 queue.pods.push_back((pod, host));
@@ -145,53 +178,61 @@ impl<'p> Fleet<'p> {
     }
 
     /// Keeps a pod together with the pods that it must be beside, as it was planned, before others skew its spread.
-    fn keep_with_company(&mut self, member: Member<'p>, host: HostId, companions: &mut Companions<'p>) -> bool {
-        let Some(mates) = companions.by_host.get(&host) else { return false };
-        let mut party = Vec::new();
-        self.gather(member, host, mates, MAX_CHAIN, &mut party);
-        let tenants: Vec<_> = party.iter().map(|(tenant, _)| *tenant).collect();
-        if self.seats_on(&tenants, host).is_none() {
+    fn keep_colocated(&mut self, member: Member<'p>, host: HostId, targets: &mut AffinityTargets<'p>) -> bool {
+        let Some(neighbours) = targets.by_host.get(&host) else { return false };
+        let mut colocated = Vec::new();
+        self.gather(member, host, neighbours, MAX_CHAIN, &mut colocated);
+        let assigned: Vec<_> = colocated.iter().map(|(relaxed, _)| *relaxed).collect();
+        if self.room_left_on(&assigned, host).is_none() {
             return false;
         }
-        companions.kept_out_of_turn.extend(party.iter().map(|(_, pod)| &raw const **pod));
-        party.into_iter().for_each(|member| self.keep(member, host));
+        targets.kept_out_of_turn.extend(colocated.iter().map(|(_, pod)| &raw const **pod));
+        for member in colocated {
+            self.keep(member, host);
+        }
         true
     }
 
-    /// Adds a pod to the party, after those of its mates that give it the company which the host lacks.
+    /// Adds a pod to `colocated`, after those of its neighbours that its host affinity still needs.
     fn gather(
         &self,
         member: Member<'p>,
         host: HostId,
-        mates: &[Member<'p>],
+        neighbours: &[Member<'p>],
         links: usize,
-        party: &mut Vec<Member<'p>>,
+        colocated: &mut Vec<Member<'p>>,
     ) {
-        let level = self.level(member.0);
-        for rule in level.footprint.rules.iter().filter(|_| links > 0) {
-            let HostRule::Beside { counter, own } = *rule else { continue };
-            let suits = |(other, _): &Member| self.level(*other).footprint.marks.contains(&counter);
+        let relaxation = self.relaxation(member.0);
+        if links == 0 {
+            colocated.push(member);
+            return;
+        }
+        for rule in &relaxation.footprint.rules {
+            let HostRule::HostAffinity { counter, own } = *rule else { continue };
+            let suits = |(other, _): &Member| self.relaxation(*other).footprint.host_counters.contains(&counter);
             let is_met = self.hosts[host].occupancy.count(counter) > 0
-                || (own && self.tally.is_first(level, counter))
-                || party.iter().any(suits);
-            if !is_met && let Some(mate) = mates.iter().find(|mate| mate.0 != member.0 && suits(mate)) {
-                self.gather(*mate, host, mates, links - 1, party);
+                || (own && self.topology.is_first(relaxation, counter))
+                || colocated.iter().any(suits);
+            if !is_met
+                && let Some(neighbour) = neighbours.iter().find(|neighbour| neighbour.0 != member.0 && suits(neighbour))
+            {
+                self.gather(*neighbour, host, neighbours, links - 1, colocated);
             }
         }
-        party.push(member);
+        colocated.push(member);
     }
 
-    fn keep(&mut self, (tenant, pod): Member<'p>, host: HostId) {
-        let level = self.level(tenant);
-        self.tally.rely_on(level, &self.tally.floors(level, &[]));
-        self.occupy(host, tenant, 1);
-        self.count_in(self.hosts[host].locus, tenant.class, 1);
+    fn keep(&mut self, (relaxed, pod): Member<'p>, host: HostId) {
+        let relaxation = self.relaxation(relaxed);
+        self.topology.rely_on(relaxation, &self.topology.floors(relaxation, &[]));
+        self.occupy(host, relaxed, 1);
+        self.count_in(self.hosts[host].cell, relaxed.class, 1);
         self.replicas.shift(self.problem.owners.of(pod), None, Some(host));
         self.kept.push((pod, host));
     }
 
     /// By class, the pending pods that were not kept.
-    pub fn not_kept(&self) -> Vec<Vec<&'p Pod>> {
+    pub fn not_kept(&self) -> IdVec<ClassId, Vec<&'p Pod>> {
         let kept: FxHashSet<_> = self.kept.iter().map(|(pod, _)| &raw const **pod).collect();
         let is_waiting = |pod: &&Pod| !kept.contains(&&raw const **pod);
         self.problem
@@ -202,7 +243,7 @@ impl<'p> Fleet<'p> {
             .collect()
     }
 
-    fn without_preferences(&self, class: ClassId) -> Tenant {
-        Tenant { class, level: self.problem.demand.classes[class].levels.len() - 1 }
+    fn without_preferences(&self, class: ClassId) -> RelaxedClass {
+        RelaxedClass { class, relaxation: self.problem.demand.classes[class].relaxations.len() - 1 }
     }
 }

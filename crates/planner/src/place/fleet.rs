@@ -2,76 +2,86 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
-use fixedbitset::FixedBitSet;
 use tenon_model::{Pod, Reason};
 
 use super::{
-    separation::{Caps, Separation},
-    tally::Tally,
+    separation::{ReplicaCaps, Separation},
+    topology::TopologyCounts,
 };
 use crate::{
-    demand::{HostRule, Level},
+    amounts::Amounts,
+    demand::{HostRule, Relaxation},
+    ids::{IdSet, IdVec, define_id},
     occupancy::Occupancy,
     owners::ReplicaCounts,
     pack::Effort,
     problem::Problem,
-    supply::{LaneId, Shape, ShapeId, budget::Budget, loci::LocusId},
+    supply::{GroupId, Shape, ShapeId, cells::CellId, headroom::Headroom},
 };
 
-pub type ClassId = usize;
-pub type HostId = usize;
+define_id!(ClassId);
+define_id!(HostId);
 
-/// A class at one level of relaxation.
+/// A class with some of its preferences dropped. `relaxation` is a position in the class's list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Tenant {
+pub struct RelaxedClass {
     pub class: ClassId,
-    pub level: usize,
+    pub relaxation: usize,
 }
 
+/// A node as the search sees it: an existing one, or one to launch.
 #[derive(Clone)]
 pub struct Host {
     /// `None` for an existing node, whose position is the same here and in `Problem::nodes`.
     pub shape: Option<ShapeId>,
-    pub locus: LocusId,
+    pub cell: CellId,
     pub occupancy: Occupancy,
-    pub tenants: Vec<(Tenant, u32)>,
+    pub assigned: Vec<(RelaxedClass, u32)>,
+    /// It takes no pods, whatever room it has.
+    pub is_closed: bool,
+}
+
+impl Host {
+    pub fn has_room_for(&self, requests: &Amounts) -> bool {
+        !self.is_closed && requests.fits_in(&self.occupancy.free)
+    }
 }
 
 #[derive(Clone)]
 pub struct Fleet<'p> {
     pub problem: &'p Problem<'p>,
-    pub hosts: Vec<Host>,
-    pub tally: Tally<'p>,
-    pub budget: Budget,
-    /// Choose nodes by what they take of the budget rather than by price.
-    pub sparing: bool,
+    pub hosts: IdVec<HostId, Host>,
+    pub topology: TopologyCounts<'p>,
+    pub headroom: Headroom,
+    /// Choose nodes by what they take of the limits rather than by price.
+    pub conserves_limits: bool,
     pub effort: Effort,
-    /// Not for evicted pods: they leave one at a time, in an order that is rehearsed.
-    pub uses_parcels: bool,
-    /// Lanes in which no node is to be bought.
-    pub closed_lanes: FixedBitSet,
+    /// Whether to try [spread bundles](super::bundles). Not for evicted pods, which leave in a simulated order.
+    pub uses_bundles: bool,
+    /// Offering groups in which no node is to be bought.
+    pub closed_groups: IdSet<GroupId>,
     /// Those of them whose claims would fall short of a Strict `minValues`, and by how much.
-    pub narrow_lanes: BTreeMap<LaneId, Reason>,
+    pub narrow_groups: BTreeMap<GroupId, Reason>,
     /// By class, the pods without a place.
-    pub waiting: Vec<u32>,
-    /// By class, how far it has relaxed.
-    pub levels: Vec<usize>,
-    /// Pods that stay on the node that an earlier plan chose; they are not among that host's `tenants`.
+    pub waiting: IdVec<ClassId, u32>,
+    /// By class, the position of its current relaxation.
+    pub relaxations: IdVec<ClassId, usize>,
+    /// Pods that stay on the node that an earlier plan chose; they are not among that host's `assigned`.
     pub kept: Vec<(&'p Pod, HostId)>,
     pub separation: Separation,
     /// On the waiting pods.
-    pub caps: Rc<Caps>,
-    /// It counts the hosts' `tenants` only once they have been dealt.
+    pub caps: Rc<ReplicaCaps>,
+    /// It counts the hosts' `assigned` pods only once they have been distributed.
     pub replicas: ReplicaCounts<'p>,
 }
 
 impl<'p> Fleet<'p> {
-    pub fn tenant(&self, class: ClassId) -> Tenant {
-        Tenant { class, level: self.levels[class] }
+    pub fn relaxed(&self, class: ClassId) -> RelaxedClass {
+        RelaxedClass { class, relaxation: self.relaxations[class] }
     }
 
-    pub fn level(&self, tenant: Tenant) -> &'p Level {
-        &self.problem.demand.classes[tenant.class].levels[tenant.level]
+    pub fn relaxation(&self, relaxed: RelaxedClass) -> &'p Relaxation {
+        &self.problem.demand.classes[relaxed.class].relaxations[relaxed.relaxation]
     }
 
     pub fn unplaced(&self) -> u32 {
@@ -80,77 +90,82 @@ impl<'p> Fleet<'p> {
 
     /// Drops the class's next preference, if it has one left.
     pub fn relax(&mut self, class: ClassId) -> bool {
-        let possible = self.levels[class] + 1 < self.problem.demand.classes[class].levels.len();
-        self.levels[class] += usize::from(possible);
+        let possible = self.relaxations[class] + 1 < self.problem.demand.classes[class].relaxations.len();
+        self.relaxations[class] += usize::from(possible);
         possible
     }
 
-    pub fn admits(&self, host: HostId, level: &Level) -> bool {
-        let market = &self.problem.market;
+    pub fn admits(&self, host: HostId, relaxation: &Relaxation) -> bool {
+        let supply = &self.problem.supply;
         match self.hosts[host].shape {
-            Some(shape) => market.lanes[market.shapes[shape].lane].admits(level),
-            None => self.problem.passing(level.existing_nodes).contains(host),
+            Some(shape) => supply.groups[supply.shapes[shape].group].admits(relaxation),
+            None => self.problem.passing(relaxation.existing_nodes).contains(host),
         }
     }
 
-    pub fn has_company(&self, occupancy: &Occupancy, level: &Level) -> bool {
-        level.footprint.rules.iter().all(|rule| match *rule {
-            HostRule::Beside { counter, own } => {
-                occupancy.count(counter) > 0 || (own && self.tally.is_first(level, counter))
+    pub fn meets_host_affinity(&self, occupancy: &Occupancy, relaxation: &Relaxation) -> bool {
+        relaxation.footprint.rules.iter().all(|rule| match *rule {
+            HostRule::HostAffinity { counter, own } => {
+                occupancy.count(counter) > 0 || (own && self.topology.is_first(relaxation, counter))
             }
             _ => true,
         })
     }
 
     /// How many such pods the host can take, domain rules aside.
-    pub fn room_on(&self, host: HostId, level: &Level) -> u32 {
+    pub fn room_on(&self, host: HostId, relaxation: &Relaxation) -> u32 {
         let occupancy = &self.hosts[host].occupancy;
-        let suits = level.footprint.requests.fits_in(&occupancy.free)
-            && self.admits(host, level)
-            && self.has_company(occupancy, level);
-        if suits { occupancy.room_for(&level.footprint) } else { 0 }
+        let suits = self.hosts[host].has_room_for(&relaxation.footprint.requests)
+            && self.admits(host, relaxation)
+            && self.meets_host_affinity(occupancy, relaxation);
+        if suits { occupancy.room_for(&relaxation.footprint) } else { 0 }
     }
 
     pub fn launch(&mut self, shape: ShapeId) -> HostId {
-        let market = &self.problem.market;
-        let locus = market.lanes[market.shapes[shape].lane].traits.locus;
-        self.budget.spend(&market.shapes[shape].charges);
-        self.tally.inhabit(locus, 0..self.problem.demand.counters.axes.len());
-        let Shape { template, offering, .. } = market.shapes[shape];
-        for counter in market.templates[template].daemon_counters(offering, &self.problem.demand) {
-            self.tally.record(counter, locus, 1);
+        let supply = &self.problem.supply;
+        let cell = supply.groups[supply.shapes[shape].group].key.cell;
+        self.headroom.spend(&supply.shapes[shape].charges);
+        self.topology.inhabit(cell, self.problem.demand.counters.topology_keys.ids());
+        let Shape { template, offering, .. } = supply.shapes[shape];
+        for counter in supply.templates[template].daemon_counters(offering, &self.problem.demand) {
+            self.topology.record(counter, cell, 1);
         }
-        let occupancy = market.shapes[shape].occupancy();
-        self.hosts.push(Host { shape: Some(shape), locus, occupancy, tenants: Vec::new() });
-        self.hosts.len() - 1
+        let occupancy = supply.shapes[shape].occupancy();
+        let host = self.hosts.next_id();
+        self.hosts.push(Host { shape: Some(shape), cell, occupancy, assigned: Vec::new(), is_closed: false });
+        host
     }
 
-    /// Takes room on a host for pods whose domains are counted elsewhere.
-    pub fn lodge(&mut self, host: HostId, tenant: Tenant, pods: u32) {
-        self.occupy(host, tenant, pods);
-        let tenants = &mut self.hosts[host].tenants;
-        match tenants.last_mut() {
-            Some((last, count)) if *last == tenant => *count += pods,
-            _ => tenants.push((tenant, pods)),
+    /// Takes room on a host for pods that are already counted in its domains.
+    pub fn assign_to(&mut self, host: HostId, relaxed: RelaxedClass, pods: u32) {
+        self.occupy(host, relaxed, pods);
+        let assigned = &mut self.hosts[host].assigned;
+        match assigned.last_mut() {
+            Some((last, count)) if *last == relaxed => *count += pods,
+            _ => assigned.push((relaxed, pods)),
         }
     }
 
-    pub fn occupy(&mut self, host: HostId, tenant: Tenant, pods: u32) {
-        let footprint = &self.level(tenant).footprint;
+    pub fn occupy(&mut self, host: HostId, relaxed: RelaxedClass, pods: u32) {
+        let footprint = &self.relaxation(relaxed).footprint;
         let host = &mut self.hosts[host];
         host.occupancy.add(footprint, pods);
-        footprint.marks.iter().for_each(|counter| self.tally.record(*counter, host.locus, pods as i32));
+        for counter in &footprint.host_counters {
+            self.topology.record(*counter, host.cell, pods as i32);
+        }
     }
 
-    /// Counts pods in a locus's domains, and takes them off the waiting list. A negative number undoes that.
-    pub fn count_in(&mut self, locus: LocusId, class: ClassId, pods: i32) {
-        let tallies = &self.problem.demand.classes[class].tallies;
-        tallies.iter().for_each(|counter| self.tally.record(*counter, locus, pods));
+    /// Counts pods in a cell's domains, and takes them off the waiting list. A negative number undoes that.
+    pub fn count_in(&mut self, cell: CellId, class: ClassId, pods: i32) {
+        let domain_counters = &self.problem.demand.classes[class].domain_counters;
+        for counter in domain_counters {
+            self.topology.record(*counter, cell, pods);
+        }
         self.waiting[class] = self.waiting[class].saturating_add_signed(-pods);
     }
 
-    pub fn place(&mut self, host: HostId, tenant: Tenant, pods: u32) {
-        self.lodge(host, tenant, pods);
-        self.count_in(self.hosts[host].locus, tenant.class, pods as i32);
+    pub fn place(&mut self, host: HostId, relaxed: RelaxedClass, pods: u32) {
+        self.assign_to(host, relaxed, pods);
+        self.count_in(self.hosts[host].cell, relaxed.class, pods as i32);
     }
 }

@@ -1,23 +1,23 @@
 //! Keeps an owner's replicas apart: at most half of them, rounded up, on one node.
 //!
 //! A class may hold the pods of many owners. The search only caps how many of the class share a node, at the sum of
-//! its owners' halves, and [`deal`](super::deal) then gives each owner its share of every node.
+//! its owners' halves, and [`distribute`](super::distribute) then gives each owner its share of every node.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::fleet::{ClassId, Fleet, HostId, Tenant};
-use crate::{OrderedMap, demand::counters::CounterId, owners::OwnerId};
+use super::fleet::{ClassId, Fleet, HostId, RelaxedClass};
+use crate::{OrderedMap, demand::counters::CounterId, ids::Id, owners::OwnerId};
 
 /// Keeping one owner's replicas apart may add this many dollars an hour, which is less than a small GPU node costs.
-pub const ALLOWANCE: f64 = 0.5;
+pub const SEPARATION_PRICE: f64 = 0.5;
 /// Or this share of the price of the node that they would share, if that is more.
-const ALLOWANCE_SHARE: f64 = 0.25;
+const SEPARATION_PRICE_SHARE: f64 = 0.25;
 
 /// What it may cost, per hour, to keep one owner's replicas from sharing a node of this price.
-pub fn allowance(price: f64) -> f64 {
-    ALLOWANCE.max(ALLOWANCE_SHARE * price)
+pub fn separation_price(price: f64) -> f64 {
+    SEPARATION_PRICE.max(SEPARATION_PRICE_SHARE * price)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub enum Separation {
 }
 
 /// A limit on the pods of some classes that share a node.
-pub struct Cap {
+pub struct ReplicaCap {
     /// One class, or all that hold the pods of only one and the same owner.
     classes: Vec<ClassId>,
     pub limit: u32,
@@ -41,8 +41,8 @@ pub struct Cap {
 }
 
 #[derive(Default)]
-pub struct Caps {
-    pub all: Vec<Cap>,
+pub struct ReplicaCaps {
+    pub all: Vec<ReplicaCap>,
     of_class: FxHashMap<ClassId, usize>,
 }
 
@@ -61,7 +61,8 @@ impl Fleet<'_> {
         for (class, owner) in pods {
             *by_class.entry(class).or_default().entry(owner).or_default() += 1;
         }
-        let (mut caps, mut of_owner) = (Caps::default(), FxHashMap::default());
+        let mut caps = ReplicaCaps::default();
+        let mut of_owner = FxHashMap::default();
         for (class, mut owners) in by_class {
             let unowned = self.waiting[class] - owners.values().sum::<u32>();
             let mut at = caps.all.len();
@@ -70,7 +71,8 @@ impl Fleet<'_> {
                 && let Some((owner, waiting)) = owners.first_mut()
             {
                 // The owner's pods in other classes count too.
-                (at, *waiting) = (*of_owner.entry(*owner).or_insert(at), u32::MAX);
+                at = *of_owner.entry(*owner).or_insert(at);
+                *waiting = u32::MAX;
             }
             if at == caps.all.len() {
                 caps.all.push(self.cap(&owners, unowned));
@@ -81,15 +83,21 @@ impl Fleet<'_> {
         for cap in &caps.all {
             let waiting: u32 = cap.classes.iter().map(|class| self.waiting[*class]).sum();
             if cap.taken.values().copied().max().unwrap_or(0) + waiting <= cap.limit {
-                cap.classes.iter().for_each(|class| _ = caps.of_class.remove(class));
+                for class in &cap.classes {
+                    caps.of_class.remove(class);
+                }
             }
         }
         self.caps = Rc::new(caps);
     }
 
-    fn cap(&self, owners: &OrderedMap<OwnerId, u32>, unowned: u32) -> Cap {
-        let (classes, taken) = Default::default();
-        let mut cap = Cap { classes, limit: unowned, owners: owners.len() as u32, taken };
+    fn cap(&self, owners: &OrderedMap<OwnerId, u32>, unowned: u32) -> ReplicaCap {
+        let mut cap = ReplicaCap {
+            classes: Vec::new(),
+            limit: unowned,
+            owners: owners.len() as u32,
+            taken: FxHashMap::default(),
+        };
         for (&owner, &waiting) in owners {
             let most = self.most_per_node(owner);
             cap.limit += waiting.min(most);
@@ -108,23 +116,23 @@ impl Fleet<'_> {
         !std::mem::take(&mut self.caps).of_class.is_empty()
     }
 
-    /// The position of the tenant's cap. Pods whose own affinity gathers them have none.
-    pub fn cap_of(&self, tenant: Tenant) -> Option<usize> {
-        let at = *self.caps.of_class.get(&tenant.class)?;
-        (!self.level(tenant).footprint.gathers()).then_some(at)
+    /// The position of the class's cap. Pods whose own affinity gathers them have none.
+    pub fn cap_of(&self, relaxed: RelaxedClass) -> Option<usize> {
+        let at = *self.caps.of_class.get(&relaxed.class)?;
+        (!self.relaxation(relaxed).footprint.has_self_affinity()).then_some(at)
     }
 
     /// A counter that no rule of any pod uses, with which the packer enforces a cap.
     pub fn counter_of_cap(&self, cap: usize) -> CounterId {
-        self.problem.demand.counters.iter().len() + cap
+        CounterId::new(self.problem.demand.counters.iter().len() + cap)
     }
 
-    /// How many more of the tenant's pods its cap allows on a host, or on a new one.
-    pub fn room_under_cap(&self, host: Option<HostId>, tenant: Tenant) -> u32 {
-        let Some(cap) = self.cap_of(tenant).map(|at| &self.caps.all[at]) else { return u32::MAX };
+    /// How many more of the class's pods its cap allows on a host, or on a new one.
+    pub fn room_under_cap(&self, host: Option<HostId>, relaxed: RelaxedClass) -> u32 {
+        let Some(cap) = self.cap_of(relaxed).map(|at| &self.caps.all[at]) else { return u32::MAX };
         let Some(host) = host else { return cap.limit };
-        let tenants = self.hosts[host].tenants.iter().filter(|(other, _)| cap.classes.contains(&other.class));
-        let placed: u32 = tenants.map(|(_, pods)| pods).sum();
+        let assigned = self.hosts[host].assigned.iter().filter(|(other, _)| cap.classes.contains(&other.class));
+        let placed: u32 = assigned.map(|(_, pods)| pods).sum();
         cap.limit.saturating_sub(placed + cap.taken.get(&host).copied().unwrap_or(0))
     }
 }

@@ -3,8 +3,8 @@
 use fixedbitset::FixedBitSet;
 use tenon_model::{MinValuesPolicy, keys};
 
-use super::{Shape, budget::Meters, offerings::OfferingId, template::Template};
-use crate::amounts::Amounts;
+use super::{Shape, headroom::Limits, offerings::OfferingId, template::Template};
+use crate::{amounts::Amounts, ids::IdSet};
 
 /// The spot types to keep open. EC2 Fleet's guidance, and the point below which Karpenter warns, is five.
 const SPOT_TYPES: u32 = 5;
@@ -13,21 +13,21 @@ const SPOT_SHARE: u32 = 4;
 
 pub struct Flexibility<'p, 'a> {
     template: &'p Template<'a>,
-    meters: &'p Meters<'a>,
+    limits: &'p Limits<'a>,
     policy: MinValuesPolicy,
     min_values: Vec<(&'a str, u32)>,
     /// Offerings that would suit any pod on the node.
-    alternatives: FixedBitSet,
-    spot: FixedBitSet,
+    alternatives: IdSet<OfferingId>,
+    spot: IdSet<OfferingId>,
     spot_types: u32,
 }
 
 impl<'p, 'a> Flexibility<'p, 'a> {
     pub fn new(
         template: &'p Template<'a>,
-        meters: &'p Meters<'a>,
+        limits: &'p Limits<'a>,
         policy: MinValuesPolicy,
-        mut alternatives: FixedBitSet,
+        mut alternatives: IdSet<OfferingId>,
     ) -> Self {
         alternatives.difference_with(&template.offerings.reserved);
         let mut spot = alternatives.clone();
@@ -35,22 +35,26 @@ impl<'p, 'a> Flexibility<'p, 'a> {
         let types: FixedBitSet = spot.ones().map(|offering| template.offerings.entries[offering].type_id).collect();
         let spot_types = ((types.count_ones(..) as u32 + 1) / SPOT_SHARE + 1).min(SPOT_TYPES);
         let min_values = template.min_values().into_iter().filter(|(_, count)| *count > 1).collect();
-        Self { template, meters, policy, min_values, alternatives, spot, spot_types }
+        Self { template, limits, policy, min_values, alternatives, spot, spot_types }
     }
 
-    /// The shape cut down to keep its alternatives, and, where that is only a wish, the whole one as a last resort.
+    /// The shape cut down to keep its alternatives, and, where they are optional, the whole one as a last resort.
     pub fn apply(&self, whole: Shape) -> impl Iterator<Item = Shape> + use<> {
         let offerings = &self.template.offerings;
-        let (mut flexible, mut satisfied) = (whole.clone(), true);
+        let mut flexible = whole.clone();
+        let mut satisfied = true;
         for &(key, count) in &self.min_values {
-            let witnesses = match offerings.reserved.contains(whole.offering) {
-                true => Vec::new(),
-                false => self.cut(&mut flexible, &self.alternatives, key, count),
+            let chosen = if offerings.reserved.contains(whole.offering) {
+                Vec::new()
+            } else {
+                self.cut(&mut flexible, &self.alternatives, key, count)
             };
-            satisfied &= witnesses.len() + 1 >= count as usize;
-            for witness in witnesses {
-                let charges = self.meters.charges(self.template.pool, &offerings.entries[witness]);
-                flexible.charges.iter_mut().zip(charges).for_each(|(mine, theirs)| mine.1 = mine.1.max(theirs.1));
+            satisfied &= chosen.len() + 1 >= count as usize;
+            for alternative in chosen {
+                let charges = self.limits.charges(self.template.pool, &offerings.entries[alternative]);
+                for (mine, theirs) in flexible.charges.iter_mut().zip(charges) {
+                    mine.1 = mine.1.max(theirs.1);
+                }
             }
         }
         let strict = self.policy == MinValuesPolicy::Strict;
@@ -60,11 +64,12 @@ impl<'p, 'a> Flexibility<'p, 'a> {
         }
         let differs = fallback.room != flexible.room || fallback.charges != flexible.charges;
         let fallback = differs.then_some(Shape { last_resort: true, ..fallback });
-        [Some(flexible), fallback].into_iter().flatten().filter(move |_| satisfied || !strict)
+        let shapes = if satisfied || !strict { [Some(flexible), fallback] } else { [None, None] };
+        shapes.into_iter().flatten()
     }
 
     /// Finds offerings with other values of `key`, up to `count` values in all, and lowers the room to theirs.
-    fn cut(&self, shape: &mut Shape, among: &FixedBitSet, key: &str, count: u32) -> Vec<OfferingId> {
+    fn cut(&self, shape: &mut Shape, among: &IdSet<OfferingId>, key: &str, count: u32) -> Vec<OfferingId> {
         let others = count.saturating_sub(1) as usize;
         let column = self.template.offerings.column(key);
         let mut best: Vec<Option<(f64, OfferingId)>> = vec![None; column.values.len()];
@@ -86,9 +91,11 @@ impl<'p, 'a> Flexibility<'p, 'a> {
         }
         let mut best: Vec<_> = best.into_iter().flatten().collect();
         best.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        let witnesses: Vec<_> = best.into_iter().take(others).map(|(_, offering)| offering).collect();
-        witnesses.iter().filter_map(|witness| self.template.room(*witness)).for_each(|room| shape.room.lower_to(&room));
-        witnesses
+        let chosen: Vec<_> = best.into_iter().take(others).map(|(_, offering)| offering).collect();
+        for room in chosen.iter().filter_map(|alternative| self.template.room(*alternative)) {
+            shape.room.lower_to(&room);
+        }
+        chosen
     }
 }
 

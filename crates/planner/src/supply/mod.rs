@@ -1,37 +1,37 @@
 //! What can be bought, reduced to the few shapes worth considering.
 
-pub mod budget;
+pub mod cells;
 mod flexibility;
-mod lanes;
-pub mod loci;
+mod groups;
+pub mod headroom;
 pub mod offerings;
 pub mod template;
 mod variants;
 
-use std::{cmp::Reverse, ops::Range, rc::Rc, sync::Arc};
+use std::{cmp::Reverse, rc::Rc, sync::Arc};
 
-use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use tenon_model::{Catalog, Snapshot};
 
 use self::{
-    budget::{Budget, Charges, Meters},
-    loci::{Loci, LocusId},
+    cells::{CellId, TopologyCells},
+    headroom::{Charges, Headroom, Limits},
     offerings::{OfferingId, Offerings},
     template::Template,
 };
 use crate::{
     amounts::Amounts,
     demand::{
-        Demand, Level,
-        counters::{AxisId, CounterId},
+        Demand, Relaxation,
+        counters::{CounterId, TopologyKeyId},
         filter::FilterId,
     },
+    ids::{IdRange, IdSet, IdVec, define_id},
     occupancy::Occupancy,
 };
 
-pub type LaneId = usize;
-pub type ShapeId = usize;
+define_id!(GroupId);
+define_id!(ShapeId);
 
 /// Higher goes first, whatever the price: pool weight, and then capacity that is already paid for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,38 +42,39 @@ pub struct Rank {
 
 /// Everything but size and price that tells new nodes apart.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Traits {
+pub struct GroupKey {
     pub rank: Rank,
     /// The filters that its nodes pass.
-    pub admits: FixedBitSet,
-    pub locus: LocusId,
-    /// Axes on which `minValues` forbids a claim to name one domain.
-    pub loose_axes: Vec<AxisId>,
-    /// Its claims must meet a `minValues`, so it may be closed where other pools' lanes stay open.
+    pub admits: IdSet<FilterId>,
+    pub cell: CellId,
+    /// Topology keys on which `minValues` forbids a claim to name one domain.
+    pub unpinnable_keys: Vec<TopologyKeyId>,
+    /// Its claims must meet a `minValues`, so it may be closed where other pools' offering groups stay open.
     pub is_strict: bool,
 }
 
 /// New nodes that take the same pods.
-pub struct Lane {
-    pub traits: Traits,
+pub struct OfferingGroup {
+    pub key: GroupKey,
     /// Cheapest first.
-    pub shapes: Range<ShapeId>,
+    pub shapes: IdRange<ShapeId>,
 }
 
-impl Lane {
-    pub fn admits(&self, level: &Level) -> bool {
-        self.admits_pinned(level.new_nodes, &level.axes)
+impl OfferingGroup {
+    pub fn admits(&self, relaxation: &Relaxation) -> bool {
+        self.admits_pinned(relaxation.new_nodes, &relaxation.topology_keys)
     }
 
-    pub fn admits_pinned(&self, filter: FilterId, axes: &[AxisId]) -> bool {
-        self.traits.admits.contains(filter) && !axes.iter().any(|axis| self.traits.loose_axes.contains(axis))
+    pub fn admits_pinned(&self, filter: FilterId, topology_keys: &[TopologyKeyId]) -> bool {
+        self.key.admits.contains(filter)
+            && !topology_keys.iter().any(|topology_key| self.key.unpinnable_keys.contains(topology_key))
     }
 }
 
-/// A node that no other in its lane beats on room, price and charges at once.
+/// A node that no other in its group beats on room, price and charges at once.
 #[derive(Clone, Debug)]
 pub struct Shape {
-    pub lane: LaneId,
+    pub group: GroupId,
     pub template: usize,
     pub offering: OfferingId,
     pub room: Amounts,
@@ -82,29 +83,32 @@ pub struct Shape {
     /// It leaves the provider little choice, so it is only for pods that fit nothing else.
     pub last_resort: bool,
     /// The per-node counters that its daemons add to.
-    pub marks: Vec<CounterId>,
+    pub host_counters: Vec<CounterId>,
 }
 
 impl Shape {
     /// A new node, with only its daemons on it.
     pub fn occupancy(&self) -> Occupancy {
         let mut occupancy = Occupancy::new(self.room.clone());
-        self.marks.iter().for_each(|counter| occupancy.mark(*counter, 1));
+        for counter in &self.host_counters {
+            occupancy.add_to_counter(*counter, 1);
+        }
         occupancy
     }
 }
 
-pub struct Market<'a> {
+/// Everything that the pools can launch, compiled for one set of pods.
+pub struct OfferingIndex<'a> {
     /// By falling weight and then by falling name, the order in which equal offers win.
     pub templates: Vec<Template<'a>>,
-    pub meters: Meters<'a>,
+    pub limits: Limits<'a>,
     /// By falling rank.
-    pub lanes: Vec<Lane>,
-    pub shapes: Vec<Shape>,
+    pub groups: IdVec<GroupId, OfferingGroup>,
+    pub shapes: IdVec<ShapeId, Shape>,
 }
 
-impl<'a> Market<'a> {
-    pub fn compile(snapshot: &'a Snapshot, demand: &Demand, loci: &mut Loci) -> Self {
+impl<'a> OfferingIndex<'a> {
+    pub fn compile(snapshot: &'a Snapshot, demand: &Demand, cells: &mut TopologyCells) -> Self {
         let mut pools: Vec<_> = snapshot.pools.iter().collect();
         pools.sort_by_key(|pool| Reverse((pool.weight, &pool.name)));
         let mut compiled = FxHashMap::default();
@@ -118,22 +122,27 @@ impl<'a> Market<'a> {
                 templates.push(Template::new(pool, offerings_of(pool.catalog_for(&labels)), labels, demand));
             }
         }
-        let meters = Meters::new(snapshot);
-        let (lanes, shapes) = lanes::build(&templates, &meters, demand, loci, snapshot.settings.min_values_policy);
-        Self { templates, meters, lanes, shapes }
+        let limits = Limits::new(snapshot);
+        let (groups, shapes) = groups::build(&templates, &limits, demand, cells, snapshot.settings.min_values_policy);
+        Self { templates, limits, groups, shapes }
     }
 
-    /// The shapes of a lane that hold `amounts`, cheapest first.
-    pub fn holding(&self, lane: LaneId, amounts: &Amounts) -> impl Iterator<Item = &Shape> {
-        self.shapes[self.lanes[lane].shapes.clone()].iter().filter(|shape| amounts.fits_in(&shape.room))
+    /// The shapes of a group that hold `amounts`, cheapest first.
+    pub fn holding(&self, group: GroupId, amounts: &Amounts) -> impl Iterator<Item = &Shape> {
+        self.shapes.slice(&self.groups[group].shapes).iter().filter(|shape| amounts.fits_in(&shape.room))
     }
 
-    /// For each of these lanes in turn, its cheapest affordable shape that holds `amounts`.
-    pub fn offers(&self, lanes: &FixedBitSet, amounts: &Amounts, budget: &Budget) -> impl Iterator<Item = &Shape> {
-        lanes.ones().filter_map(|lane| self.holding(lane, amounts).find(|shape| budget.affords(&shape.charges)))
+    /// For each of these offering groups in turn, its cheapest affordable shape that holds `amounts`.
+    pub fn offers(
+        &self,
+        groups: &IdSet<GroupId>,
+        amounts: &Amounts,
+        headroom: &Headroom,
+    ) -> impl Iterator<Item = &Shape> {
+        groups.ones().filter_map(|group| self.holding(group, amounts).find(|shape| headroom.affords(&shape.charges)))
     }
 
     pub fn rank(&self, shape: &Shape) -> Rank {
-        self.lanes[shape.lane].traits.rank
+        self.groups[shape.group].key.rank
     }
 }

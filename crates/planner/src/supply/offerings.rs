@@ -2,16 +2,16 @@
 
 use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 
-use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tenon_model::{Catalog, InstanceType, Offering, Operator, Requirement, Text, keys};
 
 use crate::{
     OrderedSet,
     amounts::{Amounts, Dimensions},
+    ids::{Id, IdSet, IdVec, define_id},
 };
 
-pub type OfferingId = usize;
+define_id!(OfferingId);
 
 pub struct Entry<'a> {
     /// The position of `instance_type` in `Offerings::allocatable`.
@@ -29,28 +29,28 @@ impl Entry<'_> {
 /// One label across all offerings.
 pub struct Column {
     pub values: OrderedSet<Option<Text>>,
-    pub ids: Vec<u32>,
+    pub ids: IdVec<OfferingId, u32>,
 }
 
 pub struct Offerings<'a> {
     /// Cheapest first, so the bits of any set come in order of price.
-    pub entries: Vec<Entry<'a>>,
+    pub entries: IdVec<OfferingId, Entry<'a>>,
     pub allocatable: Vec<Amounts>,
-    pub available: FixedBitSet,
-    pub reserved: FixedBitSet,
-    pub spot: FixedBitSet,
+    pub available: IdSet<OfferingId>,
+    pub reserved: IdSet<OfferingId>,
+    pub spot: IdSet<OfferingId>,
     decided_keys: FxHashSet<&'a str>,
     /// The keys that can differ between the offerings of one type.
     pub offering_keys: FxHashSet<&'a str>,
     columns: RefCell<FxHashMap<Text, Rc<Column>>>,
-    matches: RefCell<FxHashMap<Requirement, Rc<FixedBitSet>>>,
+    matches: RefCell<FxHashMap<Requirement, Rc<IdSet<OfferingId>>>>,
 }
 
 impl<'a> Offerings<'a> {
     pub fn new(catalog: &'a Catalog, dimensions: &Dimensions) -> Self {
         let mut types: Vec<_> = catalog.types.iter().collect();
         types.sort_unstable_by_key(|instance_type| &instance_type.name);
-        let mut entries = Vec::new();
+        let mut entries = IdVec::<OfferingId, Entry>::default();
         for (type_id, &instance_type) in types.iter().enumerate() {
             entries.extend(instance_type.offerings.iter().map(|offering| Entry { type_id, instance_type, offering }));
         }
@@ -93,14 +93,12 @@ impl<'a> Offerings<'a> {
         self.decided_keys.contains(key)
     }
 
-    pub fn none(&self) -> FixedBitSet {
-        FixedBitSet::with_capacity(self.entries.len())
+    pub fn none(&self) -> IdSet<OfferingId> {
+        IdSet::with_capacity(self.entries.len())
     }
 
-    pub fn all(&self) -> FixedBitSet {
-        let mut all = self.none();
-        all.insert_range(..);
-        all
+    pub fn all(&self) -> IdSet<OfferingId> {
+        IdSet::full(self.entries.len())
     }
 
     pub fn label(&self, offering: OfferingId, key: &str) -> Option<&'a Text> {
@@ -113,14 +111,14 @@ impl<'a> Offerings<'a> {
             return column.clone();
         }
         let mut values = OrderedSet::default();
-        let ids = (0..self.entries.len()).map(|id| values.insert_full(self.label(id, key)).0 as u32).collect();
+        let ids = self.entries.ids().map(|id| values.insert_full(self.label(id, key)).0 as u32).collect();
         let values = values.into_iter().map(Option::<&Text>::cloned).collect();
         let column = Rc::new(Column { values, ids });
         self.columns.borrow_mut().insert(key.into(), column.clone());
         column
     }
 
-    pub fn matching(&self, requirement: &Requirement) -> Rc<FixedBitSet> {
+    pub fn matching(&self, requirement: &Requirement) -> Rc<IdSet<OfferingId>> {
         if let Some(known) = self.matches.borrow().get(requirement) {
             return known.clone();
         }
@@ -144,7 +142,8 @@ impl<'a> Offerings<'a> {
     /// What offerings meet if they pass `requirement` exactly when this one does.
     pub fn same_side(&self, offering: OfferingId, requirement: &Requirement) -> Option<Requirement> {
         let passing = self.matching(requirement);
-        let alike: Vec<_> = (0..self.entries.len()).filter(|id| passing[*id] == passing[offering]).collect();
+        let alike: Vec<_> =
+            self.entries.ids().filter(|id| passing.contains(*id) == passing.contains(offering)).collect();
         self.spanning(&alike, &requirement.key)
     }
 
@@ -157,24 +156,26 @@ impl<'a> Offerings<'a> {
     }
 }
 
-fn bits(flags: impl ExactSizeIterator<Item = bool>) -> FixedBitSet {
-    let mut set = FixedBitSet::with_capacity(flags.len());
-    flags.enumerate().for_each(|(at, flag)| set.set(at, flag));
+fn bits(flags: impl ExactSizeIterator<Item = bool>) -> IdSet<OfferingId> {
+    let mut set = IdSet::with_capacity(flags.len());
+    for (at, flag) in flags.enumerate() {
+        set.set(OfferingId::new(at), flag);
+    }
     set
 }
 
 /// Splits each cell into its parts inside and outside `by`, and lets `enter` mark the inside part.
-pub fn split<T: Clone>(cells: &mut Vec<(FixedBitSet, T)>, by: &FixedBitSet, enter: impl Fn(&mut T)) {
-    for at in 0..cells.len() {
-        if cells[at].0.is_disjoint(by) {
+pub fn split<T: Clone>(partitions: &mut Vec<(IdSet<OfferingId>, T)>, by: &IdSet<OfferingId>, enter: impl Fn(&mut T)) {
+    for at in 0..partitions.len() {
+        if partitions[at].0.is_disjoint(by) {
             continue;
         }
-        if !cells[at].0.is_subset(by) {
-            let mut outside = cells[at].clone();
+        if !partitions[at].0.is_subset(by) {
+            let mut outside = partitions[at].clone();
             outside.0.difference_with(by);
-            cells[at].0.intersect_with(by);
-            cells.push(outside);
+            partitions[at].0.intersect_with(by);
+            partitions.push(outside);
         }
-        enter(&mut cells[at].1);
+        enter(&mut partitions[at].1);
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     OrderedMap,
     amounts::Amounts,
     demand::{Demand, counters::CounterId, daemons::DaemonRule, filter::Filter},
+    ids::IdSet,
 };
 
 /// Labels that every node gets once it runs. Its names are new, so no selector can list them.
@@ -26,15 +27,15 @@ pub struct Template<'a> {
     pub labels: Arc<Labels>,
     pub taints: FixedBitSet,
     /// Each set of taints that some types have of their own, with those types' offerings.
-    pub tainted: OrderedMap<FixedBitSet, FixedBitSet>,
+    pub tainted: OrderedMap<FixedBitSet, IdSet<OfferingId>>,
     /// The pool's conditions on labels that the provider decides.
     pub requirements: Vec<Requirement>,
     /// The offerings that meet them, sold out or not.
-    pub allowed: FixedBitSet,
+    pub allowed: IdSet<OfferingId>,
     /// Where each daemon would run.
-    pub daemons: Vec<FixedBitSet>,
+    pub daemons: Vec<IdSet<OfferingId>>,
     /// What the daemons take, for each set of offerings that run the same ones.
-    overheads: Vec<(FixedBitSet, Amounts)>,
+    overheads: Vec<(IdSet<OfferingId>, Amounts)>,
 }
 
 impl<'a> Template<'a> {
@@ -43,7 +44,9 @@ impl<'a> Template<'a> {
         let stated = pool.requirements.iter().map(|each| each.requirement.clone());
         let requirements: Vec<_> = stated.chain(of_labels).filter(|each| offerings.decides(&each.key)).collect();
         let mut allowed = offerings.all();
-        requirements.iter().for_each(|requirement| allowed.intersect_with(&offerings.matching(requirement)));
+        for requirement in &requirements {
+            allowed.intersect_with(&offerings.matching(requirement));
+        }
         let mut tainted = OrderedMap::default();
         for id in allowed.ones().filter(|id| !offerings.entries[*id].instance_type.taints.is_empty()) {
             let taints = demand.filters.taints(&offerings.entries[id].instance_type.taints_with(&pool.taints));
@@ -69,7 +72,7 @@ impl<'a> Template<'a> {
     }
 
     /// The allowed offerings whose nodes would pass the filter.
-    pub fn passing(&self, filter: &Filter) -> FixedBitSet {
+    pub fn passing(&self, filter: &Filter) -> IdSet<OfferingId> {
         if !self.taints.is_subset(&filter.tolerated) {
             return self.offerings.none();
         }
@@ -80,11 +83,13 @@ impl<'a> Template<'a> {
         for clause in &filter.clauses {
             passing = self.narrow(&passing, clause);
         }
-        filter.daemon_rules.iter().for_each(|rule| self.keep_by_daemons(&mut passing, rule));
+        for rule in &filter.daemon_rules {
+            self.keep_by_daemons(&mut passing, rule);
+        }
         passing
     }
 
-    pub fn keep_by_daemons(&self, offerings: &mut FixedBitSet, rule: &DaemonRule) {
+    pub fn keep_by_daemons(&self, offerings: &mut IdSet<OfferingId>, rule: &DaemonRule) {
         let mut labelled = offerings.clone();
         self.keep(&mut labelled, &Requirement::new::<Text>(rule.key.clone(), Operator::Exists, []));
         let mut counts = vec![(offerings.clone(), 0)];
@@ -97,7 +102,7 @@ impl<'a> Template<'a> {
     }
 
     /// The offerings whose nodes run this daemon's DaemonSet, whatever the size of its pod there.
-    pub fn running(&self, daemon: usize, demand: &Demand) -> FixedBitSet {
+    pub fn running(&self, daemon: usize, demand: &Demand) -> IdSet<OfferingId> {
         let mut running = self.offerings.none();
         for (other, runs_on) in demand.daemons.iter().zip(&self.daemons) {
             if other.set.name == demand.daemons[daemon].set.name {
@@ -114,17 +119,19 @@ impl<'a> Template<'a> {
     }
 
     /// Those of `offerings` that meet any of the terms.
-    pub fn narrow(&self, offerings: &FixedBitSet, clause: &[NodeTerm]) -> FixedBitSet {
+    pub fn narrow(&self, offerings: &IdSet<OfferingId>, clause: &[NodeTerm]) -> IdSet<OfferingId> {
         let mut any = self.offerings.none();
         for term in clause {
             let mut meeting = offerings.clone();
-            term.iter().for_each(|requirement| self.keep(&mut meeting, requirement));
+            for requirement in term {
+                self.keep(&mut meeting, requirement);
+            }
             any.union_with(&meeting);
         }
         any
     }
 
-    pub fn keep(&self, offerings: &mut FixedBitSet, requirement: &Requirement) {
+    pub fn keep(&self, offerings: &mut IdSet<OfferingId>, requirement: &Requirement) {
         if self.offerings.decides(&requirement.key) {
             offerings.intersect_with(&self.offerings.matching(requirement));
         } else if !requirement.allows(self.own_label(&requirement.key).map(Text::as_str)) {

@@ -51,9 +51,9 @@ pub fn label_sets(pool: &Pool, offerings: &Offerings, demand: &Demand) -> Vec<La
     for way in narrowed.iter().chain(&overlaid) {
         let mut partial = vec![pool.labels.clone()];
         for (key, values) in way {
-            let candidates: Vec<_> = match values.listed().filter(|_| each_value_matters(pool, demand, key)) {
-                Some(domains) => domains.iter().cloned().collect(),
-                None => {
+            let candidates: Vec<_> = match values.listed() {
+                Some(domains) if each_value_matters(pool, demand, key) => domains.iter().cloned().collect(),
+                _ => {
                     let favourite = favourites.get(key).filter(|value| values.contains(value));
                     favourite.cloned().or_else(|| values.example()).into_iter().collect()
                 }
@@ -72,7 +72,7 @@ pub fn label_sets(pool: &Pool, offerings: &Offerings, demand: &Demand) -> Vec<La
 fn each_value_matters(pool: &Pool, demand: &Demand, key: &Text) -> bool {
     let of_daemons = demand.daemons.iter().flat_map(|daemon| demand.filters[daemon.filter].requirements());
     let of_overlays = pool.catalog_variants.iter().flat_map(|variant| &variant.requirements);
-    demand.counters.axes.iter().any(|axis| axis.key == *key)
+    demand.counters.topology_keys.iter().any(|topology_key| topology_key.label == *key)
         || of_daemons.chain(of_overlays).any(|each| each.key == *key)
 }
 

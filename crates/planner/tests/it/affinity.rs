@@ -165,7 +165,7 @@ fn a_pod_joins_the_new_host_of_one_that_outranks_it() {
 }
 
 #[test]
-fn a_pod_and_its_company_are_bound_before_the_pods_that_would_skew_its_spread() {
+fn a_pod_and_its_affinity_targets_are_bound_before_the_pods_that_would_skew_its_spread() {
     let follower = pod("follower", 100).priority(9).joins(near("leader", HOSTNAME));
     let follower = follower.spreads(Spread { min_domains: 2, ..spread("crowd", ZONE) });
     let crowd = pod("crowd", 100).priority(5).selects(ZONE, "a").spreads(spread("crowd", HOSTNAME));

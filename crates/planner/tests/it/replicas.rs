@@ -128,7 +128,7 @@ fn a_limit_comes_first() {
 }
 
 #[test]
-fn no_second_dear_node_is_bought_while_other_owners_stay_apart() {
+fn no_second_expensive_node_is_bought_while_other_owners_stay_apart() {
     let model = |name| pod(name, 1000).requests(GPU, 1).owned();
     for jobs in [0, 400] {
         let cluster = cluster([general(), gpu_pool()]).pending(jobs, pod("job", 1000));

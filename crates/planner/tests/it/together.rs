@@ -52,7 +52,7 @@ fn spare_room_is_used_if_it_holds_the_whole_group() {
 }
 
 #[test]
-fn a_pod_whose_company_runs_on_a_full_node_is_told_so() {
+fn a_pod_whose_affinity_target_runs_on_a_full_node_is_told_so() {
     let cluster = cluster([general()]).node(full_node("n0", "a")).pending(1, web().joins(near("filler", HOSTNAME)));
     let reason = plan(&cluster).reason();
     assert_eq!((&reason, reason.code()), (&Reason::NoRoomBeside, "PodAffinity"));

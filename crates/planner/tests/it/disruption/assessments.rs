@@ -30,7 +30,7 @@ fn each_running_node_that_is_eligible_is_assessed_in_order_of_name() {
 fn a_node_is_judged_by_its_most_urgent_reason() {
     let (empty, busy) = (fleet(general(), &[("c4", 0)]), fleet(general(), &[("c4", 1)]));
     assert_eq!(assess(&empty, &review(&empty).drifted("n0")), (vec![Empty, Drifted], Empty, None));
-    assert_eq!(assess(&empty, &review(&empty).drifted("n0").restless("n0")), (vec![Drifted], Drifted, None));
+    assert_eq!(assess(&empty, &review(&empty).drifted("n0").too_recent("n0")), (vec![Drifted], Drifted, None));
     assert_eq!(assess(&busy, &review(&busy).drifted("n0")), (vec![Drifted, Underutilized], Drifted, None));
     assert_eq!(assess(&busy, &review(&busy)), (vec![Underutilized], Underutilized, None));
 }
@@ -47,8 +47,11 @@ fn a_pod_that_is_cheap_to_evict_does_not_make_its_node_empty() {
 fn a_budget_is_the_obstacle_only_if_it_had_nothing_left_and_there_is_no_other() {
     let cluster = fleet(general(), &[("c4", 0), ("c4", 0)]);
     let spent = review(&cluster).allows(Empty, 0);
-    let allowance = spent.pools["general"].budgets[Empty as usize].clone();
-    assert_eq!(assess(&cluster, &spent), (vec![Empty], Empty, Some(Verdict::Budget { reason: Empty, allowance })));
+    let remaining = spent.pools["general"].budgets[Empty as usize].clone();
+    assert_eq!(
+        assess(&cluster, &spent),
+        (vec![Empty], Empty, Some(Verdict::Budget { reason: Empty, allowance: remaining }))
+    );
     let blocked = spent.blocked("n0", pod_protection());
     assert_eq!(assess(&cluster, &blocked), (vec![], Empty, Some(Verdict::Blocked(pod_protection()))));
 

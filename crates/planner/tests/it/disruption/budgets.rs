@@ -3,14 +3,14 @@
 use super::*;
 
 #[test]
-fn a_budget_counts_only_for_its_cause() {
+fn a_budget_counts_only_for_its_reason() {
     let cluster = fleet(uniform(), &[("c4", 0); 3]);
     assert_eq!(removed(&disrupt(&cluster, &review(&cluster).allows(DisruptionReason::Empty, 2))), 2);
     assert_eq!(removed(&disrupt(&cluster, &review(&cluster).allows(DisruptionReason::Underutilized, 0))), 3);
 }
 
 #[test]
-fn a_node_that_goes_for_one_cause_uses_up_the_others() {
+fn a_node_that_goes_for_one_reason_uses_up_the_others() {
     let cluster = fleet(general(), &[("c2", 0), ("c16", 4)]);
     assert_eq!(moves(&cluster, &review(&cluster).allows(DisruptionReason::Underutilized, 1)), ["n0"]);
     assert_eq!(moves(&cluster, &review(&cluster).allows(DisruptionReason::Underutilized, 2)), ["n0", "n1 -> c4"]);
@@ -37,7 +37,7 @@ fn a_tight_budget_moves_no_pod_twice() {
 }
 
 #[test]
-fn a_pause_stops_every_cause() {
+fn a_pause_stops_every_reason() {
     let cluster = fleet(general(), &[("c2", 0), ("c16", 4), ("c4", 4)]);
     let found = disrupt(&cluster, &review(&cluster).drifted("n2").paused());
     assert_eq!((found.moves, found.outgoing), (vec![], vec![]));

@@ -114,9 +114,9 @@ fn a_spot_node_is_deleted_without_the_gate() {
 }
 
 #[test]
-fn room_on_a_restless_or_booting_node_does_not_count() {
+fn room_on_a_recently_changed_or_booting_node_does_not_count() {
     let mut cluster = fleet(uniform(), &[("c4", 1), ("c4", 2)]);
-    assert_eq!(moves(&cluster, &review(&cluster).restless("n1")), NONE);
+    assert_eq!(moves(&cluster, &review(&cluster).too_recent("n1")), NONE);
     cluster.0.nodes[1].stage = NodeStage::Booting;
     assert_eq!(consolidated(&cluster), NONE);
 }
@@ -134,7 +134,7 @@ fn a_second_review_confirms_what_was_proposed_and_nothing_else() {
         |cluster, review: ReviewBuilder| moves(cluster, &DisruptionInput { proposed: proposed.clone(), ..review.0 });
     assert_eq!(confirm(&cluster, review(&cluster)), ["n0 -> c4"]);
     let later = fleet(general(), &[("c16", 4), ("c8", 1), ("c4", 0)]);
-    assert_eq!(confirm(&later, review(&later).restless("n0")), NONE);
+    assert_eq!(confirm(&later, review(&later).too_recent("n0")), NONE);
 }
 
 #[test]

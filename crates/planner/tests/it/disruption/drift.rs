@@ -8,7 +8,7 @@ use super::*;
 fn a_drifted_node_is_replaced_whatever_the_price_policy_or_recent_activity() {
     let mut cluster = fleet(uniform(), &[("c4", 4)]);
     cluster.0.nodes[0].price = 0.1;
-    assert_eq!(moves(&cluster, &review(&cluster).drifted("n0").restless("n0").policy(Policy::Never)), ["n0 -> c4"]);
+    assert_eq!(moves(&cluster, &review(&cluster).drifted("n0").too_recent("n0").policy(Policy::Never)), ["n0 -> c4"]);
 }
 
 #[test]
@@ -36,14 +36,14 @@ fn a_roll_moves_each_pod_once() {
 fn a_deadline_overrules_a_pods_protection_but_not_the_nodes() {
     let cluster = fleet(uniform(), &[("c4", 4)]);
     let blocked = |blocker| review(&cluster).drifted("n0").blocked("n0", blocker);
-    let hurried = |blocker| blocked(blocker).with("n0", |standing| standing.has_deadline = true);
+    let hurried = |blocker| blocked(blocker).with("n0", |eligibility| eligibility.has_deadline = true);
     assert_eq!(moves(&cluster, &blocked(pod_protection())), NONE);
     assert_eq!(moves(&cluster, &hurried(pod_protection())), ["n0 -> c4"]);
     assert_eq!(moves(&cluster, &hurried(Blocker::NodeProtected)), NONE);
 }
 
 #[test]
-fn a_node_whose_pod_has_nowhere_to_go_does_not_hold_up_the_rest() {
+fn a_node_whose_pod_has_nowhere_to_go_does_not_hold_up_the_others() {
     let stuck = node("a-stuck", &uniform(), "c4", "a").runs(1, web().selects("gone", "true"));
     let cluster = fleet(uniform(), &[("c4", 4)]).node(stuck);
     assert_eq!(

@@ -2,10 +2,10 @@
 
 mod assessments;
 mod budgets;
-mod conduct;
 mod consolidation;
 mod daemon_rules;
 mod drift;
+mod eviction_order;
 mod min_values;
 mod node_names;
 mod properties;

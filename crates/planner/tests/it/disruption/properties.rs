@@ -58,7 +58,7 @@ fn every_node_has_a_verdict_that_agrees_with_the_moves() {
 }
 
 #[test]
-fn a_steady_workload_comes_to_rest_and_only_drift_raises_its_cost() {
+fn a_steady_workload_settles_and_only_drift_raises_its_cost() {
     let cost = |snapshot: &Snapshot| snapshot.nodes.iter().map(|node| node.price).sum::<f64>();
     for_all(100, 10, |mut snapshot, mut rules| {
         for _ in 0..3 * snapshot.nodes.len() + 3 {
@@ -72,9 +72,9 @@ fn a_steady_workload_comes_to_rest_and_only_drift_raises_its_cost() {
             let drift = found.iter().filter(|each| each.reason == DisruptionReason::Drifted);
             let ceiling = cost(&snapshot) - drift.clone().map(|each| each.saving).sum::<f64>();
             assert!(cost(&next) < ceiling || drift.count() == found.len(), "{} to {}", cost(&snapshot), cost(&next));
-            let mut standings = review(&next).0.nodes;
-            standings.iter_mut().for_each(|(name, new)| *new = rules.nodes.remove(name).unwrap_or_default());
-            (snapshot, rules.nodes) = (next, standings);
+            let mut eligibilities = review(&next).0.nodes;
+            eligibilities.iter_mut().for_each(|(name, new)| *new = rules.nodes.remove(name).unwrap_or_default());
+            (snapshot, rules.nodes) = (next, eligibilities);
         }
         panic!("the fleet does not come to rest");
     });

@@ -54,7 +54,7 @@ fn replicas_that_share_a_node_may_share_a_cheaper_one() {
 }
 
 #[test]
-fn a_dear_node_is_not_kept_for_one_replica() {
+fn an_expensive_node_is_not_kept_for_one_replica() {
     let cluster = running(gpu_pool(), small().requests(GPU, 1), &[("g32", 1), ("g32", 1)]);
     assert_eq!(at_rest(cluster.0), [("g32".to_owned(), 2)]);
 }

@@ -66,7 +66,7 @@ fn no_move_starts_if_a_budget_forbids_a_group_to_leave_together() {
         );
     }
     assert_eq!(moves(&loose, &review(&loose)), ["n0 -> c4"]);
-    let with_deadline = review(&strict).drifted("n0").with("n0", |standing| standing.has_deadline = true);
+    let with_deadline = review(&strict).drifted("n0").with("n0", |eligibility| eligibility.has_deadline = true);
     assert_eq!(moves(&strict, &with_deadline), ["n0 -> c4"]);
 
     // With a fellow on another node, they can go there one at a time.

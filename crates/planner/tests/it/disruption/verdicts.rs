@@ -21,15 +21,15 @@ fn the_review_gives_its_own_reasons() {
     let cluster = fleet(general(), &[("c16", 4)]);
     let open = || review(&cluster);
     let no_budget = open().allows(DisruptionReason::Underutilized, 0);
-    let allowance = no_budget.pools["general"].budgets[DisruptionReason::Underutilized as usize].clone();
+    let remaining = no_budget.pools["general"].budgets[DisruptionReason::Underutilized as usize].clone();
     let cases = [
         (open(), Verdict::Goes(0)),
         (ReviewBuilder(DisruptionInput::default()), Verdict::NoCandidate),
         (open().paused(), Verdict::Paused),
         (open().blocked("n0", pod_protection()), Verdict::Blocked(pod_protection())),
-        (open().restless("n0"), Verdict::NotConsolidatableYet { until: cluster.now }),
+        (open().too_recent("n0"), Verdict::NotConsolidatableYet { until: cluster.now }),
         (open().policy(Policy::WhenEmpty), Verdict::Policy(Policy::WhenEmpty)),
-        (no_budget, Verdict::Budget { reason: DisruptionReason::Underutilized, allowance }),
+        (no_budget, Verdict::Budget { reason: DisruptionReason::Underutilized, allowance: remaining }),
     ];
     for (review, expected) in cases {
         assert_eq!(verdict(&cluster, &review), expected);

@@ -14,7 +14,7 @@ struct Column {
     entries: Range<usize>,
 }
 
-pub struct Cover {
+pub struct CoveringLp {
     demand: Vec<f64>,
     /// A stand-in for each row, a surplus for each row, and then the caller's.
     columns: Vec<Column>,
@@ -22,24 +22,26 @@ pub struct Cover {
     entries: Vec<(usize, f64)>,
     basis: Vec<usize>,
     inverse: Vec<f64>,
-    levels: Vec<f64>,
+    quantities: Vec<f64>,
     duals: Vec<f64>,
 }
 
-impl Cover {
+impl CoveringLp {
     /// `ceiling` is more than meeting the whole demand can cost. A row that no column serves is priced at it.
     pub fn new(demand: Vec<f64>, ceiling: f64) -> Self {
         let rows = demand.len();
         let stand_in_cost = |row: usize| if demand[row] > 0.0 { ceiling } else { 0.0 };
         let cost = |column: usize| if column < rows { stand_in_cost(column) } else { 0.0 };
         let mut inverse = vec![0.0; rows * rows];
-        inverse.iter_mut().step_by(rows + 1).for_each(|entry| *entry = 1.0);
+        for entry in inverse.iter_mut().step_by(rows + 1) {
+            *entry = 1.0;
+        }
         Self {
             columns: (0..2 * rows).map(|at| Column { cost: cost(at), entries: at..at + 1 }).collect(),
             entries: [1.0, -1.0].into_iter().flat_map(|sign| (0..rows).map(move |row| (row, sign))).collect(),
             basis: (0..rows).collect(),
             inverse,
-            levels: vec![1.0; rows],
+            quantities: vec![1.0; rows],
             duals: (0..rows).map(stand_in_cost).collect(),
             demand,
         }
@@ -79,8 +81,8 @@ impl Cover {
 
     /// How much to buy of each added column, by order of addition.
     pub fn purchases(&self) -> impl Iterator<Item = (usize, f64)> {
-        let added = |(column, level): (&usize, &f64)| Some((column.checked_sub(2 * self.demand.len())?, *level));
-        self.basis.iter().zip(&self.levels).filter_map(added)
+        let added = |(column, quantity): (&usize, &f64)| Some((column.checked_sub(2 * self.demand.len())?, *quantity));
+        self.basis.iter().zip(&self.quantities).filter_map(added)
     }
 
     fn most_attractive(&self) -> Option<usize> {
@@ -102,37 +104,45 @@ impl Cover {
         let direction: Vec<f64> =
             self.inverse.chunks(rows).map(|line| entries.iter().map(|&(row, x)| line[row] * x).sum()).collect();
         let steepest = direction.iter().fold(0.0, |most: f64, step| most.max(step.abs()));
-        let ratio = |row: usize| self.levels[row] / direction[row];
+        let ratio = |row: usize| self.quantities[row] / direction[row];
         let limiting = (0..rows).filter(|&row| direction[row] > TOLERANCE * steepest);
         let Some(leaving) = limiting.min_by(|&a, &b| ratio(a).total_cmp(&ratio(b))) else { return false };
 
-        let level = ratio(leaving);
+        let quantity = ratio(leaving);
         let pivot: Vec<f64> = self.inverse[leaving * rows..][..rows].iter().map(|x| x / direction[leaving]).collect();
         self.basis[leaving] = column;
         self.duals.fill(0.0);
         for (row, line) in self.inverse.chunks_mut(rows).enumerate() {
             if row == leaving {
                 line.copy_from_slice(&pivot);
-                self.levels[row] = level;
+                self.quantities[row] = quantity;
             } else {
-                line.iter_mut().zip(&pivot).for_each(|(x, p)| *x -= direction[row] * p);
-                self.levels[row] = (self.levels[row] - direction[row] * level).max(0.0);
+                for (x, p) in line.iter_mut().zip(&pivot) {
+                    *x -= direction[row] * p;
+                }
+                self.quantities[row] = (self.quantities[row] - direction[row] * quantity).max(0.0);
             }
             let cost = self.columns[self.basis[row]].cost;
-            self.duals.iter_mut().zip(line).for_each(|(dual, x)| *dual += cost * *x);
+            for (dual, x) in self.duals.iter_mut().zip(line) {
+                *dual += cost * *x;
+            }
         }
         true
     }
 }
 
-/// The shadow price of each resource, if `demand` could be poured into fractions of these priced rooms.
+/// The shadow price of each resource, if `demand` could be split freely over fractions of these priced rooms.
 pub fn resource_prices<'a>(demand: &Amounts, offers: impl Iterator<Item = (f64, &'a Amounts)> + Clone) -> Vec<f64> {
-    let dearest = offers.clone().fold(0.0, |most, (price, _)| f64::max(most, price));
-    let mut cover =
-        Cover::new(demand.iter().map(|amount| *amount as f64).collect(), 2.0 * dearest * demand[PODS] as f64);
-    offers.for_each(|(price, room)| cover.add(price, room.iter().map(|amount| *amount as f64).enumerate()));
-    cover.solve();
-    cover.prices()
+    let highest_price = offers.clone().fold(0.0, |most, (price, _)| f64::max(most, price));
+    let mut lp = CoveringLp::new(
+        demand.iter().map(|amount| *amount as f64).collect(),
+        2.0 * highest_price * demand[PODS] as f64,
+    );
+    for (price, room) in offers {
+        lp.add(price, room.iter().map(|amount| *amount as f64).enumerate());
+    }
+    lp.solve();
+    lp.prices()
 }
 
 #[cfg(test)]
@@ -141,16 +151,16 @@ mod tests {
 
     #[test]
     fn mixes_two_columns_and_takes_a_later_one() {
-        let mut cover = Cover::new(vec![30.0, 30.0, 0.0], 1000.0);
-        cover.add(3.0, [(0, 2.0), (1, 1.0)]);
-        cover.add(3.0, [(0, 1.0), (1, 2.0), (2, 5.0)]);
-        cover.solve();
-        assert!((cover.cost() - 60.0).abs() < 1e-9);
-        assert!(cover.purchases().all(|(_, level)| (level - 10.0).abs() < 1e-9));
-        assert!(cover.prices().iter().zip([1.0, 1.0, 0.0]).all(|(price, expected)| (price - expected).abs() < 1e-9));
+        let mut lp = CoveringLp::new(vec![30.0, 30.0, 0.0], 1000.0);
+        lp.add(3.0, [(0, 2.0), (1, 1.0)]);
+        lp.add(3.0, [(0, 1.0), (1, 2.0), (2, 5.0)]);
+        lp.solve();
+        assert!((lp.cost() - 60.0).abs() < 1e-9);
+        assert!(lp.purchases().all(|(_, quantity)| (quantity - 10.0).abs() < 1e-9));
+        assert!(lp.prices().iter().zip([1.0, 1.0, 0.0]).all(|(price, expected)| (price - expected).abs() < 1e-9));
 
-        cover.add(1.0, [(0, 1.0), (1, 3.0)]);
-        cover.solve();
-        assert!((cover.cost() - 30.0).abs() < 1e-9);
+        lp.add(1.0, [(0, 1.0), (1, 3.0)]);
+        lp.solve();
+        assert!((lp.cost() - 30.0).abs() < 1e-9);
     }
 }

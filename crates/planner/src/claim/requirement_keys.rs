@@ -4,19 +4,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fixedbitset::FixedBitSet;
 use tenon_model::{Text, ValueSet, keys};
 
-use super::menu::Choice;
-use crate::supply::template::Template;
+use super::allowed_types::AllowedType;
+use crate::{
+    ids::IdSet,
+    supply::{offerings::OfferingId, template::Template},
+};
 
 const ALWAYS_ACCEPTED: [&str; 6] =
     [keys::NODE_POOL, keys::CAPACITY_TYPE, keys::ZONE, keys::REGION, keys::ARCH, keys::OS];
 
 /// Leaves it to the list of types and to the zone to say what they can. The pool's own keys have passed the same rules.
 /// Any other stays only if it names a reservation, or if nothing else tells two offerings of one type apart.
-pub fn use_accepted_keys(stated: &mut BTreeMap<Text, ValueSet>, template: &Template, choices: &[Choice]) {
-    let (pool, offerings) = (template.pool, &template.offerings);
+pub fn use_accepted_keys(stated: &mut BTreeMap<Text, ValueSet>, template: &Template, choices: &[AllowedType]) {
+    let pool = template.pool;
+    let offerings = &template.offerings;
     let is_accepted = |key: &Text| {
         ALWAYS_ACCEPTED.contains(&key.as_str())
             || pool.labels.contains_key(key)
@@ -30,16 +33,18 @@ pub fn use_accepted_keys(stated: &mut BTreeMap<Text, ValueSet>, template: &Templ
     let types: BTreeSet<_> = choices.iter().map(|choice| offerings.entries[choice.offerings[0]].type_id).collect();
     let mut listed = offerings.none();
     listed.extend(template.allowed.ones().filter(|id| types.contains(&offerings.entries[*id].type_id)));
-    let allowed_by = |stated: &BTreeMap<Text, ValueSet>| -> FixedBitSet {
+    let allowed_by = |stated: &BTreeMap<Text, ValueSet>| -> IdSet<OfferingId> {
         let mut allowed = listed.clone();
         let requirements = stated.iter().flat_map(|(key, values)| values.to_requirements(key));
-        requirements.for_each(|requirement| template.keep(&mut allowed, &requirement));
+        for requirement in requirements {
+            template.keep(&mut allowed, &requirement);
+        }
         allowed
     };
     let meant = allowed_by(stated);
     let zones = offerings.spanning(&meant.ones().collect::<Vec<_>>(), keys::ZONE);
     stated.extend(ValueSet::by_key(&zones));
-    let names_reservation = |key: &str, id: usize| {
+    let names_reservation = |key: &str, id: OfferingId| {
         let reservation = offerings.entries[id].offering.reservation.as_ref();
         reservation.is_some_and(|reservation| offerings.label(id, key) == Some(&reservation.id))
     };

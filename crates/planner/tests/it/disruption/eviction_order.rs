@@ -20,30 +20,30 @@ fn order_evictions(mut cluster: Cluster, nodes: &str, replacements: &str) -> Evi
 
 #[test]
 fn every_pod_gets_a_step_while_there_is_room() {
-    let course = order_evictions(fleet(uniform(), &[("c4", 1), ("c4", 2), ("c4", 1)]), "n0 n1", "");
-    assert_eq!((evicted(&course.steps).count(), course.nodes), (3, names("n0 n1")));
+    let plan = order_evictions(fleet(uniform(), &[("c4", 1), ("c4", 2), ("c4", 1)]), "n0 n1", "");
+    assert_eq!((evicted(&plan.steps).count(), plan.nodes), (3, names("n0 n1")));
 }
 
 #[test]
 fn a_node_is_dropped_when_its_room_has_gone() {
-    let course = order_evictions(fleet(uniform(), &[("c4", 2), ("c4", 2), ("c4", 2)]), "n0 n1", "");
-    assert_eq!((course.nodes.len(), evicted(&course.steps).count()), (1, 2));
+    let plan = order_evictions(fleet(uniform(), &[("c4", 2), ("c4", 2), ("c4", 2)]), "n0 n1", "");
+    assert_eq!((plan.nodes.len(), evicted(&plan.steps).count()), (1, 2));
     assert_eq!(order_evictions(fleet(uniform(), &[("c4", 2), ("c4", 3)]), "n0", ""), EvictionPlan::default());
 }
 
 #[test]
 fn a_replacement_is_opened_before_its_first_pod() {
-    let course = order_evictions(fleet(general(), &[("c16", 4), ("c4", 0)]), "n0", "n1");
-    assert_eq!(course.steps[0], EvictionStep::Open("n1".into()));
-    assert_eq!(evicted(&course.steps).count(), 4);
+    let plan = order_evictions(fleet(general(), &[("c16", 4), ("c4", 0)]), "n0", "n1");
+    assert_eq!(plan.steps[0], EvictionStep::Open("n1".into()));
+    assert_eq!(evicted(&plan.steps).count(), 4);
 }
 
 #[test]
-fn a_course_that_still_holds_is_kept() {
+fn an_order_that_still_holds_is_kept() {
     let cluster = fleet(general(), &[("c16", 5), ("c4", 0), ("c4", 3)]);
-    let course = [order_evictions(cluster.clone(), "n0", "n1")];
-    assert_eq!(evicted(&course[0].steps).count(), 5);
-    assert_eq!(tenon_planner::order_evictions(cluster.0, &course), course);
+    let plan = [order_evictions(cluster.clone(), "n0", "n1")];
+    assert_eq!(evicted(&plan[0].steps).count(), 5);
+    assert_eq!(tenon_planner::order_evictions(cluster.0, &plan), plan);
 }
 
 #[test]

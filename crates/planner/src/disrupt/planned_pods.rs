@@ -1,49 +1,54 @@
-//! What the plan brings. Pending pods come before any move, so their room, domains and limits are taken.
+//! The plan's pending pods and launches. They come before any move, so their room, domains and limits are taken.
 
 use rustc_hash::FxHashMap;
 use tenon_model::{ClaimSpec, InstanceType, Placement, Plan, Pool, Resources, keys};
 
-use super::cast::Cast;
+use super::movable::MovablePods;
 use crate::{
     place::fleet::{Fleet, HostId},
     postponement::all_launches,
     problem::Problem,
     supply::{
-        budget::{Charges, Meter},
-        loci::LocusId,
+        cells::CellId,
+        headroom::{Charges, Limit},
     },
 };
 
-pub struct Arrivals<'p> {
+pub struct PlannedPods<'p> {
     plan: &'p Plan,
     /// By launch.
-    sites: Vec<Option<(LocusId, Charges)>>,
+    cells_and_charges: Vec<Option<(CellId, Charges)>>,
 }
 
-impl<'p> Arrivals<'p> {
+impl<'p> PlannedPods<'p> {
     /// Adds the launches' domains to the problem, and counts replicas where the plan puts them.
     pub fn new(problem: &mut Problem<'p>, plan: &'p Plan) -> Self {
         count_replicas(problem, plan);
         let mut known = FxHashMap::default();
         let claims = all_launches(plan).map(|launch| &*launch.claim);
-        let sites = claims.map(|claim| known.entry(&raw const *claim).or_insert_with(|| site(problem, claim)).clone());
-        Self { plan, sites: sites.collect() }
+        let cells_and_charges = claims
+            .map(|claim| known.entry(&raw const *claim).or_insert_with(|| cell_and_charges(problem, claim)).clone());
+        Self { plan, cells_and_charges: cells_and_charges.collect() }
     }
 
-    pub fn settle(&self, cast: &Cast<'p>, hosts: &FxHashMap<&str, HostId>, fleet: &mut Fleet<'p>) {
-        let problem = cast.problem;
+    pub fn apply_to(&self, movable: &MovablePods<'p>, hosts: &FxHashMap<&str, HostId>, fleet: &mut Fleet<'p>) {
+        let problem = movable.problem;
         let classes: FxHashMap<_, _> =
-            problem.snapshot.pending.iter().map(|pod| (&pod.name, cast.class_of(pod))).collect();
+            problem.snapshot.pending.iter().map(|pod| (&pod.name, movable.class_of(pod))).collect();
         for placement in &self.plan.place {
-            placement.pods.iter().for_each(|pod| fleet.seat(hosts[placement.node.as_str()], classes[pod]));
+            for pod in &placement.pods {
+                fleet.add_pod(hosts[placement.node.as_str()], classes[pod]);
+            }
         }
-        for (launch, site) in all_launches(self.plan).zip(&self.sites) {
-            let Some((locus, charges)) = site else { continue };
-            fleet.budget.spend(charges);
-            fleet.tally.inhabit(*locus, 0..problem.demand.counters.axes.len());
+        for (launch, cell_and_charges) in all_launches(self.plan).zip(&self.cells_and_charges) {
+            let Some((cell, charges)) = cell_and_charges else { continue };
+            fleet.headroom.spend(charges);
+            fleet.topology.inhabit(*cell, problem.demand.counters.topology_keys.ids());
             for class in launch.pods.iter().map(|pod| &problem.demand.classes[classes[pod]]) {
-                let counters = class.tallies.iter().chain(&class.bare().footprint.marks);
-                counters.for_each(|counter| fleet.tally.record(*counter, *locus, 1));
+                let counters = class.domain_counters.iter().chain(&class.bare().footprint.host_counters);
+                for counter in counters {
+                    fleet.topology.record(*counter, *cell, 1);
+                }
             }
         }
     }
@@ -52,7 +57,7 @@ impl<'p> Arrivals<'p> {
 fn count_replicas(problem: &mut Problem, plan: &Plan) {
     let pending = problem.snapshot.pending.iter();
     let owners: FxHashMap<_, _> = pending.filter_map(|pod| Some((&pod.name, problem.owners.of(pod)?))).collect();
-    let hosts: FxHashMap<_, _> = problem.nodes.iter().map(|each| &each.node.name).zip(0..).collect();
+    let hosts: FxHashMap<_, _> = problem.nodes.iter().map(|each| &each.node.name).zip(problem.nodes.ids()).collect();
     for Placement { node, pods } in &plan.place {
         for owner in pods.iter().filter_map(|pod| owners.get(pod)) {
             problem.owners.add_planned(*owner, hosts[node]);
@@ -63,20 +68,21 @@ fn count_replicas(problem: &mut Problem, plan: &Plan) {
     }
 }
 
-fn site(problem: &mut Problem, claim: &ClaimSpec) -> Option<(LocusId, Charges)> {
+fn cell_and_charges(problem: &mut Problem, claim: &ClaimSpec) -> Option<(CellId, Charges)> {
     let pool = problem.snapshot.pools.iter().find(|pool| pool.name == claim.pool)?;
     let expected = pool.catalog.types.iter().find(|each| each.name == claim.instance_type)?;
     let offering = expected.offerings.iter().find(|each| each.labels == claim.offering_labels)?;
     let labels = claim.labels.iter().chain(&expected.labels).chain(&*offering.labels);
     let labels = labels.map(|(key, value)| (key.clone(), value.clone())).collect();
-    let (demand, meters) = (&problem.demand, &problem.market.meters);
+    let demand = &problem.demand;
+    let limits = &problem.supply.limits;
     let taints = demand.filters.taints(&expected.taints_with(&pool.taints));
     let passes = |scope| demand.filters[scope].passes(&labels, &taints);
-    let locus = problem.loci.intern(&demand.counters, |key| tenon_model::Labels::get(&labels, key), passes);
-    let mut charges = meters.limit_charges(pool, &largest(pool, claim));
-    let reservation = offering.reservation.as_ref().and_then(|it| meters.id(&Meter::Reservation(&it.id)));
-    charges.extend(reservation.map(|meter| (meter, 1)));
-    Some((locus, charges))
+    let cell = problem.cells.intern(&demand.counters, |key| tenon_model::Labels::get(&labels, key), passes);
+    let mut charges = limits.limit_charges(pool, &largest(pool, claim));
+    let reservation = offering.reservation.as_ref().and_then(|it| limits.id(&Limit::Reservation(&it.id)));
+    charges.extend(reservation.map(|limit_id| (limit_id, 1)));
+    Some((cell, charges))
 }
 
 /// Until a claim is launched, its pool's limits are charged for the largest of its types.

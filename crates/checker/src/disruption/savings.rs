@@ -2,7 +2,7 @@
 
 use tenon_model::{DisruptionReason, Move, Node, NodeStage, Pod, Policy, keys};
 
-use super::{Case, movers};
+use super::{Case, movable_pods};
 use crate::{
     PRICE_TOLERANCE, Rule, Violation,
     claim::{Claim, is_on_sale},
@@ -21,13 +21,14 @@ fn price(nodes: &[&Node]) -> f64 {
     nodes.iter().map(|node| node.price).sum()
 }
 
-fn pain(nodes: &[&Node]) -> f64 {
-    nodes.len() as f64 + nodes.iter().flat_map(|node| movers(node)).map(eviction_cost).sum::<f64>()
+fn disruption_cost(nodes: &[&Node]) -> f64 {
+    nodes.len() as f64 + nodes.iter().flat_map(|node| movable_pods(node)).map(eviction_cost).sum::<f64>()
 }
 
 impl Case<'_> {
-    pub(super) fn check_thrift(&self, each: &Move, sources: &[&Node], claims: &[Claim]) -> Result<(), Violation> {
-        let (names, old) = (&each.nodes, price(sources));
+    pub(super) fn check_savings(&self, each: &Move, sources: &[&Node], claims: &[Claim]) -> Result<(), Violation> {
+        let names = &each.nodes;
+        let old = price(sources);
         let new = if each.is_renewal { old } else { each.launch.iter().map(|launch| launch.claim.price).sum() };
         Rule::Cost.demands((each.saving - (old - new)).abs() < PRICE_TOLERANCE, || {
             format!("{names:?} are said to save {}, but cost {old} against {new}", each.saving)
@@ -35,8 +36,8 @@ impl Case<'_> {
         if each.reason != DisruptionReason::Underutilized {
             return Ok(());
         }
-        let dearest = |claim: &Claim| claim.outcomes.iter().map(|it| it.offering.price).fold(0.0, f64::max);
-        let worst: f64 = claims.iter().map(dearest).sum();
+        let highest_price = |claim: &Claim| claim.outcomes.iter().map(|it| it.offering.price).fold(0.0, f64::max);
+        let worst: f64 = claims.iter().map(highest_price).sum();
         Rule::Cheaper.demands(worst < old, || format!("{names:?} cost {old}, and their replacements up to {worst}"))?;
         self.check_threshold(each, sources)?;
         self.check_spot(sources, claims)
@@ -51,7 +52,7 @@ impl Case<'_> {
             if moved.is_empty() {
                 continue;
             }
-            let par = price(&all) * pain(&moved) / pain(&all);
+            let par = price(&all) * disruption_cost(&moved) / disruption_cost(&all);
             needed += self.review.settings.threshold * par;
             let share = each.saving * price(&moved) / price(sources);
             let is_balanced = rules.policy != Policy::Balanced || share + PRICE_TOLERANCE >= BALANCED_SCORE * par;

@@ -1,35 +1,35 @@
-//! Decides which of a class's pods take the places that the search found for the class.
+//! Decides which of a class's pods take the slots that the search found for the class.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use tenon_model::Text;
 
-use super::fleet::{Fleet, HostId};
-use crate::{OrderedMap, owners::OwnerId};
+use super::fleet::{ClassId, Fleet, HostId};
+use crate::{OrderedMap, ids::IdVec, owners::OwnerId};
 
 /// Pods that are looked at for each trade. In a large class, one of the first few will do.
 const MOST_PARTNERS: usize = 256;
 
 impl Fleet<'_> {
     /// By class, the hosts that the search has put its pods on, each with their number.
-    pub fn seats_by_class(&self) -> OrderedMap<usize, Vec<(HostId, u32)>> {
-        let mut seats = OrderedMap::<_, Vec<(HostId, u32)>>::default();
-        for (id, host) in self.hosts.iter().enumerate() {
-            for (tenant, pods) in &host.tenants {
-                let seats = seats.entry(tenant.class).or_default();
-                match seats.last_mut() {
+    pub fn slots_by_class(&self) -> OrderedMap<ClassId, Vec<(HostId, u32)>> {
+        let mut slots = OrderedMap::<_, Vec<(HostId, u32)>>::default();
+        for (id, host) in self.hosts.enumerated() {
+            for (relaxed, pods) in &host.assigned {
+                let slots = slots.entry(relaxed.class).or_default();
+                match slots.last_mut() {
                     Some((last, count)) if *last == id => *count += pods,
-                    _ => seats.push((id, *pods)),
+                    _ => slots.push((id, *pods)),
                 }
             }
         }
-        seats
+        slots
     }
 
-    /// Takes the owner of each of a class's waiting pods. Returns hosts for as many as there are seats, from the first.
-    pub fn deal(&mut self, owners: &[Option<OwnerId>], seats: &[(HostId, u32)]) -> Vec<HostId> {
+    /// Takes the owner of each of a class's waiting pods. Returns hosts for as many as there are slots, from the first.
+    pub fn distribute(&mut self, owners: &[Option<OwnerId>], slots: &[(HostId, u32)]) -> Vec<HostId> {
         let mut hosts: Vec<_> =
-            seats.iter().flat_map(|(host, pods)| std::iter::repeat_n(*host, *pods as usize)).collect();
+            slots.iter().flat_map(|(host, pods)| std::iter::repeat_n(*host, *pods as usize)).collect();
         let mut by_owner = OrderedMap::<_, Vec<_>>::default();
         for (pod, owner) in owners.iter().take(hosts.len()).enumerate() {
             by_owner.entry(*owner).or_default().push(pod);
@@ -37,10 +37,10 @@ impl Fleet<'_> {
         if by_owner.keys().all(Option::is_none) {
             return hosts;
         }
-        // Pods without an owner can take any seat, so they go last.
+        // Pods without an owner can take any slot, so they go last.
         by_owner.sort_by_cached_key(|owner, pods| (owner.is_none(), Reverse(pods.len())));
-        // The host with the most seats left goes first, so that none remains with more than its share.
-        let mut free: BinaryHeap<_> = seats.iter().map(|(host, pods)| (*pods, Reverse(*host))).collect();
+        // The host with the most slots left goes first, so that none remains with more than its share.
+        let mut free: BinaryHeap<_> = slots.iter().map(|(host, pods)| (*pods, Reverse(*host))).collect();
         for (owner, pods) in by_owner {
             let most = owner.map_or(u32::MAX, |owner| self.most_per_node(owner));
             let mut full = BinaryHeap::new();
@@ -61,10 +61,16 @@ impl Fleet<'_> {
         hosts
     }
 
-    /// Lets an owner whose replicas are all in one zone trade a seat with a pod of the same class in another.
-    /// `hosts` are as dealt, and `zones` are those of all hosts, where they are certain.
-    pub fn trade_across_zones(&mut self, owners: &[Option<OwnerId>], hosts: &mut [HostId], zones: &[Option<&Text>]) {
-        let (count, mut next) = (hosts.len(), 0);
+    /// Lets an owner whose replicas are all in one zone trade a slot with a pod of the same class in another. `hosts`
+    /// are as distributed, and `zones` are those of all hosts, where they are certain.
+    pub fn trade_across_zones(
+        &mut self,
+        owners: &[Option<OwnerId>],
+        hosts: &mut [HostId],
+        zones: &IdVec<HostId, Option<&Text>>,
+    ) {
+        let count = hosts.len();
+        let mut next = 0;
         for pod in 0..count {
             let from = hosts[pod];
             let Some(owner) = owners[pod] else { continue };

@@ -5,16 +5,17 @@ use std::{collections::BTreeMap, sync::Arc};
 use fixedbitset::FixedBitSet;
 use tenon_model::{Operator, PoolRequirement, Requirement, Text, ValueSet, keys};
 
-use super::wording;
+use super::requirement_keys;
 use crate::{
     amounts::Amounts,
     demand::{Demand, filter::FilterId},
+    ids::IdSet,
     supply::{offerings::OfferingId, template::Template},
 };
 
-/// What a menu depends on.
+/// What the allowed types depend on.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Terms {
+pub struct AllowedTypesKey {
     pub template: usize,
     pub filters: Vec<FilterId>,
     /// Requirements on top of the pool's, on labels that the provider decides.
@@ -25,31 +26,35 @@ pub struct Terms {
 }
 
 /// An instance type, all of whose offerings within the requirements suit the pods.
-pub struct Choice {
+pub struct AllowedType {
     /// Its available offerings, cheapest first.
     pub offerings: Vec<OfferingId>,
     /// The least room of any of them.
     pub room: Amounts,
 }
 
-pub struct Menu {
+pub struct AllowedTypes {
     /// Without `minValues`, and without the instance types.
     pub requirements: Vec<Arc<PoolRequirement>>,
     /// Cheapest first.
-    pub choices: Vec<Choice>,
-    suitable: FixedBitSet,
+    pub choices: Vec<AllowedType>,
+    suitable: IdSet<OfferingId>,
 }
 
-impl Menu {
-    pub fn new(terms: &Terms, template: &Template, demand: &Demand) -> Self {
+impl AllowedTypes {
+    pub fn new(terms: &AllowedTypesKey, template: &Template, demand: &Demand) -> Self {
         let offerings = &template.offerings;
         let mut within = template.allowed.clone();
-        terms.narrowing.iter().for_each(|requirement| template.keep(&mut within, requirement));
+        for requirement in &terms.narrowing {
+            template.keep(&mut within, requirement);
+        }
         if !terms.reserved {
             within.difference_with(&offerings.reserved);
         }
         let mut suitable = within.clone();
-        terms.filters.iter().for_each(|filter| suitable.intersect_with(&template.passing(&demand.filters[*filter])));
+        for filter in &terms.filters {
+            suitable.intersect_with(&template.passing(&demand.filters[*filter]));
+        }
         for &(daemon, runs) in &terms.daemons {
             if runs {
                 suitable.intersect_with(&template.running(daemon, demand));
@@ -75,7 +80,7 @@ impl Menu {
         let all = template.requirements.iter().chain(&terms.narrowing).chain(&on_offer).chain(&custom).chain([&pool]);
         let mut merged = ValueSet::by_key(all);
         merged.remove(keys::INSTANCE_TYPE);
-        wording::use_accepted_keys(&mut merged, template, &choices);
+        requirement_keys::use_accepted_keys(&mut merged, template, &choices);
         let requirements = merged.iter().flat_map(|(key, values)| values.to_requirements(key));
         Self { requirements: requirements.map(|requirement| Arc::new(requirement.into())).collect(), choices, suitable }
     }
@@ -88,23 +93,25 @@ impl Menu {
     }
 }
 
-fn choices(template: &Template, within: &FixedBitSet, suitable: &FixedBitSet) -> Vec<Choice> {
+fn choices(template: &Template, within: &IdSet<OfferingId>, suitable: &IdSet<OfferingId>) -> Vec<AllowedType> {
     let offerings = &template.offerings;
-    let mut by_type = BTreeMap::<usize, Option<Choice>>::new();
+    let mut by_type = BTreeMap::<usize, Option<AllowedType>>::new();
     let mut seen = FixedBitSet::with_capacity(template.room_ids());
     for id in within.ones() {
         let type_id = offerings.entries[id].type_id;
-        let fresh = || Some(Choice { offerings: Vec::new(), room: offerings.allocatable[type_id].clone() });
+        let fresh = || Some(AllowedType { offerings: Vec::new(), room: offerings.allocatable[type_id].clone() });
         let slot = by_type.entry(type_id).or_insert_with(fresh);
         if !suitable.contains(id) {
             *slot = None;
         } else if !seen.put(template.room_id(id)) {
-            *slot = slot.take().zip(template.room(id)).map(|(mut choice, room)| {
-                choice.room.lower_to(&room);
-                choice
-            });
+            match (slot.as_mut(), template.room(id)) {
+                (Some(choice), Some(room)) => choice.room.lower_to(&room),
+                _ => *slot = None,
+            }
         }
-        if let Some(choice) = slot.as_mut().filter(|_| offerings.available.contains(id)) {
+        if offerings.available.contains(id)
+            && let Some(choice) = slot
+        {
             choice.offerings.push(id);
         }
     }

@@ -1,0 +1,117 @@
+//! The fleet as the plan and the moves so far leave it.
+
+use rustc_hash::FxHashMap;
+use tenon_model::{DisruptionReason, Node, NodeStage};
+
+use super::{
+    candidates::Candidates,
+    movable::MovablePods,
+    moves::Moves,
+    planned_pods::PlannedPods,
+    search::{Found, Search, WORK},
+};
+use crate::{
+    ids::{Id, IdVec},
+    place::{
+        fleet::{Fleet, HostId},
+        separation::Separation,
+    },
+};
+
+/// A move is rolled back as one, and evicts one pod at a time. These keep both in bounds.
+const MOST_NODES_IN_MOVE: usize = 100;
+const MOST_PODS_IN_MOVE: usize = 1500;
+
+pub struct DisruptionState<'s, 'p> {
+    pub movable: &'s MovablePods<'p>,
+    pub fleet: Fleet<'p>,
+    pub candidates: Candidates<'p>,
+    pub moves: Moves<'p>,
+    pub hosts: FxHashMap<&'p str, HostId>,
+    /// What its searches may spend between them.
+    pub work: u64,
+    /// By host: a move removes it, or puts pods on it.
+    is_in_move: IdVec<HostId, bool>,
+}
+
+impl<'s, 'p> DisruptionState<'s, 'p> {
+    pub fn new(
+        movable: &'s MovablePods<'p>,
+        planned_pods: &PlannedPods<'p>,
+        candidates: Candidates<'p>,
+        moves: Moves<'p>,
+    ) -> Self {
+        let problem = movable.problem;
+        let mut fleet = movable.fleet();
+        let hosts = movable.hosts_by_name();
+        planned_pods.apply_to(movable, &hosts, &mut fleet);
+        let is_in_move = problem.nodes.iter().map(|each| moves.removed.contains(each.node.name.as_str())).collect();
+        let mut state = Self { movable, fleet, candidates, moves, hosts, work: WORK, is_in_move };
+        for host in problem.nodes.ids() {
+            state.reopen(host);
+        }
+        state
+    }
+
+    pub fn node(&self, host: HostId) -> &'p Node {
+        self.movable.problem.nodes[host].node
+    }
+
+    /// Lets moves use the host's room, if they may count on it.
+    pub fn reopen(&mut self, host: HostId) {
+        let node = self.node(host);
+        let is_too_recent = self.candidates.eligibility(node).is_some_and(|(it, _)| it.consolidatable_at.is_some());
+        let is_removed = self.moves.removed.contains(node.name.as_str());
+        self.fleet.hosts[host].is_closed = node.stage != NodeStage::Running || is_too_recent || is_removed;
+    }
+
+    pub fn may_go(&self, host: HostId, reason: DisruptionReason) -> bool {
+        !self.is_in_move[host] && self.candidates.may_go(self.node(host), reason)
+    }
+
+    /// How many of these hosts, from the first, one move can hold.
+    pub fn move_size(&self, hosts: impl Iterator<Item = HostId>) -> usize {
+        let mut size = 0;
+        let mut pods = 0;
+        for host in hosts.take(MOST_NODES_IN_MOVE) {
+            if pods >= MOST_PODS_IN_MOVE {
+                break;
+            }
+            size += 1;
+            pods += self.movable.by_host[host].len();
+        }
+        size
+    }
+
+    pub fn search(&self, reason: DisruptionReason, work_limit: u64) -> Search<'_, 'p> {
+        Search {
+            movable: self.movable,
+            fleet: &self.fleet,
+            candidates: &self.candidates,
+            reason,
+            work_limit,
+            best: None,
+            work: 0,
+        }
+    }
+
+    pub fn commit(&mut self, reason: DisruptionReason, Found { evaluated, claims, .. }: Found<'p>) {
+        self.moves.add(reason, &evaluated, claims);
+        for node in evaluated.nodes() {
+            self.candidates.take(node);
+        }
+        let destinations = evaluated.evictions.iter().map(|(_, host)| host);
+        for &host in evaluated.sources.iter().chain(destinations).filter(|host| **host < evaluated.first_new) {
+            self.is_in_move[host] = true;
+        }
+        self.fleet = evaluated.fleet;
+        // No move may depend on another's replacements, which could be rolled back.
+        self.fleet.hosts.truncate(evaluated.first_new.index());
+        self.fleet.replicas.truncate(evaluated.first_new);
+        self.fleet.separation = Separation::NoWorse;
+        for host in self.fleet.hosts.iter_mut() {
+            host.assigned.clear();
+        }
+        self.fleet.relaxations.fill(0);
+    }
+}

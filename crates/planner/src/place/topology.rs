@@ -1,0 +1,133 @@
+//! Pod counts in each topology domain, and kube-scheduler's rules on them.
+
+use smallvec::SmallVec;
+
+use crate::{
+    demand::{
+        DomainRule, Relaxation, RuleKind,
+        counters::{Counted, CounterId, TopologyKeyId},
+    },
+    ids::{IdSet, IdVec},
+    problem::Problem,
+    supply::cells::{CellId, DomainId},
+};
+
+/// For each of a relaxation's rules, the count that a spread's skew is measured from.
+pub type Floors = SmallVec<[u32; 4]>;
+
+pub type DomainsByKey = IdVec<TopologyKeyId, IdSet<DomainId>>;
+
+#[derive(Clone)]
+pub struct TopologyCounts<'p> {
+    problem: &'p Problem<'p>,
+    /// By counter and domain; empty for the counters that count on each node.
+    counts: IdVec<CounterId, IdVec<DomainId, u32>>,
+    /// By counter, over all domains or nodes.
+    totals: IdVec<CounterId, u32>,
+    /// By topology key, the domains that have a node or will get one. kube-scheduler knows no others.
+    pub inhabited: DomainsByKey,
+    /// By topology key, the domains whose absence let some pod be placed.
+    pub assumed_absent: DomainsByKey,
+}
+
+impl<'p> TopologyCounts<'p> {
+    pub fn new(problem: &'p Problem<'p>) -> Self {
+        let domains = &problem.cells.domains;
+        let counters = problem.demand.counters.iter();
+        let nowhere: DomainsByKey = domains.iter().map(|values| IdSet::with_capacity(values.len())).collect();
+        Self {
+            problem,
+            totals: IdVec::filled(0, counters.len()),
+            counts: counters
+                .map(|counter| {
+                    IdVec::filled(0, counter.topology_key.map_or(0, |topology_key| domains[topology_key].len()))
+                })
+                .collect(),
+            inhabited: nowhere.clone(),
+            assumed_absent: nowhere,
+        }
+    }
+
+    /// Whether no pod exists yet that this relaxation's affinity on `counter` would have to follow.
+    pub fn is_first(&self, relaxation: &Relaxation, counter: CounterId) -> bool {
+        let counters = if relaxation.joint.contains(&counter) { &relaxation.joint[..] } else { &[counter] };
+        counters.iter().all(|counter| self.totals[*counter] == 0)
+    }
+
+    pub fn inhabit(&mut self, cell: CellId, topology_keys: impl IntoIterator<Item = TopologyKeyId>) {
+        for topology_key in topology_keys {
+            self.inhabited[topology_key].extend(self.problem.cells.domain(cell, topology_key));
+        }
+    }
+
+    /// Adds pods to a counter, or with a negative number takes them back.
+    pub fn record(&mut self, counter: CounterId, cell: CellId, pods: i32) {
+        if let Some(topology_key) = self.problem.demand.counters[counter].topology_key {
+            let Some(domain) = self.problem.cells.domain(cell, topology_key) else { return };
+            self.counts[counter][domain] = self.counts[counter][domain].saturating_add_signed(pods);
+        }
+        self.totals[counter] = self.totals[counter].saturating_add_signed(pods);
+    }
+
+    /// `launchable` are the cells where a new node could take the pod; a spread counts them as domains already.
+    pub fn floors(&self, relaxation: &Relaxation, launchable: &[CellId]) -> Floors {
+        let floor = |rule: &DomainRule| {
+            let RuleKind::Spread { min_domains, .. } = rule.kind else { return 0 };
+            let inhabited = &self.inhabited[rule.topology_key];
+            if inhabited.count_ones() < min_domains as usize {
+                return 0;
+            }
+            let possible = launchable.iter().filter_map(|cell| self.problem.cells.domain(*cell, rule.topology_key));
+            inhabited.ones().chain(possible).map(|domain| self.counts[rule.counter][domain]).min().unwrap_or(0)
+        };
+        relaxation.rules.iter().map(floor).collect()
+    }
+
+    /// The first rule that keeps one more pod out of this cell.
+    pub fn objection<'l>(&self, relaxation: &'l Relaxation, floors: &Floors, cell: CellId) -> Option<&'l DomainRule> {
+        let objects = |(rule, floor): &(&DomainRule, &u32)| match self.problem.cells.domain(cell, rule.topology_key) {
+            Some(domain) => !self.allows(relaxation, rule, **floor, domain),
+            None => rule.kind != RuleKind::AntiAffinity,
+        };
+        relaxation.rules.iter().zip(floors).find(objects).map(|(rule, _)| rule)
+    }
+
+    pub fn allows(&self, relaxation: &Relaxation, rule: &DomainRule, floor: u32, domain: DomainId) -> bool {
+        let count = self.counts[rule.counter][domain];
+        match rule.kind {
+            RuleKind::Spread { max_skew, .. } => count + u32::from(rule.own) <= floor.saturating_add(max_skew),
+            RuleKind::Affinity => count > 0 || (rule.own && self.is_first(relaxation, rule.counter)),
+            RuleKind::AntiAffinity => count == 0,
+        }
+    }
+
+    /// Notes that a pod was admitted under these floors, which a node in a new domain would bring down to zero.
+    pub fn rely_on(&mut self, relaxation: &Relaxation, floors: &Floors) {
+        for (rule, _) in relaxation.rules.iter().zip(floors).filter(|(_, floor)| **floor > 0) {
+            self.assumed_absent[rule.topology_key].extend(self.inhabited[rule.topology_key].zeroes());
+        }
+    }
+
+    /// Adds to `known` those of `inhabited` whose absence was relied on. Returns whether any was new.
+    pub fn note_wrongly_absent(&self, inhabited: &DomainsByKey, known: &mut DomainsByKey) -> bool {
+        let mut any_new = false;
+        for topology_key in known.ids() {
+            for domain in inhabited[topology_key].intersection(&self.assumed_absent[topology_key]) {
+                any_new |= !known[topology_key].put(domain);
+            }
+        }
+        any_new
+    }
+
+    /// How many pods the spreads among these counters already have in this cell.
+    pub fn spread_count(&self, counters: &[CounterId], cell: CellId) -> u32 {
+        let count = |counter: &CounterId| {
+            let counter_of = &self.problem.demand.counters[*counter];
+            if !matches!(counter_of.counted, Counted::PickedAndStaying(_)) {
+                return None;
+            }
+            Some(self.counts[*counter][self.problem.cells.domain(cell, counter_of.topology_key?)?])
+        };
+        counters.iter().filter_map(count).sum()
+    }
+}
