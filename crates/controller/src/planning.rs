@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, time::Instant};
 
-use tenon_model::{DisruptionInput, EvictionPlan, Plan, Snapshot};
+use tenon_model::{DisruptionInput, EvictionPlan, Snapshot};
+use tenon_replay::{Input as PlannerInput, Output};
 use tokio::task::spawn_blocking;
 use tracing::{debug, error};
 
@@ -22,7 +23,10 @@ impl Planner {
     pub async fn plan(self, snapshot: Box<Snapshot>) -> Input {
         let started = Instant::now();
         self.metrics.planning(snapshot.pending.len());
-        let plan = on_own_thread(move || tenon_planner::plan(&snapshot)).await;
+        let plan = match self.decide(PlannerInput::Provisioning { snapshot: *snapshot }).await {
+            Some(Output::Provisioning(plan)) => Some(plan),
+            _ => None,
+        };
         self.metrics.planned_in(started.elapsed());
         self.metrics.planner_ran("provisioner", started.elapsed(), plan.is_none());
         Input::Planned(plan)
@@ -30,14 +34,15 @@ impl Planner {
 
     pub async fn disrupt(self, snapshot: Box<Snapshot>, input: Box<DisruptionInput>) -> Input {
         let started = Instant::now();
-        let answer = on_own_thread(move || {
-            let plan = if snapshot.pending.is_empty() { Plan::default() } else { tenon_planner::plan(&snapshot) };
-            let answer = tenon_planner::disrupt(&snapshot, &plan, &input);
-            let (moves, outgoing, validates) = (answer.moves.len(), answer.outgoing.len(), input.proposed.is_some());
-            debug!(moves, outgoing, validates, took = ?started.elapsed(), "reviewed the fleet");
-            answer
-        })
-        .await;
+        let validates = input.proposed.is_some();
+        let answer = match self.decide(PlannerInput::Disruption { snapshot: *snapshot, disruption: *input }).await {
+            Some(Output::Disruption(answer)) => {
+                let (moves, outgoing) = (answer.moves.len(), answer.outgoing.len());
+                debug!(moves, outgoing, validates, took = ?started.elapsed(), "reviewed the fleet");
+                Some(answer)
+            }
+            _ => None,
+        };
         self.metrics.reviewed_in(started.elapsed());
         self.metrics.planner_ran("disruption", started.elapsed(), answer.is_none());
         Input::Reviewed(answer)
@@ -45,20 +50,29 @@ impl Planner {
 
     pub async fn order_evictions(self, snapshot: Box<Snapshot>, plans: Vec<EvictionPlan>) -> Input {
         let started = Instant::now();
-        let answer = on_own_thread(move || {
-            let answer = tenon_planner::order_evictions(*snapshot, &plans);
-            let nodes = |plans: &[EvictionPlan]| plans.iter().map(|plan| plan.nodes.len()).sum::<usize>();
-            let steps: usize = answer.iter().map(|plan| plan.steps.len()).sum();
-            let left_out = nodes(&plans).saturating_sub(nodes(&answer));
-            debug!(moves = answer.len(), steps, left_out, took = ?started.elapsed(), "ordered the evictions");
-            answer
-        })
-        .await;
+        let nodes = |plans: &[EvictionPlan]| plans.iter().map(|plan| plan.nodes.len()).sum::<usize>();
+        let asked = nodes(&plans);
+        let answer = match self.decide(PlannerInput::Evictions { snapshot: *snapshot, plans }).await {
+            Some(Output::Evictions(answer)) => {
+                let steps: usize = answer.iter().map(|plan| plan.steps.len()).sum();
+                let left_out = asked.saturating_sub(nodes(&answer));
+                debug!(moves = answer.len(), steps, left_out, took = ?started.elapsed(), "ordered the evictions");
+                Some(answer)
+            }
+            _ => None,
+        };
         Input::Conducted(answer)
     }
-}
 
-/// `None` if the work panicked.
-async fn on_own_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-    spawn_blocking(work).await.inspect_err(|error| error!(%error, "the planner failed")).ok()
+    /// `None` if the planner failed.
+    async fn decide(&self, input: PlannerInput) -> Option<Output> {
+        let decisions = self.decisions.clone();
+        let error = match spawn_blocking(move || decisions.decide(input)).await {
+            Ok(Output::Panicked(message)) => message,
+            Ok(output) => return Some(output),
+            Err(error) => error.to_string(),
+        };
+        error!(error, "the planner failed");
+        None
+    }
 }

@@ -1,4 +1,4 @@
-//! The health probes and the metrics endpoint.
+//! The health probes and the metrics endpoint, whose port also serves the kept decisions.
 
 use std::{
     future::ready,
@@ -69,7 +69,8 @@ async fn serve(options: &Options, probes: Router, metrics: Router, tasks: &mut J
         let addresses: Vec<_> = hosts.iter().map(|host| SocketAddr::new(*host, port)).collect();
         let listener = TcpListener::bind(&*addresses).await.map_err(|source| Error::Listen { port, flag, source })?;
         tasks.spawn(async move {
-            if let Err(error) = axum::serve(listener, routes).await {
+            if let Err(error) = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).await
+            {
                 tracing::error!(port, %error, "stopped serving");
             }
         });

@@ -13,3 +13,4 @@ mod workload;
 
 pub use error::Error;
 pub use reader::{Manifests, Reader};
+pub use source::{name as file_name, text as file_text};

@@ -124,7 +124,8 @@ impl Reader {
         self.read_objects(file, text, |_, object, _| Ok(Some(object)))
     }
 
-    fn read_objects(
+    /// Like [`Self::read_screened`], for manifests that are already text.
+    pub fn read_objects(
         &mut self,
         file: &str,
         text: &str,

@@ -3,10 +3,12 @@
 use std::{fmt, sync::Arc};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use crate::{ObjectName, Reason, Requirement, Text};
+use crate::{ObjectName, Reason, Requirement, Text, stored};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum Blocker {
     /// The Node has `karpenter.sh/do-not-disrupt`.
     NodeProtected,
@@ -53,7 +55,7 @@ pub enum Blocker {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Deferral {
     /// A move of it has failed.
     BackOff,
@@ -65,10 +67,11 @@ pub enum Deferral {
     HasRefusedPod,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum WhyUnplannable {
     /// If it were pending, it would get no node for this reason.
-    Ignored(Arc<Reason>),
+    Ignored(#[serde(with = "stored::shared")] Arc<Reason>),
     /// It selects nodes by name, and no move could take it to one of those.
     Pinned(Requirement),
     /// It is being deleted, and its StatefulSet will create it again.
@@ -83,14 +86,16 @@ pub enum WhyUnplannable {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum WhyInseparable {
     ToleratesDisruption,
     HostAffinity,
     ExclusiveVolume { claim: Text },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all_fields = "camelCase", deny_unknown_fields)]
 pub enum WhyNoSurge {
     ExclusiveVolume {
         claim: Text,

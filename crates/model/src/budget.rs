@@ -3,6 +3,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::Text;
 
@@ -10,7 +11,8 @@ use crate::Text;
 pub const PAUSE_DISRUPTION: &str = "tenon.sh/pause-disruption";
 
 /// What is left of a pool's strictest budget, after the nodes that are already leaving or not Ready.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct BudgetRemaining {
     pub nodes: u32,
     pub source: BudgetSource,
@@ -32,7 +34,8 @@ impl Default for BudgetRemaining {
 }
 
 /// Displayed as a noun phrase, to follow "because of".
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum BudgetSource {
     /// No budget is in force.
     Unlimited,

@@ -5,9 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Labels, Resources, Taint, Text, keys};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+use crate::{
+    Labels, Resources, Taint, Text, keys,
+    stored::{self, is_default},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Catalog {
     pub types: Vec<InstanceType>,
     /// Label keys that the provider decides even though no listed type carries them.
@@ -17,44 +23,63 @@ pub struct Catalog {
     pub withheld: BTreeSet<Text>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct InstanceType {
     pub name: Text,
     /// Labels common to all offerings, `node.kubernetes.io/instance-type` included.
+    #[serde(skip_serializing_if = "is_default")]
     pub labels: Labels,
     /// What the type's nodes get beside their pool's. When these change, running nodes follow.
+    #[serde(skip_serializing_if = "is_default")]
     pub template_labels: Labels,
+    // They may hold anything, and no decision reads them.
+    #[serde(skip)]
     pub template_annotations: Labels,
     /// What pool limits are charged.
+    #[serde(skip_serializing_if = "is_default")]
     pub capacity: Resources,
     /// What pods can use, `pods` included.
+    #[serde(skip_serializing_if = "is_default")]
     pub allocatable: Resources,
     /// Attachable volumes by CSI driver, where the provider knows.
+    #[serde(skip_serializing_if = "is_default")]
     pub volume_limits: BTreeMap<Text, u32>,
     /// What its nodes have beside their pool's taints, which win a clash of key and effect.
+    #[serde(skip_serializing_if = "is_default")]
     pub taints: Vec<Taint>,
     /// Its nodes start with these, and something removes them. Pods need not tolerate them.
+    #[serde(skip_serializing_if = "is_default")]
     pub startup_taints: Vec<Taint>,
+    #[serde(skip_serializing_if = "is_default")]
     pub offerings: Vec<Offering>,
     /// A NodeOverlay added to `capacity`.
+    #[serde(skip_serializing_if = "is_default")]
     pub capacity_overlaid: bool,
 }
 
 /// One way to buy a type. Together with the type's, its labels are exactly those of the node.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Offering {
     /// Zone and capacity type, and whatever else differs between a type's offerings.
+    #[serde(with = "stored::shared")]
     pub labels: Arc<Labels>,
     /// Per hour.
+    #[serde(with = "stored::float")]
     pub price: f64,
+    #[serde(skip_serializing_if = "is_default")]
     pub available: bool,
+    #[serde(with = "stored::optional", skip_serializing_if = "is_default")]
     pub reservation: Option<Arc<Reservation>>,
     /// A NodeOverlay changed `price`.
+    #[serde(skip_serializing_if = "is_default")]
     pub price_overlaid: bool,
 }
 
 /// Prepaid instances, shared by every pool and offering that names the same id.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Reservation {
     pub id: Text,
     pub remaining: u32,

@@ -1,8 +1,11 @@
 //! Which nodes should go, and how.
 
-use crate::{Assessment, DisruptionReason, Launch, ObjectName, Placement, Text};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+use crate::{Assessment, DisruptionReason, Launch, ObjectName, Placement, Text, stored};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Disruption {
     /// They share no node that they remove, and fit the budgets together.
     pub moves: Vec<Move>,
@@ -13,7 +16,8 @@ pub struct Disruption {
 }
 
 /// Nodes that give way to others, or to none. It is carried out or rolled back as one.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Move {
     pub reason: DisruptionReason,
     /// The nodes to remove, by name.
@@ -27,12 +31,14 @@ pub struct Move {
     /// The one node is in a static pool, and is replaced by a claim made from that pool's template.
     pub is_renewal: bool,
     /// Per hour. A drift may cost more than it saves.
+    #[serde(with = "stored::float")]
     pub saving: f64,
     /// Lets a later review find the same order again.
     pub order_seed: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum EvictionStep {
     /// `node` is where kube-scheduler is expected to put the pod's successor: a node's name, or a launch's.
     Evict { pod: ObjectName, node: Text },
@@ -41,7 +47,8 @@ pub enum EvictionStep {
 }
 
 /// What is left of a move whose replacements are ready. Every name is a node's in the snapshot.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct EvictionPlan {
     /// The nodes that are being emptied.
     pub nodes: Vec<Text>,

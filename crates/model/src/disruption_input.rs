@@ -8,9 +8,13 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Blocker, BudgetRemaining, Drift, Move, Text};
+use crate::{
+    Blocker, BudgetRemaining, Drift, Move, Text,
+    stored::{self, is_default},
+};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct DisruptionInput {
     pub settings: DisruptionSettings,
     /// By name, every pool that may have nodes: static ones and those that are not Ready too.
@@ -21,9 +25,11 @@ pub struct DisruptionInput {
     pub proposed: Option<Vec<Move>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct DisruptionSettings {
     /// A move must save this share of its pools' price for each share of their pods that it evicts.
+    #[serde(with = "stored::float")]
     pub threshold: f64,
     /// The `SpotToSpotConsolidation` feature gate.
     pub spot_to_spot: bool,
@@ -71,14 +77,15 @@ impl<T> IndexMut<DisruptionReason> for [T; 3] {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct PoolRules {
     pub policy: Policy,
     /// Indexed by [`DisruptionReason`]. A node that goes for any reason uses up one of each.
     pub budgets: [BudgetRemaining; 3],
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Policy {
     /// `consolidateAfter: Never`.
     Never,
@@ -91,14 +98,19 @@ pub enum Policy {
 }
 
 /// An initialized node of a pool, which is not leaving.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct NodeEligibility {
     /// The hardest to overcome, if there are several.
+    #[serde(skip_serializing_if = "is_default")]
     pub blocker: Option<Blocker>,
     /// Drift overrules its pods' protection, because the claim has a `terminationGracePeriod`.
+    #[serde(skip_serializing_if = "is_default")]
     pub has_deadline: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub drift: Option<Drift>,
     /// When `consolidateAfter` will have passed, if it has not. Until then no move counts on its room either.
+    #[serde(skip_serializing_if = "is_default")]
     pub consolidatable_at: Option<Timestamp>,
 }
 

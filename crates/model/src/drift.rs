@@ -3,10 +3,12 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::{ObjectName, Requirement, Text};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Drift {
     pub reason: DriftReason,
     pub detail: DriftDetail,
@@ -14,7 +16,7 @@ pub struct Drift {
 }
 
 /// The reason of a claim's `Drifted` condition.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DriftReason {
     NodePoolDrifted,
     RequirementsDrifted,
@@ -54,7 +56,8 @@ impl fmt::Display for DriftReason {
 }
 
 /// What differs. Displayed, it is the message of the claim's `Drifted` condition.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all_fields = "camelCase", deny_unknown_fields)]
 pub enum DriftDetail {
     /// The template's hash differs, and there is no claim to compare its fields with.
     Template,

@@ -1,6 +1,7 @@
 //! The snapshot and the plan, as plain data.
 //!
-//! Nothing here knows Kubernetes' wire formats, reads a clock or does I/O.
+//! Nothing here knows Kubernetes' wire formats, reads a clock or does I/O. The types' serde names are the format
+//! of saved decisions, so a field or a variant that is renamed must keep its old name there.
 
 mod blocker;
 mod budget;
@@ -21,6 +22,7 @@ mod reason;
 mod requirement;
 mod resources;
 mod snapshot;
+pub mod stored;
 mod taint;
 mod verdict;
 

@@ -2,9 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{Labels, Pod, Resources, Taint, Text};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+use crate::{
+    Labels, Pod, Resources, Taint, Text,
+    stored::{self, is_default},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum NodeStage {
     /// Claimed, but not yet initialized. It takes pods.
     Booting,
@@ -18,25 +23,36 @@ pub enum NodeStage {
 }
 
 /// A Node, a NodeClaim, or the pair.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Node {
     /// The Node's name, or the claim's until it has one.
     pub name: Text,
     /// The NodeClaim's name; `None` for a node that Tenon does not manage.
+    #[serde(skip_serializing_if = "is_default")]
     pub claim: Option<Text>,
+    #[serde(skip_serializing_if = "is_default")]
     pub pool: Option<Text>,
+    #[serde(skip_serializing_if = "is_default")]
     pub stage: NodeStage,
+    #[serde(with = "stored::shared")]
     pub labels: Arc<Labels>,
     /// The taints that pods must tolerate: none that will clear by itself while the node boots.
     /// Someone else's cordon appears as its taint.
+    #[serde(skip_serializing_if = "is_default")]
     pub taints: Vec<Taint>,
     /// What the pool's limits are charged. Until a claim is launched, the largest of its types.
+    #[serde(skip_serializing_if = "is_default")]
     pub capacity: Resources,
+    #[serde(skip_serializing_if = "is_default")]
     pub allocatable: Resources,
     /// Attachable volumes by CSI driver, where known.
+    #[serde(skip_serializing_if = "is_default")]
     pub volume_limits: BTreeMap<Text, u32>,
     /// Per hour; zero if it is unknown or the node is not managed.
+    #[serde(with = "stored::float")]
     pub price: f64,
     /// Bound pods that have not finished.
+    #[serde(skip_serializing_if = "is_default")]
     pub pods: Vec<Pod>,
 }

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::{Labels, ObjectName, PoolRequirement, Reason, Resources, Text};
+use serde::{Deserialize, Serialize};
+
+use crate::{Labels, ObjectName, PoolRequirement, Reason, Resources, Text, stored};
 
 /// Every pending pod of the snapshot appears exactly once. Lists are sorted, so equal plans compare equal.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Plan {
     pub launch: Vec<Launch>,
     /// Nodes that are not bought yet, because [`Snapshot::may_postpone`](crate::Snapshot::may_postpone). Their pods
@@ -17,16 +20,19 @@ pub struct Plan {
 }
 
 /// A node to buy.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Launch {
     /// `POOL-N`; unique in the plan, and no existing node's name.
     pub name: Text,
+    #[serde(with = "stored::shared")]
     pub claim: Arc<ClaimSpec>,
     pub pods: Vec<ObjectName>,
 }
 
 /// What a NodeClaim asks for and what it is expected to get. Identical nodes share one.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ClaimSpec {
     pub pool: Text,
     /// The expected offering: the cheapest that the requirements allow.
@@ -34,14 +40,18 @@ pub struct ClaimSpec {
     pub zone: Text,
     pub capacity_type: Text,
     /// Per hour.
+    #[serde(with = "stored::float")]
     pub price: f64,
     /// The expected type's.
     pub allocatable: Resources,
     /// The labels of the expected offering, without its type's.
+    #[serde(with = "stored::shared")]
     pub offering_labels: Arc<Labels>,
     /// The claim's own labels: the pool's, and one value for each custom key in the pool's requirements.
+    #[serde(with = "stored::shared")]
     pub labels: Arc<Labels>,
     /// Every offering that meets all of these suits the pods. The instance types are among them.
+    #[serde(with = "stored::list")]
     pub requirements: Vec<Arc<PoolRequirement>>,
     /// The pods and the expected type's DaemonSets, with a `pods` count.
     pub requests: Resources,
@@ -51,23 +61,30 @@ pub struct ClaimSpec {
 }
 
 /// Pending pods that fit on a node which is running or booting.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Placement {
     pub node: Text,
     pub pods: Vec<ObjectName>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Unschedulable {
     pub pod: ObjectName,
+    #[serde(with = "stored::shared")]
     pub reason: Arc<Reason>,
 }
 
 /// Hourly prices of the managed nodes that are not leaving.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Cost {
+    #[serde(with = "stored::float")]
     pub before: f64,
+    #[serde(with = "stored::float")]
     pub after: f64,
     /// No fleet that runs the same pods costs less.
+    #[serde(with = "stored::float")]
     pub lower_bound: f64,
 }

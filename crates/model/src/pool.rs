@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::{Catalog, Labels, Requirement, Resources, Taint, Text};
+use serde::{Deserialize, Serialize};
+
+use crate::{Catalog, Labels, Requirement, Resources, Taint, Text, stored};
 
 /// A NodePool that is dynamic, Ready and not being deleted.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Pool {
     pub name: Text,
     pub weight: i32,
@@ -17,15 +20,18 @@ pub struct Pool {
     /// Caps on the summed capacity of the pool's nodes; `nodes` caps their number.
     pub limits: Resources,
     /// Pools should share one allocation where they can: the planner compiles each once.
+    #[serde(with = "stored::shared")]
     pub catalog: Arc<Catalog>,
     /// For nodes whose labels bring in further NodeOverlays. The first that matches replaces `catalog`.
     pub catalog_variants: Vec<CatalogVariant>,
 }
 
 /// A pool's catalog, with other prices or resources, for some values of the labels that the pool leaves open.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CatalogVariant {
     pub requirements: Vec<Requirement>,
+    #[serde(with = "stored::shared")]
     pub catalog: Arc<Catalog>,
 }
 
@@ -45,7 +51,8 @@ impl CatalogVariant {
 }
 
 /// A requirement as a NodePool or a NodeClaim states it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PoolRequirement {
     pub requirement: Requirement,
     /// A claim must leave the provider at least this many values of the key to choose from.

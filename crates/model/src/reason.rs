@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{HostPort, ObjectName, Requirement, Resources, Taint, Text, keys};
 
 /// Where a variant names a pool, it is the pool that came nearest to taking the pod.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all_fields = "camelCase", deny_unknown_fields)]
 pub enum Reason {
     NoPool,
     Untolerated {
@@ -93,7 +96,7 @@ pub enum Reason {
 }
 
 /// Why a pod is left to kube-scheduler. In alphabetical order, which is the order of equally common reasons in tables.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum IgnoredCode {
     DynamicResources,
     EmptyNodeAffinity,

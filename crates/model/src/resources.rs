@@ -1,6 +1,8 @@
 //! Amounts of named resources.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Quantity, Text, keys};
 
@@ -112,6 +114,18 @@ impl<N: Into<Text>> FromIterator<(N, i64)> for Resources {
             resources.set(name, amount);
         }
         resources
+    }
+}
+
+impl Serialize for Resources {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_map(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for Resources {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Ok(BTreeMap::<Text, i64>::deserialize(input)?.into_iter().collect())
     }
 }
 

@@ -1,11 +1,13 @@
 //! Everything that a plan depends on.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::{DaemonSet, Node, Pod, Pool, Unschedulable};
 
 /// The order of each list has no effect on the plan.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Snapshot {
     pub now: Timestamp,
     pub seed: u64,
@@ -21,13 +23,14 @@ pub struct Snapshot {
     pub ignored: Vec<Unschedulable>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Settings {
     pub preference_policy: PreferencePolicy,
     pub min_values_policy: MinValuesPolicy,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PreferencePolicy {
     /// Preferences hold unless they leave a pod without a node.
     #[default]
@@ -35,7 +38,7 @@ pub enum PreferencePolicy {
     Ignore,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MinValuesPolicy {
     /// A pool is no option for a pod unless its `minValues` can be met.
     #[default]

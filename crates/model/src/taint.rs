@@ -13,7 +13,8 @@ pub enum Effect {
     NoExecute,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Taint {
     pub key: Text,
     pub value: Text,
@@ -39,7 +40,8 @@ pub enum TolerationOperator {
     Gt,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Toleration {
     /// Empty matches every key.
     pub key: Text,

@@ -1,11 +1,13 @@
 //! Why a node stays or goes.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use crate::{Blocker, BudgetRemaining, ClaimSpec, DisruptionReason, ObjectName, Owner, Policy, Reason, Text};
+use crate::{Blocker, BudgetRemaining, ClaimSpec, DisruptionReason, ObjectName, Owner, Policy, Reason, Text, stored};
 
 /// Whether one node may be disrupted, before any search for room. Events, metrics and `explain` all report this.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Assessment {
     pub node: Text,
     pub pool: Text,
@@ -17,7 +19,8 @@ pub struct Assessment {
     pub obstacle: Option<Verdict>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum Verdict {
     /// It is in the move at this position.
     Goes(usize),
@@ -53,20 +56,25 @@ pub enum Verdict {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Alternative {
     /// Empty if its pods fit on other nodes.
+    #[serde(with = "stored::list")]
     pub launch: Vec<std::sync::Arc<ClaimSpec>>,
     /// Per hour.
+    #[serde(with = "stored::float")]
     pub saving: f64,
     pub evictions: usize,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum Objection {
     NotCheaper,
     /// The evictions call for this saving per hour.
     SavesTooLittle {
+        #[serde(with = "stored::float")]
         needed: f64,
     },
     /// The `SpotToSpotConsolidation` feature gate is off.

@@ -28,7 +28,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 pub use tenon_provider as provider;
 use tenon_provider::Plugin;
 
@@ -93,7 +93,7 @@ fn dispatch(plugins: &'static [Box<dyn Plugin>]) -> anyhow::Result<()> {
         Command::Release(args) => release::run(args, providers),
         Command::Catalog(args) => catalog::run(args, providers),
         Command::Crds(args) => crds::run(args, providers),
-        Command::Plan(args) => plan::run(args, providers),
+        Command::Plan(args) => plan::run(args, providers, &given_flags(&cli, &matches)),
         Command::Explain(args) => explain::run(args, providers),
         Command::Snapshot(args) => snapshot::run(args, providers),
         #[cfg(feature = "lab")]
@@ -115,4 +115,12 @@ mod tests {
             assert!(!help.split(|it: char| !it.is_alphabetic()).any(|word| word == "lab"), "{help}");
         }
     }
+}
+
+/// The long names of the subcommand's flags that are on the command line, as opposed to defaults and variables.
+fn given_flags<'a>(cli: &'a clap::Command, matches: &ArgMatches) -> Vec<&'a str> {
+    let Some((name, matches)) = matches.subcommand() else { return Vec::new() };
+    let flags = cli.find_subcommand(name).into_iter().flat_map(clap::Command::get_arguments);
+    let is_given = |flag: &&clap::Arg| matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
+    flags.filter(is_given).filter_map(clap::Arg::get_long).collect()
 }

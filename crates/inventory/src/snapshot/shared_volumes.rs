@@ -60,7 +60,7 @@ fn positions(users: &Users<'_>, snapshot: &Snapshot) -> Positions {
         snapshot.nodes.iter().enumerate().flat_map(|(at, node)| node.pods.iter().map(move |pod| (Some(at), pod)));
     let mut positions = Positions::new();
     for (node, pod) in bound.chain(snapshot.pending.iter().map(|pod| (None, pod))) {
-        if pod.must_move() && wanted.contains(&pod.name) {
+        if pod.needs_eviction() && wanted.contains(&pod.name) {
             let position = positions.entry(pod.name.clone()).or_default();
             position.node = position.node.or(node);
             position.is_pending = node.is_none();

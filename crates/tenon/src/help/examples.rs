@@ -37,6 +37,7 @@ pub fn of(command: &str) -> &'static [Example] {
             ("See what an edit would do to the current cluster", "plan --with edited-pool.yaml"),
             ("Draw the current cluster before and after, as one page", "plan -o html > plan.html"),
             ("Use saved prices, and print every node and pod", "plan --catalog prices.json -o json"),
+            ("Replay a decision that `tenon run --keep-decisions` kept", "plan -f decision.json"),
         ],
         "explain" => &[
             ("Group the pods without a node by cause", "explain pending"),

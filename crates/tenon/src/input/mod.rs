@@ -18,7 +18,7 @@ use tenon_model::{DisruptionInput, Snapshot};
 
 use self::catalogs::Pricing;
 pub use self::{classes::read as read_class, notes::say_some};
-use crate::{cluster::ClusterArgs, providers::Providers, settings::SettingsArgs, terminal::say};
+use crate::{cluster::ClusterArgs, failure::bad_input, providers::Providers, settings::SettingsArgs, terminal::say};
 
 #[derive(clap::Args)]
 pub struct InputArgs {
@@ -41,6 +41,12 @@ pub struct InputArgs {
     settings: SettingsArgs,
 }
 
+/// A file that has been read. A pipe cannot be read again.
+pub struct FileText {
+    pub name: String,
+    pub text: String,
+}
+
 /// The objects, and the planner's view of them.
 pub struct Input {
     pub inventory: Inventory,
@@ -59,11 +65,27 @@ impl Input {
 }
 
 impl InputArgs {
+    /// `None` unless `-f` names exactly one file.
+    pub fn read_single_file(&self) -> anyhow::Result<Option<FileText>> {
+        match self.paths.as_slice() {
+            [path] if !path.is_dir() => {
+                let text = tenon_manifest::file_text(path).map_err(bad_input)?;
+                Ok(Some(FileText { name: tenon_manifest::file_name(path), text }))
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Notes on what was left out go to standard error.
     pub fn load(&self, providers: &Providers) -> anyhow::Result<Input> {
+        self.load_with(providers, None)
+    }
+
+    /// For after [`Self::read_single_file`].
+    pub fn load_with(&self, providers: &Providers, single_file: Option<FileText>) -> anyhow::Result<Input> {
         self.settings.feature_gates.warnings().for_each(|warning| say("note", warning));
         let pricing = Rc::new(Pricing::new(providers, self.catalog.as_deref())?);
-        let (inventory, classes, taken_at) = sources::read(self, providers, &pricing)?;
+        let (inventory, classes, taken_at) = sources::read(self, providers, &pricing, single_file)?;
         let catalogs = pricing.by_pool(&inventory, &classes, &live_catalogs::read(self, providers, &inventory)?)?;
         drop((pricing, classes));
         let assignments = restore_assignments(&inventory);

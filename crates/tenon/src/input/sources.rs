@@ -13,7 +13,7 @@ use tenon_manifest::Reader;
 use tenon_model::Text;
 
 use super::{
-    InputArgs,
+    FileText, InputArgs,
     catalogs::Pricing,
     classes::{self, Classes},
     hashes, notes, pool_name,
@@ -25,6 +25,7 @@ pub fn read(
     args: &InputArgs,
     providers: &Providers,
     pricing: &Rc<Pricing>,
+    single_file: Option<FileText>,
 ) -> anyhow::Result<(Inventory, Classes, Option<Timestamp>)> {
     let (mut reader, mut mix) = (classes::reader(providers), Mix::default());
     if args.catalog.is_none() {
@@ -41,8 +42,16 @@ pub fn read(
             Ok(())
         })?;
     }
-    args.paths.iter().try_for_each(|path| mix.read(&mut reader, path, false))?;
-    args.changes.iter().try_for_each(|path| mix.read(&mut reader, path, true))?;
+    if let Some(file) = single_file {
+        mix.read_text(&mut reader, &file)?;
+    } else {
+        for path in &args.paths {
+            mix.read(&mut reader, path, false)?;
+        }
+    }
+    for path in &args.changes {
+        mix.read(&mut reader, path, true)?;
+    }
     let manifests = reader.finish().map_err(bad_input)?;
     notes::on_files(&manifests);
     notes::say_some(mix.unusable.into_iter());
@@ -100,6 +109,16 @@ impl Mix {
     fn read(&mut self, reader: &mut Reader, path: &Path, overlaying: bool) -> anyhow::Result<()> {
         let screen = |file: &str, object, inventory: &mut Inventory| self.screen(file, object, inventory, overlaying);
         reader.read_screened(path, overlaying, screen).map_err(bad_input)?;
+        self.check_whole()
+    }
+
+    fn read_text(&mut self, reader: &mut Reader, FileText { name, text }: &FileText) -> anyhow::Result<()> {
+        let screen = |file: &str, object, inventory: &mut Inventory| self.screen(file, object, inventory, false);
+        reader.read_objects(name, text, screen).map_err(bad_input)?;
+        self.check_whole()
+    }
+
+    fn check_whole(&self) -> anyhow::Result<()> {
         match &self.open_snapshot {
             Some(file) => Err(bad_input(format!("{file}: the snapshot is cut short; take or copy it again"))),
             None => Ok(()),
@@ -114,6 +133,9 @@ impl Mix {
         inventory: &mut Inventory,
         overlaying: bool,
     ) -> Result<Option<Value>, String> {
+        if tenon_replay::is_decision(&object) {
+            return Err("this is a saved decision; give it to `tenon plan -f` alone, and as it was downloaded".into());
+        }
         let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         match (Mark::of(&object)?, Kind::of(text("/apiVersion"), text("/kind"))) {
             (Some(_), _) if overlaying => return Err("this is a snapshot; give it to -f, not to --with".into()),

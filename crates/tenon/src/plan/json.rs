@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Serialize, Serializer};
 use tenon_inventory::TaintEviction;
-use tenon_model::{Launch, Move, ObjectName, Taint, Text, Unschedulable};
+use tenon_model::{EvictionPlan, EvictionStep, Launch, Move, ObjectName, Taint, Text, Unschedulable};
 
 use super::Outlook;
 use crate::terminal;
@@ -21,6 +21,41 @@ struct PlanJson<'a> {
     evict: Vec<EvictionJson<'a>>,
     unschedulable: Vec<UnschedulableJson<'a>>,
     cost: CostJson,
+    /// Only a controller postpones, so only a saved decision can have any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    postponed: Vec<LaunchJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replay: Option<&'a ReplayJson<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplayJson<'a> {
+    pub kind: &'a str,
+    pub saved_by: &'a str,
+    /// Today's output equals the stored one.
+    pub same: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct EvictionPlansJson<'a> {
+    eviction_plans: Vec<EvictionPlanJson<'a>>,
+    replay: &'a ReplayJson<'a>,
+}
+
+#[derive(Serialize)]
+struct EvictionPlanJson<'a> {
+    nodes: &'a [Text],
+    replacements: &'a [Text],
+    steps: Vec<StepJson<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum StepJson<'a> {
+    Evict { evict: &'a ObjectName, to: &'a str },
+    Open { open: &'a str },
 }
 
 #[derive(Serialize)]
@@ -109,7 +144,12 @@ impl serde_json::ser::Formatter for TerminalSafe {
     }
 }
 
-pub fn write(outlook: &Outlook, evictions: &[TaintEviction], out: &mut dyn Write) -> io::Result<()> {
+pub fn write(
+    outlook: &Outlook,
+    evictions: &[TaintEviction],
+    replay: Option<&ReplayJson>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let (plan, moves, cost) = (&outlook.plan, &outlook.disruption.moves, outlook.cost());
     let json = PlanJson {
         launch: plan.launch.iter().chain(moves.iter().flat_map(|each| &each.launch)).map(launch).collect(),
@@ -119,7 +159,25 @@ pub fn write(outlook: &Outlook, evictions: &[TaintEviction], out: &mut dyn Write
         evict: evictions.iter().map(eviction).collect(),
         unschedulable: plan.unschedulable.iter().map(unschedulable).collect(),
         cost: CostJson { before: tidy(cost.before), after: tidy(cost.after), lower_bound: tidy(cost.lower_bound) },
+        postponed: plan.postponed.iter().map(launch).collect(),
+        replay,
     };
+    write_line(&json, out)
+}
+
+pub fn write_eviction_plans(plans: &[EvictionPlan], replay: &ReplayJson, out: &mut dyn Write) -> io::Result<()> {
+    write_line(&EvictionPlansJson { eviction_plans: plans.iter().map(eviction_plan).collect(), replay }, out)
+}
+
+fn eviction_plan(plan: &EvictionPlan) -> EvictionPlanJson<'_> {
+    let steps = plan.steps.iter().map(|step| match step {
+        EvictionStep::Evict { pod, node } => StepJson::Evict { evict: pod, to: node },
+        EvictionStep::Open(node) => StepJson::Open { open: node },
+    });
+    EvictionPlanJson { nodes: &plan.nodes, replacements: &plan.replacements, steps: steps.collect() }
+}
+
+fn write_line(json: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     json.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, TerminalSafe))?;
     writeln!(out)
 }

@@ -1,10 +1,11 @@
-//! `tenon plan`: the planner on files or on a cluster.
+//! `tenon plan`: the planner on files, on a cluster or on a saved decision.
 
 mod evictions;
 mod html;
 mod json;
 mod moves;
 mod outlook;
+mod replay;
 mod table;
 
 pub use self::outlook::Outlook;
@@ -26,12 +27,18 @@ enum Format {
     Html,
 }
 
-pub fn run(args: Args, providers: &Providers) -> anyhow::Result<()> {
-    let (snapshot, disruption_input, evictions) = args.input.load(providers)?.into_views();
+pub fn run(args: Args, providers: &Providers, given_flags: &[&str]) -> anyhow::Result<()> {
+    let file = match args.input.read_single_file()? {
+        Some(file) if tenon_replay::starts_like_decision(&file.text) => {
+            return replay::run(file, args.output, given_flags);
+        }
+        other => other,
+    };
+    let (snapshot, disruption_input, evictions) = args.input.load_with(providers, file)?.into_views();
     let outlook = Outlook::of(&snapshot, &disruption_input);
     Ok(terminal::print(|out| match args.output {
         Format::Table => table::write(&outlook, out).and_then(|()| evictions::write(&evictions, out)),
-        Format::Json => json::write(&outlook, &evictions, out),
+        Format::Json => json::write(&outlook, &evictions, None, out),
         Format::Html => html::write(&outlook, &evictions, out),
     })?)
 }

@@ -30,6 +30,16 @@ impl<'a> Outlook<'a> {
             true => Disruption::default(),
             false => tenon_planner::disrupt(snapshot, &plan, disruption_input),
         };
+        Self::new(snapshot, disruption_input, plan, disruption)
+    }
+
+    /// From answers that the planner has already given.
+    pub fn new(
+        snapshot: &'a Snapshot,
+        disruption_input: &'a DisruptionInput,
+        plan: Plan,
+        disruption: Disruption,
+    ) -> Self {
         let nodes = snapshot.nodes.iter().map(|node| (&node.name, node)).collect();
         Self { snapshot, disruption_input, plan, disruption, nodes }
     }
@@ -48,7 +58,7 @@ impl<'a> Outlook<'a> {
     }
 
     pub fn evictions(&self, chosen: &Move) -> usize {
-        self.nodes_of(chosen).flat_map(|node| &node.pods).filter(|pod| pod.must_move()).count()
+        self.nodes_of(chosen).flat_map(|node| &node.pods).filter(|pod| pod.needs_eviction()).count()
     }
 
     pub fn budget(&self, pool: &str, reason: DisruptionReason) -> Option<&'a BudgetRemaining> {

@@ -24,7 +24,7 @@ pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
     let plan = &outlook.plan;
     let placed: usize = plan.place.iter().map(|place| place.pods.len()).sum();
     if plan.launch.is_empty() {
-        let line = match (placed + plan.unschedulable.len(), outlook.disruption.moves.len()) {
+        let line = match (placed + plan.unschedulable.len() + plan.postponed.len(), outlook.disruption.moves.len()) {
             (0, 0) => "No nodes to launch: no pod needs a node.",
             (_, 0) => "No nodes to launch.",
             (0, _) => "No pod is pending.",
@@ -33,6 +33,10 @@ pub fn write(outlook: &Outlook, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{line}")?;
     } else {
         write_launches(&plan.launch, out)?;
+    }
+    if !plan.postponed.is_empty() {
+        let pods = count(plan.postponed.iter().map(|launch| launch.pods.len()).sum(), "pod");
+        writeln!(out, "Postpone {} for {pods}, while more pods arrive.", count(plan.postponed.len(), "node"))?;
     }
     if placed > 0 {
         writeln!(out, "Place {} on {}.", count(placed, "pod"), count(plan.place.len(), "existing node"))?;

@@ -58,6 +58,10 @@ pub struct Args {
     #[arg(long, env, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
     disable_cluster_state_observability: bool,
+    /// Keep the last N decisions of each kind in memory, to download from /debug/decisions on the metrics port and
+    /// replay with `tenon plan`
+    #[arg(long, env, value_name = "N", default_value_t = 0, value_parser = value_parser!(u8).range(..=100))]
+    keep_decisions: u8,
     #[command(flatten)]
     ignored: IgnoredArgs,
     #[command(flatten)]
@@ -114,10 +118,14 @@ async fn serve(args: Args, providers: &Providers) -> Result<()> {
             label_keys: plugin.label_keys(),
             without_objects: args.disable_cluster_state_observability,
         },
+        keep_decisions: args.keep_decisions.into(),
         ..args.process.options(args.lease.leader_election_name)
     };
     let cluster = connect::cluster(plugin, &settings).await?;
     if args.shadow {
+        if args.keep_decisions > 0 {
+            tracing::warn!("--keep-decisions has no effect with --shadow; use `tenon snapshot`");
+        }
         let client = tenon_controller::client(cluster.clone())?;
         let cloud = observer(plugin, settings, client.clone(), &cluster).await?;
         let config = args.scheduling.config(cloud.node_class_kind());

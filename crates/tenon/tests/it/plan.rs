@@ -4,6 +4,7 @@ mod bad_input;
 mod files;
 mod html;
 mod in_place;
+mod replay;
 mod shared;
 mod shared_scheduling;
 mod workloads;

@@ -34,7 +34,7 @@ pub fn rows<'a>(outlook: &'a Outlook) -> Vec<Row<'a>> {
 fn existing<'a>(node: &'a Node, removal: Option<&'a Move>, arrivals: Vec<Slice<'a>>) -> Row<'a> {
     let kind = |pod: &Pod| match () {
         () if pod.role == Role::Static || pod.spec.daemon_set.is_some() => Kind::Daemon,
-        () if removal.is_some() && pod.must_move() => Kind::Evicted,
+        () if removal.is_some() && pod.needs_eviction() => Kind::Evicted,
         () => Kind::Running,
     };
     let residents = || node.pods.iter().map(|pod| slice(pod, kind(pod)));

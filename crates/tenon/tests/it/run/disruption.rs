@@ -6,6 +6,7 @@ mod history;
 mod losses;
 mod monitoring;
 mod placement;
+mod replay;
 mod surge;
 mod waits;
 
