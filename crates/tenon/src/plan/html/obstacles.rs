@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use maud::{Markup, html};
 use tenon_api::keys::DO_NOT_DISRUPT;
 use tenon_inventory::TaintEviction;
-use tenon_model::{DisruptionReason, Node};
+use tenon_model::{Node, Verdict};
 
 use super::{
     Section,
@@ -110,17 +110,18 @@ impl<'a> Blockers<'a> {
 
 /// Only what shows without a search: a full verdict for each node would take a search for each.
 fn hold(outlook: &Outlook, node: &Node) -> Option<Stay> {
-    let (eligibility, now) = (outlook.disruption_input.nodes.get(&node.name)?, outlook.snapshot.now);
-    let reason = if eligibility.drift.is_some() { DisruptionReason::Drifted } else { DisruptionReason::Underutilized };
-    if let Some(blocker) = eligibility.blocker_of(reason) {
-        return Some(blocked(blocker, now));
+    let assessments = &outlook.disruption.assessments;
+    let index = assessments.binary_search_by(|assessment| assessment.node.cmp(&node.name)).ok()?;
+    let now = outlook.snapshot.now;
+    match assessments[index].obstacle.as_ref()? {
+        Verdict::Blocked(blocker) => Some(blocked(blocker, now)),
+        Verdict::NotConsolidatableYet { until } => Some(Stay(
+            "ConsolidateAfter",
+            format!("it or its pods changed recently, so it stays until {}", moment(*until, now)),
+            "wait, or shorten spec.disruption.consolidateAfter in the NodePool".into(),
+        )),
+        _ => None,
     }
-    let until = eligibility.consolidatable_at.filter(|_| reason != DisruptionReason::Drifted)?;
-    Some(Stay(
-        "ConsolidateAfter",
-        format!("it or its pods changed recently, so it stays until {}", moment(until, now)),
-        "wait, or shorten spec.disruption.consolidateAfter in the NodePool".into(),
-    ))
 }
 
 pub fn taints(evictions: &[TaintEviction]) -> Option<Section> {
