@@ -117,7 +117,9 @@ fn booting_nodes_satisfy_topology_rules_whether_or_not_the_plan_is_remembered() 
         assert_eq!(first.launch.len(), 2);
         let mut booting = apply(&snapshot, &first, Progress::Booting);
         assert_eq!(full_plan(&booting).launch, []);
-        booting.pending.iter_mut().for_each(|pod| pod.planned_node = None);
+        for pod in &mut booting.pending {
+            pod.planned_node = None;
+        }
         assert_eq!(full_plan(&booting).launch, []);
     }
 }

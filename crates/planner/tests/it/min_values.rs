@@ -66,7 +66,7 @@ fn the_scope_of_another_pods_spread_leaves_the_zones_outside_it() {
 fn a_claim_that_ends_up_too_narrow_gives_way_to_another_pool() {
     let two_zones = general().min_values(2, rule(ZONE, In, "a b"));
     let snapshot = |pools: Vec<_>| cluster(pools).pending(1, web()).pending(1, watcher("a"));
-    assert_eq!(plan(&snapshot(vec![two_zones.clone(), pool("dear", [shape(2, 9.0)])])).pools(), ["dear"]);
+    assert_eq!(plan(&snapshot(vec![two_zones.clone(), pool("expensive", [shape(2, 9.0)])])).pools(), ["expensive"]);
     let alone = plan(&snapshot(vec![two_zones]));
     let expected = Reason::MinValues { pool: "general".into(), key: ZONE.into(), wanted: 2, reachable: 1 };
     assert_eq!((alone.left_out(), &*alone.unschedulable[1].reason), (vec!["watcher-0", "web-0"], &expected));

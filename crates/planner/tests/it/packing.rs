@@ -61,15 +61,15 @@ fn a_claim_lists_the_600_cheapest_types() {
 
 #[test]
 fn a_heavier_pool_wins_whatever_it_costs() {
-    let snapshot = cluster([general(), pool("dear", [shape(4, 9.0)]).weight(10)]);
-    assert_eq!(full_plan(&snapshot.clone().pending(1, web())).pools(), ["dear"]);
+    let snapshot = cluster([general(), pool("expensive", [shape(4, 9.0)]).weight(10)]);
+    assert_eq!(full_plan(&snapshot.clone().pending(1, web())).pools(), ["expensive"]);
     assert_eq!(full_plan(&snapshot.pending(1, pod("huge", 5000))).pools(), ["general"]);
 }
 
 #[test]
 fn pools_of_equal_weight_compete_on_price() {
-    for (cheap, dear) in [("a", "z"), ("z", "a")] {
-        let snapshot = cluster([pool(cheap, [shape(4, 0.3)]), pool(dear, [shape(4, 0.4)])]).pending(2, big("web"));
+    for (cheap, expensive) in [("a", "z"), ("z", "a")] {
+        let snapshot = cluster([pool(cheap, [shape(4, 0.3)]), pool(expensive, [shape(4, 0.4)])]).pending(2, big("web"));
         assert_eq!(full_plan(&snapshot).pools(), [cheap; 2]);
     }
 }
@@ -78,7 +78,9 @@ fn pools_of_equal_weight_compete_on_price() {
 fn overlays_are_reported() {
     let mut overlaid = shape(4, 0.4);
     overlaid.0.capacity_overlaid = true;
-    overlaid.0.offerings.iter_mut().for_each(|offering| offering.price_overlaid = true);
+    for offering in &mut overlaid.0.offerings {
+        offering.price_overlaid = true;
+    }
     let plan = full_plan(&cluster([pool("p", [overlaid])]).pending(1, web()));
     assert!(plan.claim().price_overlaid && plan.claim().capacity_overlaid);
 }

@@ -160,7 +160,7 @@ fn a_zone_is_named_only_where_it_helps_and_costs_the_same() {
 }
 
 #[test]
-fn owners_with_equal_pods_trade_seats_to_reach_a_second_zone() {
+fn owners_with_equal_pods_trade_slots_to_reach_a_second_zone() {
     let mut cluster = cluster([general()]).pending(2, big("web").owned()).pending(2, big("api").owned());
     for (name, zone) in [("n0", "a"), ("n1", "a"), ("n2", "b"), ("n3", "b")] {
         cluster = cluster.node(node(name, &general(), "c4", zone).stage(NodeStage::Booting));

@@ -139,9 +139,9 @@ fn a_second_review_confirms_what_was_proposed_and_nothing_else() {
 
 #[test]
 fn a_preference_that_nothing_meets_keeps_no_node() {
-    let wishful = web().prefers(1, rule(tenon_model::keys::CAPACITY_TYPE, tenon_model::Operator::In, SPOT));
+    let prefers_spot = web().prefers(1, rule(tenon_model::keys::CAPACITY_TYPE, tenon_model::Operator::In, SPOT));
     let pool = uniform();
-    let half_full = |name| node(name, &pool, "c4", "a").runs(2, wishful.clone());
+    let half_full = |name| node(name, &pool, "c4", "a").runs(2, prefers_spot.clone());
     let cluster = cluster([pool.clone()]).node(half_full("n0")).node(half_full("n1"));
     assert_eq!(removed(&disrupt(&cluster, &review(&cluster))), 1);
 }

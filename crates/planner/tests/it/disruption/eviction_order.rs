@@ -12,7 +12,9 @@ fn names(names: &str) -> Vec<Text> {
 fn order_evictions(mut cluster: Cluster, nodes: &str, replacements: &str) -> EvictionPlan {
     let (nodes, replacements) = (names(nodes), names(replacements));
     let sources = cluster.0.nodes.iter_mut().filter(|node| nodes.contains(&node.name));
-    sources.for_each(|node| node.stage = NodeStage::Leaving);
+    for node in sources {
+        node.stage = NodeStage::Leaving;
+    }
     let steps = replacements.iter().cloned().map(EvictionStep::Open).collect();
     tenon_planner::order_evictions(cluster.0, &[EvictionPlan { nodes, replacements, steps, unplaced: Vec::new() }])
         .remove(0)

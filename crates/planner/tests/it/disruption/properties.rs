@@ -73,7 +73,9 @@ fn a_steady_workload_settles_and_only_drift_raises_its_cost() {
             let ceiling = cost(&snapshot) - drift.clone().map(|each| each.saving).sum::<f64>();
             assert!(cost(&next) < ceiling || drift.count() == found.len(), "{} to {}", cost(&snapshot), cost(&next));
             let mut eligibilities = review(&next).0.nodes;
-            eligibilities.iter_mut().for_each(|(name, new)| *new = rules.nodes.remove(name).unwrap_or_default());
+            for (name, new) in &mut eligibilities {
+                *new = rules.nodes.remove(name).unwrap_or_default();
+            }
             (snapshot, rules.nodes) = (next, eligibilities);
         }
         panic!("the fleet does not come to rest");
