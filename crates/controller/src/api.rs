@@ -6,7 +6,7 @@ use http::{Method, Request, header::CONTENT_TYPE};
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
-use tenon_engine::{Event, ObjectRef, Reply, Write};
+use tenon_engine::{ApiError, Event, ObjectRef, Reply, Write};
 use tenon_inventory::{Kind, Resource};
 use tenon_model::ObjectName;
 use tokio::time::timeout;
@@ -42,19 +42,13 @@ impl Api {
     pub async fn write(&self, target: &ObjectRef, write: Write) -> Reply {
         let returns_object = !matches!(write, Write::Delete { .. } | Write::Evict { .. });
         let request = request(&self.resource(target.kind), &target.name, write);
-        match send(&self.client, request).await {
-            Ok(text) if returns_object => target.kind.parse_json(&text).map_or(Reply::Accepted, Reply::Stored),
-            Ok(_) => Reply::Accepted,
-            Err((status, message)) => Reply::Failed { status, message },
-        }
+        let answer = send(&self.client, request).await;
+        Reply::Write(answer.map(|text| if returns_object { target.kind.parse_json(&text).ok() } else { None }))
     }
 
     pub async fn patch_deployment(&self, ObjectName { namespace, name }: ObjectName, patch: Value) -> Reply {
         let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}");
-        match send(&self.client, build(Method::PATCH, path, MERGE_PATCH, patch)).await {
-            Ok(_) => Reply::Accepted,
-            Err((status, message)) => Reply::Failed { status, message },
-        }
+        Reply::PatchDeployment(send(&self.client, build(Method::PATCH, path, MERGE_PATCH, patch)).await.map(drop))
     }
 
     pub async fn publish(&self, event: Event, now: Timestamp) {
@@ -70,8 +64,8 @@ impl Api {
                 "name": name.name,
                 "uid": event.uid,
             },
-            "type": if event.warning { "Warning" } else { "Normal" },
-            "reason": event.reason,
+            "type": if event.reason.is_warning() { "Warning" } else { "Normal" },
+            "reason": event.reason.as_str(),
             "message": event.message,
             "source": {"component": EVENT_SOURCE},
             "reportingComponent": EVENT_SOURCE,
@@ -80,8 +74,8 @@ impl Api {
             "count": 1,
         });
         let request = build(Method::POST, format!("/api/v1/namespaces/{namespace}/events"), JSON, body);
-        if let Err((_, error)) = send(&self.client, request).await {
-            tracing::warn!(about = %event.about, reason = %event.reason, error, "cannot record an event");
+        if let Err(error) = send(&self.client, request).await {
+            tracing::warn!(about = %event.about, reason = event.reason.as_str(), %error, "cannot record an event");
         }
     }
 }
@@ -110,14 +104,14 @@ pub fn request(resource: &Resource, object: &ObjectName, write: Write) -> http::
     }
 }
 
-/// A failure has the status, if an answer came, and a message.
-pub async fn send(client: &Client, request: http::Result<Request<Vec<u8>>>) -> Result<String, (Option<u16>, String)> {
-    let request = request.map_err(|error| (None, error.to_string()))?;
+pub async fn send(client: &Client, request: http::Result<Request<Vec<u8>>>) -> Result<String, ApiError> {
+    let unanswered = |message| ApiError { status: None, message };
+    let request = request.map_err(|error| unanswered(error.to_string()))?;
     match timeout(WRITE_TIMEOUT, client.request_text(request)).await {
         Ok(Ok(text)) => Ok(text),
-        Ok(Err(kube::Error::Api(status))) => Err((Some(status.code), status.message)),
-        Ok(Err(error)) => Err((None, wire::describe(&error))),
-        Err(_) => Err((None, "the API server did not answer in time".to_owned())),
+        Ok(Err(kube::Error::Api(status))) => Err(ApiError { status: Some(status.code), message: status.message }),
+        Ok(Err(error)) => Err(unanswered(wire::describe(&error))),
+        Err(_) => Err(unanswered("the API server did not answer in time".to_owned())),
     }
 }
 

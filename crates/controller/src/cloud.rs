@@ -61,19 +61,19 @@ impl Cloud {
         Some(match &call {
             ProviderCall::Catalog(class) => Reply::Catalog(timed(timer, provider.catalog(class)).await),
             ProviderCall::Create(claim, class) => {
-                Reply::Created(timed(timer, provider.create(claim, class)).await.map(Box::new))
+                Reply::Create(timed(timer, provider.create(claim, class)).await.map(Box::new))
             }
-            ProviderCall::Delete(claim) => Reply::Deleted(timed(timer, provider.delete(claim)).await),
-            ProviderCall::Get(provider_id) => Reply::Found(timed(timer, provider.get(provider_id)).await.map(Box::new)),
-            ProviderCall::Find(claim) => Reply::Located(timed(timer, provider.find(claim)).await.map(Box::new)),
+            ProviderCall::Delete(claim) => Reply::Delete(timed(timer, provider.delete(claim)).await),
+            ProviderCall::Get(provider_id) => Reply::Get(timed(timer, provider.get(provider_id)).await.map(Box::new)),
+            ProviderCall::Find(claim) => Reply::Find(timed(timer, provider.find(claim)).await.map(Box::new)),
             ProviderCall::Drift(claim, class) => Reply::Drift(timed(timer, provider.drift(claim, class)).await),
-            ProviderCall::Update(claim, class) => Reply::Updated(timed(timer, provider.update(claim, class)).await),
+            ProviderCall::Update(claim, class) => Reply::Update(timed(timer, provider.update(claim, class)).await),
             ProviderCall::Resolve(class) => {
-                Reply::Resolved(timed(timer, provider.resolve(class)).await.map(|answer| answer.map(Box::new)))
+                Reply::Resolve(timed(timer, provider.resolve(class)).await.map(|answer| answer.map(Box::new)))
             }
-            ProviderCall::Release(class) => Reply::Released(timed(timer, provider.release(class)).await),
+            ProviderCall::Release(class) => Reply::Release(timed(timer, provider.release(class)).await),
             ProviderCall::Interruptions => Reply::Interruptions(timed(timer, provider.interruptions()).await),
-            ProviderCall::List => Reply::Listed(timed(timer, provider.list()).await),
+            ProviderCall::List => Reply::List(timed(timer, provider.list()).await),
         })
     }
 }

@@ -6,6 +6,7 @@ use base64::{Engine as _, engine::general_purpose::STANDARD};
 use http::{Method, Request};
 use kube::Client;
 use serde_json::{Value, json};
+use tenon_engine::ApiError;
 use tenon_provider::{Call, Cluster, Error};
 
 use crate::api::{JSON, MERGE_PATCH, build, send};
@@ -28,7 +29,7 @@ struct Server {
 impl Server {
     async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<(), Error> {
         match send(&self.client, build(method.clone(), path.to_owned(), content_type, body.clone())).await {
-            Err((Some(409), _)) if method == Method::POST => Ok(()),
+            Err(ApiError { status: Some(409), .. }) if method == Method::POST => Ok(()),
             answer => answer.map(drop).map_err(|failure| error(&method, path, failure)),
         }
     }
@@ -38,7 +39,9 @@ impl Cluster for Server {
     fn get<'a>(&'a self, path: &'a str) -> Call<'a, Value> {
         Box::pin(async move {
             let text = send(&self.client, Request::get(path).body(Vec::new())).await;
-            let object = text.and_then(|text| serde_json::from_str(&text).map_err(|error| (None, error.to_string())));
+            let object = text.and_then(|text| {
+                serde_json::from_str(&text).map_err(|error| ApiError { status: None, message: error.to_string() })
+            });
             object.map_err(|failure| error(&Method::GET, path, failure))
         })
     }
@@ -60,7 +63,7 @@ impl Cluster for Server {
     }
 }
 
-fn error(method: &Method, path: &str, (status, message): (Option<u16>, String)) -> Error {
+fn error(method: &Method, path: &str, ApiError { status, message }: ApiError) -> Error {
     match status {
         Some(404) => Error::NotFound,
         _ => Error::Other(format!("{method} {path}: {message}")),

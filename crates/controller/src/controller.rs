@@ -11,10 +11,10 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use crate::{
     Error, Options,
     election::Candidate,
+    event_loop::EventLoop,
     fence::Fence,
     limiter::Limiter,
     metrics::{self, Metrics},
-    shell::Shell,
 };
 
 pub struct Controller {
@@ -52,36 +52,36 @@ impl Controller {
     pub async fn run(self, provider: Arc<dyn Provider>, config: Config) -> Result<(), Error> {
         let mut signals = Signals::listen().map_err(Error::Signals)?;
         if self.options.disable_leader_election {
-            return act(&mut Shell::start(&self, provider, Engine::new(config)).await?, &mut signals).await;
+            return act(&mut EventLoop::start(&self, provider, Engine::new(config)).await?, &mut signals).await;
         }
         let mut candidate = Candidate::new(self.client.clone(), &self.options);
-        let mut shell = Shell::start(&self, provider, Engine::standby(config)).await?;
+        let mut event_loop = EventLoop::start(&self, provider, Engine::standby(config)).await?;
         let has_won = tokio::select! {
-            () = shell.stand_by(candidate.win()) => true,
+            () = event_loop.stand_by(candidate.win()) => true,
             () = signals.received() => false,
         };
         if has_won {
-            shell.take_over().await;
+            event_loop.take_over().await;
             tokio::select! {
                 // The fence has its deadline before the engine's first step, and renewals never wait for a busy engine.
                 biased;
                 lost = candidate.hold(&self.fence) => return Err(lost),
-                outcome = act(&mut shell, &mut signals) => outcome?,
+                outcome = act(&mut event_loop, &mut signals) => outcome?,
             }
         }
-        drop(shell);
+        drop(event_loop);
         candidate.resign().await;
         Ok(())
     }
 }
 
-async fn act(shell: &mut Shell, signals: &mut Signals) -> Result<(), Error> {
+async fn act(event_loop: &mut EventLoop, signals: &mut Signals) -> Result<(), Error> {
     tokio::select! {
-        () = shell.lead() => {}
+        () = event_loop.lead() => {}
         () = signals.received() => {}
     }
     tracing::info!("stopping");
-    shell.stop().await
+    event_loop.stop().await
 }
 
 pub struct Signals {

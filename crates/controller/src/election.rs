@@ -9,7 +9,7 @@ use http::Method;
 use jiff::Timestamp;
 use kube::{Client, api::ListParams, core::Request};
 use serde_json::Value;
-use tenon_engine::{Elector, Leadership, Lease, Rival};
+use tenon_engine::{ApiError, Elector, Leadership, Lease, Rival};
 use tenon_inventory::Resource;
 use tenon_model::ObjectName;
 use tokio::{
@@ -79,8 +79,8 @@ impl Leases {
         };
         match timeout(REQUEST_TIMEOUT, api::send(&self.client, request)).await.map_err(other)? {
             Ok(_) => Ok(true),
-            Err((Some(409), _)) => Ok(false),
-            Err((_, message)) => Err(Failure::Other(message)),
+            Err(ApiError { status: Some(409), .. }) => Ok(false),
+            Err(ApiError { message, .. }) => Err(Failure::Other(message)),
         }
     }
 }

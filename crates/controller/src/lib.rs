@@ -7,9 +7,10 @@ mod client;
 mod cloud;
 mod cluster;
 mod controller;
-mod courier;
 mod decisions;
+mod dispatcher;
 mod election;
+mod event_loop;
 mod events;
 mod fence;
 mod lead;
@@ -23,7 +24,6 @@ mod read_only;
 mod release;
 mod server;
 mod shadow;
-mod shell;
 mod watch;
 mod wire;
 
@@ -38,7 +38,7 @@ pub use metrics::{COMMIT, Options as MetricsOptions};
 pub use read_only::{Observer, read_only};
 pub use release::{list_claims, live_leader, release};
 pub use shadow::shadow;
-use tenon_engine::{ObjectRef, Observation, Reply};
+use tenon_engine::{Observation, Reply, RequestKey};
 use tenon_model::{Disruption, EvictionPlan, Plan};
 use tokio::sync::oneshot;
 pub use wire::describe;
@@ -90,9 +90,9 @@ pub enum Error {
 /// Everything that reaches the task that owns the engine.
 enum Input {
     Observed(Observation),
-    Replied(ObjectRef, Reply),
+    Replied(RequestKey, Reply),
     /// A request was still waiting for its turn when the controller began to stop.
-    Withdrawn(ObjectRef),
+    Withdrawn(RequestKey),
     /// `None` if the planner panicked.
     Planned(Option<Plan>),
     Reviewed(Option<Disruption>),

@@ -1,41 +1,59 @@
 //! One log line for each thing that the engine reports.
 
-use tenon_engine::{Fact, MoveSummary};
+use tenon_engine::{MoveSummary, Telemetry, metric_label};
 use tenon_model::Plan;
 use tracing::{debug, error, info};
 
-pub fn fact(fact: &Fact) {
-    match fact {
-        Fact::ClaimCreated { claim, pool, .. } => info!(%claim, %pool, "created a NodeClaim"),
-        Fact::ClaimLaunched { claim, provider_id, instance_type, zone } => {
+pub fn telemetry(telemetry: &Telemetry) {
+    match telemetry {
+        Telemetry::ClaimCreated { claim, pool, .. } => info!(%claim, %pool, "created a NodeClaim"),
+        Telemetry::ClaimLaunched { claim, provider_id, instance_type, zone } => {
             info!(%claim, %provider_id, %instance_type, %zone, "launched an instance");
         }
-        Fact::NodeRegistered { node, pool, .. } => info!(%node, %pool, "registered a node"),
-        Fact::NodeOpened { node } => debug!(%node, "opened a held node"),
-        Fact::ClaimInitialized { claim } => info!(%claim, "initialized a NodeClaim"),
-        Fact::ClaimAbandoned { claim, reason, .. } => info!(%claim, reason, "gave up on a NodeClaim"),
-        Fact::MoveStarted(summary) => {
-            let MoveSummary { cause, nodes, replacements, evictions, saving, .. } = &**summary;
-            info!(cause = cause.as_str(), nodes = nodes.join(","), replacements, evictions, saving, "started a move");
+        Telemetry::NodeRegistered { node, pool, .. } => info!(%node, %pool, "registered a node"),
+        Telemetry::NodeOpened { node } => debug!(%node, "opened a held node"),
+        Telemetry::ClaimInitialized { claim } => info!(%claim, "initialized a NodeClaim"),
+        Telemetry::ClaimAbandoned { claim, reason, .. } => {
+            info!(%claim, reason = reason.as_str(), "gave up on a NodeClaim")
         }
-        Fact::MoveRolledBack { summary, why } => {
-            info!(cause = summary.cause.as_str(), nodes = summary.nodes.join(","), why, "rolled back a move");
+        Telemetry::MoveStarted(summary) => {
+            let MoveSummary { reason, nodes, replacements, evictions, saving, .. } = &**summary;
+            info!(cause = reason.as_str(), nodes = nodes.join(","), replacements, evictions, saving, "started a move");
         }
-        Fact::ProposalDropped => debug!("the proposed moves no longer hold"),
-        Fact::OffCourse { pod, expected, landed } => {
-            debug!(%pod, %expected, landed = landed.as_deref(), "an evicted pod's successor is off course");
+        Telemetry::MoveRolledBack { summary, why } => {
+            info!(
+                cause = summary.reason.as_str(),
+                nodes = summary.nodes.join(","),
+                why = why.as_str(),
+                "rolled back a move"
+            );
         }
-        Fact::BackedOff { pool, cause, until, why } => {
-            info!(%pool, cause = cause.as_str(), %until, why, "backing off in a NodePool after a move failed");
+        Telemetry::ProposalDropped => debug!("the proposed moves no longer hold"),
+        Telemetry::UnexpectedPlacement { pod, expected, actual } => {
+            debug!(%pod, %expected, actual = actual.as_deref(), "an evicted pod's successor is not where it was expected");
         }
-        Fact::ClaimDisrupted { claim, reason, .. } => info!(%claim, reason, "deleted a NodeClaim"),
-        Fact::ClaimInterrupted { claim, reason, .. } => info!(%claim, %reason, "deleted an interrupted NodeClaim"),
-        Fact::NodeTerminated { node, .. } => info!(%node, "removed a node"),
-        Fact::ClaimTerminated { claim, .. } => info!(%claim, "removed a NodeClaim"),
-        Fact::LaunchesPostponed { nodes } => info!(nodes, "postponed some planned nodes while pods keep arriving"),
-        Fact::InstanceCollected { provider_id } => info!(%provider_id, "terminating an instance that has no NodeClaim"),
-        Fact::MoveDropped { .. } | Fact::ConditionChanged(_) | Fact::Gone { .. } | Fact::PodStarted { .. } => {}
-        Fact::Problem { about, message } => error!(%about, "{message}"),
+        Telemetry::BackedOff { pool, reason, until, why } => {
+            info!(%pool, cause = reason.as_str(), %until, why = why.as_str(), "backing off in a NodePool after a move failed");
+        }
+        Telemetry::ClaimDisrupted { claim, reason, .. } => {
+            info!(%claim, reason = metric_label(*reason), "deleted a NodeClaim")
+        }
+        Telemetry::ClaimInterrupted { claim, reason, .. } => info!(%claim, %reason, "deleted an interrupted NodeClaim"),
+        Telemetry::NodeTerminated { node, .. } => info!(%node, "removed a node"),
+        Telemetry::ClaimTerminated { claim, .. } => info!(%claim, "removed a NodeClaim"),
+        Telemetry::LaunchesPostponed { nodes } => info!(nodes, "postponed some planned nodes while pods keep arriving"),
+        Telemetry::InstanceCollected { provider_id } => {
+            info!(%provider_id, "terminating an instance that has no NodeClaim")
+        }
+        Telemetry::MoveDropped { .. }
+        | Telemetry::ConditionChanged(_)
+        | Telemetry::Gone { .. }
+        | Telemetry::PodStarted { .. } => {}
+        Telemetry::Reconciled { key, requeue_at, awaits } => {
+            let awaits: Vec<_> = awaits.iter().map(ToString::to_string).collect();
+            debug!(reconciler = %key, requeue_at = requeue_at.map(display), awaits = awaits.join(", "), "reconciled");
+        }
+        Telemetry::Problem { about, message } => error!(about = about.as_ref().map(display), "{message}"),
     }
 }
 

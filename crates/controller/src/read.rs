@@ -8,8 +8,8 @@ use kube::{
     core::Request,
 };
 use serde_json::{Value, json};
-use tenon_engine::{ClaimIdentity, PodIdentity, Read, Reply};
-use tenon_model::ObjectName;
+use tenon_engine::{ApiError, ClaimIdentity, CrdState, PodIdentity, Read, Reply};
+use tenon_model::{ObjectName, Text};
 use tokio::time::timeout;
 
 use crate::{
@@ -24,18 +24,18 @@ const TIMEOUT: Duration = Duration::from_secs(70);
 const CLAIMS: &str = "/apis/karpenter.sh/v1/nodeclaims";
 
 pub async fn answer(client: &Client, read: Read) -> Reply {
-    let reply = match read {
-        Read::ClaimDefinition => definition(client).await,
-        Read::Claims => claims(client).await,
-        Read::PodsOn(node) => pods_on(client, &node).await,
-        Read::UnregisteredNodes => unregistered_nodes(client).await,
-        Read::DeploymentOf(replica_set) => Ok(deployment_of(client, &replica_set).await),
-    };
-    reply.unwrap_or_else(|failure| Reply::Failed { status: None, message: failure.to_string() })
+    let error = |failure: Failure| ApiError { status: None, message: failure.to_string() };
+    match read {
+        Read::Crd => Reply::Crd(crd_state(client).await.map_err(error)),
+        Read::Claims => Reply::Claims(claims(client).await.map_err(error)),
+        Read::PodsOn(node) => Reply::PodsOn(pods_on(client, &node).await.map_err(error)),
+        Read::UnregisteredNodes => Reply::UnregisteredNodes(unregistered_nodes(client).await.map_err(error)),
+        Read::DeploymentOf(replica_set) => Reply::DeploymentOf(deployment_of(client, &replica_set).await),
+    }
 }
 
 /// A list, because the role in Karpenter's KWOK chart may list CRDs but not get one.
-async fn definition(client: &Client) -> Result<Reply, Failure> {
+async fn crd_state(client: &Client) -> Result<CrdState, Failure> {
     let definitions = Request::new("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
     let params = ListParams::default().fields("metadata.name=nodeclaims.karpenter.sh");
     let request = definitions.list_metadata(&params).map_err(other)?;
@@ -46,7 +46,7 @@ async fn definition(client: &Client) -> Result<Reply, Failure> {
             metadata.is_null() || metadata["deletionTimestamp"].is_string()
         }
     };
-    Ok(Reply::Definition { deleting })
+    Ok(if deleting { CrdState::Deleting } else { CrdState::Present })
 }
 
 /// The role in Karpenter's AWS chart may not read CRDs at all. But the API server refuses to create objects of a CRD
@@ -65,47 +65,46 @@ async fn refuses_new_claims(client: &Client) -> Result<bool, Failure> {
 }
 
 /// A node holds a few hundred pods at most, so their metadata needs no pages.
-async fn pods_on(client: &Client, node: &str) -> Result<Reply, Failure> {
+async fn pods_on(client: &Client, node: &str) -> Result<Vec<PodIdentity>, Failure> {
     let params = ListParams::default().fields(&format!("spec.nodeName={node}"));
     let request = Request::new("/api/v1/pods").list_metadata(&params).map_err(other)?;
     let list: Value = timeout(TIMEOUT, client.request(request)).await.map_err(other)??;
     let pods = list["items"].as_array().into_iter().flatten();
-    Ok(Reply::Pods(pods.map(PodIdentity::of).collect()))
+    Ok(pods.map(PodIdentity::of).collect())
 }
 
-async fn claims(client: &Client) -> Result<Reply, Failure> {
+async fn claims(client: &Client) -> Result<Vec<ClaimIdentity>, Failure> {
     let identity = |claim: &Value| ClaimIdentity {
         uid: claim["metadata"]["uid"].as_str().unwrap_or_default().into(),
         provider_id: claim["status"]["providerID"].as_str().map(Into::into),
     };
-    list(client, CLAIMS, ListParams::default(), identity).await.map(Reply::Claims)
+    list(client, CLAIMS, ListParams::default(), identity).await
 }
 
-async fn unregistered_nodes(client: &Client) -> Result<Reply, Failure> {
+async fn unregistered_nodes(client: &Client) -> Result<Vec<Text>, Failure> {
     let params = ListParams::default().labels("!karpenter.sh/registered");
     let provider_id = |node: &Value| node["spec"]["providerID"].as_str().unwrap_or_default().into();
-    list(client, "/api/v1/nodes", params, provider_id).await.map(Reply::Nodes)
+    list(client, "/api/v1/nodes", params, provider_id).await
 }
 
-async fn deployment_of(client: &Client, ObjectName { namespace, name }: &ObjectName) -> Reply {
+async fn deployment_of(client: &Client, ObjectName { namespace, name }: &ObjectName) -> Result<Value, ApiError> {
     let get = async |plural: &str, name: &str| {
         let request = http::Request::get(format!("/apis/apps/v1/namespaces/{namespace}/{plural}/{name}"));
         match send(client, request.body(Vec::new())).await {
-            Ok(text) => serde_json::from_str(&text).map_err(|error| (None, error.to_string())),
-            Err((Some(404), _)) => Ok(Value::Null),
+            Ok(text) => {
+                serde_json::from_str(&text).map_err(|error| ApiError { status: None, message: error.to_string() })
+            }
+            Err(ApiError { status: Some(404), .. }) => Ok(Value::Null),
             Err(failure) => Err(failure),
         }
     };
-    let deployment = async {
-        let replica_set = get("replicasets", name).await?;
-        let mut owners = replica_set["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        let owner = owners.find(|owner| owner["controller"] == true && owner["kind"] == "Deployment");
-        match owner.and_then(|owner| owner["name"].as_str()) {
-            Some(name) => get("deployments", name).await,
-            None => Ok(Value::Null),
-        }
-    };
-    deployment.await.map_or_else(|(status, message)| Reply::Failed { status, message }, Reply::Deployment)
+    let replica_set = get("replicasets", name).await?;
+    let mut owners = replica_set["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    let owner = owners.find(|owner| owner["controller"] == true && owner["kind"] == "Deployment");
+    match owner.and_then(|owner| owner["name"].as_str()) {
+        Some(name) => get("deployments", name).await,
+        None => Ok(Value::Null),
+    }
 }
 
 async fn list<T>(client: &Client, path: &str, params: ListParams, pick: fn(&Value) -> T) -> Result<Vec<T>, Failure> {
@@ -155,8 +154,8 @@ mod tests {
         let lab = Lab::start(Options::api_server_only()).await?;
         let client = client_that_can_only_create_claims(&lab).await?;
         let answers = async |wanted: bool| {
-            let reply = answer(&client, Read::ClaimDefinition).await;
-            anyhow::Ok(matches!(reply, Reply::Definition { deleting } if deleting == wanted))
+            let reply = answer(&client, Read::Crd).await;
+            anyhow::Ok(matches!(reply, Reply::Crd(Ok(state)) if (state == CrdState::Deleting) == wanted))
         };
         lab.wait_until("an absent CRD to count as deleted", async || answers(true).await).await?;
         lab.apply_all(tenon_api::core_crds()).await?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use kube::{Client, core::Request};
-use tenon_engine::{Lease, ObjectRef, Rival};
+use tenon_engine::{ApiError, Lease, ObjectRef, Rival};
 use tenon_inventory::{Inventory, Kind, Object, Resource};
 use tokio::time::{sleep, timeout};
 
@@ -87,8 +87,8 @@ async fn release_one(
         let Some(write) = tenon_engine::release(object) else { return Ok(false) };
         match api::send(client, api::request(resource, &target.name, write)).await {
             Ok(_) => return Ok(true),
-            Err((Some(404 | 409), _)) => {}
-            Err((_, message)) => return Err(Failure::Other(message)),
+            Err(ApiError { status: Some(404 | 409), .. }) => {}
+            Err(ApiError { message, .. }) => return Err(Failure::Other(message)),
         }
         let requests = Request::new(api::collection_path(resource, &target.name.namespace));
         let request = requests.get(&target.name.name, &Default::default()).map_err(other)?;

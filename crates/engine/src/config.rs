@@ -1,10 +1,14 @@
 //! The engine's settings.
 
+use std::sync::Arc;
+
 use jiff::SignedDuration;
-use tenon_api::NodeClassRef;
-use tenon_inventory::{DefaultSpread, Kind, NodeRecord};
-use tenon_model::{DisruptionSettings, Settings};
+use tenon_api::{NodeClaim, NodeClassRef, NodePool};
+use tenon_inventory::{Catalogs, DefaultSpread, Inventory, Kind, NodeRecord};
+use tenon_model::{Catalog, DisruptionSettings, Settings};
 use tenon_provider::{InterruptionCondition, NodeClassKind, RepairPolicy};
+
+use crate::{objects::name_of, runtime::Cache};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -50,6 +54,29 @@ impl Config {
         class.group == self.node_class.group && class.kind == self.node_class.kind
     }
 
+    pub(crate) fn serves_claim(&self, claim: &NodeClaim) -> bool {
+        self.serves(&claim.spec.node.node_class_ref)
+    }
+
+    pub(crate) fn serves_pool(&self, pool: &NodePool) -> bool {
+        self.serves(&pool.spec.template.spec.node_class_ref)
+    }
+
+    pub(crate) fn served_pools<'a>(&'a self, inventory: &'a Inventory) -> impl Iterator<Item = &'a NodePool> {
+        inventory.pools().map(|pool| &**pool).filter(|pool| self.serves_pool(pool))
+    }
+
+    /// What each pool of this provider can launch.
+    pub(crate) fn catalogs_by_pool(
+        &self,
+        inventory: &Inventory,
+        of_class: impl Fn(&str) -> Option<Arc<Catalog>>,
+    ) -> Catalogs {
+        let entry =
+            |pool: &NodePool| Some((name_of(pool).into(), of_class(&pool.spec.template.spec.node_class_ref.name)?));
+        self.served_pools(inventory).filter_map(entry).collect()
+    }
+
     /// The node was registered for a claim that this provider serves.
     pub(crate) fn manages(&self, node: &NodeRecord) -> bool {
         node.label(&self.class_label()).is_some()
@@ -58,6 +85,17 @@ impl Config {
     /// The key of the label that names a node's NodeClass.
     pub fn class_label(&self) -> String {
         format!("{}/{}", self.node_class.group, self.node_class.kind.to_lowercase())
+    }
+
+    pub(crate) fn empty_cache(&self) -> Cache {
+        let mut inventory = Inventory::default();
+        if !self.capacity_buffer {
+            inventory.ignore_templates();
+        }
+        if !self.taint_propagation {
+            inventory.change_nothing_in_place();
+        }
+        Cache::new(inventory, self.watched_kinds())
     }
 
     pub(crate) fn watched_kinds(&self) -> Vec<Kind> {

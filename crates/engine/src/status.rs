@@ -2,13 +2,11 @@
 
 use jiff::Timestamp;
 use kube::core::ObjectMeta;
-use serde::Deserialize;
-use serde_json::Value;
 use tenon_api::{ConditionStatus, Conditions, keys};
 use tenon_inventory::{Inventory, Kind, object::Condition};
 use tenon_model::Text;
 
-use crate::{Config, ObjectRef};
+use crate::{config::Config, objects::ObjectRef};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
@@ -34,13 +32,12 @@ impl Status {
                 ..Self::labelled(config, |key| node.label(key))
             }),
             Kind::NodeClaim => {
-                let claim = inventory.claim(&name.name).filter(|it| config.serves(&it.spec.node.node_class_ref))?;
+                let claim = inventory.claim(&name.name).filter(|it| config.serves_claim(it))?;
                 let label = |key: &str| claim.metadata.labels.as_ref()?.get(key).map(String::as_str);
                 Self::labelled(config, label).with(&claim.metadata, claim.status.as_ref().map(|it| &it.conditions))
             }
             Kind::NodePool => {
-                let pool =
-                    inventory.pool(&name.name).filter(|it| config.serves(&it.spec.template.spec.node_class_ref))?;
+                let pool = inventory.pool(&name.name).filter(|it| config.serves_pool(it))?;
                 Self::default().with(&pool.metadata, pool.status.as_ref().map(|it| &it.conditions))
             }
             Kind::CapacityBuffer => {
@@ -48,10 +45,10 @@ impl Status {
                 Self::default().with(&buffer.metadata, buffer.status.as_ref().map(|it| &it.conditions))
             }
             Kind::NodeClass => inventory.class(&name.name).map(|class| Self {
-                uid: read(&class["metadata"]["uid"]),
-                deleted: read(&class["metadata"]["deletionTimestamp"]),
-                finalizers: read(&class["metadata"]["finalizers"]),
-                conditions: read(&class["status"]["conditions"]),
+                uid: class.metadata.uid.clone(),
+                deleted: class.metadata.deletion_timestamp,
+                finalizers: class.metadata.finalizers.clone(),
+                conditions: class.conditions.0.iter().map(brief).collect(),
                 ..Self::default()
             }),
             _ => None,
@@ -90,8 +87,4 @@ fn brief(condition: &tenon_api::Condition) -> Condition {
         reason: condition.reason.as_str().into(),
         last_transition_time: Some(condition.last_transition_time),
     }
-}
-
-fn read<'a, T: Default + Deserialize<'a>>(value: &'a Value) -> T {
-    T::deserialize(value).unwrap_or_default()
 }

@@ -1,53 +1,78 @@
 //! The engine's state, as a scrape reads it.
 
 use jiff::Timestamp;
-use tenon_api::NodePool;
 use tenon_inventory::Inventory;
-use tenon_model::{Catalog, InstanceType, Offering, Text};
+use tenon_model::{Catalog, InstanceType, Offering, Resources, Text};
 
 use crate::{
-    Config, Gauges, ObjectRef, PoolGauges, Status, pool,
-    step::{Memory, name_of},
+    config::Config,
+    controllers::Controllers,
+    objects::{ObjectRef, name_of, pool},
+    shared::Shared,
+    status::Status,
 };
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub inventory: &'a Inventory,
     pub config: &'a Config,
-    pub(crate) memory: &'a Memory,
+    pub(crate) shared: &'a Shared,
+    pub(crate) controllers: &'a Controllers,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Gauges {
+    pub nodes: usize,
+    /// As of the last plan.
+    pub unschedulable_pods: usize,
+    /// Those of them that nodes have refused.
+    pub backed_off_pods: usize,
+    /// As of the last review, indexed by `DisruptionReason as usize`.
+    pub eligible_nodes: [usize; 3],
+    /// As of the provider's last listing.
+    pub unclaimed_instances: usize,
+    /// So many instances are unclaimed that none is terminated.
+    pub is_collection_blocked: bool,
+    pub pools: Vec<PoolGauges>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PoolGauges {
+    pub name: Text,
+    pub usage: Resources,
+    pub limits: Resources,
 }
 
 impl<'a> View<'a> {
-    pub fn status(self, target: &ObjectRef) -> Option<Status> {
-        Status::of(self.inventory, self.config, target)
+    pub fn status(self, object: &ObjectRef) -> Option<Status> {
+        Status::of(self.inventory, self.config, object)
     }
 
     /// By NodeClass, without overlays.
     pub fn catalogs(self) -> impl Iterator<Item = (&'a Text, &'a Catalog)> {
-        self.memory.catalogs.iter().filter_map(|(class, state)| Some((class, state.catalog.as_deref()?)))
+        self.shared.catalogs.iter().map(|(class, catalog)| (class, &**catalog))
     }
 
     /// The provider offers it, and no recent launch found it sold out.
     pub fn is_available(self, class: &str, (kind, offering): (&InstanceType, &Offering), now: Timestamp) -> bool {
-        offering.available && !self.memory.notes.is_sold_out(class, kind, offering, now)
+        offering.available && !self.shared.launch_failures.is_sold_out(class, kind, offering, now)
     }
 
     pub fn gauges(self) -> Gauges {
         let inventory = self.inventory;
-        let is_ours = |pool: &&std::sync::Arc<NodePool>| self.config.serves(&pool.spec.template.spec.node_class_ref);
-        let pools = inventory.pools().filter(is_ours).map(|pool| PoolGauges {
-            name: Text::from(name_of(&**pool)),
+        let pools = self.config.served_pools(inventory).map(|pool| PoolGauges {
+            name: name_of(pool).into(),
             usage: pool::usage(inventory, pool),
             limits: pool.spec.limits.to_model().unwrap_or_default(),
         });
-        let awaited = inventory.claims().filter(|claim| inventory.node_of(claim).is_none()).count();
+        let claims_without_node = inventory.claims().filter(|claim| inventory.node_of(claim).is_none()).count();
         Gauges {
-            nodes: inventory.nodes().count() + awaited,
-            unschedulable_pods: self.memory.batch.unschedulable,
-            backed_off_pods: self.memory.refused.backed_off(),
-            eligible_nodes: self.memory.disruption.reviews.eligible,
-            unclaimed_instances: self.memory.collection.unclaimed(),
-            is_collection_blocked: self.memory.collection.is_blocked,
+            nodes: inventory.nodes().count() + claims_without_node,
+            unschedulable_pods: self.controllers.provisioning.unschedulable_pods(),
+            backed_off_pods: self.shared.refusals.backed_off(),
+            eligible_nodes: self.controllers.disruption.eligible_nodes(),
+            unclaimed_instances: self.controllers.garbage_collection.unclaimed_instances(),
+            is_collection_blocked: self.controllers.garbage_collection.is_blocked(),
             pools: pools.collect(),
         }
     }

@@ -5,12 +5,11 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::Value;
 use tenon_api::{Invalid, NodeClaim, NodePool};
 use tenon_model::{Labels, ObjectName, Text};
 
 use crate::{
-    Kind, NodeRecord, Object, ObjectError,
+    Kind, NodeClassRecord, NodeRecord, Object, ObjectError,
     admission::Admission,
     buffer::Buffers,
     default_spread::Selectors,
@@ -43,7 +42,7 @@ pub struct Inventory {
     pub(crate) pools: BTreeMap<Text, Arc<NodePool>>,
     pub(crate) invalid_pools: BTreeSet<Text>,
     pub(crate) claims: BTreeMap<Text, Arc<NodeClaim>>,
-    pub(crate) classes: BTreeMap<Text, Value>,
+    pub(crate) classes: BTreeMap<Text, NodeClassRecord>,
     pub(crate) overlays: Overlays,
     pub(crate) nodes: BTreeMap<Text, Box<NodeRecord>>,
     /// Pairs of provider ID and name.
@@ -121,8 +120,8 @@ impl Inventory {
                 self.claim_ids.extend(provider_id(&claim).map(|id| (id, name.clone())));
                 self.claims.insert(name, claim.into());
             }
-            Object::NodeClass(mut class) => {
-                class["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+            Object::NodeClass(class) => {
+                let class = NodeClassRecord::parse(&class).map_err(|error| FieldError::new("metadata", error))?;
                 self.classes.insert(name, class);
             }
             Object::DaemonSet(daemon_set) => {
@@ -274,15 +273,8 @@ impl Inventory {
         }
     }
 
-    /// Like [`Self::end_relist`], but leaves deleting the objects to a caller that wants a last look at them.
+    /// The objects that were not seen since [`Self::begin_relist`]. The caller deletes them.
     pub fn take_unseen(&mut self, kind: Kind) -> BTreeSet<ObjectName> {
         self.unseen.remove(&kind).unwrap_or_default()
-    }
-
-    /// Deletes the objects that were not seen since [`Self::begin_relist`], and returns their names.
-    pub fn end_relist(&mut self, kind: Kind) -> BTreeSet<ObjectName> {
-        let gone = self.take_unseen(kind);
-        gone.iter().for_each(|name| self.delete(kind, name));
-        gone
     }
 }

@@ -2,11 +2,10 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use serde_json::Value;
 use tenon_api::{NodeClaim, NodeOverlay, NodePool};
 use tenon_model::{ObjectName, Text};
 
-use crate::{Inventory, Kind, NodeRecord, PodRecord};
+use crate::{Inventory, Kind, NodeClassRecord, NodeRecord, PodRecord};
 
 fn names_with<'a>(index: &'a BTreeSet<(Text, Text)>, id: &str) -> impl Iterator<Item = &'a Text> + use<'a> {
     let id = Text::from(id);
@@ -45,11 +44,11 @@ impl Inventory {
         self.claims.get(name)
     }
 
-    pub fn classes(&self) -> impl Iterator<Item = &Value> {
+    pub fn classes(&self) -> impl Iterator<Item = &NodeClassRecord> {
         self.classes.values()
     }
 
-    pub fn class(&self, name: &str) -> Option<&Value> {
+    pub fn class(&self, name: &str) -> Option<&NodeClassRecord> {
         self.classes.get(name)
     }
 

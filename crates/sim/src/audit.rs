@@ -93,12 +93,12 @@ impl World {
         Some(format!("the protection of {}", pod.target))
     }
 
-    pub fn note_change(&mut self, change: &Change, reason: Option<&Envelope>) {
+    pub fn note_change(&mut self, change: &Change, cause: Option<&Envelope>) {
         let Some(object) = &change.after else { return };
         if change.target.kind == Kind::Node && !is_tainted(object) {
             self.audit.disturbed.remove(object.name());
-        } else if let (Kind::Pod, true, Some(reason)) = (change.target.kind, object.is_deleting(), reason) {
-            self.audit.evicted.insert(object.uid().to_owned(), reason.sender);
+        } else if let (Kind::Pod, true, Some(cause)) = (change.target.kind, object.is_deleting(), cause) {
+            self.audit.evicted.insert(object.uid().to_owned(), cause.sender);
         } else if change.target.kind == Kind::NodePool {
             if self.now > START
                 && change.before.as_ref().is_none_or(|before| before.json["spec"] != object.json["spec"])
@@ -106,7 +106,7 @@ impl World {
                 self.audit.pool_edits.push(self.now);
             }
         } else if change.target.kind == Kind::NodeClaim {
-            if let (None, Some(Envelope { sender, sent, .. })) = (&change.before, reason) {
+            if let (None, Some(Envelope { sender, sent, .. })) = (&change.before, cause) {
                 let purchase = Purchase { process: *sender, sent: *sent, was_initialized: false };
                 self.audit.purchases.insert(object.uid().to_owned(), purchase);
             }

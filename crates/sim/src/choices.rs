@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tenon_engine::{ObjectRef, Request, Write};
+use tenon_engine::{Request, Write};
 use tenon_inventory::Kind;
 
 use crate::{
@@ -19,15 +19,14 @@ fn serves(pod: &Record) -> bool {
 }
 
 impl World {
-    pub fn check_choice(&self, id: Id, target: &ObjectRef, request: &Request) -> Result<(), Violation> {
+    pub fn check_choice(&self, id: Id, request: &Request) -> Result<(), Violation> {
+        let Request::Write(target, write) = request else { return Ok(()) };
         let Some(object) = self.server.get(target.kind, &target.name.name).filter(|it| !it.is_deleting()) else {
             return Ok(());
         };
-        match (target.kind, request) {
-            (Kind::NodeClaim, Request::Api(Write::Delete { .. })) if self.is_moved(object) => {
-                self.check_nothing_lost(id, object)
-            }
-            (Kind::Pod, Request::Api(Write::Evict { .. })) => {
+        match (target.kind, write) {
+            (Kind::NodeClaim, Write::Delete { .. }) if self.is_moved(object) => self.check_nothing_lost(id, object),
+            (Kind::Pod, Write::Evict { .. }) => {
                 let claim = self.machine_named(object.node()).and_then(|machine| self.claim_of(machine));
                 let Some(claim) = claim.filter(|claim| self.is_moved(claim)) else { return Ok(()) };
                 if !claim.is_deleting() {

@@ -180,27 +180,27 @@ impl World {
         let now = self.now;
         match call {
             ProviderCall::Catalog(_) => Reply::Catalog(Ok(self.cloud.catalog.clone())),
-            ProviderCall::Create(claim, _) => Reply::Created(self.launch(claim, owner).map(Box::new)),
+            ProviderCall::Create(claim, _) => Reply::Create(self.launch(claim, owner).map(Box::new)),
             ProviderCall::Delete(claim) => {
                 let machine = self.cloud.position_of(claim).map(|position| &mut self.cloud.machines[position]);
                 let machine = machine.filter(|machine| machine.exists_at(now)).ok_or(Error::NotFound);
-                Reply::Deleted(machine.map(|machine| machine.stop(now, self.dice.seconds(0..12))))
+                Reply::Delete(machine.map(|machine| machine.stop(now, self.dice.seconds(0..12))))
             }
             ProviderCall::Get(provider_id) => {
                 let machine = self.cloud.machine(provider_id).filter(|machine| machine.exists_at(now));
-                Reply::Found(machine.map(|machine| machine.instance.clone().into()).ok_or(Error::NotFound))
+                Reply::Get(machine.map(|machine| machine.instance.clone().into()).ok_or(Error::NotFound))
             }
             ProviderCall::Find(claim) => {
                 let machine = self.cloud.position_of(claim).map(|position| &self.cloud.machines[position]);
                 let machine = machine.filter(|machine| machine.exists_at(now));
-                Reply::Located(machine.map(|machine| machine.instance.clone().into()).ok_or(Error::NotFound))
+                Reply::Find(machine.map(|machine| machine.instance.clone().into()).ok_or(Error::NotFound))
             }
             ProviderCall::Drift(..) => Reply::Drift(Ok(None)),
-            ProviderCall::Update(..) => Reply::Updated(Ok(Labels::new())),
-            ProviderCall::Resolve(_) => Reply::Resolved(Ok(None)),
-            ProviderCall::Release(_) => Reply::Released(Ok(())),
+            ProviderCall::Update(..) => Reply::Update(Ok(Labels::new())),
+            ProviderCall::Resolve(_) => Reply::Resolve(Ok(None)),
+            ProviderCall::Release(_) => Reply::Release(Ok(())),
             ProviderCall::Interruptions => Reply::Interruptions(Ok(Vec::new())),
-            ProviderCall::List => Reply::Listed(self.list_instances()),
+            ProviderCall::List => Reply::List(self.list_instances()),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_engine::{ObjectRef, ProviderCall, Request, Write};
+use tenon_engine::{ObjectRef, ProviderCall, Request, RequestKey, Write};
 use tenon_inventory::{HOLD_TAINT, Kind, OUTGOING};
 use tenon_model::keys;
 
@@ -62,16 +62,16 @@ pub fn require(holds: bool, rule: Rule, message: impl FnOnce() -> String) -> Res
     if holds { Ok(()) } else { Err(Violation { rule, message: message() }) }
 }
 
-pub fn check_guard(target: &ObjectRef, request: &Request) -> Result<(), Violation> {
+pub fn check_guard(key: &RequestKey, request: &Request) -> Result<(), Violation> {
     let is_guarded = match request {
-        Request::Api(Write::Patch(patch) | Write::PatchStatus(patch)) => {
+        Request::Write(_, Write::Patch(patch) | Write::PatchStatus(patch)) => {
             // The API server takes version 0 to mean any.
             !matches!(text(&patch["metadata"]["resourceVersion"]), "" | "0")
         }
-        Request::Api(Write::Delete { uid, .. } | Write::Evict { uid }) => !uid.is_empty(),
+        Request::Write(_, Write::Delete { uid, .. } | Write::Evict { uid }) => !uid.is_empty(),
         _ => true,
     };
-    require(is_guarded, Rule::GuardedWrites, || format!("a write to {target} has no precondition"))
+    require(is_guarded, Rule::GuardedWrites, || format!("a write to {key} has no precondition"))
 }
 
 impl World {
@@ -102,7 +102,7 @@ impl World {
     pub fn check_launch(&self, envelope: &Envelope) -> Result<(), Violation> {
         let (machine, earlier) = self.cloud.machines.split_last().expect("an instance was launched");
         let is_first = earlier.iter().all(|other| other.origin != machine.origin);
-        require(is_first, Rule::OneInstance, || format!("{} bought a second instance", envelope.target))?;
+        require(is_first, Rule::OneInstance, || format!("{} bought a second instance", envelope.key))?;
         let is_held = self.claim_of(machine).is_some_and(|claim| claim.has_finalizers());
         require(is_held, Rule::ClaimOutlives, || format!("{} has no claim with a finalizer", machine.name))
     }
@@ -202,7 +202,7 @@ impl World {
         if let Some(claim) = claim.filter(|claim| !claim.is_deleting()) {
             self.check_voluntary(&claim, pod.node(), cause)?;
         }
-        let is_deletion = matches!(cause.request, Request::Api(Write::Delete { .. }));
+        let is_deletion = matches!(cause.request, Request::Write(_, Write::Delete { .. }));
         if is_deletion && deadline.is_some_and(|end| end - seconds(pod.grace_seconds()) <= self.now) {
             self.cluster.uncounted_deletions.push(pod.app().to_owned());
             return Ok(());

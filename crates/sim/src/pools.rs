@@ -88,8 +88,10 @@ impl World {
     }
 
     /// A pool's notes expire up to hours after the last fault. Each such write shortens them, so it cannot recur.
-    pub fn expires_a_note(&self, target: &ObjectRef, request: &Request) -> bool {
-        let (Kind::NodePool, Request::Api(Write::Patch(patch))) = (target.kind, request) else { return false };
+    pub fn expires_a_note(&self, request: &Request) -> bool {
+        let Request::Write(target @ ObjectRef { kind: Kind::NodePool, .. }, Write::Patch(patch)) = request else {
+            return false;
+        };
         let Some(pool) = self.server.get(Kind::NodePool, &target.name.name) else { return false };
         let stored = text(&pool.metadata("annotations")[PoolNotes::ANNOTATION]);
         let wanted = patch["metadata"]["annotations"].get(PoolNotes::ANNOTATION);

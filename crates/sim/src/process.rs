@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_engine::{Config, Engine, Fact, Output};
+use tenon_engine::{Config, Engine, Output, Telemetry};
 use tenon_inventory::Kind;
 use tenon_provider::RepairPolicy;
 
@@ -32,8 +32,8 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn next_wake(&self) -> Option<Timestamp> {
-        self.engine.next_wake().into_iter().chain(self.exits_by).min()
+    pub fn next_timer(&self) -> Option<Timestamp> {
+        self.engine.next_timer().into_iter().chain(self.exits_by).min()
     }
 }
 
@@ -92,7 +92,7 @@ impl World {
             let process = self.processes.get_mut(&id).expect("only this loop ends a process");
             let is_over = process.exits_by.is_some_and(|time| time <= now) || process.engine.has_stopped();
             let must_end = is_over || process.candidate.as_ref().is_some_and(|candidate| candidate.has_lost(now));
-            let outputs = if must_end { Vec::new() } else { process.engine.step(now) };
+            let outputs = if must_end { Vec::new() } else { process.engine.run(now) };
             if must_end || !self.carry_out(id, outputs)? {
                 self.end_process(id);
             }
@@ -105,33 +105,34 @@ impl World {
     fn carry_out(&mut self, id: Id, outputs: Vec<Output>) -> Result<bool, Violation> {
         for output in outputs {
             match output {
-                Output::Request(target, request) => {
-                    require(self.processes[&id].leads, Rule::OneLeader, || format!("a standby wrote to {target}"))?;
+                Output::Request(key, request) => {
+                    require(self.processes[&id].leads, Rule::OneLeader, || format!("a standby wrote to {key}"))?;
                     if self.strikes(Fault::Death) {
                         return Ok(false);
                     }
-                    self.check_choice(id, &target, &request)?;
-                    self.send(id, target, request)?;
+                    self.check_choice(id, &request)?;
+                    self.send(id, key, request)?;
                     self.harass(id);
                 }
                 Output::Plan(snapshot) => {
                     let (delay, plan) = (self.dice.milliseconds(1..400), tenon_planner::plan(&snapshot));
                     self.after(delay, Event::Planned(id, plan.into()));
                 }
-                Output::DisruptionInput(snapshot, review) => self.review(id, &snapshot, &review)?,
-                Output::Conduct(snapshot, courses) => {
-                    let (delay, courses) =
-                        (self.dice.milliseconds(1..50), tenon_planner::order_evictions(*snapshot, &courses));
-                    self.after(delay, Event::Conducted(id, courses));
+                Output::Review(snapshot, review) => self.review(id, &snapshot, &review)?,
+                Output::OrderEvictions(snapshot, plans) => {
+                    let (delay, plans) =
+                        (self.dice.milliseconds(1..50), tenon_planner::order_evictions(*snapshot, &plans));
+                    self.after(delay, Event::Ordered(id, plans));
                 }
-                Output::Fact(Fact::Problem { about, message }) => {
-                    self.note(|| format!("#{id} logs {about}: {message}"))
+                Output::Telemetry(Telemetry::Problem { about, message }) => {
+                    let about = about.map(|object| format!(" {object}")).unwrap_or_default();
+                    self.note(|| format!("#{id} logs{about}: {message}"))
                 }
-                Output::Fact(Fact::MoveStarted(_)) => self.check_move_start(id)?,
+                Output::Telemetry(Telemetry::MoveStarted(_)) => self.check_move_start(id)?,
                 Output::Event(tenon_engine::Event { about, reason, message, .. }) => {
-                    self.note(|| format!("#{id} records {reason} on {about}: {message}"))
+                    self.note(|| format!("#{id} records {} on {about}: {message}", reason.as_str()))
                 }
-                Output::Fact(_) => {}
+                Output::Telemetry(_) => {}
             }
         }
         Ok(true)

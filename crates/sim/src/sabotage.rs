@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tenon_api::keys;
-use tenon_engine::{ObjectRef, ProviderCall, Request, Write};
+use tenon_engine::{ProviderCall, Request, Write};
 use tenon_inventory::{Kind, Object};
 use tenon_model::{DisruptionInput, Move};
 
@@ -43,8 +43,8 @@ pub enum Sabotage {
 
 impl Sabotage {
     /// `serial` differs for every request.
-    pub(crate) fn tamper(self, target: &ObjectRef, request: &mut Request, serial: u64) {
-        let is_node = target.kind == Kind::Node;
+    pub(crate) fn tamper(self, request: &mut Request, serial: u64) {
+        let is_node = matches!(request, Request::Write(target, _) if target.kind == Kind::Node);
         match (self, &mut *request) {
             (Self::MissInstance, Request::Provider(ProviderCall::Delete(claim))) => {
                 claim.provider_id = Some("sim://nothing".into());
@@ -52,13 +52,16 @@ impl Sabotage {
             (Self::ChangeIdempotencyKey, Request::Provider(ProviderCall::Create(claim, _))) => {
                 claim.uid = format!("{}-{serial}", claim.uid).into();
             }
-            (Self::DeleteInsteadOfEvict, Request::Api(Write::Evict { uid })) => {
-                *request = Request::Api(Write::Delete { uid: uid.clone(), grace_seconds: None, version: None });
+            (Self::DeleteInsteadOfEvict, Request::Write(target, Write::Evict { uid })) => {
+                *request = Request::Write(
+                    target.clone(),
+                    Write::Delete { uid: uid.clone(), grace_seconds: None, version: None },
+                );
             }
-            (Self::StripNodeVersions, Request::Api(Write::Patch(patch))) if is_node => {
+            (Self::StripNodeVersions, Request::Write(_, Write::Patch(patch))) if is_node => {
                 remove_metadata(patch, "resourceVersion");
             }
-            (Self::KeepNodeFinalizers, Request::Api(Write::Patch(patch)))
+            (Self::KeepNodeFinalizers, Request::Write(_, Write::Patch(patch)))
                 if is_node && patch["metadata"]["finalizers"][0].is_null() =>
             {
                 remove_metadata(patch, "finalizers");

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_engine::{ObjectRef, Reply};
+use tenon_engine::{Reply, RequestKey};
 use tenon_inventory::Kind;
 use tenon_model::{Disruption, EvictionPlan, Plan};
 
@@ -39,10 +39,10 @@ pub enum Event {
     NoticeSilence(Id, Kind),
     Reopen(Id, Kind),
     Arrive(Box<Envelope>),
-    Answer(Id, ObjectRef, Reply),
+    Answer(Id, RequestKey, Reply),
     Planned(Id, Box<Plan>),
     Reviewed(Id, Disruption),
-    Conducted(Id, Vec<EvictionPlan>),
+    Ordered(Id, Vec<EvictionPlan>),
 }
 
 pub struct World {
@@ -64,7 +64,7 @@ pub struct World {
     pub processes: BTreeMap<Id, Process>,
     pub has_standby: bool,
     /// The engine's latest request to change anything.
-    pub last_write: Option<(Timestamp, ObjectRef)>,
+    pub last_write: Option<(Timestamp, RequestKey)>,
     pub report: Report,
     /// Counts events, and names whatever needs a number of its own.
     pub serial: u64,
@@ -108,7 +108,7 @@ impl World {
         }
         for _ in 0..MOST_EVENTS {
             let next_event = self.events.first_key_value().map(|((time, _), _)| *time);
-            let wakes = self.processes.values().filter_map(Process::next_wake);
+            let wakes = self.processes.values().filter_map(Process::next_timer);
             let Some(time) = wakes.chain(next_event).min().filter(|time| *time < self.faults_end + SETTLING) else {
                 self.now = self.faults_end + SETTLING;
                 return self.check_settled();
@@ -139,10 +139,10 @@ impl World {
             Event::NoticeSilence(id, kind) => self.notice_silence(id, kind),
             Event::Reopen(id, kind) => self.reopen(id, kind),
             Event::Arrive(envelope) => self.arrive(*envelope)?,
-            Event::Answer(id, target, reply) => self.with_engine(id, |engine| engine.reply(&target, reply, now)),
+            Event::Answer(id, key, reply) => self.with_engine(id, |engine| engine.reply(&key, reply, now)),
             Event::Reviewed(id, answer) => self.with_engine(id, |engine| engine.reviewed(Some(answer), now)),
-            Event::Conducted(id, courses) => self.with_engine(id, |engine| engine.conducted(Some(courses), now)),
-            Event::Planned(id, plan) => self.with_engine(id, |engine| engine.execute(Some(*plan), now)),
+            Event::Ordered(id, plans) => self.with_engine(id, |engine| engine.evictions_ordered(Some(plans), now)),
+            Event::Planned(id, plan) => self.with_engine(id, |engine| engine.planned(Some(&plan), now)),
         }
         Ok(())
     }

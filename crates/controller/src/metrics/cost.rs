@@ -7,7 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tenon_engine::{Appraisal, Books, Engine, PoolCost};
+use tenon_engine::{CostInput, CostUpdate, Engine, PoolCost};
 use tenon_model::Text;
 use tenon_planner::SavingBlocker;
 use tokio::{task::spawn_blocking, time::timeout};
@@ -29,11 +29,11 @@ declare! { "Cost";
     AGE: Stable Gauge "tenon_fleet_cost_age_seconds" [];
 }
 
-const SHORTEST_REST: Duration = Duration::from_secs(15);
-/// So appraisals take at most 2% of one core.
-const REST_PER_WORK: u32 = 50;
-/// Holds while an appraisal runs, and after one that panicked.
-const REST_WITHOUT_ANSWER: Duration = Duration::from_mins(10);
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(15);
+/// So updates take at most 2% of one core.
+const PAUSE_PER_WORK: u32 = 50;
+/// Holds while an update runs, and after one that panicked.
+const PAUSE_WITHOUT_ANSWER: Duration = Duration::from_mins(10);
 /// A scrape then goes on with the last figures. Prometheus' default timeout is 10 s.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -43,9 +43,9 @@ pub struct Costs(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     figures: Option<Figures>,
-    /// Books were drawn up that `figures` does not show yet.
+    /// An update has begun that `figures` does not show yet.
     is_behind: bool,
-    resting_until: Option<Instant>,
+    paused_until: Option<Instant>,
 }
 
 struct Figures {
@@ -60,31 +60,33 @@ impl Costs {
         self.0.lock().expect("nothing panics under this lock")
     }
 
-    /// Starts an appraisal if one is due, and returns a short wait for it.
+    /// Starts an update if one is due, and returns a short wait for it.
     pub fn refresh(&self, engine: &mut Engine, now: Timestamp) -> Option<impl Future<Output = ()> + use<>> {
         let (started, mut state) = (Instant::now(), self.state());
-        match engine.appraise(state.resting_until.is_none_or(|time| time <= started), now) {
-            Appraisal::Unchanged if !state.is_behind => state.figures.iter_mut().for_each(|it| it.current_at = started),
-            Appraisal::Unchanged | Appraisal::Postponed => {}
-            Appraisal::Due(books) => {
-                (state.is_behind, state.resting_until) = (true, Some(started + REST_WITHOUT_ANSWER));
+        match engine.update_cost(state.paused_until.is_none_or(|time| time <= started), now) {
+            CostUpdate::Unchanged if !state.is_behind => {
+                state.figures.iter_mut().for_each(|it| it.current_at = started)
+            }
+            CostUpdate::Unchanged | CostUpdate::Postponed => {}
+            CostUpdate::Due(input) => {
+                (state.is_behind, state.paused_until) = (true, Some(started + PAUSE_WITHOUT_ANSWER));
                 let costs = self.clone();
-                let work = spawn_blocking(move || costs.appraise(*books, started));
+                let work = spawn_blocking(move || costs.update(*input, started));
                 return Some(async { drop(timeout(PATIENCE, work).await) });
             }
         }
         None
     }
 
-    fn appraise(&self, Books { pools, snapshot, review }: Books, started: Instant) {
+    fn update(&self, CostInput { pools, snapshot, disruption }: CostInput, started: Instant) {
         let plan = tenon_planner::plan(&snapshot);
-        let savings = tenon_planner::savings(&snapshot, &plan, review);
+        let savings = tenon_planner::savings(&snapshot, &plan, disruption);
         let (took, lower_bound) = (started.elapsed(), plan.cost.lower_bound);
-        tracing::debug!(?took, "appraised the fleet");
+        tracing::debug!(?took, "updated the fleet's cost");
         *self.state() = State {
             figures: Some(Figures { current_at: started, pools, lower_bound, savings }),
             is_behind: false,
-            resting_until: Some(Instant::now() + SHORTEST_REST.max(took * REST_PER_WORK)),
+            paused_until: Some(Instant::now() + SHORTEST_INTERVAL.max(took * PAUSE_PER_WORK)),
         };
     }
 
@@ -99,13 +101,13 @@ impl Costs {
         }
         pools.iter().for_each(|(pool, cost)| page.write(&UNPRICED, [pool], cost.unpriced_nodes as f64));
         page.write(&BOUND, [], *lower_bound);
-        savings.iter().for_each(|(restraint, saving)| page.write(&SAVING, [label(*restraint)], *saving));
+        savings.iter().for_each(|(blocker, saving)| page.write(&SAVING, [label(*blocker)], *saving));
         page.write(&AGE, [], current_at.elapsed().as_secs() as f64);
     }
 }
 
-fn label(restraint: SavingBlocker) -> &'static str {
-    match restraint {
+fn label(blocker: SavingBlocker) -> &'static str {
+    match blocker {
         SavingBlocker::None => "none",
         SavingBlocker::Paused => "paused",
         SavingBlocker::Policy => "policy",

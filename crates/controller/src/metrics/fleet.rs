@@ -1,8 +1,9 @@
 //! NodePools, and the NodeClaims and Nodes that come and go.
 
 use jiff::Timestamp;
-use tenon_engine::{Fact, Gauges, Status};
+use tenon_engine::{Gauges, Status, Telemetry, metric_label};
 use tenon_inventory::Kind;
+use tenon_provider::Response;
 
 use super::{Metrics, Page, conditions::seconds, declare, nodes::amounts};
 
@@ -37,24 +38,48 @@ declare! { "The fleet";
     NODE_END: Beta Summary "karpenter_nodes_termination_duration_seconds" ["nodepool"];
 }
 
-pub fn count(metrics: &Metrics, fact: &Fact) {
-    match fact {
-        Fact::ClaimCreated { pool, reason, min_values_relaxed, .. } => {
-            metrics.add(&CREATED, [reason, pool, &min_values_relaxed.to_string()], 1.0);
+/// The event's reason in snake case, except where Karpenter's dashboards know another word.
+fn interruption_label(reason: &str, response: Response) -> String {
+    let known = match reason {
+        "InstanceStopping" => "instance_stopped",
+        "InstanceTerminating" => "instance_terminated",
+        "CapacityReservationInstanceInterrupted" => "capacity_reservation_interrupted",
+        "InstanceUnhealthy" if response == Response::Terminate => "instance_status",
+        "InstanceUnhealthy" => "scheduled_change",
+        _ => {
+            let mut label = String::new();
+            for letter in reason.chars() {
+                if letter.is_ascii_uppercase() && !label.is_empty() {
+                    label.push('_');
+                }
+                label.push(letter.to_ascii_lowercase());
+            }
+            return label;
         }
-        Fact::ClaimInterrupted { pool, capacity_type, reason, .. } => {
-            metrics.add(&DISRUPTED, [reason, pool, capacity_type], 1.0);
+    };
+    known.to_owned()
+}
+
+pub fn count(metrics: &Metrics, telemetry: &Telemetry) {
+    match telemetry {
+        Telemetry::ClaimCreated { pool, reason, min_values_relaxed, .. } => {
+            metrics.add(&CREATED, [reason.as_str(), pool, &min_values_relaxed.to_string()], 1.0);
         }
-        Fact::ClaimAbandoned { pool, capacity_type, reason, .. }
-        | Fact::ClaimDisrupted { pool, capacity_type, reason, .. } => {
-            metrics.add(&DISRUPTED, [reason, pool, capacity_type], 1.0);
+        Telemetry::ClaimInterrupted { pool, capacity_type, reason, response, .. } => {
+            metrics.add(&DISRUPTED, [&interruption_label(reason, *response), pool, capacity_type], 1.0);
         }
-        Fact::ClaimTerminated { pool, capacity_type, zone, .. } => {
+        Telemetry::ClaimAbandoned { pool, capacity_type, reason, .. } => {
+            metrics.add(&DISRUPTED, [reason.as_str(), pool, capacity_type], 1.0);
+        }
+        Telemetry::ClaimDisrupted { pool, capacity_type, reason, .. } => {
+            metrics.add(&DISRUPTED, [metric_label(*reason), pool, capacity_type], 1.0);
+        }
+        Telemetry::ClaimTerminated { pool, capacity_type, zone, .. } => {
             metrics.add(&TERMINATED, [pool, capacity_type, zone], 1.0);
         }
-        Fact::NodeRegistered { pool, zone, .. } => metrics.add(&NODES_CREATED, [pool, zone], 1.0),
-        Fact::NodeTerminated { pool, zone, .. } => metrics.add(&NODES_TERMINATED, [pool, zone], 1.0),
-        Fact::Gone { about, last, at } => gone(metrics, about.kind, last, *at),
+        Telemetry::NodeRegistered { pool, zone, .. } => metrics.add(&NODES_CREATED, [pool, zone], 1.0),
+        Telemetry::NodeTerminated { pool, zone, .. } => metrics.add(&NODES_TERMINATED, [pool, zone], 1.0),
+        Telemetry::Gone { about, last, at } => gone(metrics, about.kind, last, *at),
         _ => {}
     }
 }
@@ -81,5 +106,22 @@ pub fn write(page: &mut Page, Gauges { nodes, pools, unclaimed_instances, is_col
     }
     for pool in pools {
         amounts(&pool.limits).iter().for_each(|(resource, amount)| page.write(&LIMIT, [&pool.name, resource], *amount));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interruption_has_the_label_that_dashboards_know() {
+        for (reason, response, label) in [
+            ("SpotInterrupted", Response::Drain, "spot_interrupted"),
+            ("InstanceStopping", Response::Terminate, "instance_stopped"),
+            ("InstanceUnhealthy", Response::Terminate, "instance_status"),
+            ("InstanceUnhealthy", Response::Drain, "scheduled_change"),
+        ] {
+            assert_eq!(interruption_label(reason, response), label);
+        }
     }
 }

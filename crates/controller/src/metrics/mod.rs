@@ -25,7 +25,7 @@ use std::{
 };
 
 pub(crate) use declaration::declare;
-use tenon_engine::{Engine, Fact, Gauges, View};
+use tenon_engine::{Engine, Gauges, Telemetry, View};
 use tenon_inventory::Kind;
 use tenon_model::keys;
 
@@ -145,16 +145,16 @@ impl Metrics {
         self.kinds.get_or_init(|| shown.iter().map(|kind| OfKind::new(*kind, view)).collect())
     }
 
-    pub fn count(&self, fact: &Fact, view: View<'_>) {
+    pub fn count(&self, telemetry: &Telemetry, view: View<'_>) {
         let of_kind = |kind| self.kinds(view).iter().find(|it| it.kind == kind);
-        fleet::count(self, fact);
-        moves::count(self, fact);
-        match fact {
-            Fact::PodStarted { took } => self.observe(&pods::STARTUP, [], took.as_secs_f64().max(0.0)),
-            Fact::ConditionChanged(transition) => {
+        fleet::count(self, telemetry);
+        moves::count(self, telemetry);
+        match telemetry {
+            Telemetry::PodStarted { took } => self.observe(&pods::STARTUP, [], took.as_secs_f64().max(0.0)),
+            Telemetry::ConditionChanged(transition) => {
                 of_kind(transition.kind).inspect(|kind| kind.changed(self, transition));
             }
-            Fact::Gone { about, last, at } => {
+            Telemetry::Gone { about, last, at } => {
                 if let Some((kind, deleted)) = of_kind(about.kind).zip(last.deleted) {
                     kind.gone(self, last, conditions::seconds(deleted, *at));
                 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tenon_engine::{Fact, Gauges, MoveSummary};
+use tenon_engine::{Gauges, MoveSummary, Telemetry, metric_label};
 use tenon_model::DisruptionReason;
 
 use super::{DURATIONS, Metrics, Page, declare};
@@ -33,16 +33,16 @@ impl Metrics {
     }
 }
 
-pub fn count(metrics: &Metrics, fact: &Fact) {
-    match fact {
-        Fact::MoveStarted(summary) => {
+pub fn count(metrics: &Metrics, telemetry: &Telemetry) {
+    match telemetry {
+        Telemetry::MoveStarted(summary) => {
             let [decision, reason, kind] = labels(summary);
             summary.pools.iter().for_each(|pool| metrics.add(&BY_POOL, [decision, reason, kind, pool], 1.0));
             metrics.add(&DECISIONS, [decision, reason, kind], 1.0);
         }
-        Fact::MoveRolledBack { summary, .. } => metrics.add(&ROLLBACKS, labels(summary), 1.0),
-        Fact::ProposalDropped => metrics.add(&DROPPED, ["all"], 1.0),
-        Fact::MoveDropped { cause: reason, nodes } => {
+        Telemetry::MoveRolledBack { summary, .. } => metrics.add(&ROLLBACKS, labels(summary), 1.0),
+        Telemetry::ProposalDropped => metrics.add(&DROPPED, ["all"], 1.0),
+        Telemetry::MoveDropped { reason, nodes } => {
             metrics.add(&DROPPED, [consolidation_type(*reason, *nodes)], *nodes as f64)
         }
         _ => {}
@@ -51,14 +51,14 @@ pub fn count(metrics: &Metrics, fact: &Fact) {
 
 pub fn write(page: &mut Page, gauges: &Gauges) {
     for reason in DisruptionReason::ALL {
-        page.write(&ELIGIBLE, [&reason.as_str().to_lowercase()], gauges.eligible_nodes[reason as usize] as f64);
+        page.write(&ELIGIBLE, [metric_label(reason)], gauges.eligible_nodes[reason as usize] as f64);
     }
     ["multi", "single"].into_iter().for_each(|kind| page.write(&TIMEOUTS, [kind], 0.0));
 }
 
 fn labels(summary: &MoveSummary) -> [&'static str; 3] {
     let decision = if summary.replacements == 0 { "delete" } else { "replace" };
-    [decision, summary.reason(), consolidation_type(summary.cause, summary.nodes.len())]
+    [decision, metric_label(summary.reason), consolidation_type(summary.reason, summary.nodes.len())]
 }
 
 fn consolidation_type(reason: DisruptionReason, nodes: usize) -> &'static str {

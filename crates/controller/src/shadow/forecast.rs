@@ -1,6 +1,6 @@
 //! What Tenon would do if it took the lead now.
 
-use tenon_engine::Onlooker;
+use tenon_engine::planner_input;
 use tenon_model::{DisruptionInput, DisruptionReason, Move, Plan, Snapshot};
 
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Forecast {
         review.pools.values_mut().for_each(|rules| rules.budgets = Default::default());
         let unbudgeted = if may_bind { search(&review) } else { allowed.clone() };
 
-        let (fleet_price, starting) = (plan.cost.before, Onlooker::undo_launches(&mut snapshot));
+        let (fleet_price, starting) = (plan.cost.before, planner_input::remove_starting_nodes(&mut snapshot));
         if starting.0 > 0 {
             plan = tenon_planner::plan(&snapshot);
         }

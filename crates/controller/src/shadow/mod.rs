@@ -13,7 +13,7 @@ use std::{
 
 use jiff::Timestamp;
 use kube::Client;
-use tenon_engine::{Config, Onlooker};
+use tenon_engine::{Config, Shadow};
 use tenon_inventory::{Catalogs, Resource};
 use tenon_model::Text;
 use tenon_provider::{NodeClass, NodeClassKind};
@@ -32,7 +32,7 @@ const TICK: Duration = Duration::from_secs(1);
 const INTERVAL: Duration = Duration::from_secs(10);
 const CATALOG_REFRESH: Duration = Duration::from_mins(1);
 /// So planning takes a fifth of a core at most.
-const REST_PER_WORK: u32 = 4;
+const PAUSE_PER_WORK: u32 = 4;
 const QUEUE: usize = 64;
 
 /// Runs until SIGTERM or SIGINT.
@@ -43,8 +43,8 @@ pub async fn shadow(client: Client, options: &Options, cloud: Observer, config: 
     server::listen(options, move || !shown.borrow().is_empty(), scraped, &mut tasks).await?;
 
     let NodeClassKind { group, version, kind, plural } = cloud.node_class_kind();
-    let (onlooker, (sender, mut inputs)) = (RefCell::new(Onlooker::new(config)), mpsc::channel(QUEUE));
-    for watched in onlooker.borrow().watched_kinds() {
+    let (shadow, (sender, mut inputs)) = (RefCell::new(Shadow::new(config)), mpsc::channel(QUEUE));
+    for watched in shadow.borrow().watched_kinds() {
         let resource = watched.resource().unwrap_or(Resource { group, version, kind, plural });
         tasks.spawn(Watcher { client: client.clone(), kind: watched, resource, inputs: sender.clone() }.run());
     }
@@ -59,7 +59,7 @@ pub async fn shadow(client: Client, options: &Options, cloud: Observer, config: 
     let following = async {
         let mut faults = BTreeSet::new();
         while let Some(Input::Observed(observation)) = inputs.recv().await {
-            let fault = onlooker.borrow_mut().observe(observation).err().map(|error| error.to_string());
+            let fault = shadow.borrow_mut().observe(observation).err().map(|error| error.to_string());
             if let Some(error) = fault.filter(|error| faults.insert(error.clone())) {
                 tracing::error!(error, "cannot plan with an object");
             }
@@ -71,28 +71,28 @@ pub async fn shadow(client: Client, options: &Options, cloud: Observer, config: 
     };
     tokio::select! {
         () = following => {}
-        () = keep_forecasting(&onlooker, &cloud, publisher) => {}
+        () = keep_forecasting(&shadow, &cloud, publisher) => {}
         () = signals.received() => tracing::info!("stopping"),
     }
     Ok(())
 }
 
-async fn keep_forecasting(onlooker: &RefCell<Onlooker>, cloud: &Observer, page: watch::Sender<String>) {
+async fn keep_forecasting(shadow: &RefCell<Shadow>, cloud: &Observer, page: watch::Sender<String>) {
     let (mut supply, mut journal) = (Supply::default(), Journal::default());
     let (mut due, mut seen) = (Instant::now(), BTreeSet::new());
     loop {
         sleep(TICK).await;
-        let pending: BTreeSet<_> = onlooker.borrow().inventory().pending_pods().map(|pod| pod.name.clone()).collect();
+        let pending: BTreeSet<_> = shadow.borrow().inventory().pending_pods().map(|pod| pod.name.clone()).collect();
         if Instant::now() < due && pending.is_subset(&seen) {
             continue;
         }
-        let classes = onlooker.borrow().classes();
+        let classes = shadow.borrow().classes();
         supply.refresh(cloud, classes).await;
-        if !onlooker.borrow().is_synced() {
+        if !shadow.borrow().is_synced() {
             continue;
         }
         let started = Instant::now();
-        let (snapshot, review) = onlooker.borrow().look(Timestamp::now(), &supply.catalogs, cloud.is_offline);
+        let (snapshot, review) = shadow.borrow().planner_input(Timestamp::now(), &supply.catalogs, cloud.is_offline);
         match spawn_blocking(|| Forecast::of(snapshot, review)).await {
             Ok(forecast) => {
                 journal.record(&forecast);
@@ -101,7 +101,7 @@ async fn keep_forecasting(onlooker: &RefCell<Onlooker>, cloud: &Observer, page: 
             Err(error) => tracing::error!(%error, "the planner failed"),
         }
         (due, seen) = (Instant::now() + INTERVAL, pending);
-        sleep(started.elapsed() * REST_PER_WORK).await;
+        sleep(started.elapsed() * PAUSE_PER_WORK).await;
     }
 }
 

@@ -136,7 +136,7 @@ fn a_standby_acts_only_once_it_leads_and_has_seen_the_last_leaders_claims() {
     let backlog = std::mem::take(&mut world.backlog);
     world.requests.clear();
     world.wait(30);
-    assert!(world.requests.is_empty() && world.engine.is_synced() && world.engine.next_wake().is_none());
+    assert!(world.requests.is_empty() && world.engine.is_synced() && world.engine.next_timer().is_none());
 
     // The leader plans one of the pods, and dies before the standby's watches show the claim.
     let standby = std::mem::replace(&mut world.engine, leader);

@@ -11,7 +11,7 @@ impl World {
         self.sabotage = Box::new(move |_, request| {
             let Request::Provider(ProviderCall::Create(claim, _)) = request else { return None };
             let provider_id = format!("test://{}", claim.name).into();
-            Some(Reply::Created(Ok(Instance { provider_id, ..model.clone() }.into())))
+            Some(Reply::Create(Ok(Instance { provider_id, ..model.clone() }.into())))
         });
     }
 
@@ -55,7 +55,7 @@ fn repair_is_held_while_over_a_fifth_of_the_pool_is_broken() {
     world.set_ready(&second, "Unknown");
     world.wait(3600);
     assert!(world.terminated().is_empty());
-    assert!(world.events.iter().any(|event| event.reason == "NodeRepairBlocked"));
+    assert!(world.events.iter().any(|event| event.reason.as_str() == "NodeRepairBlocked"));
     world.set_ready(&second, "True");
     world.wait(310);
     assert_eq!(world.terminated(), [format!("test://{first}")]);

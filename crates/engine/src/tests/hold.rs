@@ -60,15 +60,15 @@ impl World {
 
     fn refuse_node_patches(&mut self, is_refused: fn(&Value) -> bool) {
         self.sabotage = Box::new(move |target, request| match request {
-            Request::Api(Write::Patch(patch)) if target.kind == Kind::Node && is_refused(patch) => {
-                Some(Reply::Failed { status: Some(422), message: "the policy says no".into() })
+            Request::Write(_, Write::Patch(patch)) if target.kind == Kind::Node && is_refused(patch) => {
+                Some(Reply::Write(Err(crate::ApiError { status: Some(422), message: "the policy says no".into() })))
             }
             _ => None,
         });
     }
 
     fn has_warned(&self, reason: &str) -> bool {
-        self.events.iter().any(|event| event.reason == reason && event.message.contains("the policy says no"))
+        self.events.iter().any(|event| event.reason.as_str() == reason && event.message.contains("the policy says no"))
     }
 }
 

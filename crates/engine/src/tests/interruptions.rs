@@ -3,7 +3,7 @@ use tenon_inventory::Kind;
 use tenon_provider::{Error, Interruption, Market, Response};
 
 use super::world::World;
-use crate::{Fact, ProviderCall, Reply, Request, Write};
+use crate::{ProviderCall, Reply, Request, Telemetry, Write};
 
 impl World {
     fn answer_listener(&mut self, answer: Result<Vec<Interruption>, Error>) {
@@ -18,18 +18,18 @@ impl World {
         self.answer_listener(Ok(vec![Interruption { instance: instance.into(), reason, message, response, sold_out }]));
     }
 
-    fn is_doomed(&self, claim: &str) -> bool {
+    fn is_being_deleted(&self, claim: &str) -> bool {
         self.get(Kind::NodeClaim, claim)["metadata"]["deletionTimestamp"].is_string()
     }
 
     fn interruption_events(&self) -> Vec<(Kind, bool)> {
-        let events = self.events.iter().filter(|event| event.reason == "SpotInterrupted");
-        events.map(|event| (event.about.kind, event.warning)).collect()
+        let events = self.events.iter().filter(|event| event.reason.as_str() == "SpotInterrupted");
+        events.map(|event| (event.about.kind, event.reason.is_warning())).collect()
     }
 
     fn interruption_reasons(&self) -> Vec<&str> {
-        let reasons = self.facts.iter().filter_map(|fact| match fact {
-            Fact::ClaimInterrupted { reason, .. } => Some(reason.as_str()),
+        let reasons = self.telemetry.iter().filter_map(|telemetry| match telemetry {
+            Telemetry::ClaimInterrupted { reason, .. } => Some(*reason),
             _ => None,
         });
         reasons.collect()
@@ -38,11 +38,11 @@ impl World {
     /// Every eviction is refused, and so is every deletion of a claim if `keeps_claims`.
     fn refuse_removals(&mut self, keeps_claims: bool) {
         self.sabotage = Box::new(move |target, request| {
-            let is_refused = matches!(request, Request::Api(Write::Evict { .. }))
+            let is_refused = matches!(request, Request::Write(_, Write::Evict { .. }))
                 || (keeps_claims
                     && target.kind == Kind::NodeClaim
-                    && matches!(request, Request::Api(Write::Delete { .. })));
-            is_refused.then(|| Reply::Failed { status: Some(429), message: String::new() })
+                    && matches!(request, Request::Write(_, Write::Delete { .. })));
+            is_refused.then(|| Reply::Write(Err(crate::ApiError { status: Some(429), message: String::new() })))
         });
     }
 }
@@ -52,7 +52,7 @@ fn an_interrupted_node_is_replaced_at_once_whatever_the_budget() {
     let (mut world, node) = World::with_guarded_node(json!({}));
     world.refuse_removals(false);
     world.tell(&node, Response::Drain);
-    assert!(world.is_doomed(&node) && world.listening.is_some());
+    assert!(world.is_being_deleted(&node) && world.listening.is_some());
     assert_eq!(world.names(Kind::NodeClaim).len(), 2);
     world.tell(&format!("test://{node}"), Response::Drain);
     world.wait(60);
@@ -74,7 +74,7 @@ fn advice_is_only_recorded_and_news_of_a_stranger_is_dropped() {
         world.tell(instance, response);
         world.wait(1);
     }
-    assert!(!world.is_doomed(&node));
+    assert!(!world.is_being_deleted(&node));
     assert_eq!(world.interruption_events(), [(Kind::NodeClaim, false), (Kind::Node, false)]);
 }
 
@@ -89,7 +89,7 @@ fn news_is_acknowledged_once_the_deletion_is_stored_but_one_claim_cannot_block_t
     assert!(world.listening.is_some());
     world.refuse_removals(false);
     world.wait(30);
-    assert!(world.is_doomed(&node));
+    assert!(world.is_being_deleted(&node));
 }
 
 #[test]
@@ -115,12 +115,12 @@ fn news_waits_for_a_launch_to_be_recorded() {
     let mut world = World::new();
     world.sabotage = Box::new(|_, request| {
         let is_launch = matches!(request, Request::Provider(ProviderCall::Create(..)));
-        is_launch.then(|| Reply::Created(Err(Error::Pending("booting".into()))))
+        is_launch.then(|| Reply::Create(Err(Error::Pending("booting".into()))))
     });
     let [claim] = world.claims_for(["a"]);
     world.tell(&claim, Response::Drain);
     world.wait(30);
-    assert!(world.listening.is_some() && !world.is_doomed(&claim));
+    assert!(world.listening.is_some() && !world.is_being_deleted(&claim));
     world.sabotage = Box::new(|_, _| None);
     world.wait(3);
     assert_eq!(world.interruption_reasons(), ["spot_interrupted"]);
@@ -133,7 +133,7 @@ fn a_node_condition_announces_an_interruption() {
     for (status, claims) in [("False", 1), ("True", 2)] {
         world.edit(Kind::Node, &node, json!({"status": {"conditions": [{"type": "Preempted", "status": status}]}}));
         world.wait(0);
-        assert_eq!((world.is_doomed(&node), world.names(Kind::NodeClaim).len()), (claims == 2, claims));
+        assert_eq!((world.is_being_deleted(&node), world.names(Kind::NodeClaim).len()), (claims == 2, claims));
     }
     world.wait(60);
     assert_eq!(world.interruption_reasons(), ["spot_interrupted"]);
@@ -156,7 +156,7 @@ fn failed_health_checks_delete_no_node_while_over_a_fifth_of_the_pool_is_unhealt
         world.interruption_reasons().join(" ")
     };
     assert_eq!(report(&mut world, "InstanceUnhealthy", &nodes[..2]), "");
-    assert!(world.events.iter().any(|event| event.reason == "NodeRepairBlocked"));
+    assert!(world.events.iter().any(|event| event.reason.as_str() == "NodeRepairBlocked"));
     assert_eq!(report(&mut world, "InstanceUnhealthy", &nodes[..1]), "", "the other has only just failed");
     world.wait(120);
     world.set_ready(&nodes[1], "Unknown");

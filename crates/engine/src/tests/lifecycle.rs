@@ -28,7 +28,7 @@ impl World {
     fn fail_launches(&mut self, claim: impl Fn(&str) -> bool + 'static, error: Error) {
         self.sabotage = Box::new(move |target, request| {
             let fails = matches!(request, Request::Provider(ProviderCall::Create(..))) && claim(&target.name.name);
-            fails.then(|| Reply::Created(Err(error.clone())))
+            fails.then(|| Reply::Create(Err(error.clone())))
         });
     }
 
@@ -88,7 +88,7 @@ fn insufficient_capacity_deletes_the_claim_and_its_pod_gets_another() {
     world.add_pending_pod("web");
     world.wait(1);
     assert!(world.names(Kind::NodeClaim).is_empty());
-    assert!(world.events.iter().any(|event| event.reason == "InsufficientCapacityError"));
+    assert!(world.events.iter().any(|event| event.reason.as_str() == "InsufficientCapacityError"));
     assert!(world.calls(|call| matches!(call, ProviderCall::Catalog(_))) > 1);
     world.sabotage = Box::new(|_, _| None);
     world.wait(1);
@@ -175,14 +175,14 @@ fn a_protected_pod_holds_a_drain_until_the_deadline_less_its_grace_period() {
 fn a_refused_eviction_backs_off_and_keeps_the_instance() {
     let mut world = World::new();
     let node = world.running_node();
-    let refused = || Reply::Failed { status: Some(429), message: "the budget allows none".into() };
+    let refused = || Reply::Write(Err(crate::ApiError { status: Some(429), message: "the budget allows none".into() }));
     world.sabotage = Box::new(move |target, _| (target.kind == Kind::Pod).then(refused));
     world.requests.clear();
     world.delete(Kind::NodeClaim, &node);
     world.wait(60);
     assert_eq!(world.writes_to(Kind::Pod).len(), 12);
     assert_eq!(world.calls(|call| matches!(call, ProviderCall::Delete(_))), 0);
-    assert_eq!(world.events.iter().filter(|event| event.reason == "FailedDraining").count(), 1);
+    assert_eq!(world.events.iter().filter(|event| event.reason.as_str() == "FailedDraining").count(), 1);
 }
 
 #[test]
@@ -199,8 +199,8 @@ fn a_node_without_a_claim_is_never_written_to() {
 fn an_instance_that_cannot_be_recorded_is_deleted_two_minutes_after_the_launch_timeout() {
     let mut world = World::new();
     world.sabotage = Box::new(|_, request| {
-        let Request::Api(Write::PatchStatus(patch)) = request else { return None };
-        let refused = Reply::Failed { status: Some(422), message: "invalid".into() };
+        let Request::Write(_, Write::PatchStatus(patch)) = request else { return None };
+        let refused = Reply::Write(Err(crate::ApiError { status: Some(422), message: "invalid".into() }));
         patch["status"]["providerID"].is_string().then_some(refused)
     });
     let [claim] = world.claims_for(["web"]);
@@ -217,8 +217,8 @@ fn an_instance_that_cannot_be_recorded_is_deleted_two_minutes_after_the_launch_t
 fn one_timeout_leaves_the_pool_unmarked_however_often_its_deletion_is_tried() {
     let mut world = World::new();
     world.claims_for(["web"]);
-    let sick = || Reply::Failed { status: Some(500), message: String::new() };
-    world.sabotage = Box::new(move |_, request| matches!(request, Request::Api(Write::Delete { .. })).then(sick));
+    let sick = || Reply::Write(Err(crate::ApiError { status: Some(500), message: String::new() }));
+    world.sabotage = Box::new(move |_, request| matches!(request, Request::Write(_, Write::Delete { .. })).then(sick));
     world.wait(960);
     assert!(
         world.writes_to(Kind::NodeClaim).iter().filter(|(_, write)| matches!(write, Write::Delete { .. })).count() > 2
@@ -230,10 +230,12 @@ fn one_timeout_leaves_the_pool_unmarked_however_often_its_deletion_is_tried() {
 fn a_pod_under_two_budgets_is_named_on_its_node() {
     let mut world = World::new();
     let node = world.running_node();
-    let refused = || Reply::Failed { status: Some(500), message: "more than one PodDisruptionBudget".into() };
+    let refused = || {
+        Reply::Write(Err(crate::ApiError { status: Some(500), message: "more than one PodDisruptionBudget".into() }))
+    };
     world.sabotage = Box::new(move |target, _| (target.kind == Kind::Pod).then(refused));
     world.delete(Kind::NodeClaim, &node);
     world.wait(60);
-    let event = world.events.iter().find(|event| event.reason == "FailedDraining").unwrap();
+    let event = world.events.iter().find(|event| event.reason.as_str() == "FailedDraining").unwrap();
     assert_eq!(event.message, "Cannot evict Pod shop/web: more than one PodDisruptionBudget");
 }

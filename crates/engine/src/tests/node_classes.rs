@@ -28,7 +28,7 @@ impl World {
         let kind = super::world::config(true, 0).node_class;
         self.sabotage = Box::new(move |_, request| match request {
             Request::Provider(ProviderCall::Resolve(_)) => {
-                Some(Reply::Resolved(answer.clone().map(|answer| Some(answer.into()))))
+                Some(Reply::Resolve(answer.clone().map(|answer| Some(answer.into()))))
             }
             Request::Provider(ProviderCall::Drift(claim, class)) => {
                 let hashes = ClassHash::read(&claim.annotations, kind).zip(ClassHash::read(&class.annotations, kind));
@@ -96,9 +96,9 @@ fn a_field_that_the_api_server_prunes_causes_no_loop() {
     world.edit(Kind::NodeClass, "class", json!({"status": {"subnets": null}}));
     let stored = Kind::NodeClass.parse_json(&world.class().to_string()).unwrap();
     world.sabotage = Box::new(move |_, request| match request {
-        Request::Provider(ProviderCall::Resolve(_)) => Some(Reply::Resolved(Ok(Some(ready().into())))),
-        Request::Api(Write::PatchStatus(patch)) if patch["status"]["subnets"].is_array() => {
-            Some(Reply::Stored(stored.clone()))
+        Request::Provider(ProviderCall::Resolve(_)) => Some(Reply::Resolve(Ok(Some(ready().into())))),
+        Request::Write(_, Write::PatchStatus(patch)) if patch["status"]["subnets"].is_array() => {
+            Some(Reply::Write(Ok(Some(stored.clone()))))
         }
         _ => None,
     });
@@ -161,10 +161,10 @@ fn a_deleted_class_outlasts_its_claims_and_its_release_even_if_it_never_resolved
     world.wait(100);
     let is_asked = |call: &ProviderCall| matches!(call, ProviderCall::Release(_) | ProviderCall::Resolve(_));
     assert_eq!(world.count_calls(is_asked), 0);
-    assert!(world.events.iter().any(|event| event.reason == "WaitingOnNodeClaimTermination"));
+    assert!(world.events.iter().any(|event| event.reason.as_str() == "WaitingOnNodeClaimTermination"));
     world.sabotage = Box::new(|_, request| {
         let is_release = matches!(request, Request::Provider(ProviderCall::Release(_)));
-        is_release.then(|| Reply::Released(Err(Error::Other("in use".into()))))
+        is_release.then(|| Reply::Release(Err(Error::Other("in use".into()))))
     });
     world.delete(Kind::NodeClaim, &node);
     world.wait(100);

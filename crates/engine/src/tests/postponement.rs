@@ -3,7 +3,7 @@ use serde_json::json;
 use tenon_inventory::Kind;
 
 use super::world::{MATES, World};
-use crate::{Engine, Fact};
+use crate::{Engine, Telemetry};
 
 impl World {
     /// Pods that the plan puts on one node, priced by their number.
@@ -53,7 +53,7 @@ fn unsteerable_and_small_nodes_wait_for_the_end_of_a_burst() {
 
     world.burst(10);
     assert_eq!(bought(&world), [true, false, false, false]);
-    assert!(world.facts.contains(&Fact::LaunchesPostponed { nodes: 22 }));
+    assert!(world.telemetry.contains(&Telemetry::LaunchesPostponed { nodes: 22 }));
     world.wait(1);
     assert_eq!(bought(&world), [true; 4]);
 }

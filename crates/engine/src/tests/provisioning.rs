@@ -46,8 +46,8 @@ fn nothing_is_planned_while_a_list_is_unfinished() {
 #[test]
 fn an_unanswered_create_is_repeated_under_its_name_and_counts_meanwhile() {
     let mut world = World::new();
-    let silence = || Reply::Failed { status: None, message: String::new() };
-    world.sabotage = Box::new(move |_, request| matches!(request, Request::Api(Write::Create(_))).then(silence));
+    let silence = || Reply::Write(Err(crate::ApiError { status: None, message: String::new() }));
+    world.sabotage = Box::new(move |_, request| matches!(request, Request::Write(_, Write::Create(_))).then(silence));
     world.add_pending_pod("web");
     world.wait(5);
     world.list(Kind::NodeClaim);
@@ -128,7 +128,7 @@ fn a_plan_launches_nothing_in_a_pool_that_was_edited_meanwhile() {
     world.add_pending_pod("web");
     world.wait(0);
     world.now += jiff::SignedDuration::from_secs(1);
-    let planning = world.engine.step(world.now);
+    let planning = world.engine.run(world.now);
     assert!(planning.iter().any(|output| matches!(output, crate::Output::Plan(_))));
     world.edit(Kind::NodePool, "pool", team(2, "new"));
     world.wait(0);

@@ -42,7 +42,7 @@ fn world() -> World {
         let labels = labels.into_iter().chain(Labels::clone(&offerings[0].labels)).collect();
         let provider_id = format!("test://{}", claim.name).into();
         let instance = Instance { provider_id, labels, allocatable: capacity.clone(), capacity, ..Instance::default() };
-        Some(Reply::Created(Ok(instance.into())))
+        Some(Reply::Create(Ok(instance.into())))
     });
     world.wait(65);
     world
@@ -189,14 +189,17 @@ fn a_pod_whose_place_other_pods_keep_taking_is_not_backed_off() {
 fn a_claim_that_admission_refuses_is_reported_on_its_pool() {
     let mut world = world();
     world.sabotage = Box::new(|_, request| {
-        let denial = Reply::Failed { status: Some(403), message: "denied by policy".into() };
-        matches!(request, Request::Api(Write::Create(_))).then_some(denial)
+        let denial = Reply::Write(Err(crate::ApiError { status: Some(403), message: "denied by policy".into() }));
+        matches!(request, Request::Write(_, Write::Create(_))).then_some(denial)
     });
     world.add_refused_pod("web", json!({"cpu": "1"}));
     world.wait(5);
     assert!(world.stored(PoolNotes::ANNOTATION).to_string().contains("denied by policy"));
     assert!(
-        world.events.iter().any(|event| event.reason == "FailedCreate" && event.message.contains("denied by policy"))
+        world
+            .events
+            .iter()
+            .any(|event| event.reason.as_str() == "FailedCreate" && event.message.contains("denied by policy"))
     );
 }
 

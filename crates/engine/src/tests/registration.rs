@@ -23,7 +23,7 @@ fn a_node_gets_its_instances_labels_even_if_empty_but_not_if_invalid() {
         let Request::Provider(ProviderCall::Create(claim, _)) = request else { return None };
         let labels = [("disk.test.io/zone".into(), "".into()), ("test.io/gpu".into(), "two words".into())].into();
         let provider_id = format!("test://{}", claim.name).into();
-        Some(Reply::Created(Ok(Instance { provider_id, labels, ..Instance::default() }.into())))
+        Some(Reply::Create(Ok(Instance { provider_id, labels, ..Instance::default() }.into())))
     });
     let [node] = world.claims_for(["a"]);
     world.join(&node, json!({}));
@@ -42,7 +42,7 @@ fn a_node_that_joined_during_an_outage_is_registered_however_late() {
 #[test]
 fn a_late_node_that_refuses_its_registration_still_times_out() {
     let (mut world, claim) = after_an_outage();
-    let refused = || Reply::Failed { status: Some(403), message: String::new() };
+    let refused = || Reply::Write(Err(crate::ApiError { status: Some(403), message: String::new() }));
     world.sabotage = Box::new(move |target, _| (target.kind == Kind::Node).then(refused));
     world.wait(59);
     assert!(world.get(Kind::NodeClaim, &claim)["metadata"]["deletionTimestamp"].is_null());
@@ -54,8 +54,8 @@ fn a_late_node_that_refuses_its_registration_still_times_out() {
 fn after_an_unrecorded_launch() -> (World, String) {
     let mut world = World::new();
     world.sabotage = Box::new(|_, request| {
-        let is_record = matches!(request, crate::Request::Api(crate::Write::PatchStatus(_)));
-        is_record.then(|| Reply::Failed { status: None, message: String::new() })
+        let is_record = matches!(request, crate::Request::Write(_, crate::Write::PatchStatus(_)));
+        is_record.then(|| Reply::Write(Err(crate::ApiError { status: None, message: String::new() })))
     });
     let [claim] = world.claims_for(["web"]);
     assert!(world.get(Kind::NodeClaim, &claim)["status"]["providerID"].is_null());

@@ -73,7 +73,7 @@ fn protection_for_a_duration_ends_and_any_other_value_is_ignored() {
     world.delete(Kind::NodeClaim, &node);
     world.wait(299);
     assert_eq!(world.names(Kind::Pod), ["web"]);
-    assert!(world.events.iter().any(|event| event.reason == "InvalidDoNotDisruptAnnotation"));
+    assert!(world.events.iter().any(|event| event.reason.as_str() == "InvalidDoNotDisruptAnnotation"));
     world.wait(3);
     assert!(world.get(Kind::NodeClaim, &node).is_null());
 }
@@ -86,20 +86,20 @@ fn nothing_is_drained_while_the_claims_definition_is_being_deleted() {
     world.delete(Kind::NodeClaim, &earlier);
     let node = world.running_node();
     world.requests.clear();
-    world.definition_deleting = true;
+    world.is_crd_deleting = true;
     world.delete(Kind::NodeClaim, &node);
     world.wait(900);
     assert_eq!((world.writes_to(Kind::Node), world.writes_to(Kind::Pod)), (vec![], vec![]));
     assert!(!world.terminated().contains(&format!("test://{node}").as_str()));
-    assert!(world.events.iter().any(|event| event.reason == "TerminationBlocked"));
+    assert!(world.events.iter().any(|event| event.reason.as_str() == "TerminationBlocked"));
 }
 
 #[test]
 fn a_claim_deleted_before_its_launch_is_recorded_takes_its_instance_along() {
     let mut world = World::new();
-    let sick = || Reply::Failed { status: Some(500), message: String::new() };
+    let sick = || Reply::Write(Err(crate::ApiError { status: Some(500), message: String::new() }));
     world.sabotage = Box::new(move |target, request| {
-        (target.kind == Kind::NodeClaim && matches!(request, Request::Api(Write::PatchStatus(_)))).then(sick)
+        (target.kind == Kind::NodeClaim && matches!(request, Request::Write(_, Write::PatchStatus(_)))).then(sick)
     });
     let [claim] = world.claims_for(["web"]);
     world.delete(Kind::NodeClaim, &claim);
@@ -132,7 +132,7 @@ fn a_node_that_only_seems_unregistered_keeps_its_instance() {
     let [claim] = world.claims_for(["web"]);
     let status = Some(500);
     world.sabotage = Box::new(move |target, _| {
-        (target.kind == Kind::Node).then(|| Reply::Failed { status, message: String::new() })
+        (target.kind == Kind::Node).then(|| Reply::Write(Err(crate::ApiError { status, message: String::new() })))
     });
     world.join(&claim, json!({}));
     // The registration has happened after all, and the watch does not show it.

@@ -105,13 +105,13 @@ fn a_marked_claim_causes_neither_a_launch_nor_a_deletion() {
     let mut world = World::new();
     let claims = running(&mut world, json!({"replicas": 2}));
     // The mark is a former process's, so it lasts only while it cannot be cleared.
-    let silence = || Reply::Failed { status: None, message: String::new() };
+    let silence = || Reply::Write(Err(crate::ApiError { status: None, message: String::new() }));
     world.sabotage = Box::new(move |target, _| (target.kind == Kind::Node).then(silence));
     let taints = json!([{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]);
     world.edit(Kind::Node, &claims[0], json!({"spec": {"taints": taints}}));
     world.wait(5);
     assert_eq!(live(&world), claims);
-    let replacement = crate::static_pool::claim_for(&serde_json::from_value(pool(&world)).unwrap(), "replacement");
+    let replacement = crate::objects::pool::static_claim(&serde_json::from_value(pool(&world)).unwrap(), "replacement");
     world.edit(Kind::NodeClaim, "replacement", json!(replacement));
     world.wait(5);
     assert_eq!(live(&world).len(), 3);
@@ -128,7 +128,7 @@ fn pool(world: &World) -> Value {
 fn an_absurd_size_launches_in_batches_and_backs_off_while_they_fail() {
     let mut world = World::new();
     let is_launch = |request: &Request| matches!(request, Request::Provider(ProviderCall::Create(..)));
-    let refusal = || Reply::Created(Err(Error::NodeClassNotReady("no image".into())));
+    let refusal = || Reply::Create(Err(Error::NodeClassNotReady("no image".into())));
     world.sabotage = Box::new(move |_, request| is_launch(request).then(refusal));
     resize(&mut world, json!({"replicas": i32::MAX}));
     assert_eq!(created(&world).len(), 50);
@@ -143,8 +143,8 @@ fn an_absurd_size_launches_in_batches_and_backs_off_while_they_fail() {
 #[test]
 fn an_unconfirmed_create_is_only_ever_repeated_under_its_name() {
     let mut world = World::new();
-    let silence = || Reply::Failed { status: None, message: String::new() };
-    world.sabotage = Box::new(move |_, request| matches!(request, Request::Api(Write::Create(_))).then(silence));
+    let silence = || Reply::Write(Err(crate::ApiError { status: None, message: String::new() }));
+    world.sabotage = Box::new(move |_, request| matches!(request, Request::Write(_, Write::Create(_))).then(silence));
     resize(&mut world, json!({"replicas": 2, "limits": {"nodes": 2}}));
     world.wait(600);
     assert_eq!(created(&world).len(), 2);
@@ -156,7 +156,7 @@ fn near_its_limit_a_pool_waits_for_a_dead_processs_creates() {
     world.edit(Kind::NodePool, "pool", json!({"spec": {"replicas": 2, "limits": {"nodes": 2}}}));
     world.restart(true);
     world.wait(30);
-    let late = crate::static_pool::claim_for(&serde_json::from_value(pool(&world)).unwrap(), "late");
+    let late = crate::objects::pool::static_claim(&serde_json::from_value(pool(&world)).unwrap(), "late");
     world.edit(Kind::NodeClaim, "late", json!(late));
     world.wait(10);
     assert_eq!(live(&world).len(), 2);

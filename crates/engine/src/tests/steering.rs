@@ -140,7 +140,7 @@ fn a_nomination_wiped_before_the_node_opens_is_written_again() {
     let mut world = World::new();
     let nodes = world.claims_for(["a", "b"]);
     nodes.iter().for_each(|node| world.join(node, json!({})));
-    let conflict = || Reply::Failed { status: Some(409), message: String::new() };
+    let conflict = || Reply::Write(Err(crate::ApiError { status: Some(409), message: String::new() }));
     world.sabotage = Box::new(move |target, _| (target.name.name == "b").then(conflict));
     nodes.iter().for_each(|node| world.make_ready(node));
     world.edit(Kind::Pod, "a", json!({"status": {"nominatedNodeName": null}}));
@@ -152,7 +152,7 @@ fn a_nomination_wiped_before_the_node_opens_is_written_again() {
 #[test]
 fn a_node_opens_although_nominations_are_forbidden() {
     let (mut world, node) = World::with_held_node();
-    let forbidden = || Reply::Failed { status: Some(403), message: String::new() };
+    let forbidden = || Reply::Write(Err(crate::ApiError { status: Some(403), message: String::new() }));
     world.sabotage = Box::new(move |target, _| (target.kind == Kind::Pod).then(forbidden));
     world.make_ready(&node);
     assert!(!world.is_held(&node));
@@ -210,7 +210,7 @@ fn without_steering_old_holds_are_lifted_and_nothing_is_held_or_nominated() {
     world.join(&new, json!({}));
     assert!(!world.is_held(&old) && !world.is_held(&new));
     world.make_ready(&new);
-    let is_nomination = |request: &Request| matches!(request, Request::Api(Write::PatchStatus(_)));
+    let is_nomination = |request: &Request| matches!(request, Request::Write(_, Write::PatchStatus(_)));
     assert!(!world.requests.iter().any(|(target, request)| target.kind == Kind::Pod && is_nomination(request)));
 }
 

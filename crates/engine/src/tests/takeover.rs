@@ -10,11 +10,11 @@ impl World {
     fn stop_during_launch(&mut self) -> (String, Output) {
         let is_launch = |request: &Request| matches!(request, Request::Provider(ProviderCall::Create(..)));
         let error = tenon_provider::Error::Other("try again".into());
-        self.sabotage = Box::new(move |_, request| is_launch(request).then(|| Reply::Created(Err(error.clone()))));
+        self.sabotage = Box::new(move |_, request| is_launch(request).then(|| Reply::Create(Err(error.clone()))));
         let [claim] = self.claims_for(["web"]);
         self.sabotage = Box::new(|_, _| None);
         self.now += jiff::SignedDuration::from_secs(1);
-        let (mut launches, others): (Vec<_>, _) = (self.engine.step(self.now).into_iter())
+        let (mut launches, others): (Vec<_>, _) = (self.engine.run(self.now).into_iter())
             .partition(|output| matches!(output, Output::Request(_, request) if is_launch(request)));
         others.into_iter().for_each(|output| self.carry_out(output));
         self.engine.stop();

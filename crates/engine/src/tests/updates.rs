@@ -13,7 +13,7 @@ fn an_instance_is_updated_once_its_node_has_registered_and_then_in_each_round() 
     let mut world = World::new();
     world.sabotage = Box::new(|_, request| {
         let is_asked = matches!(request, Request::Provider(call) if is_update(call));
-        is_asked.then(|| Reply::Updated(Ok([("test.io/tagged".into(), "true".into())].into())))
+        is_asked.then(|| Reply::Update(Ok([("test.io/tagged".into(), "true".into())].into())))
     });
     let [node] = world.claims_for(["a"]);
     world.edit(Kind::NodeClaim, &node, json!({"status": {"imageID": "image-1"}}));
@@ -49,7 +49,7 @@ fn updates_take_turns_and_one_that_hangs_delays_no_deletion() {
     assert_eq!(world.count_calls(is_update), 1);
     world.now += jiff::SignedDuration::from_secs(1);
     let mut unanswered = 0;
-    for output in world.engine.step(world.now) {
+    for output in world.engine.run(world.now) {
         match output {
             Output::Request(_, Request::Provider(call)) if is_update(&call) => unanswered += 1,
             other => world.carry_out(other),

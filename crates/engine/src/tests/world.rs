@@ -12,13 +12,13 @@ use tenon_model::{
 use tenon_provider::{Error, Instance, InterruptionCondition, NodeClassKind, RepairPolicy, Response};
 
 use crate::{
-    ClaimIdentity, Config, Engine, Event, Fact, ObjectRef, Observation, Output, ProviderCall, Read, Reply, Request,
-    Write,
+    ApiError, ClaimIdentity, Config, CrdState, Engine, Event, ObjectRef, Observation, Output, ProviderCall, Read,
+    Reply, Request, RequestKey, Telemetry, Write,
 };
 
 type Sabotage = Box<dyn FnMut(&ObjectRef, &Request) -> Option<Reply>>;
 type Reviewer = Box<dyn FnMut(&Snapshot, &DisruptionInput) -> Disruption>;
-type Conductor = Box<dyn FnMut(Snapshot, &[EvictionPlan]) -> Vec<EvictionPlan>>;
+type Orderer = Box<dyn FnMut(Snapshot, &[EvictionPlan]) -> Vec<EvictionPlan>>;
 
 pub struct World {
     pub engine: Engine,
@@ -27,14 +27,15 @@ pub struct World {
     pub requests: Vec<(ObjectRef, Request)>,
     pub snapshots: Vec<Snapshot>,
     pub events: Vec<Event>,
-    pub facts: Vec<Fact>,
+    pub telemetry: Vec<Telemetry>,
     pub reviews: Vec<(Timestamp, DisruptionInput)>,
     /// A node for each pod, unless a test needs the real planner.
     pub planner: fn(&Snapshot) -> Plan,
     /// These two are the real planner, unless a test dictates a move.
     pub reviewer: Reviewer,
-    pub conductor: Conductor,
-    /// Answers a request in place of the server, which then never sees it.
+    pub orderer: Orderer,
+    /// Answers a request in place of the server, which then never sees it. A failed write stands for any failure.
+    /// A request about no single object comes with an unnamed claim.
     pub sabotage: Sabotage,
     /// Watch events wait here while `watches_lag` is set.
     pub backlog: Vec<Observation>,
@@ -42,9 +43,9 @@ pub struct World {
     pub catalog: Arc<Catalog>,
     /// What the provider lists.
     pub instances: Vec<Instance>,
-    pub definition_deleting: bool,
+    pub is_crd_deleting: bool,
     /// The question about interruptions, which waits for news as at a real queue.
-    pub listening: Option<ObjectRef>,
+    pub listening: Option<RequestKey>,
     version: u64,
 }
 
@@ -146,19 +147,19 @@ impl World {
             requests: Vec::new(),
             snapshots: Vec::new(),
             events: Vec::new(),
-            facts: Vec::new(),
+            telemetry: Vec::new(),
             reviews: Vec::new(),
             planner: plan,
             reviewer: Box::new(|snapshot, review| {
                 tenon_planner::disrupt(snapshot, &tenon_planner::plan(snapshot), review)
             }),
-            conductor: Box::new(tenon_planner::order_evictions),
+            orderer: Box::new(tenon_planner::order_evictions),
             sabotage: Box::new(|_, _| None),
             backlog: Vec::new(),
             watches_lag: false,
             catalog: Arc::default(),
             instances: Vec::new(),
-            definition_deleting: false,
+            is_crd_deleting: false,
             listening: None,
             version: 1,
         };
@@ -268,53 +269,55 @@ impl World {
     }
 
     pub fn answer(&mut self, target: &ObjectRef, request: &Request) -> Reply {
-        let failed = |status| Reply::Failed { status: Some(status), message: String::new() };
+        let failed = |status| request.failure(ApiError { status: Some(status), message: String::new() });
         let write = match request {
-            Request::Api(write) => write,
-            Request::Read(Read::ClaimDefinition) => return Reply::Definition { deleting: self.definition_deleting },
+            Request::Write(_, write) => write,
+            Request::Read(Read::Crd) => {
+                return Reply::Crd(Ok(if self.is_crd_deleting { CrdState::Deleting } else { CrdState::Present }));
+            }
             Request::Read(Read::PodsOn(node)) => {
                 let pods = self.objects.iter().filter(|(target, _)| target.kind == Kind::Pod).map(|(_, pod)| pod);
                 let pods = pods.filter(|pod| pod["spec"]["nodeName"] == node.as_str());
-                return Reply::Pods(pods.map(crate::PodIdentity::of).collect());
+                return Reply::PodsOn(Ok(pods.map(crate::PodIdentity::of).collect()));
             }
             Request::Read(Read::UnregisteredNodes) => {
                 let nodes = self.objects.iter().filter(|(target, _)| target.kind == Kind::Node).map(|(_, node)| node);
                 let nodes = nodes.filter(|node| node["metadata"]["labels"]["karpenter.sh/registered"].is_null());
                 let provider_ids = nodes.filter_map(|node| node["spec"]["providerID"].as_str());
-                return Reply::Nodes(provider_ids.map(Into::into).collect());
+                return Reply::UnregisteredNodes(Ok(provider_ids.map(Into::into).collect()));
             }
             Request::Provider(ProviderCall::Find(claim)) => {
                 let instance = self.instances.iter().find(|instance| instance.claim_uid.as_ref() == Some(&claim.uid));
-                return Reply::Located(instance.cloned().map(Box::new).ok_or(Error::NotFound));
+                return Reply::Find(instance.cloned().map(Box::new).ok_or(Error::NotFound));
             }
-            Request::Read(Read::DeploymentOf(_)) => return Reply::Deployment(Value::Null),
+            Request::Read(Read::DeploymentOf(_)) => return Reply::DeploymentOf(Ok(Value::Null)),
             Request::PatchDeployment(..) => return failed(404),
-            Request::Read(Read::Claims) => return Reply::Claims(self.claim_identities()),
+            Request::Read(Read::Claims) => return Reply::Claims(Ok(self.claim_identities())),
             Request::Provider(ProviderCall::Drift(..)) => return Reply::Drift(Ok(None)),
-            Request::Provider(ProviderCall::Update(..)) => return Reply::Updated(Ok(Default::default())),
-            Request::Provider(ProviderCall::Resolve(_)) => return Reply::Resolved(Ok(None)),
-            Request::Provider(ProviderCall::Release(_)) => return Reply::Released(Ok(())),
+            Request::Provider(ProviderCall::Update(..)) => return Reply::Update(Ok(Default::default())),
+            Request::Provider(ProviderCall::Resolve(_)) => return Reply::Resolve(Ok(None)),
+            Request::Provider(ProviderCall::Release(_)) => return Reply::Release(Ok(())),
             Request::Provider(ProviderCall::Interruptions) => return Reply::Interruptions(Ok(Vec::new())),
-            Request::Provider(ProviderCall::List) => return Reply::Listed(Ok(self.instances.clone())),
+            Request::Provider(ProviderCall::List) => return Reply::List(Ok(self.instances.clone())),
             Request::Provider(ProviderCall::Catalog(_)) => return Reply::Catalog(Ok(self.catalog.clone())),
-            Request::Provider(ProviderCall::Delete(_)) => return Reply::Deleted(Err(Error::NotFound)),
-            Request::Provider(ProviderCall::Get(_)) => return Reply::Found(Ok(Box::default())),
+            Request::Provider(ProviderCall::Delete(_)) => return Reply::Delete(Err(Error::NotFound)),
+            Request::Provider(ProviderCall::Get(_)) => return Reply::Get(Ok(Box::default())),
             Request::Provider(ProviderCall::Create(claim, _)) => {
                 let provider_id = format!("test://{}", claim.name).into();
-                return Reply::Created(Ok(Instance { provider_id, ..Instance::default() }.into()));
+                return Reply::Create(Ok(Instance { provider_id, ..Instance::default() }.into()));
             }
         };
         match (write, self.objects.get(target)) {
-            (Write::Create(object), None) => Reply::Stored(self.store(target, object)),
+            (Write::Create(object), None) => Reply::Write(Ok(Some(self.store(target, object)))),
             (_, None) => failed(404),
             (Write::Patch(patch) | Write::PatchStatus(patch), Some(object))
                 if patch["metadata"]["resourceVersion"] == object["metadata"]["resourceVersion"] =>
             {
-                Reply::Stored(self.store(target, patch))
+                Reply::Write(Ok(Some(self.store(target, patch))))
             }
             (Write::Delete { .. } | Write::Evict { .. }, _) => {
                 self.delete(target.kind, &target.name.name);
-                Reply::Accepted
+                Reply::Write(Ok(None))
             }
             _ => failed(409),
         }
@@ -327,8 +330,8 @@ impl World {
             if !self.watches_lag {
                 self.backlog.drain(..).for_each(|observation| self.engine.observe(observation, self.now));
             }
-            let outputs = self.engine.step(self.now);
-            match self.engine.next_wake().filter(|time| *time <= end) {
+            let outputs = self.engine.run(self.now);
+            match self.engine.next_timer().filter(|time| *time <= end) {
                 _ if !outputs.is_empty() => outputs.into_iter().for_each(|output| self.carry_out(output)),
                 Some(time) => self.now = time,
                 None => return self.now = end,
@@ -339,34 +342,40 @@ impl World {
 
     pub fn carry_out(&mut self, output: Output) {
         match output {
-            Output::Request(target, Request::Provider(ProviderCall::Interruptions)) => self.listening = Some(target),
-            Output::Request(target, request) => {
-                let reply = (self.sabotage)(&target, &request).unwrap_or_else(|| self.answer(&target, &request));
-                self.engine.reply(&target, reply, self.now);
+            Output::Request(key, Request::Provider(ProviderCall::Interruptions)) => self.listening = Some(key),
+            Output::Request(key, request) => {
+                let unnamed = ObjectRef { kind: Kind::NodeClaim, name: ObjectName::default() };
+                let target = key.object().cloned().unwrap_or(unnamed);
+                let reply = match (self.sabotage)(&target, &request) {
+                    Some(Reply::Write(Err(error))) => request.failure(error),
+                    Some(reply) => reply,
+                    None => self.answer(&target, &request),
+                };
+                self.engine.reply(&key, reply, self.now);
                 self.requests.push((target, request));
             }
             Output::Plan(snapshot) => {
-                self.engine.execute(Some((self.planner)(&snapshot)), self.now);
+                self.engine.planned(Some(&(self.planner)(&snapshot)), self.now);
                 self.snapshots.push(*snapshot);
             }
-            Output::DisruptionInput(snapshot, review) => {
+            Output::Review(snapshot, review) => {
                 let answer = (self.reviewer)(&snapshot, &review);
                 self.engine.reviewed(Some(answer), self.now);
                 self.reviews.push((self.now, *review));
             }
-            Output::Conduct(snapshot, courses) => {
-                let answer = (self.conductor)(*snapshot, &courses);
-                self.engine.conducted(Some(answer), self.now);
+            Output::OrderEvictions(snapshot, plans) => {
+                let answer = (self.orderer)(*snapshot, &plans);
+                self.engine.evictions_ordered(Some(answer), self.now);
             }
             Output::Event(event) => self.events.push(event),
-            Output::Fact(fact) => self.facts.push(fact),
+            Output::Telemetry(telemetry) => self.telemetry.push(telemetry),
         }
     }
 
     pub fn writes_to(&self, kind: Kind) -> Vec<(&str, &Write)> {
         let of_kind = self.requests.iter().filter(|(target, _)| target.kind == kind);
         let writes = of_kind.filter_map(|(target, request)| match request {
-            Request::Api(write) => Some((target.name.name.as_str(), write)),
+            Request::Write(_, write) => Some((target.name.name.as_str(), write)),
             _ => None,
         });
         writes.collect()

@@ -36,7 +36,9 @@ fn a_relist_drops_what_it_did_not_see() {
     apply(&mut inventory, running("new", "n")).unwrap();
     inventory.keep(Kind::Pod, &ObjectName::new("default", "kept"));
     assert_eq!(inventory.pods().len(), 4);
-    assert_eq!(inventory.end_relist(Kind::Pod), [ObjectName::new("default", "gone")].into());
+    let gone = ObjectName::new("default", "gone");
+    assert_eq!(inventory.take_unseen(Kind::Pod), [gone.clone()].into());
+    inventory.delete(Kind::Pod, &gone);
     assert_eq!(inventory.pods_on("n").map(|pod| pod.name.name.as_str()).collect::<Vec<_>>(), ["kept", "new", "same"]);
 }
 

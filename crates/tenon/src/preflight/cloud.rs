@@ -29,11 +29,11 @@ pub struct Resolved {
 pub async fn resolve_classes(cloud: &Observer, inventory: &Inventory, report: &mut Report) -> BTreeMap<Text, Resolved> {
     let (kind, mut classes) = (cloud.node_class_kind(), BTreeMap::new());
     for stored in inventory.classes() {
-        let name = stored["metadata"]["name"].as_str().unwrap_or_default();
+        let name = stored.name().as_str();
         let uses_it = |class: &tenon_api::NodeClassRef| serves(kind, class) && class.name == name;
         let pools: Vec<_> = inventory.pools().filter(|pool| uses_it(&pool.spec.template.spec.node_class_ref)).collect();
         let level = if pools.is_empty() { Level::Warn } else { Level::Stop };
-        let mut class = NodeClass::clone(&class_for_provider(name, stored));
+        let mut class = NodeClass::clone(&class_for_provider(stored));
         let mut faults = Vec::new();
         match cloud.resolve(&class).await {
             Ok(None) => {}

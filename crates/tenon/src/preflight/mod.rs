@@ -11,7 +11,7 @@ mod warnings;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use tenon_engine::Onlooker;
+use tenon_engine::Shadow;
 
 use self::{
     report::{Check, Report},
@@ -81,27 +81,27 @@ async fn examine(args: &Args, providers: &Providers) -> Result<Report> {
     let client = tenon_controller::read_only(reviewer.clone());
     let cloud = observer(plugin, settings, client.clone(), &cluster).await?;
     let config = args.scheduling.config(cloud.node_class_kind());
-    let (mut onlooker, mut report) = (Onlooker::new(config.clone()), Report::default());
-    let has_read = objects::read(&client, config.node_class, &mut onlooker, &mut report).await?;
+    let (mut shadow, mut report) = (Shadow::new(config.clone()), Report::default());
+    let has_read = objects::read(&client, config.node_class, &mut shadow, &mut report).await?;
 
     let stated = args.leader_election_namespace.as_deref().filter(|namespace| !namespace.is_empty());
     let account = args.service_account.as_ref();
     let (name, own) = (&args.lease.leader_election_name, account.map(|it| &*it.namespace));
     let namespace = lease::check(&client, name, stated.or(own), &mut report).await;
     let place = rights::Place { lease: name, lease_namespace: &namespace, namespace: own.unwrap_or(&namespace) };
-    let needed = rights::needed(plugin, &onlooker.watched_kinds(), args.steering.steering, &place);
+    let needed = rights::needed(plugin, &shadow.watched_kinds(), args.steering.steering, &place);
     rights::check(&reviewer, account, needed, &mut report).await;
     if !has_read {
         return Ok(report);
     }
 
-    let inventory = onlooker.inventory();
+    let inventory = shadow.inventory();
     fields::check(&client, plugin, config.node_overlay, &mut report).await?;
     objects::check(inventory, &config, &mut report);
     let classes = cloud::resolve_classes(&cloud, inventory, &mut report).await;
     cloud::check_instances(&cloud, inventory, &mut report).await;
     drift::check(&cloud, inventory, &classes, &mut report).await;
     let catalogs = classes.into_iter().map(|(name, class)| (name, class.catalog)).collect();
-    objects::check_pods(&onlooker.look(Timestamp::now(), &catalogs, cloud.is_offline), &mut report);
+    objects::check_pods(&shadow.planner_input(Timestamp::now(), &catalogs, cloud.is_offline), &mut report);
     Ok(report)
 }

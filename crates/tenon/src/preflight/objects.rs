@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use kube::{Client, ResourceExt};
 use tenon_api::{Condition, NodeClaim, NodeClassRef};
 use tenon_controller::{ListFailure, Pages};
-use tenon_engine::{Config, Observation, Onlooker};
+use tenon_engine::{Config, Observation, Shadow};
 use tenon_inventory::{Inventory, Kind, Resource, disruption_problems};
 use tenon_model::{Blocker, DisruptionInput, Snapshot};
 use tenon_provider::NodeClassKind;
@@ -29,10 +29,10 @@ pub fn has_reached(claim: &NodeClaim, condition: &str) -> bool {
 }
 
 /// Returns whether every kind could be listed.
-pub async fn read(client: &Client, class: NodeClassKind, onlooker: &mut Onlooker, report: &mut Report) -> Result<bool> {
+pub async fn read(client: &Client, class: NodeClassKind, shadow: &mut Shadow, report: &mut Report) -> Result<bool> {
     let class = Resource { group: class.group, version: class.version, kind: class.kind, plural: class.plural };
     let mut is_whole = true;
-    for kind in onlooker.watched_kinds().into_iter().filter(|kind| !UNREAD.contains(kind)) {
+    for kind in shadow.watched_kinds().into_iter().filter(|kind| !UNREAD.contains(kind)) {
         let resource = kind.resource().unwrap_or(class);
         let mut pages = Pages::new(client.clone(), kind, resource);
         loop {
@@ -52,7 +52,7 @@ pub async fn read(client: &Client, class: NodeClassKind, onlooker: &mut Onlooker
             };
             let is_fleet = matches!(kind, Kind::NodePool | Kind::NodeClaim | Kind::NodeOverlay | Kind::Node);
             let faults =
-                objects.into_iter().filter_map(|it| it.and_then(|it| onlooker.observe(Observation::Applied(it))).err());
+                objects.into_iter().filter_map(|it| it.and_then(|it| shadow.observe(Observation::Applied(it))).err());
             for error in faults {
                 let level = if is_fleet { Level::Stop } else { Level::Warn };
                 report.add(Check::Objects, level, None, format!("Tenon cannot plan with {error}"));

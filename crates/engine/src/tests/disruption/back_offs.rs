@@ -71,7 +71,8 @@ fn a_pool_is_warned_of_nodes_that_stay_in_a_removed_zone() {
     let requirements = json!([{"key": keys::ZONE, "operator": "In", "values": ["b"]}]);
     world.respecify_pool(json!({"template": {"spec": {"requirements": requirements}}}));
     world.wait(60);
-    let warnings: Vec<_> = world.events.iter().filter(|event| event.reason == "NodesStayInRemovedZone").collect();
-    assert!(warnings.len() == 1 && warnings[0].warning && warnings[0].about.kind == Kind::NodePool);
+    let warnings: Vec<_> =
+        world.events.iter().filter(|event| event.reason.as_str() == "NodesStayInRemovedZone").collect();
+    assert!(warnings.len() == 1 && warnings[0].reason.is_warning() && warnings[0].about.kind == Kind::NodePool);
     assert!(warnings[0].message.starts_with("1 node(s) stay in zone a") && warnings[0].message.contains(&fleet.old));
 }

@@ -49,7 +49,7 @@ fn a_node_whose_pods_cannot_be_read_returns_to_service() {
     let (mut world, fleet) = with_an_empty_node();
     world.sabotage = Box::new(|_, request| {
         let is_read = matches!(request, Request::Read(Read::PodsOn(_)));
-        is_read.then(|| Reply::Failed { status: None, message: "timed out".into() })
+        is_read.then(|| Reply::Write(Err(crate::ApiError { status: None, message: "timed out".into() })))
     });
     world.wait(620);
     assert!(world.is_in_service(&fleet.other) && world.rollbacks().len() == 1);

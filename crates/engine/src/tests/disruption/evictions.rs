@@ -34,9 +34,12 @@ fn pods_leave_one_by_one_and_the_replacement_opens_in_its_turn() {
     world.wait(10);
     assert!(world.is_in_service(&fleet.other) && world.is_in_service(&new));
     for reason in ["DisruptionLaunching", "DisruptionWaitingReadiness", "Evicted", "DisruptionTerminating"] {
-        assert!(world.events.iter().any(|event| event.reason == reason), "{reason}");
+        assert!(world.events.iter().any(|event| event.reason.as_str() == reason), "{reason}");
     }
-    assert!(world.facts.iter().any(|fact| matches!(fact, Fact::ClaimCreated { reason: "underutilized", .. })));
+    assert!(world.telemetry.iter().any(|telemetry| matches!(
+        telemetry,
+        Telemetry::ClaimCreated { reason: crate::CreationReason::Replacement(DisruptionReason::Underutilized), .. }
+    )));
 }
 
 #[test]
@@ -55,11 +58,11 @@ fn a_landing_elsewhere_asks_for_the_order_again() {
     let (fleet, new) = evicting(&mut world);
     let asked = Rc::new(RefCell::new(Vec::<EvictionPlan>::new()));
     let record = asked.clone();
-    world.conductor = Box::new(move |_, courses| {
-        record.borrow_mut().extend_from_slice(courses);
-        let mut courses = courses.to_vec();
-        courses[0].steps.swap(1, 2);
-        courses
+    world.orderer = Box::new(move |_, plans| {
+        record.borrow_mut().extend_from_slice(plans);
+        let mut plans = plans.to_vec();
+        plans[0].steps.swap(1, 2);
+        plans
     });
     world.run_replica("a2", &fleet.other);
     world.wait(1);
@@ -86,8 +89,11 @@ fn a_refused_eviction_is_tried_again() {
     let (fleet, _) = evicting(&mut world);
     let mut refusals = 1..=2;
     world.sabotage = Box::new(move |target, request| {
-        let is_meant = target.name.name == "b" && matches!(request, Request::Api(Write::Evict { .. }));
-        is_meant.then(|| refusals.next()).flatten().map(|_| Reply::Failed { status: Some(429), message: String::new() })
+        let is_meant = target.name.name == "b" && matches!(request, Request::Write(_, Write::Evict { .. }));
+        is_meant
+            .then(|| refusals.next())
+            .flatten()
+            .map(|_| Reply::Write(Err(crate::ApiError { status: Some(429), message: String::new() })))
     });
     world.wait(10);
     assert!(world.evictions() == ["a", "b", "c", "b", "b"] && world.is_removed(&fleet.old));
@@ -110,8 +116,7 @@ fn a_node_that_the_course_leaves_out_is_released() {
     let mut world = World::new();
     let fleet = world.three_nodes();
     world.dictate(replacement(DisruptionReason::Underutilized, &[&fleet.old, &fleet.other], &fleet.kept), &[]);
-    world.conductor =
-        Box::new(|_, courses| vec![EvictionPlan { nodes: courses[0].nodes[..1].into(), ..courses[0].clone() }]);
+    world.orderer = Box::new(|_, plans| vec![EvictionPlan { nodes: plans[0].nodes[..1].into(), ..plans[0].clone() }]);
     world.allow_consolidation("100%");
     world.wait(16);
     world.boot(&world.newcomer(&fleet).unwrap());

@@ -1,7 +1,7 @@
 //! Most of these dictate the move and play kube-scheduler themselves.
 
-mod appraisals;
 mod back_offs;
+mod cost;
 mod deletions;
 mod evictions;
 mod last_ready;
@@ -19,7 +19,7 @@ use tenon_model::{
 };
 
 use super::world::World;
-use crate::{Fact, Write};
+use crate::{Telemetry, Write};
 
 fn pod(name: &str) -> ObjectName {
     ObjectName::new("shop", name)
@@ -77,7 +77,7 @@ impl World {
         for (pod, node) in [("a", &old), ("b", &old), ("c", &old), ("k", &kept), ("d", &other)] {
             self.run_replica(pod, node);
         }
-        self.conductor = Box::new(|_, courses| courses.to_vec());
+        self.orderer = Box::new(|_, plans| plans.to_vec());
         self.wait(30);
         Fleet { old, kept, other }
     }
@@ -180,8 +180,10 @@ impl World {
     }
 
     fn rollbacks(&self) -> Vec<&str> {
-        let why = |fact: &Fact| if let Fact::MoveRolledBack { why, .. } = fact { Some(*why) } else { None };
-        self.facts.iter().filter_map(why).collect()
+        let why = |telemetry: &Telemetry| {
+            if let Telemetry::MoveRolledBack { why, .. } = telemetry { Some(why.as_str()) } else { None }
+        };
+        self.telemetry.iter().filter_map(why).collect()
     }
 
     /// What kept the node out of the last review.

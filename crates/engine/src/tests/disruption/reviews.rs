@@ -45,8 +45,9 @@ fn empty_nodes_go_after_validation_and_within_the_budget() {
     assert_eq!([&kept, &other].iter().filter(|node| world.is_removed(node)).count(), 1);
     world.wait(25);
     assert!(world.is_removed(&kept) && world.is_removed(&other) && world.is_in_service(&old));
-    let is_counted = |fact: &&Fact| matches!(fact, Fact::ClaimDisrupted { reason: "empty", .. });
-    assert_eq!(world.facts.iter().filter(is_counted).count(), 2);
+    let is_counted =
+        |telemetry: &&Telemetry| matches!(telemetry, Telemetry::ClaimDisrupted { reason: DisruptionReason::Empty, .. });
+    assert_eq!(world.telemetry.iter().filter(is_counted).count(), 2);
 }
 
 #[test]
@@ -69,14 +70,14 @@ fn an_answer_is_checked_against_what_happened_since_its_snapshot() {
         world.allow_consolidation("1");
         world.wait(14);
         world.now += jiff::SignedDuration::from_secs(1);
-        let outputs = world.engine.step(world.now);
-        assert!(outputs.iter().any(|it| matches!(it, Output::DisruptionInput(_, review) if review.proposed.is_some())));
+        let outputs = world.engine.run(world.now);
+        assert!(outputs.iter().any(|it| matches!(it, Output::Review(_, review) if review.proposed.is_some())));
         change(&mut world, &fleet.other);
         world.backlog.drain(..).for_each(|observation| world.engine.observe(observation, world.now));
         outputs.into_iter().for_each(|output| world.carry_out(output));
         world.wait(1);
         assert!(world.is_in_service(&fleet.other));
-        assert!(!world.facts.iter().any(|fact| matches!(fact, Fact::MoveStarted(_))));
+        assert!(!world.telemetry.iter().any(|telemetry| matches!(telemetry, Telemetry::MoveStarted(_))));
     }
 }
 
@@ -163,7 +164,7 @@ fn a_review_counts_the_eligible_nodes_and_says_why_each_stays() {
     let mut world = World::new();
     let fleet = world.three_nodes();
     let told = |world: &World, reason: &str, kind| {
-        let events = world.events.iter().filter(|event| event.reason == reason && event.about.kind == kind);
+        let events = world.events.iter().filter(|event| event.reason.as_str() == reason && event.about.kind == kind);
         events.map(|event| event.about.name.name.to_string()).collect::<Vec<_>>()
     };
     world.delete(Kind::Pod, "d");

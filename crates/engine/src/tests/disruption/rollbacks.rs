@@ -22,7 +22,7 @@ fn a_blocker_before_the_first_eviction_rolls_back() {
         world.wait(20);
         assert_rolled_back(&world, &fleet, &new, "may no longer be disrupted");
         assert!(world.is_in_service(&fleet.other));
-        assert!(world.events.iter().any(|event| event.reason == "DisruptionBlocked"));
+        assert!(world.events.iter().any(|event| event.reason.as_str() == "DisruptionBlocked"));
     }
 }
 
@@ -84,7 +84,7 @@ fn a_drifted_node_without_room_is_never_drained() {
     let mut world = World::new();
     let fleet = world.three_nodes();
     world.dictate(replacement(DisruptionReason::Drifted, &[&fleet.old], &fleet.kept), &[]);
-    world.conductor = Box::new(|_, _| vec![EvictionPlan::default()]);
+    world.orderer = Box::new(|_, _| vec![EvictionPlan::default()]);
     world.drift_pool();
     world.wait(10);
     let new = world.newcomer(&fleet).unwrap();

@@ -97,7 +97,7 @@ fn a_replacement_opens_for_a_pending_pod_that_is_planned_on_it() {
         world.add_pending_pod("c1");
         world.wait(0);
         let place = vec![Placement { node: new.as_str().into(), pods: vec![pod("c1")] }];
-        world.engine.execute(Some(Plan { place, ..Plan::default() }), world.now);
+        world.engine.planned(Some(&Plan { place, ..Plan::default() }), world.now);
         world.wait(1);
         world.make_ready(&new);
         world.wait(2);
@@ -119,15 +119,18 @@ fn a_node_whose_pod_cannot_be_evicted_returns_to_service() {
             world.edit(Kind::Pod, "b", json!({"spec": {"priorityClassName": "system-cluster-critical"}}));
         }
         world.sabotage = Box::new(|target, request| {
-            let is_meant = target.name.name == "b" && matches!(request, Request::Api(Write::Evict { .. }));
-            is_meant.then(|| Reply::Failed { status: Some(403), message: "denied by a webhook".into() })
+            let is_meant = target.name.name == "b" && matches!(request, Request::Write(_, Write::Evict { .. }));
+            is_meant.then(|| {
+                Reply::Write(Err(crate::ApiError { status: Some(403), message: "denied by a webhook".into() }))
+            })
         });
         let new = world.consolidate(&fleet);
         world.boot(&new);
         world.wait(630);
         assert_eq!(world.rollbacks(), ["an eviction was refused for too long"]);
         assert!(world.is_in_service(&fleet.old));
-        let names_it = |event: &crate::Event| event.reason == "DisruptionBlocked" && event.message.contains("shop/b");
+        let names_it =
+            |event: &crate::Event| event.reason.as_str() == "DisruptionBlocked" && event.message.contains("shop/b");
         assert!(world.events.iter().any(names_it));
     }
 }

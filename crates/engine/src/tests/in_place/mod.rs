@@ -195,7 +195,7 @@ fn a_claim_whose_template_cannot_be_recovered_drifts() {
 fn a_node_that_joins_or_returns_with_old_values_gets_the_new_ones() {
     let old = json!({"metadata": {"labels": {"old": "x"}}, "spec": {"taints": taints(&["old:NoSchedule"])}});
     let (mut world, _) = World::in_place(old.clone());
-    let failure = || Reply::Created(Err(tenon_provider::Error::Other("busy".into())));
+    let failure = || Reply::Create(Err(tenon_provider::Error::Other("busy".into())));
     world.sabotage = Box::new(move |_, request| {
         matches!(request, crate::Request::Provider(crate::ProviderCall::Create(..))).then(failure)
     });

@@ -101,7 +101,7 @@ fn only_a_toleration_without_a_time_limit_spares_the_budget() {
 #[test]
 fn a_patch_whose_outcome_is_unknown_counts_against_the_budget() {
     let (mut world, _) = World::before_a_rollout();
-    let lost = || Reply::Failed { status: None, message: String::new() };
+    let lost = || Reply::Write(Err(crate::ApiError { status: None, message: String::new() }));
     world.sabotage = Box::new(move |target, _| (target.kind == Kind::Node).then(lost));
     world.requests.clear();
     world.edit_template(tainted(&["gpu:NoExecute"]));

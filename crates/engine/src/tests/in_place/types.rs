@@ -41,7 +41,7 @@ impl World {
         world.sabotage = Box::new(|_, request| {
             let Request::Provider(ProviderCall::Create(claim, _)) = request else { return None };
             let provider_id = format!("test://{}", claim.name).into();
-            Some(Reply::Created(Ok(Instance { provider_id, labels: type_label(), ..Instance::default() }.into())))
+            Some(Reply::Create(Ok(Instance { provider_id, labels: type_label(), ..Instance::default() }.into())))
         });
         let [node] = world.claims_for(["web"]);
         (world, node)

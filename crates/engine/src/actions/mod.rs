@@ -1,0 +1,8 @@
+//! Steps that several controllers take. They keep no state of their own.
+
+pub mod drain;
+pub mod hold;
+pub mod in_place;
+pub mod launch_failures;
+pub mod refusals;
+pub mod repair_limit;

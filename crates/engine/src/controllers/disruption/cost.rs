@@ -1,0 +1,109 @@
+//! When the fleet's cost is worth working out again, and from what. Nothing happens unless someone asks.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_api::{Condition, NodeClaim, keys};
+use tenon_model::{Catalog, DisruptionInput, Snapshot, Text};
+
+use super::{
+    DisruptionController,
+    review::{RESYNC, next_change},
+};
+use crate::{
+    context::Context,
+    objects::{claim::has_reached, is_deleting, name_of},
+    planner_input,
+};
+
+/// A scale-out comes first, but some clusters never stop scaling out.
+const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(2);
+
+#[derive(Default)]
+pub struct CostTracker {
+    /// The catalogs that the last update saw.
+    catalogs: Vec<Weak<Catalog>>,
+    /// When it goes out of date by time alone.
+    expires: Timestamp,
+    /// When a scale-out first put the next one off.
+    delayed_since: Option<Timestamp>,
+}
+
+/// The answer to [`Engine::update_cost`](crate::Engine::update_cost).
+pub enum CostUpdate {
+    /// The last figures still hold.
+    Unchanged,
+    /// They do not, but this is no time for new ones.
+    Postponed,
+    Due(Box<CostInput>),
+}
+
+/// The fleet's cost, and what the planner needs to say how much lower it could be.
+pub struct CostInput {
+    pub pools: BTreeMap<Text, PoolCost>,
+    pub snapshot: Snapshot,
+    pub disruption: DisruptionInput,
+}
+
+/// Every claim that has an instance counts until it is gone, as on a bill.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PoolCost {
+    /// Per hour, by capacity type.
+    pub prices: BTreeMap<Text, f64>,
+    pub unpriced_nodes: usize,
+}
+
+impl DisruptionController {
+    pub fn update_cost(&mut self, cx: &Context, may_start: bool) -> CostUpdate {
+        let catalogs: Vec<_> = cx.shared.catalogs.iter().map(|(_, catalog)| Arc::downgrade(catalog)).collect();
+        let has_same_prices = catalogs.iter().map(Weak::as_ptr).eq(self.cost.catalogs.iter().map(Weak::as_ptr));
+        if has_same_prices && cx.now < self.cost.expires && !self.reviews.is_cost_stale() {
+            return CostUpdate::Unchanged;
+        }
+        // Two snapshots at once would raise the peak of memory.
+        let is_planning = self.reviews.is_running() || cx.shared.batch.is_planning();
+        if !may_start || is_planning || cx.shared.catalogs.is_any_awaited() {
+            return CostUpdate::Postponed;
+        }
+        if is_scaling_out(cx) && cx.now < *self.cost.delayed_since.get_or_insert(cx.now) + LONGEST_DELAY {
+            return CostUpdate::Postponed;
+        }
+        let restrictions = self.restrictions(cx.inventory, cx.config, cx.now);
+        let (snapshot, disruption) = planner_input::for_cost(cx, &self.moves_under_way(cx.inventory), &restrictions);
+        let mut expires = next_change(&disruption, cx.now);
+        // The input tells when a budget's schedule ends, but not when one begins.
+        if cx.inventory.pools().flat_map(|pool| &pool.spec.disruption.budgets).any(|it| it.schedule.is_some()) {
+            expires = expires.min(cx.now + RESYNC);
+        }
+        self.cost = CostTracker { catalogs, expires, delayed_since: None };
+        self.reviews.mark_cost_fresh();
+        CostUpdate::Due(CostInput { pools: pool_costs(cx, &snapshot), snapshot, disruption }.into())
+    }
+}
+
+fn is_scaling_out(cx: &Context) -> bool {
+    let is_starting = |claim: &NodeClaim| {
+        !has_reached(claim, Condition::INITIALIZED) && !is_deleting(claim) && cx.config.serves_claim(claim)
+    };
+    (!cx.shared.batch.is_idle() && cx.inventory.pending_pods().next().is_some())
+        || cx.inventory.claims().any(|claim| is_starting(claim))
+        || cx.shared.settling.next_end(cx.now).is_some()
+}
+
+fn pool_costs(cx: &Context, snapshot: &Snapshot) -> BTreeMap<Text, PoolCost> {
+    let served = cx.config.served_pools(cx.inventory);
+    let mut pools: BTreeMap<_, _> = served.map(|pool| (Text::from(name_of(pool)), PoolCost::default())).collect();
+    for node in &snapshot.nodes {
+        let claim = node.claim.as_ref().and_then(|name| cx.inventory.claim(name));
+        if claim.is_some_and(|claim| has_reached(claim, Condition::LAUNCHED) && cx.config.serves_claim(claim)) {
+            let pool = pools.entry(node.pool.clone().unwrap_or_default()).or_default();
+            let capacity_type = node.labels.get(keys::CAPACITY_TYPE).cloned().unwrap_or_default();
+            *pool.prices.entry(capacity_type).or_default() += node.price;
+            pool.unpriced_nodes += usize::from(node.price <= 0.0);
+        }
+    }
+    pools
+}

@@ -1,0 +1,123 @@
+//! A move's end, for one of its nodes or for all. A rollback deletes the replacements that no pod needs.
+
+use std::mem::take;
+
+use jiff::SignedDuration;
+use tenon_inventory::Inventory;
+
+use super::{
+    DisruptionController,
+    active_move::{ActiveMove, Source, Stage},
+    replacements,
+    stages::MoveResult,
+};
+use crate::{
+    context::Context,
+    objects::{
+        claim::{claim_of, live_claim, node_of},
+        is_deleting,
+    },
+    runtime::Wait,
+    telemetry::{MoveFailure, Telemetry},
+};
+
+/// A replacement that refuses its deletion must not keep its move for ever.
+const LONGEST_DELETION: SignedDuration = SignedDuration::from_mins(5);
+
+impl DisruptionController {
+    /// Puts each node for which `check` fails back in service. The move fails once it has no node left.
+    pub(super) fn drop_sources(
+        &mut self,
+        cx: &mut Context,
+        active: &mut ActiveMove,
+        mut check: impl FnMut(&mut Self, &mut Context, &ActiveMove, &mut Source) -> MoveResult,
+    ) -> MoveResult {
+        let mut last_failure = MoveFailure::NodesGone;
+        for mut source in take(&mut active.sources) {
+            let Err(why) = check(self, cx, active, &mut source) else {
+                active.sources.push(source);
+                continue;
+            };
+            self.marks.unmark(cx.queue, &source.claim);
+            self.ordering.mark_outdated(active);
+            cx.requeue();
+            if backs_off(cx.inventory, active, why) {
+                self.back_offs.record_node_failure(cx, &source.node, why);
+            }
+            last_failure = why;
+        }
+        if active.sources.is_empty() { Err(last_failure) } else { Ok(()) }
+    }
+
+    pub(super) fn roll_back(&mut self, cx: &mut Context, active: &mut ActiveMove, why: MoveFailure) {
+        cx.report(Telemetry::MoveRolledBack { summary: active.summary.clone().into(), why });
+        if backs_off(cx.inventory, active, why) {
+            self.reviews.mark_stale(cx.queue);
+            self.back_offs.record_failure(cx, &active.summary, why);
+        }
+        self.regressions.cancel(active);
+        for source in take(&mut active.sources) {
+            self.marks.unmark(cx.queue, &source.claim);
+        }
+        let are_all_needed = are_sources_gone(cx.inventory, active);
+        let mut unused = Vec::new();
+        for claim in active.replacements.clone() {
+            if are_all_needed || is_in_use(cx, &claim) {
+                replacements::open(cx, active, claim);
+            } else {
+                unused.push(claim);
+            }
+        }
+        active.destinations.clear();
+        active.enter(Stage::RollingBack { unused }, cx.now);
+    }
+
+    /// For a move that is deleting or rolling back. Waits until it can be forgotten.
+    pub(super) fn end_and_wait(&mut self, cx: &mut Context, active: &mut ActiveMove) -> Wait {
+        if let Stage::RollingBack { unused } = &mut active.stage {
+            // A pod may be planned on one while its deletion is being retried.
+            unused.retain(|name| live_claim(cx.inventory, name).is_some() && !is_in_use(cx, name));
+            for name in unused.iter() {
+                if let Some(claim) = live_claim(cx.inventory, name)
+                    && !cx.shared.new_claims.contains(name)
+                {
+                    cx.delete_if_unchanged(claim, None);
+                }
+            }
+            if !unused.is_empty() && cx.wait_until(active.since + LONGEST_DELETION).is_pending() {
+                return Wait::Pending;
+            }
+        }
+        if !active.sources.is_empty() {
+            return Wait::Pending;
+        }
+        replacements::open_all(cx, active);
+        // Provisioning has left this move's pods to it so far.
+        cx.trigger_provisioning();
+        self.reviews.mark_stale(cx.queue);
+        Wait::Over
+    }
+}
+
+/// Whether the move has bought a node in vain, or the next review would make it again at another price.
+fn backs_off(inventory: &Inventory, active: &ActiveMove, why: MoveFailure) -> bool {
+    use MoveFailure::*;
+    match why {
+        Paused | Blocked | NotEmpty | NodesGone => {
+            !active.replacements.is_empty() && !are_sources_gone(inventory, active)
+        }
+        NotTainted | NoRoom => active.summary.replacements > 0,
+        ReplacementLost | ReplacementTimedOut | SavesNothing | SurgeFailed | PodBudget | LastReady
+        | EvictionRefused | NotDeleted | PlannerFailed | NeededNewNode => true,
+    }
+}
+
+/// Someone else is removing every node of the move, so their pods still need the replacements.
+fn are_sources_gone(inventory: &Inventory, active: &ActiveMove) -> bool {
+    active.summary.nodes.iter().all(|node| claim_of(inventory, node).is_none_or(is_deleting))
+}
+
+fn is_in_use(cx: &Context, claim: &str) -> bool {
+    let mut pods = node_of(cx.inventory, claim).into_iter().flat_map(|node| cx.inventory.pods_on(node.name()));
+    pods.any(|pod| pod.is_reschedulable()) || cx.shared.assignments.is_needed(claim, cx.inventory)
+}

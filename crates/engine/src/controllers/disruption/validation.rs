@@ -1,0 +1,204 @@
+//! Starts the planner's moves, unless the cluster has changed under them. It can refuse a move, but never add one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::SignedDuration;
+use tenon_model::{Disruption, DisruptionInput, DisruptionReason, EvictionStep, Move, Text};
+
+use super::{
+    DisruptionController,
+    active_move::{ActiveMove, Destination, MoveStep, ReplacementOrder, Source, Stage},
+    assessments, report,
+    review::Review,
+};
+use crate::{
+    context::Context,
+    key::ReconcileKey,
+    objects::{
+        claim::{claim_name_of, claim_of, pool_name},
+        name_of,
+        pool::is_same_generation,
+    },
+    planner_input,
+    telemetry::{MoveSummary, Telemetry},
+};
+
+/// Karpenter's wait, in which a dip in demand may pass.
+const VALIDATION: SignedDuration = SignedDuration::from_secs(15);
+
+impl DisruptionController {
+    /// `None` means that the planner failed.
+    pub fn reviewed(&mut self, cx: &mut Context, answer: Option<Disruption>) {
+        let Some(review) = self.reviews.finish(cx.now) else { return };
+        cx.enqueue(ReconcileKey::Provisioning);
+        cx.requeue();
+        let Some(answer) = answer else { return };
+        // A pool's edit has asked for another review.
+        let is_unchanged = |seen| cx.inventory.pool(name_of(seen)).is_some_and(|pool| is_same_generation(seen, pool));
+        if !cx.is_synced || !review.pools.iter().all(|seen| is_unchanged(&**seen)) {
+            return;
+        }
+        self.eligible_nodes = assessments::count_eligible(&answer.assessments);
+        assessments::report(cx, &answer, review.proposed.is_some());
+        review.removed_zones.report(cx, &answer);
+        if let Some(proposed) = &review.proposed {
+            report::rejected(cx, proposed, &answer.moves);
+        }
+
+        let starts_now = |planned: &Move| review.proposed.is_some() || planned.reason == DisruptionReason::Drifted;
+        let (starting, proposed): (Vec<_>, Vec<_>) = answer.moves.into_iter().partition(starts_now);
+        for planned in &proposed {
+            report::proposed(cx, planned);
+        }
+        if !proposed.is_empty() {
+            self.reviews.propose(proposed, cx.now + VALIDATION);
+        }
+        if starting.is_empty() {
+            self.clear_outgoing_if_idle(cx);
+        } else {
+            self.start_moves(cx, &review, starting, &answer.outgoing);
+        }
+    }
+
+    fn start_moves(&mut self, cx: &mut Context, review: &Review, moves: Vec<Move>, outgoing: &[Text]) {
+        let restrictions = self.restrictions(cx.inventory, cx.config, cx.now);
+        let present = planner_input::present_eligibility(cx, &self.moves_under_way(cx.inventory), &restrictions);
+        let earlier_moves = self.moves.len();
+        let mut taken = BTreeMap::new();
+        for planned in moves {
+            match prepare(cx, review, &present, planned, self.moves_started) {
+                Some(active) if take_from_budgets(&present, &mut taken, &active) => {
+                    report::approved(cx, &present, &active.summary);
+                    self.start(cx, active);
+                }
+                Some(_) | None => self.reviews.mark_stale(cx.queue),
+            }
+        }
+        if self.moves[earlier_moves..].iter().all(|active| active.steps.is_empty()) {
+            return;
+        }
+        let claim = |node: &Text| claim_name_of(cx.inventory, node);
+        let mut outgoing: BTreeSet<_> = outgoing.iter().filter_map(claim).collect();
+        // Earlier moves count on their own outgoing nodes until their pods have been replaced.
+        if earlier_moves > 0 || self.successors.are_expected() {
+            outgoing.extend(self.marks.outgoing().iter().cloned());
+        }
+        let destinations: BTreeSet<_> = self.moves.iter().flat_map(ActiveMove::existing_destinations).collect();
+        for destination in destinations.into_iter().filter_map(claim) {
+            outgoing.remove(&destination);
+        }
+        self.marks.set_outgoing(cx.queue, outgoing);
+    }
+
+    fn start(&mut self, cx: &mut Context, active: ActiveMove) {
+        cx.report(Telemetry::MoveStarted(active.summary.clone().into()));
+        for source in &active.sources {
+            self.marks.mark_disrupted(cx.queue, &source.claim, active.reason());
+        }
+        self.ordering.await_taints(cx.now);
+        self.moves_started += 1;
+        self.moves.push(active);
+        cx.enqueue(ReconcileKey::Moves);
+    }
+}
+
+/// `None` if the node may no longer go for this reason.
+fn source(
+    cx: &Context,
+    review: &Review,
+    present: &DisruptionInput,
+    node: &Text,
+    reason: DisruptionReason,
+) -> Option<Source> {
+    let eligibility = present.nodes.get(node)?;
+    let claim = claim_of(cx.inventory, node)?;
+    let is_drift = reason == DisruptionReason::Drifted;
+    let still_applies = if is_drift {
+        eligibility.drift.is_some()
+    } else {
+        eligibility.consolidatable_at.is_none() && !review.grown.contains(node)
+    };
+    if !still_applies || eligibility.blocker_of(reason).is_some() {
+        return None;
+    }
+    Some(Source {
+        node: node.clone(),
+        claim: name_of(claim).into(),
+        pool: pool_name(claim),
+        has_deadline: is_drift && eligibility.has_deadline,
+        has_new_pod: false,
+        is_left_out: false,
+        blocked_since: None,
+        confirmed_pods: None,
+    })
+}
+
+/// `None` if one of the move's nodes or pools is no longer as it was planned.
+fn prepare(cx: &Context, review: &Review, present: &DisruptionInput, planned: Move, id: u64) -> Option<ActiveMove> {
+    let Move { reason, nodes, launch, place, steps, is_renewal, saving, .. } = planned;
+    let sources: Vec<_> = nodes.iter().map(|node| source(cx, review, present, node, reason)).collect::<Option<_>>()?;
+    if place.iter().any(|placement| cx.inventory.node(&placement.node).is_none_or(|node| node.is_leaving())) {
+        return None;
+    }
+    let mut orders = Vec::new();
+    for launch in &launch {
+        let pool = cx.inventory.pool(&launch.claim.pool)?.clone();
+        orders.push(ReplacementOrder { pool, claim: Some(launch.claim.clone()) });
+    }
+    if is_renewal {
+        for source in &sources {
+            orders.push(ReplacementOrder { pool: cx.inventory.pool(&source.pool)?.clone(), claim: None });
+        }
+    }
+
+    let destination = |name: Text| match launch.iter().position(|launch| launch.name == name) {
+        Some(index) => Destination::Replacement(index),
+        None => Destination::Node(name),
+    };
+    let mut destinations = BTreeMap::new();
+    for (name, pods) in place.iter().map(|it| (&it.node, &it.pods)).chain(launch.iter().map(|it| (&it.name, &it.pods)))
+    {
+        let destination = destination(name.clone());
+        destinations.extend(pods.iter().map(|pod| (pod.clone(), destination.clone())));
+    }
+    let pools = Vec::from_iter(BTreeSet::from_iter(sources.iter().map(|source| source.pool.clone())));
+    // Without steering no node is held, so none has to be opened.
+    let steps = steps.into_iter().filter(|step| cx.config.steering || !matches!(step, EvictionStep::Open(_)));
+    Some(ActiveMove {
+        id,
+        summary: MoveSummary {
+            reason,
+            nodes,
+            pools,
+            replacements: orders.len(),
+            evictions: destinations.len(),
+            saving,
+        },
+        stage: Stage::Marking { orders },
+        since: cx.now,
+        next_check: cx.now,
+        sources,
+        replacements: Vec::new(),
+        is_renewal,
+        opening: None,
+        steps: steps.map(|step| MoveStep::of(step, destination)).collect(),
+        destinations,
+        evicted: BTreeSet::new(),
+    })
+}
+
+/// Adds the move's nodes to those `taken` from each pool, and returns `true`, if the budgets allow them all.
+fn take_from_budgets(present: &DisruptionInput, taken: &mut BTreeMap<Text, u32>, active: &ActiveMove) -> bool {
+    let mut wanted = taken.clone();
+    for source in &active.sources {
+        *wanted.entry(source.pool.clone()).or_default() += 1;
+    }
+    let allows = |pool: &Text| {
+        present.pools.get(pool).is_some_and(|rules| wanted[pool] <= rules.budgets[active.reason() as usize].nodes)
+    };
+    let fits = active.summary.pools.iter().all(allows);
+    if fits {
+        *taken = wanted;
+    }
+    fits
+}

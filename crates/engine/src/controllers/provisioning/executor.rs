@@ -1,0 +1,82 @@
+//! Carries out a plan. It makes no choice but the claims' names.
+
+use std::sync::Arc;
+
+use tenon_api::NodePool;
+use tenon_inventory::Kind;
+use tenon_model::{ObjectName, Plan, Reason, Text, Unschedulable};
+
+use crate::{
+    context::Context,
+    controllers::disruption::DisruptionController,
+    event::EventReason,
+    key::ReconcileKey,
+    objects::{
+        claim::claim_name_of,
+        is_deleting,
+        pool::{is_same_generation, planned_claim},
+    },
+    telemetry::CreationReason,
+};
+
+/// `planned_with` has the pools as the planner saw them. Returns the new claims' names.
+pub fn execute(
+    cx: &mut Context,
+    plan: &Plan,
+    planned_with: &[Arc<NodePool>],
+    disruption: &mut DisruptionController,
+) -> Vec<Text> {
+    let mut claims = Vec::new();
+    for launch in &plan.launch {
+        let Some(pool) = cx.inventory.pool(&launch.claim.pool) else { continue };
+        // A claim would carry the edited pool's hash with the old one's labels. Its pods are planned again instead.
+        if is_deleting(&**pool) || !planned_with.iter().any(|earlier| is_same_generation(earlier, pool)) {
+            continue;
+        }
+        let name = cx.shared.new_claims.unused_name(cx.inventory, &launch.claim.pool);
+        let claim = planned_claim(pool, &name, &launch.claim, &launch.pods);
+        cx.shared.new_claims.add(claim, CreationReason::Provisioned, cx.now);
+        assign(cx, &launch.pods, Kind::NodeClaim, &name, disruption);
+        claims.push(name);
+    }
+    for placement in &plan.place {
+        let node = &placement.node;
+        let claim =
+            if cx.inventory.claim(node).is_some() { Some(node.clone()) } else { claim_name_of(cx.inventory, node) };
+        match claim {
+            Some(claim) => assign(cx, &placement.pods, Kind::NodeClaim, &claim, disruption),
+            None => assign(cx, &placement.pods, Kind::Node, node, disruption),
+        }
+    }
+    for unschedulable in &plan.unschedulable {
+        cx.shared.buffers.assign([&unschedulable.pod], None);
+        cx.shared.assignments.forget(&unschedulable.pod);
+        report(cx, unschedulable);
+    }
+    claims
+}
+
+fn assign(cx: &mut Context, pods: &[ObjectName], kind: Kind, node: &Text, disruption: &mut DisruptionController) {
+    cx.shared.buffers.assign(pods, Some(node));
+    for pod in pods.iter().filter_map(|name| cx.inventory.pod(name)) {
+        if cx.shared.assignments.assign(&pod.name, node) {
+            disruption.pod_planned_on(node, cx.now);
+            cx.enqueue(ReconcileKey::NodeClaim(node.clone()));
+            cx.event(pod, EventReason::Nominated, || format!("Planned for {} {node}", kind.as_str()));
+        }
+    }
+}
+
+fn report(cx: &mut Context, Unschedulable { pod, reason }: &Unschedulable) {
+    let explanation = || format!("{reason}. To fix it, {}.", reason.fix());
+    if let Reason::EmptyPool { pool, .. } = &**reason
+        && let Some(pool) = cx.inventory.pool(pool)
+    {
+        cx.event(&**pool, EventReason::NoCompatibleInstanceTypes, explanation);
+    }
+    if let Some(pod) = cx.inventory.pod(pod).filter(|pod| pod.node.is_none())
+        && !reason.is_opted_out()
+    {
+        cx.event(pod, EventReason::FailedScheduling, || format!("{}: {}", reason.code(), explanation()));
+    }
+}

@@ -1,0 +1,131 @@
+//! From pending pods to NodeClaims: asks for a plan when the [batch](crate::shared::batch) closes, and carries it out.
+
+mod executor;
+mod refusals;
+mod repeat;
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use tenon_api::NodePool;
+use tenon_inventory::{Inventory, NodeRecord, buffer_of};
+use tenon_model::Plan;
+
+use self::repeat::Repeats;
+use super::{disruption::DisruptionController, steering::SteeringController};
+use crate::{
+    context::Context, key::ReconcileKey, message::Output, objects::is_deleting, planner_input, telemetry::Telemetry,
+};
+
+/// Two more batches at the default length, and little beside the time that a node takes to boot.
+const LONGEST_POSTPONEMENT: SignedDuration = SignedDuration::from_secs(20);
+
+#[derive(Default)]
+pub struct ProvisioningController {
+    repeats: Repeats,
+    last_plan: LastPlan,
+}
+
+#[derive(Default)]
+struct LastPlan {
+    /// As they were in its snapshot.
+    pools: Vec<Arc<NodePool>>,
+    /// While some launches are postponed, when the next plan must buy them.
+    postponed_until: Option<Timestamp>,
+    unschedulable_pods: usize,
+}
+
+impl ProvisioningController {
+    pub fn unschedulable_pods(&self) -> usize {
+        self.last_plan.unschedulable_pods
+    }
+
+    pub fn reconcile(&mut self, cx: &mut Context, disruption: &DisruptionController) {
+        let postponed_until = self.last_plan.postponed_until;
+        let Some(time) = cx.shared.batch.next_plan_at(cx.config, postponed_until) else { return };
+        // Each of these enqueues provisioning when it ends.
+        if disruption.may_buy_nodes() || cx.wait_until(time).is_pending() || cx.shared.catalogs.is_any_awaited() {
+            return;
+        }
+        let had_backlog = cx.shared.backlog.exists();
+        cx.shared.backlog.update(cx.inventory, cx.config, cx.now);
+        if had_backlog && !cx.shared.backlog.exists() {
+            // Refusals during a backlog open no batch.
+            cx.provision_now();
+        }
+        if self.repeats.wait_until_useful(cx).is_pending() {
+            return;
+        }
+        if !may_need_plan(cx) {
+            self.last_plan = LastPlan::default();
+            return cx.shared.batch.skip(None);
+        }
+
+        refusals::check_open_nodes(cx);
+        let may_postpone = cx.config.steering
+            && cx.shared.batch.is_still_filling(cx.config, cx.now)
+            && postponed_until.is_none_or(|time| cx.now < time);
+        let snapshot = planner_input::for_provisioning(cx, &disruption.moves_under_way(cx.inventory), may_postpone);
+        if snapshot.pending.is_empty() && snapshot.ignored.is_empty() {
+            self.last_plan = LastPlan::default();
+            return repeat::requeue_if_assumed_bound(cx);
+        }
+        self.last_plan.pools = cx.inventory.pools().cloned().collect();
+        cx.shared.batch.start_planning();
+        cx.shared.holds.set_daemon_sets(&snapshot.daemon_sets);
+        cx.outputs.push(Output::Plan(snapshot.into()));
+    }
+
+    /// `None` means that the planner failed; the plan is then repeated like any other.
+    pub fn planned(
+        &mut self,
+        cx: &mut Context,
+        plan: Option<&Plan>,
+        disruption: &mut DisruptionController,
+        steering: &mut SteeringController,
+    ) {
+        cx.shared.batch.finish_planning(cx.now + repeat::INTERVAL);
+        cx.shared.buffers.set_planned_at(cx.now);
+        for key in [ReconcileKey::Provisioning, ReconcileKey::Review, ReconcileKey::CapacityBuffers] {
+            cx.enqueue(key);
+        }
+        let Some(plan) = plan else { return };
+        if cx.is_stopping {
+            return;
+        }
+        let buys_for_refused_pod = refusals::check_plan(cx, plan);
+        if buys_for_refused_pod {
+            return cx.provision_now();
+        }
+        disruption.check_for_regressions(cx, plan);
+        self.follow_postponement(cx, plan);
+        self.last_plan.unschedulable_pods = plan.unschedulable.iter().filter(|it| buffer_of(&it.pod).is_none()).count();
+        let claims = executor::execute(cx, plan, &self.last_plan.pools, disruption);
+        steering.expect_plan(claims);
+    }
+
+    fn follow_postponement(&mut self, cx: &mut Context, plan: &Plan) {
+        if plan.postponed.is_empty() {
+            self.last_plan.postponed_until = None;
+            return;
+        }
+        self.last_plan.postponed_until.get_or_insert(cx.now + LONGEST_POSTPONEMENT);
+        for pod in plan.postponed.iter().flat_map(|launch| &launch.pods) {
+            cx.shared.assignments.forget(pod);
+        }
+        cx.trigger_provisioning();
+        cx.report(Telemetry::LaunchesPostponed { nodes: plan.postponed.len() });
+    }
+}
+
+/// Far cheaper than a snapshot. Buffers' units keep no plan repeating: their controller opens a batch when needed.
+fn may_need_plan(cx: &Context) -> bool {
+    let plans_units = !cx.shared.batch.is_idle() && cx.shared.buffers.has_units();
+    plans_units || cx.shared.backlog.exists() || may_need_nodes(cx.inventory)
+}
+
+fn may_need_nodes(inventory: &Inventory) -> bool {
+    inventory.pending_pods().next().is_some()
+        || inventory.nodes().any(NodeRecord::is_leaving)
+        || inventory.claims().any(|claim| is_deleting(&**claim))
+}

@@ -1,0 +1,265 @@
+//! Takes inputs, runs the reconcilers that they concern, and hands back outputs.
+
+mod observations;
+mod replies;
+
+use jiff::Timestamp;
+use tenon_inventory::{Kind, NodeRecord, Object};
+use tenon_model::{Disruption, EvictionPlan, Plan};
+
+use crate::{
+    config::Config,
+    context::{Context, Requests},
+    controllers::{Controllers, CostUpdate, Creation, create_claim},
+    key::{Queue, ReconcileKey},
+    message::Output,
+    objects::{ApiObject, ObjectRef, node::has_move_taint, pod::has_nomination_mark},
+    outputs::Outputs,
+    runtime::Cache,
+    shared::{Shared, assignments::Assignments, refusals::RefusedPods},
+    telemetry::Telemetry,
+    transitions::TransitionTracker,
+    triggers::ObjectSummary,
+    view::View,
+};
+
+/// Call [`Engine::run`] after any inputs, and again at [`Engine::next_timer`].
+pub struct Engine {
+    config: Config,
+    phase: Phase,
+    is_stopping: bool,
+    traces_reconciles: bool,
+    cache: Cache,
+    transitions: TransitionTracker,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// Another process may be leading. [`Engine::lead`] ends this.
+    Standby,
+    /// Until every kind has been listed.
+    Syncing,
+    Running,
+}
+
+/// All that a standby does without.
+struct State {
+    queue: Queue,
+    requests: Requests,
+    outputs: Outputs,
+    shared: Shared,
+    controllers: Controllers,
+}
+
+impl State {
+    fn new(config: &Config) -> Self {
+        let (queue, requests, outputs, controllers) = Default::default();
+        Self { queue, requests, outputs, shared: Shared::new(config.seed), controllers }
+    }
+}
+
+impl Engine {
+    /// The watches of these kinds may lag behind a former leader's last writes.
+    pub const RELISTED_TO_LEAD: [Kind; 4] = [Kind::NodeClaim, Kind::Node, Kind::NodePool, Kind::NodeClass];
+
+    pub fn new(config: Config) -> Self {
+        Self {
+            phase: Phase::Syncing,
+            is_stopping: false,
+            traces_reconciles: false,
+            cache: config.empty_cache(),
+            transitions: TransitionTracker::default(),
+            state: State::new(&config),
+            config,
+        }
+    }
+
+    /// An engine that observes, but reconciles nothing until [`Self::lead`].
+    pub fn standby(config: Config) -> Self {
+        Self { phase: Phase::Standby, ..Self::new(config) }
+    }
+
+    /// From now on, a change of a condition's status and the removal of a finalizer each give an Event.
+    pub fn record_condition_events(&mut self) {
+        self.transitions.record_events();
+    }
+
+    /// From now on, each reconcile gives a [`Telemetry::Reconciled`].
+    pub fn trace_reconciles(&mut self) {
+        self.traces_reconciles = true;
+    }
+
+    /// Ends the standby. Reconcilers run once each of [`Self::RELISTED_TO_LEAD`] has been listed again; from now on,
+    /// those kinds' observations must come only from lists that were asked for after the Lease was won.
+    pub fn lead(&mut self, now: Timestamp) {
+        self.phase = Phase::Syncing;
+        self.cache.mark_stale(Self::RELISTED_TO_LEAD);
+        let unbound: Vec<_> = self.cache.inventory.unbound_pods().map(ApiObject::object_ref).collect();
+        for pod in unbound {
+            let summary = ObjectSummary::of(&self.cache.inventory, &pod);
+            self.triggers(now).object_changed(&pod, &ObjectSummary::None, &summary);
+        }
+    }
+
+    /// The kinds that must be listed and watched.
+    pub fn watched_kinds(&self) -> Vec<Kind> {
+        self.config.watched_kinds()
+    }
+
+    /// Every kind is listed and watched. Otherwise nothing is planned, and no move starts or goes on.
+    pub fn is_synced(&self) -> bool {
+        self.cache.is_synced()
+    }
+
+    /// Runs every reconciler that is due.
+    pub fn run(&mut self, now: Timestamp) -> Vec<Output> {
+        if self.phase == Phase::Standby {
+            // Keys would pile up for every object that ever existed. Taking the lead enqueues those that matter.
+            return std::mem::replace(&mut self.state, State::new(&self.config)).outputs.take();
+        }
+        if self.phase == Phase::Syncing && self.is_synced() {
+            self.phase = Phase::Running;
+            let inventory = &self.cache.inventory;
+            self.state.shared.assignments = Assignments::restore(inventory);
+            self.state.shared.refusals = RefusedPods::restore(inventory);
+            self.state.controllers.node_claims.inherit_launches(inventory, now);
+        }
+        self.state.queue.advance_to(now);
+        while self.phase == Phase::Running
+            && let Some(key) = self.state.queue.pop()
+        {
+            self.reconcile(key, now);
+        }
+        self.state.outputs.take()
+    }
+
+    pub fn next_timer(&self) -> Option<Timestamp> {
+        self.state.queue.next_timer()
+    }
+
+    fn reconcile(&mut self, key: ReconcileKey, now: Timestamp) {
+        let traces = self.traces_reconciles;
+        let given_up = self.with_context(key.clone(), now, |cx, controllers| {
+            let mut given_up = None;
+            if let ReconcileKey::NodeClaim(name) = &key
+                && let Some(new_claim) = cx.shared.new_claims.get(name)
+            {
+                if !cx.is_stopping && create_claim(cx, name, new_claim) == Creation::GivenUp {
+                    given_up = Some(ObjectRef::cluster_wide(Kind::NodeClaim, name));
+                }
+            } else {
+                controllers.reconcile(cx);
+            }
+            if traces {
+                let mut awaits = std::mem::take(&mut cx.awaits);
+                awaits.sort_unstable();
+                awaits.dedup();
+                cx.report(Telemetry::Reconciled { requeue_at: cx.queue.timer_of(&key), key, awaits });
+            }
+            given_up
+        });
+        if let Some(claim) = given_up {
+            self.apply(&claim, None, now);
+        }
+    }
+
+    /// Runs `work` as the reconciler of this key, and then puts the claims that it has added into the cache.
+    fn with_context<T>(
+        &mut self,
+        key: ReconcileKey,
+        now: Timestamp,
+        work: impl FnOnce(&mut Context, &mut Controllers) -> T,
+    ) -> T {
+        let State { queue, requests, outputs, shared, controllers } = &mut self.state;
+        let mut cx = Context {
+            key,
+            now,
+            config: &self.config,
+            inventory: &self.cache.inventory,
+            is_synced: self.cache.is_synced(),
+            is_stopping: self.is_stopping,
+            shared,
+            queue,
+            requests,
+            outputs,
+            awaits: Vec::new(),
+        };
+        let result = work(&mut cx, controllers);
+        for claim in shared.new_claims.take_uncached() {
+            let object = claim.object_ref();
+            queue.enqueue(ReconcileKey::of_claim(&claim));
+            if let Err(error) = self.cache.inventory.apply(Object::NodeClaim(claim.into())) {
+                outputs.report_problem(Some(object), error);
+            }
+        }
+        result
+    }
+
+    /// Answers an [`Output::Plan`]. `None` means that the planner failed, as it does for the next two.
+    pub fn planned(&mut self, plan: Option<&Plan>, now: Timestamp) {
+        self.with_context(
+            ReconcileKey::Provisioning,
+            now,
+            |cx, Controllers { provisioning, disruption, steering, .. }| {
+                provisioning.planned(cx, plan, disruption, steering);
+            },
+        );
+    }
+
+    /// Answers an [`Output::Review`].
+    pub fn reviewed(&mut self, answer: Option<Disruption>, now: Timestamp) {
+        self.with_context(ReconcileKey::Review, now, |cx, controllers| controllers.disruption.reviewed(cx, answer));
+    }
+
+    /// Answers an [`Output::OrderEvictions`].
+    pub fn evictions_ordered(&mut self, plans: Option<Vec<EvictionPlan>>, now: Timestamp) {
+        self.with_context(ReconcileKey::Moves, now, |cx, controllers| {
+            controllers.disruption.evictions_ordered(cx, plans)
+        });
+    }
+
+    /// Whether the fleet's cost may have changed since the last update. A new one begins only if `may_start`.
+    pub fn update_cost(&mut self, may_start: bool, now: Timestamp) -> CostUpdate {
+        let may_start = may_start && self.phase == Phase::Running && self.is_synced() && !self.is_stopping;
+        self.with_context(ReconcileKey::Review, now, |cx, controllers| {
+            controllers.disruption.update_cost(cx, may_start)
+        })
+    }
+
+    /// From now on, only opens held nodes, records launches, and clears nominations and the marks of moves.
+    pub fn stop(&mut self) {
+        self.is_stopping = true;
+        let State { queue, shared, controllers, .. } = &mut self.state;
+        let inventory = &self.cache.inventory;
+        controllers.disruption.stop(queue, &mut shared.holds);
+        controllers.node_claims.stop(queue);
+        for node in inventory.nodes().filter(|node| node.is_held() || has_move_taint(inventory, node)) {
+            queue.enqueue(ReconcileKey::of_node(inventory, node));
+        }
+        for pod in inventory.unbound_pods().filter(|pod| has_nomination_mark(pod)) {
+            queue.enqueue(ReconcileKey::Nomination(pod.name.clone()));
+        }
+    }
+
+    /// After [`Self::stop`]: nothing is left that would hinder the next leader.
+    pub fn has_stopped(&self) -> bool {
+        self.is_stopping && (self.phase != Phase::Running || !self.has_cleanup_left())
+    }
+
+    fn has_cleanup_left(&self) -> bool {
+        let inventory = &self.cache.inventory;
+        let is_marked =
+            |node: &NodeRecord| (node.is_held() || has_move_taint(inventory, node)) && self.config.manages(node);
+        let mut in_flight = self.state.requests.keys_in_flight().filter_map(|key| key.object());
+        in_flight.any(|object| matches!(object.kind, Kind::Pod | Kind::Node))
+            || self.state.controllers.node_claims.delays_stop()
+            || inventory.nodes().any(is_marked)
+            || inventory.unbound_pods().any(has_nomination_mark)
+    }
+
+    pub fn view(&self) -> View<'_> {
+        let State { shared, controllers, .. } = &self.state;
+        View { inventory: &self.cache.inventory, config: &self.config, shared, controllers }
+    }
+}

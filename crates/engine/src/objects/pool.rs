@@ -1,0 +1,107 @@
+//! A NodePool's claims, and the claims that its template gives.
+
+use std::collections::BTreeMap;
+
+use kube::{Resource, ResourceExt, core::ObjectMeta};
+use tenon_api::{ClaimResources, Effective, HASH_VERSION, NodeClaim, NodeClaimSpec, NodePool, keys};
+use tenon_inventory::{Inventory, buffer_of};
+use tenon_model::{ClaimSpec, Labels, ObjectName, PoolRequirement, Requirement, Resources, ValueSet};
+
+use super::{is_deleting, name_of, planned_pods};
+
+pub fn claims_of<'a>(inventory: &'a Inventory, pool: &'a NodePool) -> impl Iterator<Item = &'a NodeClaim> {
+    let claims = inventory.claims().map(|claim| &**claim);
+    claims.filter(|claim| claim.labels().get(keys::NODE_POOL).is_some_and(|name| name == name_of(pool)))
+}
+
+pub fn pools_of_class<'a>(inventory: &'a Inventory, class: &'a str) -> impl Iterator<Item = &'a NodePool> {
+    inventory.pools().map(|pool| &**pool).filter(move |pool| pool.spec.template.spec.node_class_ref.name == class)
+}
+
+/// They are one object, and its spec has not changed in between.
+pub fn is_same_generation(earlier: &NodePool, later: &NodePool) -> bool {
+    earlier.metadata.uid == later.metadata.uid && earlier.metadata.generation == later.metadata.generation
+}
+
+/// The summed capacity, and the number, of the pool's nodes that are not being removed.
+pub fn usage(inventory: &Inventory, pool: &NodePool) -> Resources {
+    let always = [keys::CPU, keys::MEMORY, keys::PODS, keys::EPHEMERAL_STORAGE, keys::NODES];
+    let mut usage: Resources = always.map(|name| (name, 0)).into_iter().collect();
+    for claim in claims_of(inventory, pool).filter(|claim| !is_deleting(*claim)) {
+        let Some(status) = claim.status.as_ref().filter(|status| status.provider_id.is_some()) else { continue };
+        let mut capacity = status.capacity.to_model().unwrap_or_default();
+        if let Some(node) = inventory.node_of(claim) {
+            for (name, amount) in node.capacity.iter().filter(|(_, amount)| *amount > 0) {
+                capacity.set(name.clone(), amount);
+            }
+        }
+        capacity.set(keys::NODES, 1);
+        usage.add(&capacity);
+    }
+    usage
+}
+
+pub fn planned_claim(pool: &NodePool, name: &str, planned: &ClaimSpec, pods: &[ObjectName]) -> NodeClaim {
+    let real_pods = pods.iter().filter(|pod| buffer_of(pod).is_none());
+    let mut claim = claim_from_template(pool, name, &planned.labels);
+    let annotations = claim.annotations_mut();
+    annotations.insert(keys::MIN_VALUES_RELAXED.to_owned(), planned.min_values_relaxed.to_string());
+    annotations.insert(planned_pods::ANNOTATION.to_owned(), planned_pods::encode(real_pods));
+    if planned.price_overlaid {
+        annotations.insert(keys::PRICE_OVERLAY_APPLIED.to_owned(), "true".to_owned());
+    }
+    if planned.capacity_overlaid {
+        annotations.insert(keys::CAPACITY_OVERLAY_APPLIED.to_owned(), "true".to_owned());
+    }
+    claim.spec.node.requirements = planned.requirements.iter().map(|requirement| requirement.as_ref().into()).collect();
+    claim.spec.resources.requests = (&planned.requests).into();
+    claim
+}
+
+/// A claim with the template's requirements and no requests, so the provider chooses freely among them.
+pub fn static_claim(pool: &NodePool, name: &str) -> NodeClaim {
+    let mut labels = pool.node_labels();
+    let stated = pool.spec.template.spec.model_requirements();
+    let custom = stated.iter().map(|each| &each.requirement).filter(|each| is_custom_label(&each.key));
+    let open = ValueSet::by_key(custom.filter(|each| !labels.contains_key(&each.key)));
+    labels.extend(open.into_iter().filter_map(|(key, values)| Some((key, values.example()?))));
+    let mut claim = claim_from_template(pool, name, &labels);
+    let own = Requirement::equals(keys::NODE_POOL, name_of(pool));
+    claim.spec.node.requirements.push((&PoolRequirement::from(own)).into());
+    claim
+}
+
+/// No provider or kubelet sets this label, so the claim must.
+fn is_custom_label(key: &str) -> bool {
+    const FREE_DOMAINS: [&str; 3] = ["node-restriction.kubernetes.io", "node-role.kubernetes.io", "kops.k8s.io"];
+    let domain = key.split_once('/').map_or("", |(domain, _)| domain);
+    FREE_DOMAINS.iter().any(|free| domain.ends_with(free))
+        || !domain.split('.').any(|part| matches!(part, "karpenter" | "kubernetes" | "k8s"))
+}
+
+/// What every claim of the pool has, with these labels beside the template's.
+fn claim_from_template(pool: &NodePool, name: &str, own_labels: &Labels) -> NodeClaim {
+    let template = &pool.spec.template;
+    let mut labels = template.metadata.labels.clone().unwrap_or_default();
+    labels.extend(own_labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    let mut annotations: BTreeMap<_, _> = template.metadata.annotations.clone().unwrap_or_default();
+    annotations.insert(keys::NODE_POOL_HASH.to_owned(), pool.hash());
+    annotations.insert(keys::NODE_POOL_HASH_VERSION.to_owned(), HASH_VERSION.to_owned());
+    annotations.insert(Effective::ANNOTATION.to_owned(), Effective::default().with_template(template).to_annotation());
+    let mut owners = Vec::from_iter(pool.owner_ref(&()));
+    for owner in &mut owners {
+        owner.block_owner_deletion = Some(true);
+    }
+    NodeClaim {
+        metadata: ObjectMeta {
+            name: Some(name.to_owned()),
+            labels: Some(labels),
+            annotations: Some(annotations),
+            finalizers: Some(vec![keys::TERMINATION_FINALIZER.to_owned()]),
+            owner_references: Some(owners),
+            ..ObjectMeta::default()
+        },
+        spec: NodeClaimSpec { node: template.spec.clone(), resources: ClaimResources::default() },
+        status: None,
+    }
+}

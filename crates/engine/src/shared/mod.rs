@@ -1,0 +1,54 @@
+//! The records that several controllers use. Each keeps its fields private, and changes only through its methods.
+//!
+//! Like a controller's own state, they are lost in a restart, which costs time or money but never safety.
+
+pub mod assignments;
+pub mod backlog;
+pub mod batch;
+pub mod buffers;
+pub mod catalogs;
+pub mod crd_guard;
+pub mod holds;
+pub mod launch_failures;
+pub mod new_claims;
+pub mod refusals;
+pub mod registrations;
+pub mod settling;
+pub mod taint_patches;
+
+pub struct Shared {
+    pub assignments: assignments::Assignments,
+    pub backlog: backlog::Backlog,
+    pub batch: batch::Batch,
+    pub buffers: buffers::Buffers,
+    pub catalogs: catalogs::ClassCatalogs,
+    pub crd_guard: crd_guard::CrdGuard,
+    pub holds: holds::Holds,
+    pub launch_failures: launch_failures::LaunchFailures,
+    pub new_claims: new_claims::NewClaims,
+    pub refusals: refusals::RefusedPods,
+    pub registrations: registrations::Registrations,
+    pub settling: settling::Settling,
+    pub taint_patches: taint_patches::TaintPatches,
+}
+
+impl Shared {
+    /// `seed` decides the names of new claims.
+    pub fn new(seed: u64) -> Self {
+        Self {
+            assignments: Default::default(),
+            backlog: Default::default(),
+            batch: Default::default(),
+            buffers: Default::default(),
+            catalogs: Default::default(),
+            crd_guard: Default::default(),
+            holds: Default::default(),
+            launch_failures: Default::default(),
+            new_claims: new_claims::NewClaims::new(seed),
+            refusals: Default::default(),
+            registrations: Default::default(),
+            settling: Default::default(),
+            taint_patches: Default::default(),
+        }
+    }
+}
