@@ -18,6 +18,7 @@ mod provisioning;
 mod real_nodes;
 mod registration;
 mod removal;
+mod runtime;
 mod static_pools;
 mod steering;
 mod takeover;

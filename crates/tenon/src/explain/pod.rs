@@ -90,7 +90,7 @@ fn outcome(input: &Input, plan: &Plan, name: &ObjectName, report: &mut Report) {
     if let Some(refusal) = input.inventory.pod(name).and_then(|pod| refusals.of(pod)) {
         report.fact("Refused by", refusal.nodes.join(", "));
     }
-    if let Some(claim) = input.assignments.home_of(name) {
+    if let Some(claim) = input.assignments.planned_node(name) {
         report.fact("Earlier plan", format!("NodeClaim {claim}, which can no longer take it"));
     }
 }

@@ -12,8 +12,8 @@ use std::{path::PathBuf, rc::Rc};
 
 use jiff::Timestamp;
 use tenon_api::NodePool;
-use tenon_engine::{Assignments, restore_assignments};
-use tenon_inventory::{Inputs, Inventory, PodRecord, TaintEviction};
+use tenon_engine::{Assignments, planner_input};
+use tenon_inventory::{Inputs, Inventory, TaintEviction};
 use tenon_model::{DisruptionInput, Snapshot};
 
 use self::catalogs::Pricing;
@@ -88,18 +88,15 @@ impl InputArgs {
         let (inventory, classes, taken_at) = sources::read(self, providers, &pricing, single_file)?;
         let catalogs = pricing.by_pool(&inventory, &classes, &live_catalogs::read(self, providers, &inventory)?)?;
         drop((pricing, classes));
-        let assignments = restore_assignments(&inventory);
-        let planned_node = |pod: &PodRecord| assignments.home_of(&pod.name).cloned();
+        let assignments = Assignments::restore(&inventory);
         let inputs = Inputs {
             now: self.now.or(taken_at).unwrap_or_else(Timestamp::now),
             catalogs,
             has_partial_catalogs: true,
-            planned_node: Some(&planned_node),
             ..self.settings.inputs()
         };
-        let snapshot = inventory.snapshot(&inputs);
+        let (snapshot, disruption_input) = planner_input::from_objects(&inventory, &inputs, &assignments);
         notes::on_snapshot(&inventory, &inputs, &snapshot);
-        let disruption_input = inventory.disruption_input(&snapshot, &inputs);
         let evictions = inventory.taint_evictions(&snapshot, &inputs);
         Ok(Input { inventory, assignments, snapshot, disruption_input, evictions })
     }

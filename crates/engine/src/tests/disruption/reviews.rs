@@ -183,3 +183,27 @@ fn a_review_counts_the_eligible_nodes_and_says_why_each_stays() {
     assert_eq!(told(&world, "ConsolidationRejected", Kind::Node), [&*fleet.other]);
     assert_eq!(told(&world, "Unconsolidatable", Kind::Node), [&*fleet.kept]);
 }
+
+#[test]
+fn events_metrics_and_moves_agree_about_a_node_whose_pod_is_cheap_to_evict() {
+    let mut world = World::new();
+    let Fleet { old, kept, other } = world.three_nodes();
+    let cheap = json!({"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-2147483647"}}});
+    world.edit(Kind::Pod, "d", cheap);
+    world.delete(Kind::Pod, "k");
+    let disruption =
+        json!({"consolidationPolicy": "WhenEmpty", "consolidateAfter": "0s", "budgets": [{"nodes": "100%"}]});
+    world.respecify_pool(json!({"disruption": disruption}));
+    world.wait(1);
+    assert_eq!(world.engine.view().gauges().eligible_nodes, [1, 0, 0]);
+    world.wait(60);
+
+    let reasons = |node: &str| {
+        let events =
+            world.events.iter().filter(|event| event.about.kind == Kind::Node && event.about.name.name == node);
+        events.map(|event| event.reason.as_str()).collect::<Vec<_>>()
+    };
+    assert!(world.is_in_service(&old) && world.is_in_service(&other) && world.is_removed(&kept));
+    assert_eq!(reasons(&other), ["Unconsolidatable"]);
+    assert_eq!(reasons(&kept), ["ConsolidationCandidate", "DisruptionTerminating"]);
+}
