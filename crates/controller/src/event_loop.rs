@@ -178,7 +178,7 @@ impl EventLoop {
                 self.engine.planned(plan.as_ref(), now);
             }
             Input::Reviewed(answer) => self.engine.reviewed(answer, now),
-            Input::Conducted(plans) => self.engine.evictions_ordered(plans, now),
+            Input::EvictionsOrdered(plans) => self.engine.evictions_ordered(plans, now),
             Input::ScrapeObjects(cursor, scraper) => {
                 drop(scraper.send(self.metrics.render_objects(self.engine.view(), cursor, now)));
             }

@@ -96,7 +96,7 @@ enum Input {
     /// `None` if the planner panicked.
     Planned(Option<Plan>),
     Reviewed(Option<Disruption>),
-    Conducted(Option<Vec<EvictionPlan>>),
+    EvictionsOrdered(Option<Vec<EvictionPlan>>),
     Scrape(oneshot::Sender<String>),
     ScrapeObjects(metrics::Cursor, oneshot::Sender<(String, Option<metrics::Cursor>)>),
 }

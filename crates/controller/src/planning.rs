@@ -61,7 +61,7 @@ impl Planner {
             }
             _ => None,
         };
-        Input::Conducted(answer)
+        Input::EvictionsOrdered(answer)
     }
 
     /// `None` if the planner failed.

@@ -30,7 +30,7 @@ pub struct Refusal {
 impl Refusal {
     /// How long an open node must refuse a pod. kube-scheduler retries within ten seconds of a change, and the rest
     /// allows for making a volume.
-    pub const PATIENCE: SignedDuration = SignedDuration::from_secs(90);
+    pub const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(90);
 
     /// When the back-off ends, if it is still in force.
     pub fn backs_off_until(&self, now: Timestamp) -> Option<Timestamp> {
@@ -108,7 +108,7 @@ impl Inventory {
     /// Holds only for nodes that have yet to refuse the pods which are pending now.
     pub(crate) fn untried_nodes(&self, now: Timestamp) -> Requirement {
         let is_tried = |node: &&NodeRecord| {
-            self.open_since(node, now).is_some_and(|at| now.duration_since(at) >= Refusal::PATIENCE)
+            self.open_since(node, now).is_some_and(|at| now.duration_since(at) >= Refusal::GRACE_PERIOD)
         };
         let names = self.nodes().filter(is_tried).map(|node| node.label(keys::HOSTNAME).unwrap_or(node.name()));
         Requirement::new(keys::HOSTNAME, Operator::NotIn, names)

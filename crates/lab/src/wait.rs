@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::{Lab, Process};
 
 /// Far above what any step needs on an idle machine, because a build or other labs may share two cores.
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 /// Short enough not to slow a test, long enough not to load the API server.
 const INTERVAL: Duration = Duration::from_millis(100);
@@ -48,7 +48,7 @@ pub(crate) async fn poll<T>(
     still_possible: impl Fn() -> Result<()>,
     mut probe: impl AsyncFnMut() -> Result<Option<T>>,
 ) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     let mut last_error = None;
     while Instant::now() < deadline {
         match timeout_at(deadline, probe()).await {
@@ -60,7 +60,7 @@ pub(crate) async fn poll<T>(
         still_possible().map_err(|error| error.context(format!("gave up waiting for {what}")))?;
         sleep(INTERVAL).await;
     }
-    let message = format!("waited {} s for {what}", PATIENCE.as_secs());
+    let message = format!("waited {} s for {what}", TIMEOUT.as_secs());
     Err(match last_error {
         Some(error) => error.context(message),
         None => anyhow!(message),

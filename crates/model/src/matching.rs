@@ -27,14 +27,14 @@ impl PodSpec {
 impl Pod {
     /// It needs room on another node when its own goes.
     pub fn is_movable(&self) -> bool {
-        !self.terminating && self.spec.daemon_set.is_none() && !matches!(self.role, Role::Static | Role::Irreplaceable)
+        self.needs_eviction() && self.role != Role::Irreplaceable
     }
 }
 
 impl Node {
     /// No workload runs on it. A pod that is cheap to evict still counts.
     pub fn is_empty(&self) -> bool {
-        self.pods.iter().all(|pod| pod.terminating || pod.spec.daemon_set.is_some() || pod.role == Role::Static)
+        !self.pods.iter().any(Pod::needs_eviction)
     }
 }
 

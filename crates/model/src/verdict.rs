@@ -42,7 +42,7 @@ pub enum Verdict {
     /// It would go for this reason. If the budget has nodes left, other nodes come first.
     Budget {
         reason: DisruptionReason,
-        allowance: BudgetRemaining,
+        budget: BudgetRemaining,
     },
     /// This pod fits on no other node, old or new.
     NoRoom {

@@ -30,7 +30,7 @@ pub enum Sabotage {
     /// A move arrives without its replacements.
     DropReplacements,
     /// The planner is told that no node is within its `consolidateAfter`, and the checker is told the truth.
-    HideRestlessness,
+    HideConsolidateAfter,
     /// The engine is told that a local volume can be reached from any node.
     HideLocalVolume,
     /// The engine is told that every pod has an owner.
@@ -71,9 +71,9 @@ impl Sabotage {
     }
 
     pub(crate) fn tamper_with_review(self, review: &mut DisruptionInput) {
-        for standing in review.nodes.values_mut() {
-            standing.drift.take_if(|_| self == Self::HideDrift);
-            standing.consolidatable_at.take_if(|_| self == Self::HideRestlessness);
+        for eligibility in review.nodes.values_mut() {
+            eligibility.drift.take_if(|_| self == Self::HideDrift);
+            eligibility.consolidatable_at.take_if(|_| self == Self::HideConsolidateAfter);
         }
     }
 

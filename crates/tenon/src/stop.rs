@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use crate::{run::object_name, terminal::say};
 
 /// Twice what a controller may take to stop. A pod that outlasts this is on a node that no longer answers.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ async fn stop(client: Client, namespace: &str, name: &str) -> Result<&'static st
         scale => scale.with_context(|| format!("cannot scale Deployment {namespace}/{name} to zero"))?,
     };
     let selector = scale.status.and_then(|status| status.selector).context("the Deployment has no selector")?;
-    match timeout(PATIENCE, wait_until_gone(&pods, &selector)).await {
+    match timeout(TIMEOUT, wait_until_gone(&pods, &selector)).await {
         Ok(gone) => gone.map(|()| "has stopped"),
         Err(_) => Ok("is scaled to zero, but a pod is left; run `tenon release` once it is gone"),
     }

@@ -14,7 +14,7 @@ use tokio::{
 
 use super::*;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A connection answers until this number changes. A watch gets its headers, and then nothing.
 type Epoch = Arc<AtomicUsize>;
@@ -58,7 +58,7 @@ async fn fill_the_pool(client: &Client) {
 }
 
 async fn failure_of(watch: impl AsyncReadExt) -> String {
-    let outcome = timeout(PATIENCE, std::pin::pin!(watch).read_to_end(&mut Vec::new())).await;
+    let outcome = timeout(TIMEOUT, std::pin::pin!(watch).read_to_end(&mut Vec::new())).await;
     describe(&outcome.expect("the watch hangs").unwrap_err())
 }
 
@@ -70,7 +70,7 @@ async fn a_request_that_times_out_ends_the_watches_and_the_next_gets_a_new_conne
     epoch.fetch_add(1, Relaxed);
     assert!(timeout(Duration::from_secs(4), client.request_text(get("/"))).await.is_err());
     assert!(failure_of(watch).await.contains("fell silent"));
-    timeout(PATIENCE, fill_the_pool(&client)).await.expect("a silent connection was used again");
+    timeout(TIMEOUT, fill_the_pool(&client)).await.expect("a silent connection was used again");
 }
 
 #[tokio::test]
@@ -80,5 +80,5 @@ async fn a_watch_that_the_server_does_not_end_fails_and_takes_the_idle_connectio
     fill_the_pool(&client).await;
     epoch.fetch_add(1, Relaxed);
     assert!(failure_of(watch).await.contains("sent nothing for 5 s"));
-    timeout(PATIENCE, fill_the_pool(&client)).await.expect("a silent connection was used again");
+    timeout(TIMEOUT, fill_the_pool(&client)).await.expect("a silent connection was used again");
 }

@@ -35,7 +35,7 @@ const PAUSE_PER_WORK: u32 = 50;
 /// Holds while an update runs, and after one that panicked.
 const PAUSE_WITHOUT_ANSWER: Duration = Duration::from_mins(10);
 /// A scrape then goes on with the last figures. Prometheus' default timeout is 10 s.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default)]
 pub struct Costs(Arc<Mutex<State>>);
@@ -72,7 +72,7 @@ impl Costs {
                 (state.is_behind, state.paused_until) = (true, Some(started + PAUSE_WITHOUT_ANSWER));
                 let costs = self.clone();
                 let work = spawn_blocking(move || costs.update(*input, started));
-                return Some(async { drop(timeout(PATIENCE, work).await) });
+                return Some(async { drop(timeout(TIMEOUT, work).await) });
             }
         }
         None

@@ -45,7 +45,7 @@ impl Forecast {
         };
         let (allowed, candidates) = (search(&review), review.nodes.len());
         let mut budgets = review.pools.values().flat_map(|rules| &rules.budgets);
-        let may_bind = budgets.any(|allowance| (allowance.nodes as usize) < candidates);
+        let may_bind = budgets.any(|budget| (budget.nodes as usize) < candidates);
         review.pools.values_mut().for_each(|rules| rules.budgets = Default::default());
         let unbudgeted = if may_bind { search(&review) } else { allowed.clone() };
 

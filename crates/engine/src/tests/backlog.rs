@@ -142,6 +142,6 @@ fn reviews_count_a_long_queue_though_no_pod_is_refused() {
     world.restart(true);
     world.wait(2);
     assert!(world.snapshots.is_empty());
-    let crate::CostUpdate::Due(input) = world.engine.update_cost(true, world.now) else { panic!("no books") };
+    let crate::CostUpdate::Due(input) = world.engine.update_cost(true, world.now) else { panic!("no cost input") };
     assert_eq!(input.snapshot.pending.len(), 100);
 }

@@ -29,7 +29,7 @@ impl World {
     }
 
     /// The pool's weight and its limit on nodes, as the last plan saw them.
-    fn standing(&self) -> (i32, Option<i64>) {
+    fn health(&self) -> (i32, Option<i64>) {
         let pool = &self.snapshots.last().unwrap().pools[0];
         (pool.weight, pool.limits.entry("nodes"))
     }
@@ -66,23 +66,23 @@ fn a_pool_whose_nodes_never_join_is_tried_last_and_then_probed_with_one_node() {
     let mut world = World::new();
     world.claims_for(["web"]);
     world.wait(903);
-    assert_eq!(world.standing(), (-1, None));
+    assert_eq!(world.health(), (-1, None));
     world.delete(Kind::Pod, "web");
     world.names(Kind::NodeClaim).iter().for_each(|claim| world.delete(Kind::NodeClaim, claim));
     world.wait(600);
     world.restart(true);
     world.wait(2);
     let [probe] = world.claims_for(["a"]);
-    assert_eq!(world.standing(), (0, Some(1)));
+    assert_eq!(world.health(), (0, Some(1)));
     world.claims_for(["b"]);
-    assert_eq!(world.standing(), (-1, None));
+    assert_eq!(world.health(), (-1, None));
     world.join(&probe, json!({}));
     world.make_ready(&probe);
     world.wait(15);
     world.restart(true);
     world.wait(2);
     world.claims_for(["c"]);
-    assert_eq!(world.standing(), (0, None));
+    assert_eq!(world.health(), (0, None));
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn one_bad_machine_does_not_demote_its_pool() {
     world.join(&good, json!({}));
     world.wait(905);
     assert!(world.get(Kind::NodeClaim, &bad).is_null());
-    assert_eq!(world.standing(), (0, None));
+    assert_eq!(world.health(), (0, None));
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn an_interrupted_node_is_replaced_at_once_whatever_the_budget() {
     world.tell(&format!("test://{node}"), Response::Drain);
     world.wait(60);
     assert_eq!(world.interruption_events(), [(Kind::NodeClaim, true), (Kind::Node, true)]);
-    assert_eq!(world.interruption_reasons(), ["spot_interrupted"]);
+    assert_eq!(world.interruption_reasons(), ["SpotInterrupted"]);
     assert_eq!((world.names(Kind::NodeClaim).len(), world.names(Kind::Pod).len()), (2, 1));
     let notes = tenon_api::PoolNotes::ANNOTATION;
     assert!(world.get(Kind::NodePool, "pool")["metadata"]["annotations"][notes].as_str().unwrap().contains("small"));
@@ -123,7 +123,7 @@ fn news_waits_for_a_launch_to_be_recorded() {
     assert!(world.listening.is_some() && !world.is_being_deleted(&claim));
     world.sabotage = Box::new(|_, _| None);
     world.wait(3);
-    assert_eq!(world.interruption_reasons(), ["spot_interrupted"]);
+    assert_eq!(world.interruption_reasons(), ["SpotInterrupted"]);
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn a_node_condition_announces_an_interruption() {
         assert_eq!((world.is_being_deleted(&node), world.names(Kind::NodeClaim).len()), (claims == 2, claims));
     }
     world.wait(60);
-    assert_eq!(world.interruption_reasons(), ["spot_interrupted"]);
+    assert_eq!(world.interruption_reasons(), ["SpotInterrupted"]);
     assert_eq!(world.interruption_events().len(), 2);
 }
 
@@ -162,7 +162,7 @@ fn failed_health_checks_delete_no_node_while_over_a_fifth_of_the_pool_is_unhealt
     world.set_ready(&nodes[1], "Unknown");
     assert_eq!(report(&mut world, "InstanceUnhealthy", &nodes[..1]), "", "the other is not Ready");
     world.set_ready(&nodes[1], "True");
-    assert_eq!(report(&mut world, "InstanceUnhealthy", &nodes[..1]), "instance_status");
+    assert_eq!(report(&mut world, "InstanceUnhealthy", &nodes[..1]), "InstanceUnhealthy");
     let gone = report(&mut world, "InstanceTerminated", &nodes[1..4]);
-    assert_eq!(gone.matches("instance_terminated").count(), 3, "an instance that is gone cannot recover");
+    assert_eq!(gone.matches("InstanceTerminated").count(), 3, "an instance that is gone cannot recover");
 }

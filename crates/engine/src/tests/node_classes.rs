@@ -58,7 +58,8 @@ fn a_resolution_is_written_once_and_again_only_when_it_changes() {
     let mut world = World::new();
     world.wait(100);
     assert!(world.writes_to(Kind::NodeClass).is_empty());
-    world.edit(Kind::NodeClass, "class", json!({"metadata": {"finalizers": ["other"]}, "status": {"profile": "old"}}));
+    let status = json!({"profile": "old", "conditions": null});
+    world.edit(Kind::NodeClass, "class", json!({"metadata": {"finalizers": ["other"]}, "status": status}));
     world.resolve_as(Ok(ready()));
     let since = world.now;
     world.change_class(1);

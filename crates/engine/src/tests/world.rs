@@ -103,7 +103,7 @@ pub fn config(steering: bool, seed: u64) -> Config {
 pub const MATES: &str = "mates";
 
 /// A node for each pod, unless an earlier plan gave it one. A node costs 1 for each of its pods.
-fn plan(snapshot: &Snapshot) -> Plan {
+pub fn plan(snapshot: &Snapshot) -> Plan {
     let mut plan = Plan::default();
     for (pod, pool) in snapshot.pending.iter().filter_map(|pod| Some((pod, snapshot.pools.first()?))) {
         let pods = vec![pod.name.clone()];

@@ -17,7 +17,7 @@ const fn some(plain: &'static [&'static str], nested: &'static [(&'static str, &
 }
 
 /// Where fields that are often indented wrongly belong.
-pub const HOMES: [(&str, &str); 11] = [
+pub const RIGHT_PLACES: [(&str, &str); 11] = [
     ("affinity", "the pod's spec"),
     ("containers", "the pod's spec"),
     ("nodeSelector", "the pod's spec"),

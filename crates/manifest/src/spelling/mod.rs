@@ -54,8 +54,8 @@ fn check_fields(value: &Value, fields: &Fields, stored: bool) -> Result<(), Faul
         if fields.plain.contains(&key) {
             return Ok(());
         }
-        if let Some((_, home)) = fields::HOMES.iter().find(|(name, _)| *name == key) {
-            return Err(Fault::new(format!("this field has no effect here; move it to {home}")));
+        if let Some((_, place)) = fields::RIGHT_PLACES.iter().find(|(name, _)| *name == key) {
+            return Err(Fault::new(format!("this field has no effect here; move it to {place}")));
         }
         let known = fields.plain.iter().copied().chain(fields.nested.iter().map(|(name, _)| *name));
         unknown(key, known, fields.complete && !stored)

@@ -90,8 +90,8 @@ fn plan(input: &Value) -> Option<Plan> {
     let inputs = Inputs { catalogs, node_overlay: true, capacity_buffer: true, ..Inputs::default() };
     let snapshot = reader.finish().ok()?.inventory.snapshot(&inputs);
     let plan = tenon_planner::plan(&snapshot);
-    let homes = plan.launch.iter().map(|launch| &launch.pods).chain(plan.place.iter().map(|place| &place.pods));
-    let planned = homes.map(Vec::len).sum::<usize>() + plan.unschedulable.len();
+    let groups = plan.launch.iter().map(|launch| &launch.pods).chain(plan.place.iter().map(|place| &place.pods));
+    let planned = groups.map(Vec::len).sum::<usize>() + plan.unschedulable.len();
     assert_eq!(planned, snapshot.pending.len() + snapshot.ignored.len(), "a pod is lost or doubled");
     assert!(plan.cost.after.is_finite() && plan.cost.lower_bound.is_finite(), "{:?}", plan.cost);
     assert!(plan.launch.iter().all(|launch| launch.claim.requests.fits_in(&launch.claim.allocatable)));

@@ -115,7 +115,7 @@ impl<'a> Candidates<'a> {
         };
         let obstacle = self.obstacle(node, reason).or_else(|| {
             let budget = &self.input.pools[pool_of(node)].budgets[reason as usize];
-            (budget.nodes == 0).then(|| Verdict::Budget { reason, allowance: budget.clone() })
+            (budget.nodes == 0).then(|| Verdict::Budget { reason, budget: budget.clone() })
         });
         Assessment { node: node.name.clone(), pool: pool_of(node).into(), eligible_for, reason, obstacle }
     }

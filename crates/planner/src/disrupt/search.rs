@@ -21,7 +21,7 @@ use crate::{
 /// What one call may spend on improving its moves, in units of some twenty nanoseconds.
 pub const WORK: u64 = 20_000_000;
 /// Attempts in a row without a gain, after which there is probably nothing to find.
-const PATIENCE: usize = 64;
+const MOST_FAILURES: usize = 64;
 /// Nodes are picked by tournament, so the likelier ones are tried more often.
 const TOURNAMENT: usize = 3;
 /// A thorough packing is expected to cost no less than this share of a fast one.
@@ -67,7 +67,7 @@ impl<'p> Search<'_, 'p> {
         let Some(fluid_model) = FluidModel::new(self.movable, self.fleet, self.candidates, hosts) else { return };
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let mut tried = Vec::new();
-        for _ in 0..PATIENCE {
+        for _ in 0..MOST_FAILURES {
             let sources = fluid_model.propose(&mut random);
             self.work += fluid_model.work();
             if !has_work(self) {
@@ -84,7 +84,7 @@ impl<'p> Search<'_, 'p> {
     pub fn climb(&mut self, hosts: &[HostId], seed: u64) {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let mut failures = 0;
-        while self.work < self.work_limit && failures < PATIENCE.min(4 << hosts.len().min(8)) {
+        while self.work < self.work_limit && failures < MOST_FAILURES.min(4 << hosts.len().min(8)) {
             let (gain, mut sources) =
                 self.best.as_ref().map_or((0.0, Vec::new()), |best| (best.gain, best.evaluated.sources.clone()));
             let (drops, adds) = match (sources.is_empty(), random.random_range(0..8)) {

@@ -38,8 +38,8 @@ pub fn verdict(
         Some(obstacle) => return obstacle,
     }
     let remaining = input.pools[pool_of(node)].budgets[reason as usize].clone();
-    let over_budget = (candidates.budget_left(pool_of(node), reason) == 0)
-        .then_some(Verdict::Budget { reason, allowance: remaining });
+    let over_budget =
+        (candidates.budget_left(pool_of(node), reason) == 0).then_some(Verdict::Budget { reason, budget: remaining });
     if reason == DisruptionReason::Empty || candidates.policy(node) == Policy::Static {
         return over_budget.unwrap_or(Verdict::NoCandidate);
     }

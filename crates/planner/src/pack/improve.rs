@@ -20,7 +20,7 @@ const MOST_EFFORT: f64 = 24.0;
 /// In a larger plan the last few nodes, which are what the search improves, matter less and less.
 const MOST_PODS: u32 = 1000;
 /// Failures in a row, for each node, after which there is probably nothing to find.
-const PATIENCE_PER_BIN: usize = 24;
+const MOST_FAILURES_PER_BIN: usize = 24;
 /// Nodes are picked by tournament: the most wasteful of this many, drawn at random.
 const TOURNAMENT: usize = 6;
 
@@ -42,7 +42,7 @@ pub fn improve(problem: &PackingProblem, packing: Packing, mut headroom: Headroo
 
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut failures = 0;
-    while spent < work_limit(pods, cost / packing.ideal - 1.0) && failures < PATIENCE_PER_BIN * bins.len() {
+    while spent < work_limit(pods, cost / packing.ideal - 1.0) && failures < MOST_FAILURES_PER_BIN * bins.len() {
         let emptied = pick(&mut bins, &mut rng);
         let load = merged(emptied.iter().flat_map(|bin| bin.load.iter().copied()).collect());
         for bin in &emptied {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::Bench;
 use crate::{Claim, Error, Instance, NodeClass, Provider, Requirement, Text, keys};
 
-const PATIENCE: usize = 300;
+const MOST_ATTEMPTS: usize = 300;
 const POOL: &str = "conformance";
 
 pub type Outcome<T = ()> = Result<T, String>;
@@ -57,7 +57,7 @@ impl<'a> Trial<'a> {
 
     /// Repeats the attempt until it holds, and otherwise reports its last problem.
     pub async fn eventually<T>(&self, attempt: impl AsyncFn() -> Outcome<T>) -> Outcome<T> {
-        for _ in 1..PATIENCE {
+        for _ in 1..MOST_ATTEMPTS {
             if let Ok(value) = attempt().await {
                 return Ok(value);
             }

@@ -98,7 +98,7 @@ fn notices_a_drain_before_its_replacements() {
 
 #[test]
 fn notices_an_invalid_move() {
-    is_caught(Sabotage::HideRestlessness, Rule::ValidMoves);
+    is_caught(Sabotage::HideConsolidateAfter, Rule::ValidMoves);
 }
 
 #[test]

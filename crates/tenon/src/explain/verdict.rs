@@ -35,7 +35,7 @@ pub fn explain(outlook: &Outlook, node: &Node, verdict: Verdict, report: &mut Re
             "wait; the node is looked at again after those moves".into(),
         ),
         Verdict::Goes(at) => return goes(outlook, node, &outlook.disruption.moves[at], report),
-        Verdict::Budget { reason, allowance: budget } => return waits(node, pool, reason, &budget, now, report),
+        Verdict::Budget { reason, budget } => return waits(node, pool, reason, &budget, now, report),
         Verdict::Declined { alternative, objection } => {
             // A node that is not worth moving alone may be so with others.
             let held = outlook.backlog().nodes.into_iter().find(|(_, names)| names.contains(&node.name));

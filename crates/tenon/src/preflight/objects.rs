@@ -100,8 +100,8 @@ pub fn check_pods((snapshot, review): &(Snapshot, DisruptionInput), report: &mut
     for pending in &snapshot.ignored {
         report.warn(Check::Objects, Some(format!("Pod {}", pending.pod)), format!("gets no node: {}", pending.reason));
     }
-    for standing in review.nodes.values() {
-        if let Some(Blocker::Unplannable { pod, why }) = &standing.blocker {
+    for eligibility in review.nodes.values() {
+        if let Some(Blocker::Unplannable { pod, why }) = &eligibility.blocker {
             report.warn(
                 Check::Objects,
                 Some(format!("Pod {pod}")),

@@ -7,11 +7,10 @@ use tenon_api::{Condition, Conditions, PoolNotes};
 use tenon_inventory::Object;
 
 const MASKED_MESSAGE: &str = "(masked; `tenon snapshot --unmasked` keeps this message)";
-/// The conditions whose messages speak only of Kubernetes objects.
-const KEPT_MESSAGES: [&str; 6] = [
+/// The conditions whose messages speak only of Kubernetes objects. Drifted can quote an annotation's value.
+const KEPT_MESSAGES: [&str; 5] = [
     Condition::READY,
     Condition::INITIALIZED,
-    Condition::DRIFTED,
     Condition::DRAINED,
     Condition::VOLUMES_DETACHED,
     Condition::VALIDATION_SUCCEEDED,
@@ -102,6 +101,8 @@ mod tests {
         let claim = masked(mask, Kind::NodeClaim, json!({"metadata": {"name": "c"}, "spec": spec, "status": status}));
         assert_eq!(claim["status"]["providerID"], "masked://2");
         assert_eq!(claim["status"]["conditions"][0]["reason"], "Denied");
+        let status = json!({"conditions": failed("Drifted")});
+        masked(mask, Kind::NodeClaim, json!({"metadata": {"name": "c"}, "spec": spec, "status": status}));
 
         let notes = json!({"soldOut": [{"zone": "zone-a"}], "lastError": {"message": ACCOUNT}}).to_string();
         let metadata = json!({"name": "p", "annotations": {PoolNotes::ANNOTATION: notes}});

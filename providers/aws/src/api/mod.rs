@@ -35,7 +35,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than a long poll of SQS.
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// No attempt starts later than this after the first.
-const PATIENCE: Duration = Duration::from_secs(25);
+const RETRY_WINDOW: Duration = Duration::from_secs(25);
 
 /// What overrides the SDK's standard configuration.
 #[derive(Default)]
@@ -134,7 +134,7 @@ impl Api {
             let attempts = if error.kind == Kind::Unauthenticated { 2 } else { ATTEMPTS };
             if !error.is_transient() {
                 return Err(error);
-            } else if attempt >= attempts || start.elapsed() > PATIENCE {
+            } else if attempt >= attempts || start.elapsed() > RETRY_WINDOW {
                 // A later throttle must not hide that an earlier attempt may have taken effect.
                 return Err(unanswered.unwrap_or(error));
             } else if error.kind == Kind::Unanswered {

@@ -14,7 +14,7 @@ use crate::{
 };
 
 const PERMISSIONS_VERSION: &str = "2022-04-01";
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const AKS_ROLE: &str = "Azure Kubernetes Service Contributor Role";
 const VM_ROLE: &str = "Virtual Machine Contributor";
 const POOL_ACTIONS: [&str; 3] = [
@@ -65,7 +65,7 @@ impl Api<'_> {
             let on_nodes = self.in_group(node_resource_group, &path, PERMISSIONS_VERSION);
             self.check_permissions(on_nodes, &NODE_GROUP_ACTIONS, VM_ROLE, node_resource_group).await
         };
-        tokio::time::timeout(PATIENCE, checks)
+        tokio::time::timeout(TIMEOUT, checks)
             .await
             .unwrap_or_else(|_| unchecked("the set-up", "Azure is slow to answer"))
     }

@@ -22,7 +22,7 @@ use crate::cache::locked;
 const ATTEMPTS: u32 = 5;
 const FIRST_BACK_OFF: Duration = Duration::from_millis(200);
 /// No attempt begins later than this. The controller gives a call two minutes, and retries it.
-const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY_WINDOW: Duration = Duration::from_secs(30);
 /// Azure's longest throttling window.
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 
@@ -139,7 +139,7 @@ impl Client {
             let cause = format!("it links to {}, not {}", theirs.ascii_serialization(), ours.ascii_serialization());
             return Err(ArmError::Unusable { request: request.name(), cause });
         }
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + RETRY_WINDOW;
         let (mut attempt, mut has_renewed) = (0, false);
         loop {
             self.await_turn(&request, deadline).await?;

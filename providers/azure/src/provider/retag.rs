@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The next call sees the end of a slower change.
-const PATIENCE: Duration = Duration::from_secs(45);
+const TIMEOUT: Duration = Duration::from_secs(45);
 
 impl Aks {
     pub(super) async fn retag(&self, claim: &Claim, class: &NodeClass) -> Result<Labels, Error> {
@@ -53,7 +53,7 @@ impl Aks {
             _ => return Ok(false),
         };
         match operation {
-            Some(operation) => Ok(operation.ends_within(&self.clients.arm, PATIENCE).await?),
+            Some(operation) => Ok(operation.ends_within(&self.clients.arm, TIMEOUT).await?),
             None => Ok(true),
         }
     }

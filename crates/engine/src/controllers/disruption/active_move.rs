@@ -50,7 +50,7 @@ pub enum Stage {
     Surging(Surges),
     /// Until the planner has ordered the evictions for the cluster as it is now.
     AwaitingOrder,
-    Evicting(Evictions),
+    Evicting(Box<Evictions>),
     /// Until every source's claim is being deleted, which ends the move.
     Deleting {
         has_deleted: bool,

@@ -43,7 +43,7 @@ pub fn report(cx: &mut Context, answer: &Disruption, is_validation: bool) {
                     drain::explain_protection(cx, pod);
                 }
             }
-            Some(Verdict::Budget { reason, allowance: budget }) => {
+            Some(Verdict::Budget { reason, budget }) => {
                 if let Some(pool) = cx.inventory.pool(pool) {
                     let message = || format!("No {} node may go now: {}", reason.as_str(), budget.source);
                     cx.event(&**pool, EventReason::DisruptionBlocked, message);

@@ -7,7 +7,7 @@ use tenon_model::{DisruptionReason, EvictionPlan, EvictionStep, Text};
 use super::{
     DisruptionController,
     active_move::{ActiveMove, Destination, MoveStep, Stage},
-    evictions::{EvictionLock, Evictions},
+    evictions::EvictionLock,
     replacements::{self, SCHEDULER_LAG},
     stages::MoveResult,
 };
@@ -167,7 +167,7 @@ fn adopt(cx: &Context, active: &mut ActiveMove, plan: EvictionPlan) -> MoveResul
         }
     }
     if matches!(active.stage, Stage::AwaitingOrder) {
-        active.enter(Stage::Evicting(Evictions::default()), cx.now);
+        active.enter(Stage::Evicting(Box::default()), cx.now);
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::{actions::refusals, context::Context, shared::refusals::Evidence};
 
 /// While planned pods are being bound, or nodes boot, a pod may only be waiting for its turn or for its peers.
 /// kube-scheduler tries every pod again after this long.
-const PATIENCE_WHILE_BUSY: SignedDuration = SignedDuration::from_mins(5);
+const GRACE_PERIOD_WHILE_BUSY: SignedDuration = SignedDuration::from_mins(5);
 /// kube-scheduler has caught up once no node has opened and no planned pod has been bound for this long.
 const QUIET: SignedDuration = SignedDuration::from_secs(15);
 
@@ -29,11 +29,11 @@ pub fn check_open_nodes(cx: &mut Context) {
             is_busy |= cx.shared.assignments.planned_node(&pod.name).is_some();
         }
     }
-    let patience = if is_busy { PATIENCE_WHILE_BUSY } else { Refusal::PATIENCE };
+    let patience = if is_busy { GRACE_PERIOD_WHILE_BUSY } else { Refusal::GRACE_PERIOD };
     let mut still_waiting = BTreeMap::new();
     for (pod, node, opened) in on_open_nodes {
         let since = cx.shared.refusals.waiting_since(&pod.name).unwrap_or(now);
-        if now.duration_since(since) >= patience && now.duration_since(opened) >= Refusal::PATIENCE {
+        if now.duration_since(since) >= patience && now.duration_since(opened) >= Refusal::GRACE_PERIOD {
             refusals::record(cx, pod, node, Evidence::StaysPending);
         } else {
             still_waiting.insert(pod.name.clone(), since);

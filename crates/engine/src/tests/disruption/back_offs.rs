@@ -23,9 +23,9 @@ fn a_rollback_that_wasted_a_node_lets_other_nodes_go_first() {
     world.wait(2);
     world.edit(Kind::Pod, "c", json!({"metadata": {"annotations": null}}));
     world.wait(50);
-    assert!(world.is_removed(&new) && world.last_allowance(DisruptionReason::Underutilized) == 0);
+    assert!(world.is_removed(&new) && world.last_budget(DisruptionReason::Underutilized) == 0);
     world.wait(50);
-    assert!(world.last_allowance(DisruptionReason::Underutilized) > 0);
+    assert!(world.last_budget(DisruptionReason::Underutilized) > 0);
     assert!(world.last_blocker(&fleet.old).is_some() && world.last_blocker(&fleet.other).is_none());
     world.wait(40);
     assert!(world.newcomer(&fleet).is_some());
@@ -36,10 +36,10 @@ fn a_restart_keeps_back_offs() {
     let (mut world, fleet) = after_a_failure();
     world.restart(true);
     world.wait(40);
-    assert!(world.newcomer(&fleet).is_none() && world.last_allowance(DisruptionReason::Drifted) == 0);
+    assert!(world.newcomer(&fleet).is_none() && world.last_budget(DisruptionReason::Drifted) == 0);
     world.restart(true);
     world.wait(40);
-    assert!(world.newcomer(&fleet).is_none() && world.last_allowance(DisruptionReason::Drifted) == 1);
+    assert!(world.newcomer(&fleet).is_none() && world.last_budget(DisruptionReason::Drifted) == 1);
     world.wait(30);
     world.boot(&world.newcomer(&fleet).unwrap());
     world.wait(60);

@@ -52,7 +52,7 @@ fn a_leaving_node_still_counts_and_one_without_a_price_is_reported() {
     world.edit(Kind::Pod, "d", protection());
     world.delete(Kind::NodeClaim, &fleet.other);
     world.wait(5);
-    let CostUpdate::Due(input) = world.engine.update_cost(true, world.now) else { panic!("no books") };
+    let CostUpdate::Due(input) = world.engine.update_cost(true, world.now) else { panic!("no cost input") };
     assert!(input.snapshot.nodes.iter().any(|node| node.stage == tenon_model::NodeStage::Leaving));
     assert_eq!(input.pools["pool"].unpriced_nodes, 3);
 }

@@ -137,9 +137,9 @@ fn a_consolidation_that_makes_provisioning_buy_a_node_rests_the_pool() {
     world.backlog.drain(..1);
     world.wait(20);
     assert!(world.is_removed(&fleet.old));
-    assert_eq!(world.last_allowance(DisruptionReason::Underutilized), 0);
+    assert_eq!(world.last_budget(DisruptionReason::Underutilized), 0);
     world.wait(60);
-    assert!(world.last_allowance(DisruptionReason::Underutilized) > 0);
+    assert!(world.last_budget(DisruptionReason::Underutilized) > 0);
 }
 
 #[test]
@@ -158,5 +158,5 @@ fn a_workload_that_grows_during_a_consolidation_does_not_rest_the_pool() {
     }
     world.wait(20);
     assert!(world.is_removed(&fleet.old));
-    assert!(world.last_allowance(DisruptionReason::Underutilized) > 0);
+    assert!(world.last_budget(DisruptionReason::Underutilized) > 0);
 }

@@ -85,7 +85,7 @@ fn a_move_gives_up_rather_than_evict_the_last_ready_pod() {
         world.run_replica("b2", &new);
         world.wait(620);
         assert_eq!(world.rollbacks(), ["no other replica of a pod became Ready in time"]);
-        assert_eq!(world.last_allowance(DisruptionReason::Drifted), 0);
+        assert_eq!(world.last_budget(DisruptionReason::Drifted), 0);
         // Nor does it buy another replacement while nothing has changed.
         world.wait(3600);
         assert!(world.evictions_of_b() == ["b"] && world.is_in_service(&fleet.old) && world.is_in_service(&new));

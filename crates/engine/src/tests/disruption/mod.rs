@@ -131,13 +131,13 @@ impl World {
         self.respecify_pool(json!({"template": template, "disruption": {"budgets": [{"nodes": "100%"}]}}));
     }
 
-    /// Every review finds this move, as long as its nodes and the allowance let it.
+    /// Every review finds this move, as long as its nodes and the budget let it.
     fn dictate(&mut self, planned: Move, outgoing: &[&str]) {
         let outgoing: Vec<_> = outgoing.iter().map(|node| (*node).into()).collect();
         self.reviewer = Box::new(move |_, review| {
             let is_free = |node| review.nodes.get(node).is_some_and(|it| it.blocker_of(planned.reason).is_none());
-            let allowance = review.pools["pool"].budgets[planned.reason as usize].nodes;
-            match planned.nodes.iter().all(is_free) && allowance > 0 {
+            let budget = review.pools["pool"].budgets[planned.reason as usize].nodes;
+            match planned.nodes.iter().all(is_free) && budget > 0 {
                 true => {
                     Disruption { moves: vec![planned.clone()], outgoing: outgoing.clone(), ..Disruption::default() }
                 }
@@ -191,7 +191,7 @@ impl World {
         self.reviews.last().unwrap().1.nodes[node].blocker.as_ref()
     }
 
-    fn last_allowance(&self, reason: DisruptionReason) -> u32 {
+    fn last_budget(&self, reason: DisruptionReason) -> u32 {
         self.reviews.last().unwrap().1.pools["pool"].budgets[reason as usize].nodes
     }
 }

@@ -1,4 +1,5 @@
 use tenon_inventory::OUTGOING;
+use tenon_model::{DisruptionInput, Snapshot};
 
 use super::*;
 use crate::Output;
@@ -167,6 +168,15 @@ fn a_review_counts_the_eligible_nodes_and_says_why_each_stays() {
         let events = world.events.iter().filter(|event| event.reason.as_str() == reason && event.about.kind == kind);
         events.map(|event| event.about.name.name.to_string()).collect::<Vec<_>>()
     };
+    // This world has no catalog, and a node without a price is never consolidated.
+    let review_with_prices = |snapshot: &Snapshot, input: &DisruptionInput| {
+        let mut snapshot = snapshot.clone();
+        for node in &mut snapshot.nodes {
+            node.price = 1.0;
+        }
+        tenon_planner::disrupt(&snapshot, &tenon_planner::plan(&snapshot), input)
+    };
+    world.reviewer = Box::new(review_with_prices);
     world.delete(Kind::Pod, "d");
     world.edit(Kind::Node, &fleet.old, protection());
     world.wait(30);
@@ -178,7 +188,8 @@ fn a_review_counts_the_eligible_nodes_and_says_why_each_stays() {
     world.allow_consolidation("1");
     world.wait(5);
     assert_eq!(told(&world, "ConsolidationCandidate", Kind::Node), [&*fleet.other]);
-    world.reviewer = Box::new(|_, _| Disruption::default());
+    world.reviewer =
+        Box::new(move |snapshot, input| Disruption { moves: Vec::new(), ..review_with_prices(snapshot, input) });
     world.wait(600);
     assert_eq!(told(&world, "ConsolidationRejected", Kind::Node), [&*fleet.other]);
     assert_eq!(told(&world, "Unconsolidatable", Kind::Node), [&*fleet.kept]);

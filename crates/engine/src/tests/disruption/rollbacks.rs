@@ -68,15 +68,15 @@ fn failed_replacements_stop_a_roll_for_ever_longer_until_one_works() {
         world.delete(Kind::NodeClaim, &world.newcomer(&fleet).unwrap());
         world.wait(rest - 1);
         assert!(world.is_in_service(&fleet.old) && world.newcomer(&fleet).is_none());
-        assert_eq!(world.last_allowance(DisruptionReason::Drifted), 0);
+        assert_eq!(world.last_budget(DisruptionReason::Drifted), 0);
         world.wait(1);
-        assert_eq!(world.last_allowance(DisruptionReason::Drifted), 1);
+        assert_eq!(world.last_budget(DisruptionReason::Drifted), 1);
         // Another node could have gone meanwhile.
         world.wait(rest);
     }
     world.boot(&world.newcomer(&fleet).unwrap());
     world.wait(30);
-    assert!(world.is_removed(&fleet.old) && world.last_allowance(DisruptionReason::Drifted) > 1);
+    assert!(world.is_removed(&fleet.old) && world.last_budget(DisruptionReason::Drifted) > 1);
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn a_pod_that_has_just_been_moved_is_not_consolidated_again() {
     }
     world.wait(260);
     for node in [&new, &fleet.other, &fleet.kept] {
-        assert!(matches!(world.last_blocker(node), Some(Blocker::Nominated { until: Some(_) })));
+        assert!(matches!(world.last_blocker(node), Some(Blocker::Deferred { .. })));
     }
     world.wait(60);
     for node in [&new, &fleet.other, &fleet.kept] {

@@ -37,7 +37,7 @@ fn a_budget_that_stays_at_zero_ends_the_move() {
     world.wait(30);
     assert_eq!(world.rollbacks(), ["a PodDisruptionBudget allowed no eviction for too long"]);
     assert!(world.is_in_service(&fleet.old) && world.is_removed(&new) && world.evictions().is_empty());
-    assert_eq!(world.last_allowance(DisruptionReason::Underutilized), 0);
+    assert_eq!(world.last_budget(DisruptionReason::Underutilized), 0);
 }
 
 /// Replaces `old` and `other`. Returns the replacement, which has not booted.

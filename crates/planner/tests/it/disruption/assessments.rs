@@ -50,7 +50,7 @@ fn a_budget_is_the_obstacle_only_if_it_had_nothing_left_and_there_is_no_other() 
     let remaining = spent.pools["general"].budgets[Empty as usize].clone();
     assert_eq!(
         assess(&cluster, &spent),
-        (vec![Empty], Empty, Some(Verdict::Budget { reason: Empty, allowance: remaining }))
+        (vec![Empty], Empty, Some(Verdict::Budget { reason: Empty, budget: remaining }))
     );
     let blocked = spent.blocked("n0", pod_protection());
     assert_eq!(assess(&cluster, &blocked), (vec![], Empty, Some(Verdict::Blocked(pod_protection()))));

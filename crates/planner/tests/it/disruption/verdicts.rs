@@ -29,7 +29,7 @@ fn the_review_gives_its_own_reasons() {
         (open().blocked("n0", pod_protection()), Verdict::Blocked(pod_protection())),
         (open().too_recent("n0"), Verdict::NotConsolidatableYet { until: cluster.now }),
         (open().policy(Policy::WhenEmpty), Verdict::Policy(Policy::WhenEmpty)),
-        (no_budget, Verdict::Budget { reason: DisruptionReason::Underutilized, allowance: remaining }),
+        (no_budget, Verdict::Budget { reason: DisruptionReason::Underutilized, budget: remaining }),
     ];
     for (review, expected) in cases {
         assert_eq!(verdict(&cluster, &review), expected);

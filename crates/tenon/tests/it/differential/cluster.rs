@@ -19,7 +19,7 @@ use tokio::{task::JoinSet, time::timeout};
 use super::objects;
 
 /// A verdict takes milliseconds; this allows for a scheduler that is still starting on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 const NAMESPACES: [&str; 2] = ["default", "other"];
 
@@ -134,7 +134,7 @@ impl Cluster {
 
     async fn await_verdict(&self, pod: &ObjectName, is_final: fn(&Verdict) -> bool) -> Result<Verdict> {
         let decided = |object: Option<&PodObject>| object.and_then(verdict).as_ref().is_some_and(is_final);
-        let outcome = timeout(PATIENCE, await_condition(self.pods(pod), &pod.name, decided)).await;
+        let outcome = timeout(TIMEOUT, await_condition(self.pods(pod), &pod.name, decided)).await;
         self.lab.ensure_running()?;
         ensure!(outcome.is_ok(), "kube-scheduler left {pod} at {:?}", self.pods(pod).get(&pod.name).await?.status);
         outcome??.as_ref().and_then(verdict).with_context(|| format!("{pod} is gone"))

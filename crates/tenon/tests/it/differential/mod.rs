@@ -67,17 +67,21 @@ async fn launch(cluster: &mut Cluster, snapshot: &Snapshot, plan: &Plan) -> Resu
 async fn carry_out(cluster: &mut Cluster, snapshot: &Snapshot, plan: &Plan, order: &[ObjectName]) -> Result<()> {
     launch(cluster, snapshot, plan).await?;
     let launched = plan.launch.iter().map(|launch| (&launch.name, &launch.pods));
-    let homes = launched.chain(plan.place.iter().map(|placement| (&placement.node, &placement.pods)));
-    let homes: BTreeMap<_, _> = homes.flat_map(|(node, pods)| pods.iter().map(move |pod| (pod, node))).collect();
+    let planned_nodes = launched.chain(plan.place.iter().map(|placement| (&placement.node, &placement.pods)));
+    let planned_nodes: BTreeMap<_, _> =
+        planned_nodes.flat_map(|(node, pods)| pods.iter().map(move |pod| (pod, node))).collect();
     let mut unused: Vec<_> = plan.launch.iter().map(|launch| &launch.name).collect();
     let mut released = 0;
-    for (pod, &home) in order.iter().filter_map(|pod| homes.get_key_value(pod)) {
-        let verdict = cluster.release(pod, Some(home)).await?;
-        ensure!(verdict == Verdict::BoundTo(home.to_string()), "{pod} is planned for {home}, but was {verdict:?}");
-        unused.retain(|node| *node != home);
+    for (pod, &planned_node) in order.iter().filter_map(|pod| planned_nodes.get_key_value(pod)) {
+        let verdict = cluster.release(pod, Some(planned_node)).await?;
+        ensure!(
+            verdict == Verdict::BoundTo(planned_node.to_string()),
+            "{pod} is planned for {planned_node}, but was {verdict:?}"
+        );
+        unused.retain(|node| *node != planned_node);
         released += 1;
     }
-    ensure!(released == homes.len(), "the order leaves out planned pods");
+    ensure!(released == planned_nodes.len(), "the order leaves out planned pods");
     ensure!(unused.is_empty(), "no pod uses {unused:?}");
     // A pod that would pin a claim to too few values is rightly left out, though it may suit what the claim gets.
     let refused = plan.unschedulable.iter().filter(|entry| !matches!(*entry.reason, Reason::MinValues { .. }));

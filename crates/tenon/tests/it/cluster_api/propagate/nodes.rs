@@ -86,9 +86,9 @@ pub async fn no_pod_lands_behind_the_registration_taint(management: &Management)
         lab.wait_until("the scheduler to refuse a pod", is_refused).await?;
     }
     site.add_machine("late").await?;
-    let home = async |pod| anyhow::Ok(pods.get(pod).await?.data["spec"]["nodeName"].clone());
-    lab.wait_until("the tolerant pod to land", async || Ok(home("tolerant").await? == node)).await?;
-    ensure!(home("intolerant").await?.is_null(), "the intolerant pod has landed");
+    let node_of = async |pod| anyhow::Ok(pods.get(pod).await?.data["spec"]["nodeName"].clone());
+    lab.wait_until("the tolerant pod to land", async || Ok(node_of("tolerant").await? == node)).await?;
+    ensure!(node_of("intolerant").await?.is_null(), "the intolerant pod has landed");
 
     let (params, since) =
         (WatchParams::default().fields(&format!("metadata.name={node}")), registered.resource_version());
