@@ -124,25 +124,28 @@ async fn download(State(decisions): State<Arc<Decisions>>, Path(name): Path<Stri
 #[cfg(test)]
 mod tests {
     use axum::body::Body;
-    use tenon_model::{EvictionPlan, Snapshot};
+    use tenon_model::{Disruption, DisruptionInput, DisruptionReason, Move, Snapshot};
     use tower::ServiceExt;
 
     use super::*;
 
-    fn evictions(plans: usize) -> Decision {
-        let input = Input::Evictions { snapshot: Snapshot::default(), plans: Vec::new() };
-        Decision { input, output: Output::Evictions(vec![EvictionPlan::default(); plans]) }
+    fn review(moves: usize) -> Decision {
+        let input = Input::Disruption { snapshot: Snapshot::default(), disruption: DisruptionInput::default() };
+        let (nodes, launch, place, steps) = Default::default();
+        let reason = DisruptionReason::Empty;
+        let one = Move { reason, nodes, launch, place, steps, is_renewal: false, saving: 1.0, order_seed: 0 };
+        Decision { input, output: Output::Disruption(Disruption { moves: vec![one; moves], ..Disruption::default() }) }
     }
 
     #[test]
     fn neither_idle_decisions_nor_other_kinds_push_one_out() {
         let decisions = Decisions::new(2);
         decisions.decide(Input::Provisioning { snapshot: Snapshot::default() });
-        for plans in [1, 1, 0, 1, 0, 0] {
-            decisions.keep(evictions(plans));
+        for moves in [1, 1, 0, 1, 0, 0] {
+            decisions.keep(review(moves));
         }
         assert_eq!(decisions.lock().iter().map(|(number, _)| *number).collect::<Vec<_>>(), [1, 3, 5, 7]);
-        assert!(decisions.find("evictions").is_some_and(|latest| latest.output.is_idle()));
+        assert!(decisions.find("disruption").is_some_and(|latest| latest.output.is_idle()));
     }
 
     #[tokio::test]

@@ -38,7 +38,7 @@ pub struct EventLoop {
 }
 
 impl EventLoop {
-    /// Starts the probes, the metrics and the watches. Everything ends when the shell is dropped.
+    /// Starts the probes, the metrics and the watches. Everything ends when it is dropped.
     pub async fn start(
         controller: &Controller,
         provider: Arc<dyn Provider>,

@@ -1,4 +1,4 @@
-//! Builds everything that the planner is given. No other code edits that, or the planner's answer.
+//! Builds everything that the planner is given. No other code in the engine edits that, or the planner's answer.
 //!
 //! The cache shows the cluster as it is, but a plan must be for the cluster as it is about to be:
 //!

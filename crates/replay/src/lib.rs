@@ -82,8 +82,8 @@ impl Output {
         match self {
             Self::Provisioning(plan) => plan.launch.is_empty(),
             Self::Disruption(disruption) => disruption.moves.is_empty(),
-            Self::Evictions(plans) => plans.is_empty(),
-            Self::Panicked(_) => false,
+            // An order is asked for only during a move, so even an empty one has an effect.
+            Self::Evictions(_) | Self::Panicked(_) => false,
         }
     }
 }

@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use tenon_model::{
-    Blocker, Drift, DriftDetail, IgnoredCode, Reason, Text, Unschedulable, Verdict, WhyNoSurge, WhyUnplannable,
+    Blocker, BudgetRemaining, BudgetSource, Drift, DriftDetail, IgnoredCode, Reason, Text, Unschedulable, Verdict,
+    WhyNoSurge, WhyUnplannable,
 };
 
 use crate::{Decision, Input, Output};
@@ -19,6 +20,9 @@ impl Decision {
             Input::Provisioning { snapshot } | Input::Evictions { snapshot, .. } => mask_pods(&mut snapshot.ignored),
             Input::Disruption { snapshot, disruption } => {
                 mask_pods(&mut snapshot.ignored);
+                for budget in disruption.pools.values_mut().flat_map(|rules| &mut rules.budgets) {
+                    mask_budget(budget);
+                }
                 for node in disruption.nodes.values_mut() {
                     if let Some(blocker) = &mut node.blocker {
                         mask_blocker(blocker);
@@ -33,13 +37,21 @@ impl Decision {
             Output::Provisioning(plan) => mask_pods(&mut plan.unschedulable),
             Output::Disruption(disruption) => {
                 for assessment in &mut disruption.assessments {
-                    if let Some(Verdict::Blocked(blocker)) = &mut assessment.obstacle {
-                        mask_blocker(blocker);
+                    match &mut assessment.obstacle {
+                        Some(Verdict::Blocked(blocker)) => mask_blocker(blocker),
+                        Some(Verdict::Budget { budget, .. }) => mask_budget(budget),
+                        _ => {}
                     }
                 }
             }
             Output::Evictions(_) | Output::Panicked(_) => {}
         }
+    }
+}
+
+fn mask_budget(budget: &mut BudgetRemaining) {
+    if let BudgetSource::BadSetting(fault) = &mut budget.source {
+        *fault = MASKED;
     }
 }
 

@@ -118,10 +118,38 @@ impl<K: Ord, T> Requests<K, T> {
         }
     }
 
+    /// Forgets the failures that nothing has retried for so long that their subject must be gone.
+    pub fn forget_abandoned(&mut self, now: Timestamp) {
+        const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(1);
+        self.0.retain(|_, entry| match entry.state {
+            RequestState::InFlight(_) => true,
+            RequestState::AwaitingCache { retry_at } | RequestState::Failed { retry_at } => {
+                now < retry_at + ABANDONED_AFTER
+            }
+        });
+    }
+
     /// Ends any back-off. A request in flight stays.
     pub fn forget(&mut self, key: &K) {
         if self.in_flight(key).is_none() {
             self.0.remove(key);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_that_nothing_retries_is_forgotten_and_a_slow_request_is_not() {
+        let (mut requests, start) = (Requests::default(), Timestamp::UNIX_EPOCH);
+        requests.start("failed", ());
+        requests.start("slow", ());
+        requests.finish(&"failed", Outcome::Failed(WATCH_LAG), start);
+        requests.forget_abandoned(start + SignedDuration::from_mins(30));
+        assert!(requests.has_failed(&"failed"));
+        requests.forget_abandoned(start + SignedDuration::from_hours(2));
+        assert_eq!(requests.0.keys().collect::<Vec<_>>(), [&"slow"]);
     }
 }

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use tenon_model::{
-    Blocker, Catalog, Drift, DriftDetail, DriftReason, IgnoredCode, InstanceType, Node, ObjectName, Pod, Pool, Reason,
-    Snapshot, Unschedulable, WhyNoSurge, WhyUnplannable,
+    Blocker, BudgetSource, Catalog, Drift, DriftDetail, DriftReason, IgnoredCode, InstanceType, Node, ObjectName, Pod,
+    Pool, Reason, Snapshot, Unschedulable, WhyNoSurge, WhyUnplannable,
 };
 use tenon_replay::{Decision, Input, Output, ReadError, Saved};
 
@@ -59,6 +59,9 @@ fn masking_hides_foreign_text_and_keeps_the_decision() {
         snapshot.pools.push(Pool { name: "annotated".into(), catalog, ..Pool::default() });
         let since = snapshot.now;
         if let Input::Disruption { disruption, .. } = &mut input {
+            for budget in disruption.pools.values_mut().flat_map(|rules| &mut rules.budgets) {
+                (budget.nodes, budget.source) = (0, BudgetSource::BadSetting(SECRET.into()));
+            }
             let failed = WhyNoSurge::Failed { message: SECRET.into(), retry_at: since };
             let annotation =
                 DriftDetail::Annotation { key: "role".into(), new: SECRET.into(), old: Some(SECRET.into()) };

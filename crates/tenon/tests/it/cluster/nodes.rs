@@ -70,8 +70,8 @@ fn a_pools_rules_are_named() {
     let with = |field: &str, value| wasteful().set("default", &format!("spec disruption {field}"), value);
     says(with("consolidateAfter", json!("Never")), &["stays (Policy)", "consolidateAfter: Never"]);
     says(with("consolidationPolicy", json!("WhenEmpty")), &["stays (Policy)", "WhenEmpty, and"]);
-    let restless = with("consolidateAfter", json!("5m")).set("claim-a", "status lastPodEventTime", MINUTE_AGO);
-    says(restless, &["stays (ConsolidateAfter)", "until 2026-01-31T09:04:00Z (in 4m)"]);
+    let too_recent = with("consolidateAfter", json!("5m")).set("claim-a", "status lastPodEventTime", MINUTE_AGO);
+    says(too_recent, &["stays (ConsolidateAfter)", "until 2026-01-31T09:04:00Z (in 4m)"]);
     let frozen = with("budgets", json!([{"nodes": "0", "schedule": "0 8 * * *", "duration": "2h"}]));
     says(frozen, &["waits for a budget (Underutilized)", "budgets[0]", "until 2026-01-31T10:00:00Z (in 1h)"]);
     says(with("budgets", json!([{"nodes": "1"}])).node("b", 8, &[]), &["lets 1 node go"]);
