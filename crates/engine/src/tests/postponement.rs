@@ -5,11 +5,11 @@ use tenon_model::{Plan, Snapshot};
 use super::world::World;
 use crate::{Engine, Telemetry};
 
-/// Postpones the node of the pod `later` whenever it may.
+/// Postpones the node of the pod `later-0` whenever it may.
 fn plan_with_postponement(snapshot: &Snapshot) -> Plan {
     let mut plan = super::world::plan(snapshot);
     if snapshot.may_postpone {
-        (plan.postponed, plan.launch) = plan.launch.into_iter().partition(|launch| launch.name == "later");
+        (plan.postponed, plan.launch) = plan.launch.into_iter().partition(|launch| launch.name == "later-0");
     }
     plan
 }
@@ -17,7 +17,7 @@ fn plan_with_postponement(snapshot: &Snapshot) -> Plan {
 impl World {
     fn add_pod_that_can_wait(&mut self) {
         self.planner = plan_with_postponement;
-        self.add_pending_pod("later");
+        self.add_pending_pod("later-0");
     }
 
     /// A pod arrives every half second, the last of them at the end.
@@ -31,7 +31,7 @@ impl World {
     }
 
     fn has_bought(&self, app: &str) -> bool {
-        let is_for_app = |claim: &String| self.get(Kind::NodeClaim, claim).to_string().contains(&format!("/{app}"));
+        let is_for_app = |claim: &String| self.get(Kind::NodeClaim, claim).to_string().contains(&format!("/{app}-"));
         self.names(Kind::NodeClaim).iter().any(is_for_app)
     }
 }
