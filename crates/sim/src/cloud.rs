@@ -244,7 +244,7 @@ impl World {
         let taints = claim.taints.iter().chain(&claim.startup_taints).map(as_json).chain([unregistered()]).collect();
         let joins = (!self.strikes(Fault::NodeNeverJoins)).then(|| now + self.dice.seconds(0..25));
         let instance = self.cloud.add(instance, Origin::Claim(owner.clone()), taints, joins, now);
-        self.hinder_boot(!claim.startup_taints.is_empty());
+        self.hinder_boot(claim);
         Ok(instance)
     }
 

@@ -1,13 +1,15 @@
 //! The faults that last: how real nodes and pods differ from what the catalog and their specs say.
 
 use jiff::{SignedDuration, Timestamp};
+use tenon_api::keys;
 use tenon_inventory::Kind;
+use tenon_provider::Claim;
 
 use crate::{
     Fault,
     clock::seconds,
     cloud::Boot,
-    cluster::{Refusal, Workload, volumes},
+    cluster::{Refusal, Workload, gangs::GANG_POOL, volumes},
     scenario::{Action, CALM},
     settled::QUIET,
     world::{Event, SETTLING, World},
@@ -73,11 +75,13 @@ impl World {
     }
 
     /// May hold up the boot of the newest instance.
-    pub fn hinder_boot(&mut self, has_startup_taint: bool) {
+    pub fn hinder_boot(&mut self, claim: &Claim) {
         let (mut boot, mut delay) = (Boot::USUAL, seconds(0));
         if self.strikes(Fault::NodeNeverInitializes) {
+            let has_startup_taint = !claim.startup_taints.is_empty();
             boot = if has_startup_taint { Boot { started: None, ..boot } } else { Boot { ready: None, ..boot } };
-            let back_off = if self.cluster.gangs.is_empty() { seconds(0) } else { LATE_GANG_BACK_OFF };
+            let is_for_gangs = claim.labels.get(keys::NODE_POOL).is_some_and(|pool| pool == GANG_POOL);
+            let back_off = if is_for_gangs { LATE_GANG_BACK_OFF } else { seconds(0) };
             self.faults_end = self.faults_end.max(self.now + INITIALIZATION_DEADLINE + back_off);
         } else if self.strikes(Fault::SlowBoot) {
             // Some outlast the hold.

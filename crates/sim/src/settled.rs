@@ -7,10 +7,11 @@ use tenon_inventory::{HELD, HELD_UNTIL, HOLD_TAINT, Kind, OUTGOING};
 
 use crate::{
     Rule, Violation,
-    cloud::Origin,
+    cloud::{Machine, Origin},
     cluster::gangs::{GANG_POOL, is_member},
     invariants::require,
     pools::{EDITION_TAINT, IMAGE},
+    scenario::CALM,
     server::{Record, items, text},
     world::World,
 };
@@ -59,7 +60,11 @@ impl World {
         let orphans = tagged.iter().filter(|machine| machine.origin == Origin::Orphan).count();
         let alerts = self.processes.values().any(|process| process.engine.view().gauges().is_collection_blocked);
         // To a process that has never seen an instance with a claim, these could be another cluster's.
-        let may_be_foreign = orphans > 1 && orphans == tagged.len();
+        let was_listed = |machine: &Machine| {
+            let is_claimed = matches!(machine.origin, Origin::Claim(_));
+            is_claimed && machine.exists_at(machine.launched.max(self.last_takeover).max(CALM) + QUIET)
+        };
+        let may_be_foreign = orphans > 1 && orphans == tagged.len() && !self.cloud.machines.iter().any(was_listed);
         let must_stop = (orphans > 3 && orphans * 5 > tagged.len()) || (may_be_foreign && alerts);
         for machine in tagged {
             let may_stay = self.claim_of(machine).is_some() || (must_stop && machine.origin == Origin::Orphan);

@@ -77,7 +77,13 @@ fn is_last_ready(cx: &mut Context, pod: &PodRecord) -> bool {
     is_ready(pod)
         && inventory.gang_of(pod).is_none()
         && others().next().is_some()
-        && !others().any(|other| is_ready(other) && cx.wait_to_send(other.object_ref()).is_over())
+        && !others().any(|other| is_ready(other) && !may_be_leaving(cx, other))
+}
+
+/// A request about the pod is out, or may have taken effect without the cache showing it.
+fn may_be_leaving(cx: &mut Context, pod: &PodRecord) -> bool {
+    let is_refused = cx.has_failed(pod) && cx.refusal(pod).is_some();
+    !is_refused && cx.wait_to_send(pod.object_ref()).is_pending()
 }
 
 fn grace_seconds(deadline: Timestamp, now: Timestamp) -> i64 {

@@ -108,7 +108,8 @@ impl Engine {
                 drain::report_refused_eviction(cx, &object.name, message)
             });
         }
-        if status.is_some_and(|status| status != 429) {
+        // A 429 is how a budget refuses an eviction. For any other write it only asks for a pause.
+        if status.is_some_and(|status| status != 429 || sent.is_eviction) {
             self.state.requests.record_refusal(&object.clone().into(), message);
         }
         // A budget's refusal is routine.

@@ -172,3 +172,36 @@ fn a_notice_ends_a_drains_wait_for_the_watch_of_pods() {
     world.wait(10);
     assert!(world.get(Kind::Pod, "web").is_null());
 }
+
+#[test]
+fn a_moves_drain_keeps_one_replica_ready_whichever_of_them_may_be_evicted() {
+    for (answer, left) in
+        [(None, "web-2"), (Some(Some(429)), "web"), (Some(Some(500)), "web"), (Some(None), "web web-2")]
+    {
+        let mut world = World::new();
+        world.set_in_template(json!({"terminationGracePeriod": "10m"}));
+        let node = world.running_node();
+        let owners = world.get(Kind::Pod, "web")["metadata"]["ownerReferences"].clone();
+        for pod in ["web", "web-2"] {
+            let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+            let replica =
+                json!({"metadata": {"ownerReferences": owners}, "spec": {"nodeName": node}, "status": status});
+            world.edit(Kind::Pod, pod, replica);
+        }
+        world.sabotage = Box::new(move |target, request| {
+            let is_eviction = matches!(request, Request::Write(_, Write::Evict { .. })) && target.name.name == "web";
+            let error = crate::ApiError { status: answer?, message: String::new() };
+            is_eviction.then_some(Reply::Write(Err(error)))
+        });
+        // Its successor is not Ready.
+        world.edit(Kind::Pod, "web-3", json!({"metadata": {"ownerReferences": owners}}));
+        let mut conditions = world.get(Kind::NodeClaim, &node)["status"]["conditions"].as_array().unwrap().clone();
+        conditions.push(
+            json!({"type": "DisruptionReason", "status": "True", "reason": "Drifted", "lastTransitionTime": world.now}),
+        );
+        world.edit(Kind::NodeClaim, &node, json!({"status": {"conditions": conditions}}));
+        world.delete(Kind::NodeClaim, &node);
+        world.wait(120);
+        assert_eq!(world.names(Kind::Pod).join(" "), format!("{left} web-3"), "{answer:?}");
+    }
+}

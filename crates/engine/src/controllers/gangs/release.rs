@@ -146,9 +146,10 @@ fn heir(cx: &Context, claim: &Text, owner: &GangId, records: &BTreeMap<GangId, R
             records.iter().flat_map(|(gang, record)| record.nodes.iter().map(|node| (gang.clone(), node, &[][..])));
         booked.chain(planned).filter(|(gang, ..)| gang != owner)
     };
+    let has_use = |gang: &GangId| records.get(gang).is_none_or(|record| !record.surplus.contains(claim));
     let (gang, units) = match others().find(|(_, node, _)| *node == claim) {
         Some((gang, _, units)) => (gang, units.to_vec()),
-        None => (others().find(|(_, node, _)| runs_member(cx, node, owner))?.0, Vec::new()),
+        None => (others().find(|(gang, node, _)| has_use(gang) && runs_member(cx, node, owner))?.0, Vec::new()),
     };
     let attempt = records.get(&gang).and_then(|record| record.attempt);
     Some(attempt.unwrap_or(Attempt { since: cx.now, replacements: 0 }).mark(&gang, units))
