@@ -152,6 +152,7 @@ fn a_node_that_its_kubelet_creates_again_is_registered_again() {
 #[test]
 fn pod_events_are_recorded_at_most_every_ten_seconds_and_not_for_daemons_or_a_restart() {
     let mut world = World::new();
+    world.edit(Kind::NodePool, "pool", json!({"spec": {"disruption": {"consolidateAfter": "1h"}}}));
     let node = world.running_node();
     let recorded = |world: &World| world.get(Kind::NodeClaim, &node)["status"]["lastPodEventTime"].clone();
     let first = json!(world.now);
@@ -171,4 +172,26 @@ fn pod_events_are_recorded_at_most_every_ten_seconds_and_not_for_daemons_or_a_re
     world.restart(true);
     world.wait(60);
     assert_eq!(recorded(&world), last);
+}
+
+#[test]
+fn pod_events_are_recorded_every_two_minutes_until_the_pool_counts_from_them() {
+    let mut world = World::new();
+    let node = world.running_node();
+    let recorded = |world: &World| world.get(Kind::NodeClaim, &node)["status"]["lastPodEventTime"].clone();
+    let first = json!(world.now);
+    world.wait(2);
+    world.edit(Kind::Pod, "second", json!({"spec": {"nodeName": node}}));
+    world.wait(117);
+    assert_eq!(recorded(&world), first);
+    world.wait(1);
+    assert_eq!(recorded(&world), json!(world.now));
+
+    world.wait(30);
+    world.edit(Kind::Pod, "third", json!({"spec": {"nodeName": node}}));
+    world.wait(30);
+    world.edit(Kind::NodePool, "pool", json!({"spec": {"disruption": {"consolidateAfter": "30s"}}}));
+    world.wait(0);
+    assert_eq!(recorded(&world), json!(world.now));
+    assert_eq!(world.reason(Kind::NodeClaim, &node, "Consolidatable"), None);
 }

@@ -16,6 +16,8 @@ use crate::{
 
 /// Karpenter's figure.
 const POD_EVENT_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
+/// With `consolidateAfter` at `0s` or `Never`, nothing reads the time. On busy nodes it would be most of Tenon's writes.
+const UNREAD_POD_EVENT_INTERVAL: SignedDuration = SignedDuration::from_mins(2);
 
 /// The provider's last answer on whether the instance has drifted from its NodeClass.
 #[derive(Default)]
@@ -64,10 +66,12 @@ pub fn reconcile(cx: &mut Context, claim: &NodeClaim, provider_drift: &ProviderD
 pub fn record_pod_event(cx: &mut Context, claim: &NodeClaim, unrecorded: &mut Option<Timestamp>) {
     let Some(event) = *unrecorded else { return };
     let recorded = claim.status.as_ref().and_then(|status| status.last_pod_event_time);
+    let wait = cx.inventory.pool(&pool_name(claim)).and_then(|pool| pool.spec.disruption.consolidate_after.length());
+    let interval = if wait.is_some_and(|it| !it.is_zero()) { POD_EVENT_INTERVAL } else { UNREAD_POD_EVENT_INTERVAL };
     // A time in the future counts as having seen the event.
     if recorded.is_some_and(|time| time.as_second() >= event.as_second()) {
         *unrecorded = None;
-    } else if recorded.is_none_or(|time| cx.wait_until(time + POD_EVENT_INTERVAL).is_over()) {
+    } else if recorded.is_none_or(|time| cx.wait_until(time + interval).is_over()) {
         cx.patch_status(claim.object_ref(), json!({"status": {"lastPodEventTime": format!("{:.0}", cx.now)}}));
     }
 }
