@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tenon_api::{Condition, ConditionStatus, NodeClaim};
 use tenon_inventory::Inventory;
+use tenon_model::Text;
 
 use crate::{
     config::Config,
@@ -30,7 +31,8 @@ pub struct SentRequest {
     pub expected_reply: Discriminant<Reply>,
     /// The object's version when the request was made.
     pub version: Option<Version>,
-    pub is_eviction: bool,
+    /// The UID of the pod, if it is an eviction.
+    pub evicts: Option<Text>,
     pub on_success: Option<Telemetry>,
 }
 
@@ -118,7 +120,7 @@ impl Context<'_> {
             sender: self.key.clone(),
             expected_reply: discriminant(&request.failure(ApiError::default())),
             version: key.object().and_then(|object| cached_version(self.inventory, object)),
-            is_eviction: matches!(request, Request::Write(_, Write::Evict { .. })),
+            evicts: if let Request::Write(_, Write::Evict { uid }) = &request { Some(uid.clone()) } else { None },
             on_success,
         };
         self.requests.start(key.clone(), sent);

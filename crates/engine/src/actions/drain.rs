@@ -68,22 +68,17 @@ pub fn evict_and_wait(cx: &mut Context, node: &NodeRecord, deadline: Option<Time
 }
 
 /// Unlike a move, a drain counts on replicas on the same node: nothing keeps it from evicting them one by one.
-fn is_last_ready(cx: &mut Context, pod: &PodRecord) -> bool {
+fn is_last_ready(cx: &Context, pod: &PodRecord) -> bool {
     let inventory = cx.inventory;
     let Some(workload) = pod.workload().filter(Workload::needs_ready_replica) else { return false };
     let is_ready = |pod: &PodRecord| pod.ready == Some(true) && pod.is_active();
+    let may_be_leaving = |pod: &PodRecord| cx.is_in_flight(pod) || cx.shared.evictions.has(&pod.uid, cx.now);
     // One that is terminating shows that there are several, before its successor exists.
     let others = || inventory.pods_of(&workload).filter(|other| other.name != pod.name && !other.is_finished());
     is_ready(pod)
         && inventory.gang_of(pod).is_none()
         && others().next().is_some()
-        && !others().any(|other| is_ready(other) && !may_be_leaving(cx, other))
-}
-
-/// A request about the pod is out, or may have taken effect without the cache showing it.
-fn may_be_leaving(cx: &mut Context, pod: &PodRecord) -> bool {
-    let is_refused = cx.has_failed(pod) && cx.refusal(pod).is_some();
-    !is_refused && cx.wait_to_send(pod.object_ref()).is_pending()
+        && !others().any(|other| is_ready(other) && !may_be_leaving(other))
 }
 
 fn grace_seconds(deadline: Timestamp, now: Timestamp) -> i64 {

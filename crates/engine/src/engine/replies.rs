@@ -76,7 +76,8 @@ impl Engine {
         {
             self.apply(object, Some(stored), now);
         }
-        if sent.is_eviction {
+        if let Some(uid) = &sent.evicts {
+            self.state.shared.evictions.record(uid.clone(), now);
             self.with_context(sent.sender.clone(), now, |cx, _| drain::report_eviction(cx, &object.name));
         }
         let outcome = self.outcome_of_change(object, &sent);
@@ -103,17 +104,22 @@ impl Engine {
         if matches!(status, Some(404 | 409)) {
             return self.outcome_of_change(object, &sent);
         }
-        if sent.is_eviction && status.is_some() {
+        // After a server's error or no answer, it may still have taken effect.
+        if let Some(uid) = &sent.evicts
+            && !matches!(status, Some(400..500))
+        {
+            self.state.shared.evictions.record(uid.clone(), now);
+        }
+        if sent.evicts.is_some() && status.is_some() {
             self.with_context(sent.sender.clone(), now, |cx, _| {
                 drain::report_refused_eviction(cx, &object.name, message)
             });
         }
-        // A 429 is how a budget refuses an eviction. For any other write it only asks for a pause.
-        if status.is_some_and(|status| status != 429 || sent.is_eviction) {
+        if status.is_some_and(|status| status != 429) {
             self.state.requests.record_refusal(&object.clone().into(), message);
         }
         // A budget's refusal is routine.
-        if !(sent.is_eviction && *status == Some(429)) {
+        if !(sent.evicts.is_some() && *status == Some(429)) {
             self.state.outputs.report_problem(Some(object.clone()), format!("a write failed: {message}"));
         }
 

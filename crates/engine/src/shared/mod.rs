@@ -9,6 +9,7 @@ pub mod buffers;
 pub mod catalogs;
 pub mod crd_guard;
 pub mod devices;
+pub mod evictions;
 pub mod gangs;
 pub mod holds;
 pub mod interrupted;
@@ -31,6 +32,7 @@ pub struct Shared {
     pub catalogs: catalogs::ClassCatalogs,
     pub crd_guard: crd_guard::CrdGuard,
     pub devices: devices::PoolDevices,
+    pub evictions: evictions::RecentEvictions,
     pub gangs: gangs::Gangs,
     pub holds: holds::Holds,
     pub interrupted: interrupted::Interrupted,
@@ -56,6 +58,7 @@ impl Shared {
             catalogs: Default::default(),
             crd_guard: Default::default(),
             devices: Default::default(),
+            evictions: Default::default(),
             gangs: Default::default(),
             holds: Default::default(),
             interrupted: Default::default(),

@@ -175,9 +175,16 @@ fn a_notice_ends_a_drains_wait_for_the_watch_of_pods() {
 
 #[test]
 fn a_moves_drain_keeps_one_replica_ready_whichever_of_them_may_be_evicted() {
-    for (answer, left) in
-        [(None, "web-2"), (Some(Some(429)), "web"), (Some(Some(500)), "web"), (Some(None), "web web-2")]
-    {
+    // The statuses with which the first replica's evictions fail, of which the last repeats.
+    let cases: [(&[_], _); 5] = [
+        (&[], "web-2"),
+        (&[Some(429)], "web"),
+        (&[Some(504)], "web web-2"),
+        (&[None], "web web-2"),
+        (&[None, Some(429)], "web web-2"),
+    ];
+    for (statuses, left) in cases {
+        let tries = std::cell::Cell::new(0);
         let mut world = World::new();
         world.set_in_template(json!({"terminationGracePeriod": "10m"}));
         let node = world.running_node();
@@ -189,9 +196,11 @@ fn a_moves_drain_keeps_one_replica_ready_whichever_of_them_may_be_evicted() {
             world.edit(Kind::Pod, pod, replica);
         }
         world.sabotage = Box::new(move |target, request| {
-            let is_eviction = matches!(request, Request::Write(_, Write::Evict { .. })) && target.name.name == "web";
-            let error = crate::ApiError { status: answer?, message: String::new() };
-            is_eviction.then_some(Reply::Write(Err(error)))
+            if !matches!(request, Request::Write(_, Write::Evict { .. })) || target.name.name != "web" {
+                return None;
+            }
+            let status = *statuses.get(tries.replace(tries.get() + 1)).or(statuses.last())?;
+            Some(Reply::Write(Err(crate::ApiError { status, message: String::new() })))
         });
         // Its successor is not Ready.
         world.edit(Kind::Pod, "web-3", json!({"metadata": {"ownerReferences": owners}}));
@@ -201,7 +210,7 @@ fn a_moves_drain_keeps_one_replica_ready_whichever_of_them_may_be_evicted() {
         );
         world.edit(Kind::NodeClaim, &node, json!({"status": {"conditions": conditions}}));
         world.delete(Kind::NodeClaim, &node);
-        world.wait(120);
-        assert_eq!(world.names(Kind::Pod).join(" "), format!("{left} web-3"), "{answer:?}");
+        world.wait(100);
+        assert_eq!(world.names(Kind::Pod).join(" "), format!("{left} web-3"), "{statuses:?}");
     }
 }

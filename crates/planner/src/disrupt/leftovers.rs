@@ -68,13 +68,11 @@ impl<'p> SchedulerSimulation<'_, 'p> {
     fn last_replicas(&self) -> Vec<(CounterId, CellId)> {
         let mut cells = OrderedMap::<_, Vec<_>>::default();
         for moving in self.remaining().filter(|moving| moving.pod.gang.is_none()) {
-            let Some(owner) = &moving.pod.owner else { continue };
             let rules = &self.fleet.problem.demand.classes[moving.class].bare().rules;
             for rule in rules.iter().filter(|rule| rule.own && rule.kind == RuleKind::Affinity) {
-                let replicas = (rule.counter, &moving.pod.name.namespace, owner);
-                cells.entry(replicas).or_default().push(self.fleet.hosts[moving.host].cell);
+                cells.entry(rule.counter).or_default().push(self.fleet.hosts[moving.host].cell);
             }
         }
-        cells.into_iter().filter_map(|((counter, ..), cells)| Some((counter, *cells.get(1)?))).collect()
+        cells.into_iter().filter_map(|(counter, cells)| Some((counter, *cells.get(1)?))).collect()
     }
 }

@@ -2,18 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tenon_inventory::{Inventory, PodRecord, Workload};
-use tenon_model::Text;
 
-/// Within this long the watch shows an eviction or counts as interrupted, and a controller replaces a pod that is gone.
-const LONGEST_LAG: SignedDuration = SignedDuration::from_mins(2);
+use crate::shared::evictions::{LONGEST_LAG, RecentEvictions};
 
 /// What the cache does not show yet. Each entry has the time at which it expires.
 #[derive(Default)]
 pub struct LastReady {
-    /// By UID, the pods that a move has asked to evict, or whose claim it has asked to delete.
-    leaving: BTreeMap<Text, Timestamp>,
+    /// The pods that a move has asked to evict, or whose claim it has asked to delete.
+    leaving: RecentEvictions,
     /// Workloads that had several replicas. Between a pod's end and its successor's creation they seem to have fewer.
     replicated: BTreeMap<Workload, Timestamp>,
 }
@@ -27,11 +25,11 @@ pub enum Removal {
 
 impl LastReady {
     pub fn record_leaving(&mut self, pod: &PodRecord, now: Timestamp) {
-        self.leaving.insert(pod.uid.clone(), now + LONGEST_LAG);
+        self.leaving.record(pod.uid.clone(), now);
     }
 
     pub fn forget_expired(&mut self, now: Timestamp) {
-        self.leaving.retain(|_, until| *until > now);
+        self.leaving.forget_expired(now);
         self.replicated.retain(|_, until| *until > now);
     }
 
@@ -47,7 +45,7 @@ impl LastReady {
         let is_replicated = self.replicated.get(&workload).is_some_and(|until| *until > now);
         let stays_ready = |other: &PodRecord| {
             inventory.is_serving(other)
-                && self.leaving.get(&other.uid).is_none_or(|until| *until <= now)
+                && !self.leaving.has(&other.uid, now)
                 && (removal == Removal::Pod || other.node != pod.node)
         };
         !inventory.is_serving(pod) || !is_replicated || others().any(stays_ready)

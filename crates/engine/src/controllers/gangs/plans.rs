@@ -166,7 +166,7 @@ impl GangController {
             // But a claim that has no instance yet cannot wait for such a plan.
             let buys = nodes.iter().any(|node| claims.contains_key(node));
             if is_ready || buys || own.iter().any(|claim| awaits_confirmation(cx, claim)) {
-                record.surplus = &own - &record.nodes;
+                record.surplus.extend(&own - &record.nodes);
             }
             if gang.kind == GangKind::Request {
                 cx.shared.gangs.set_room(gang.name.clone(), rooms.get(&gang.name).cloned().unwrap_or_default());

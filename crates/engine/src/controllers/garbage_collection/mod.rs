@@ -84,6 +84,7 @@ impl GarbageCollector {
             self.round = self.find_suspects(cx, instances);
         } else if listing.is_over() && cx.wait_to_send(RequestKey::ListInstances).is_over() {
             cx.requests.forget_abandoned(cx.now);
+            cx.shared.evictions.forget_expired(cx.now);
             self.round = Round::Over;
             self.next_listing = cx.now + INTERVAL;
             cx.send(RequestKey::ListInstances, Request::Provider(ProviderCall::List));

@@ -185,3 +185,40 @@ fn one_that_has_bought_nothing_does_not_back_off_when_it_loses_its_room() {
     site.wait(15 * 60);
     assert!(site.last_message("FailedScheduling").contains("the limit leaves") && !has_backed_off(&site));
 }
+
+#[test]
+fn a_claim_that_neither_of_two_gangs_on_the_same_nodes_needs_is_given_back() {
+    let mut site = Site::new();
+    for filler in ["filler-0", "filler-1"] {
+        site.add_member(filler, json!({}));
+    }
+    site.run(20);
+    let nodes = site.claims();
+    let add_gang = |site: &mut Site, gang: &str| {
+        site.edit(Kind::CoschedulingPodGroup, gang, json!({"spec": {"minMember": 2}}));
+        for member in [0, 1].map(|at| format!("{gang}-{at}")) {
+            site.add_member(&member, json!({"labels": {"scheduling.x-k8s.io/pod-group": gang}}));
+            let small = json!([{"name": "main", "resources": {"requests": {"cpu": "2"}}}]);
+            site.edit(Kind::Pod, &member, json!({"spec": {"containers": small}}));
+        }
+    };
+    site.bind("filler-0", &nodes[0]);
+    site.bind("filler-1", &nodes[1]);
+    add_gang(&mut site, "a");
+    let late = site.intercept(|output| matches!(output, Output::Request(_, Request::Write(_, Write::Create(_)))));
+    let Output::Request(_, request @ Request::Write(claim, _)) = &late else { unreachable!() };
+    add_gang(&mut site, "b");
+    // Each gang has a member on the node that the other one counts on.
+    for (at, (gang, other)) in [("a", "b"), ("b", "a")].into_iter().enumerate() {
+        site.edit(Kind::Pod, &format!("filler-{at}"), json!({"status": {"phase": "Succeeded"}}));
+        site.edit(Kind::Node, &nodes[at], json!({"metadata": {"labels": {"has": gang}}}));
+        site.bind(&format!("{gang}-0"), &nodes[at]);
+        site.edit(Kind::Pod, &format!("{gang}-1"), json!({"spec": {"nodeSelector": {"has": other}}}));
+    }
+    site.cloud.borrow_mut().life = Some(100);
+    site.restart(true);
+    site.wait(3);
+    site.answer(claim, request);
+    site.wait(60);
+    assert_eq!((site.claims(), site.bought()), (nodes, 2));
+}

@@ -38,16 +38,15 @@ fn room_for_only_some_of_a_group_is_left_alone() {
 }
 
 #[test]
-fn replicas_that_must_share_a_zone_stay_in_it_but_a_single_one_and_a_jobs_pods_are_free() {
+fn replicas_that_must_share_a_zone_stay_in_it_but_a_single_one_is_free() {
     for (zone, other) in [("a", "b"), ("b", "a")] {
-        for (count, pod, launches) in [(3, web().owned(), vec![zone]), (1, web().owned(), vec![]), (3, web(), vec![])] {
-            let source = node("n0", &general(), "c16", zone).runs(count, pod.joins(near("web", ZONE)));
+        for (replicas, launches) in [(3, vec![zone]), (1, vec![])] {
+            let source = node("n0", &general(), "c16", zone).runs(replicas, web().joins(near("web", ZONE)));
             let cluster = cluster([general()]).node(source).node(node("n1", &general(), "c16", other));
             let [only] = &disrupt(&cluster, &pinned(&cluster)).moves[..] else { panic!("one move is expected") };
             let mut zones: Vec<_> = only.launch.iter().map(|it| it.claim.zone.as_str()).collect();
             zones.dedup();
-            assert_eq!(only.place.is_empty(), !launches.is_empty());
-            assert_eq!(zones, launches);
+            assert_eq!((zones, only.place.is_empty()), (launches, replicas > 1));
         }
     }
 }
