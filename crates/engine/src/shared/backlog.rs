@@ -4,7 +4,7 @@
 //! is behind, the pods that it has yet to try are planned and nominated too.
 
 use jiff::{SignedDuration, Timestamp};
-use tenon_inventory::Inventory;
+use tenon_inventory::{Inventory, PodRecord};
 
 use crate::config::Config;
 
@@ -12,9 +12,24 @@ use crate::config::Config;
 const FEWEST_PODS: usize = 100;
 /// A scheduler that has bound and refused nothing for this long is down, and nodes for its queue would stand idle.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(1);
+/// The front of the queue is what kube-scheduler will try within this long, and at least so many pods. That leaves
+/// time to measure it again, and to nominate them.
+const FRONT_TIME: SignedDuration = SignedDuration::from_secs(25);
+const SHORTEST_FRONT: usize = 500;
+const FRONT_INTERVAL: SignedDuration = SignedDuration::from_secs(5);
+
+#[derive(Default)]
+struct Front {
+    measured_at: Timestamp,
+    /// How many pods kube-scheduler has bound or refused since then.
+    decisions: u32,
+    /// When its newest pod was created. `None` if it is the whole queue.
+    ends_at: Option<Timestamp>,
+}
 
 #[derive(Default)]
 pub struct Backlog {
+    front: Front,
     exists: bool,
     /// When kube-scheduler last bound or refused a pod.
     last_decision: Timestamp,
@@ -33,11 +48,16 @@ impl Backlog {
     }
 
     pub fn pod_bound(&mut self, now: Timestamp) {
+        self.record_decision(now);
+    }
+
+    fn record_decision(&mut self, now: Timestamp) {
         self.last_decision = now;
+        self.front.decisions = self.front.decisions.saturating_add(1);
     }
 
     pub fn pod_refused(&mut self, now: Timestamp) {
-        self.last_decision = now;
+        self.record_decision(now);
         self.has_new_refusal = true;
     }
 
@@ -50,5 +70,23 @@ impl Backlog {
     pub fn update(&mut self, inventory: &Inventory, config: &Config, now: Timestamp) {
         let may_exist = self.exists || inventory.pending_pods().next().is_some();
         self.exists = may_exist && now < self.last_decision + LONGEST_SILENCE && is_queue_long(inventory, config, now);
+        let elapsed = now.duration_since(self.front.measured_at);
+        if elapsed >= FRONT_INTERVAL {
+            let reach = f64::from(self.front.decisions) * FRONT_TIME.div_duration_f64(elapsed);
+            let ends_at =
+                if self.exists { nth_oldest(inventory, SHORTEST_FRONT.max(reach as usize), now) } else { None };
+            self.front = Front { measured_at: now, decisions: 0, ends_at };
+        }
     }
+
+    /// kube-scheduler will not get to this pod soon. One that it takes out of turn, by priority, is no longer untried.
+    pub fn is_far_back(&self, pod: &PodRecord, now: Timestamp) -> bool {
+        self.exists && pod.is_overdue(now) && self.front.ends_at.is_some_and(|end| pod.creation_timestamp > Some(end))
+    }
+}
+
+fn nth_oldest(inventory: &Inventory, n: usize, now: Timestamp) -> Option<Timestamp> {
+    let overdue = inventory.unbound_pods().filter(|pod| pod.is_overdue(now));
+    let mut times: Vec<_> = overdue.filter_map(|pod| pod.creation_timestamp).collect();
+    (n < times.len()).then(|| *times.select_nth_unstable(n).1)
 }

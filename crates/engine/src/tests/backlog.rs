@@ -145,3 +145,50 @@ fn reviews_count_a_long_queue_though_no_pod_is_refused() {
     let crate::CostUpdate::Due(input) = world.engine.update_cost(true, world.now) else { panic!("no cost input") };
     assert_eq!(input.snapshot.pending.len(), 100);
 }
+
+/// The second node's pods are behind 600 others.
+fn world_with_long_queue() -> World {
+    let mut world = World::new();
+    world.queue(600, "default-scheduler");
+    world.wait(1);
+    for name in ["back-0", "back-1"] {
+        let pod = json!({"metadata": {"labels": {MATES: "back"}}, "spec": {"schedulerName": "default-scheduler"}});
+        world.edit(Kind::Pod, name, pod);
+    }
+    world.wait(10);
+    world.add_pending_pod("refused");
+    world.wait(1);
+    for claim in world.names(Kind::NodeClaim) {
+        world.join(&claim, json!({}));
+        world.make_ready(&claim);
+    }
+    world.wait_while_binding(60);
+    assert_eq!((world.names(Kind::NodeClaim).len(), world.nominated_pods()), (3, 601));
+    world
+}
+
+fn is_back_nominated(world: &World) -> bool {
+    world.get(Kind::Pod, "back-1")["status"]["nominatedNodeName"].is_string()
+}
+
+#[test]
+fn a_node_whose_pods_are_far_back_in_the_queue_opens_when_the_scheduler_nears_them() {
+    let mut world = world_with_long_queue();
+    for replica in 0..150 {
+        world.edit(Kind::Pod, &format!("default-scheduler-{replica}"), json!({"spec": {"nodeName": "elsewhere"}}));
+    }
+    world.wait_while_binding(15);
+    assert!(is_back_nominated(&world));
+}
+
+#[test]
+fn it_also_opens_once_one_of_its_pods_is_tried_out_of_turn_or_its_hold_ends() {
+    let mut world = world_with_long_queue();
+    world.add_pending_pod("back-0");
+    world.wait(5);
+    assert!(is_back_nominated(&world));
+
+    let mut world = world_with_long_queue();
+    world.wait_while_binding(121);
+    assert!(is_back_nominated(&world));
+}

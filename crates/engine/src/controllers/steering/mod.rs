@@ -206,8 +206,13 @@ fn held_candidate(
     if could_lose_devices {
         cx.requeue_after(policy::DEVICE_POLL);
     }
+    let is_early = has_booted && are_all_far_back(cx, name);
+    if is_early {
+        cx.requeue_after(policy::QUEUE_POLL);
+    }
     Some(Candidate {
         could_lose_devices,
+        is_early,
         plan: known.plan,
         booted_at: has_booted.then(|| known.booted_at.unwrap_or(cx.now)),
         daemons_bound: has_booted && hold::daemons_are_bound(cx, node),
@@ -215,6 +220,11 @@ fn held_candidate(
         could_gather_replicas: has_booted && replicas::could_gather(cx, name, node),
         is_due,
     })
+}
+
+fn are_all_far_back(cx: &Context, claim: &str) -> bool {
+    let mut waiting = cx.shared.assignments.waiting(claim, cx.inventory).peekable();
+    waiting.peek().is_some() && waiting.all(|pod| cx.shared.backlog.is_far_back(pod, cx.now))
 }
 
 fn unsteerable_on<'a>(cx: &'a Context, claim: &str) -> Vec<&'a ObjectName> {

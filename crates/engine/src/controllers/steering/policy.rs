@@ -20,6 +20,8 @@ const REPLICA_WAIT: SignedDuration = SignedDuration::from_secs(45);
 const DEVICE_WAIT: SignedDuration = SignedDuration::from_mins(2);
 /// Their progress does not enqueue it.
 pub const DEVICE_POLL: SignedDuration = SignedDuration::from_secs(2);
+/// Nor does kube-scheduler's progress through its queue.
+pub const QUEUE_POLL: SignedDuration = SignedDuration::from_secs(5);
 /// A group opens this long after its first nomination, so well before that one is cleared.
 pub const LONGEST_NOMINATING: SignedDuration = SignedDuration::from_secs(20);
 /// Five seconds of writes at the default rate, and few enough for a busy API server.
@@ -41,6 +43,8 @@ pub struct Candidate {
     pub(super) could_gather_replicas: bool,
     /// The pods of nodes that still boot could take its devices.
     pub(super) could_lose_devices: bool,
+    /// Its pods are all far back in kube-scheduler's queue. Each nomination slows every try of a pod that has none.
+    pub(super) is_early: bool,
     /// Its hold must end, so it waits for nothing but its nominations.
     pub(super) is_due: bool,
 }
@@ -95,7 +99,7 @@ pub fn next_group(
 ) -> NextGroup {
     // By what is waited for: when the first waiting node was ready, and when the last awaited one will be.
     let mut spans = BTreeMap::<Option<u64>, (Timestamp, Timestamp)>::new();
-    for candidate in candidates.values() {
+    for candidate in candidates.values().filter(|candidate| !candidate.is_early) {
         let ready_at = candidate.ready_at().unwrap_or(Timestamp::MAX);
         for awaited in [None, Some(candidate.plan)] {
             let (first, last) = spans.entry(awaited).or_insert((Timestamp::MAX, Timestamp::MIN));
@@ -109,6 +113,9 @@ pub fn next_group(
     let opens_at = |candidate: &Candidate| {
         if candidate.is_due {
             return Some(now);
+        }
+        if candidate.is_early {
+            return None;
         }
         if is_small && !candidate.could_gather_replicas {
             return candidate.ready_at();
