@@ -97,6 +97,7 @@ fn wait_to_force(cx: &mut Context, pod: &PodRecord, deadline: Timestamp) -> Wait
 fn force(cx: &mut Context, pod: &PodRecord, deadline: Timestamp) {
     let grace_seconds = Some(grace_seconds(deadline, cx.now));
     cx.write(pod.object_ref(), Write::Delete { uid: pod.uid.clone(), grace_seconds, version: None }, None);
+    cx.shared.evictions.record(pod.uid.clone(), cx.now);
     cx.event(pod, EventReason::Disrupted, || format!("Deleted, because its node must be empty by {deadline}"));
 }
 

@@ -101,14 +101,15 @@ impl Engine {
         if object.kind == Kind::NodeClaim && matches!(status, None | Some(409 | 504)) {
             self.state.shared.new_claims.restart_timeout(&object.name.name, now);
         }
-        if matches!(status, Some(404 | 409)) {
-            return self.outcome_of_change(object, &sent);
-        }
+        let is_cache_behind = matches!(status, Some(404 | 409));
         // After a server's error or no answer, it may still have taken effect.
         if let Some(uid) = &sent.evicts
-            && !matches!(status, Some(400..500))
+            && (is_cache_behind || !matches!(status, Some(400..500)))
         {
             self.state.shared.evictions.record(uid.clone(), now);
+        }
+        if is_cache_behind {
+            return self.outcome_of_change(object, &sent);
         }
         if sent.evicts.is_some() && status.is_some() {
             self.with_context(sent.sender.clone(), now, |cx, _| {

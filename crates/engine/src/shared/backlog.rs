@@ -3,6 +3,8 @@
 //! The pods at the front of its queue then take each new node, though it was sized for pods at the back. So while it
 //! is behind, the pods that it has yet to try are planned and nominated too.
 
+use std::cmp::Reverse;
+
 use jiff::{SignedDuration, Timestamp};
 use tenon_inventory::{Inventory, PodRecord};
 
@@ -23,8 +25,8 @@ struct Front {
     measured_at: Timestamp,
     /// How many pods kube-scheduler has bound or refused since then.
     decisions: u32,
-    /// When its newest pod was created. `None` if it is the whole queue.
-    ends_at: Option<Timestamp>,
+    /// `None` if it is the whole queue.
+    last: Option<Turn>,
 }
 
 #[derive(Default)]
@@ -70,23 +72,32 @@ impl Backlog {
     pub fn update(&mut self, inventory: &Inventory, config: &Config, now: Timestamp) {
         let may_exist = self.exists || inventory.pending_pods().next().is_some();
         self.exists = may_exist && now < self.last_decision + LONGEST_SILENCE && is_queue_long(inventory, config, now);
+        self.measure_front(inventory, now);
+    }
+
+    pub fn measure_front(&mut self, inventory: &Inventory, now: Timestamp) {
         let elapsed = now.duration_since(self.front.measured_at);
         if elapsed >= FRONT_INTERVAL {
             let reach = f64::from(self.front.decisions) * FRONT_TIME.div_duration_f64(elapsed);
-            let ends_at =
-                if self.exists { nth_oldest(inventory, SHORTEST_FRONT.max(reach as usize), now) } else { None };
-            self.front = Front { measured_at: now, decisions: 0, ends_at };
+            let last = if self.exists { nth_turn(inventory, SHORTEST_FRONT.max(reach as usize), now) } else { None };
+            self.front = Front { measured_at: now, decisions: 0, last };
         }
     }
 
-    /// kube-scheduler will not get to this pod soon. One that it takes out of turn, by priority, is no longer untried.
+    /// kube-scheduler has not tried this pod, and will not get to it soon.
     pub fn is_far_back(&self, pod: &PodRecord, now: Timestamp) -> bool {
-        self.exists && pod.is_overdue(now) && self.front.ends_at.is_some_and(|end| pod.creation_timestamp > Some(end))
+        self.exists && pod.is_overdue(now) && self.front.last.is_some_and(|last| turn_of(pod) > last)
     }
 }
 
-fn nth_oldest(inventory: &Inventory, n: usize, now: Timestamp) -> Option<Timestamp> {
-    let overdue = inventory.unbound_pods().filter(|pod| pod.is_overdue(now));
-    let mut times: Vec<_> = overdue.filter_map(|pod| pod.creation_timestamp).collect();
-    (n < times.len()).then(|| *times.select_nth_unstable(n).1)
+/// kube-scheduler takes pods by priority, and then in the order in which they came.
+type Turn = (Reverse<i32>, Option<Timestamp>);
+
+fn turn_of(pod: &PodRecord) -> Turn {
+    (Reverse(pod.spec().priority), pod.creation_timestamp)
+}
+
+fn nth_turn(inventory: &Inventory, n: usize, now: Timestamp) -> Option<Turn> {
+    let mut turns: Vec<_> = inventory.unbound_pods().filter(|pod| pod.is_overdue(now)).map(turn_of).collect();
+    (n < turns.len()).then(|| *turns.select_nth_unstable(n).1)
 }

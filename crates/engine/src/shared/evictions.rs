@@ -1,4 +1,4 @@
-//! The evictions that were granted, or may have been, and that the cache may not show yet.
+//! The pods that were evicted or deleted, or may have been, although the cache may not show it yet.
 
 use std::collections::BTreeMap;
 

@@ -146,14 +146,14 @@ fn reviews_count_a_long_queue_though_no_pod_is_refused() {
     assert_eq!(input.snapshot.pending.len(), 100);
 }
 
-/// The second node's pods are behind 600 others.
-fn world_with_long_queue() -> World {
+/// One node's pods come after 600 others.
+fn world_with_long_queue(priority: i32) -> World {
     let mut world = World::new();
     world.queue(600, "default-scheduler");
     world.wait(1);
     for name in ["back-0", "back-1"] {
-        let pod = json!({"metadata": {"labels": {MATES: "back"}}, "spec": {"schedulerName": "default-scheduler"}});
-        world.edit(Kind::Pod, name, pod);
+        let spec = json!({"schedulerName": "default-scheduler", "priority": priority});
+        world.edit(Kind::Pod, name, json!({"metadata": {"labels": {MATES: "back"}}, "spec": spec}));
     }
     world.wait(10);
     world.add_pending_pod("refused");
@@ -163,7 +163,6 @@ fn world_with_long_queue() -> World {
         world.make_ready(&claim);
     }
     world.wait_while_binding(60);
-    assert_eq!((world.names(Kind::NodeClaim).len(), world.nominated_pods()), (3, 601));
     world
 }
 
@@ -173,7 +172,8 @@ fn is_back_nominated(world: &World) -> bool {
 
 #[test]
 fn a_node_whose_pods_are_far_back_in_the_queue_opens_when_the_scheduler_nears_them() {
-    let mut world = world_with_long_queue();
+    let mut world = world_with_long_queue(0);
+    assert_eq!((world.names(Kind::NodeClaim).len(), world.nominated_pods()), (3, 601));
     for replica in 0..150 {
         world.edit(Kind::Pod, &format!("default-scheduler-{replica}"), json!({"spec": {"nodeName": "elsewhere"}}));
     }
@@ -182,13 +182,15 @@ fn a_node_whose_pods_are_far_back_in_the_queue_opens_when_the_scheduler_nears_th
 }
 
 #[test]
-fn it_also_opens_once_one_of_its_pods_is_tried_out_of_turn_or_its_hold_ends() {
-    let mut world = world_with_long_queue();
+fn it_also_opens_if_its_pods_have_priority_or_one_is_tried_or_its_hold_ends() {
+    assert!(is_back_nominated(&world_with_long_queue(1)));
+
+    let mut world = world_with_long_queue(0);
     world.add_pending_pod("back-0");
     world.wait(5);
     assert!(is_back_nominated(&world));
 
-    let mut world = world_with_long_queue();
+    let mut world = world_with_long_queue(0);
     world.wait_while_binding(121);
     assert!(is_back_nominated(&world));
 }

@@ -176,9 +176,10 @@ fn a_notice_ends_a_drains_wait_for_the_watch_of_pods() {
 #[test]
 fn a_moves_drain_keeps_one_replica_ready_whichever_of_them_may_be_evicted() {
     // The statuses with which the first replica's evictions fail, of which the last repeats.
-    let cases: [(&[_], _); 5] = [
+    let cases: [(&[_], _); 6] = [
         (&[], "web-2"),
         (&[Some(429)], "web"),
+        (&[Some(404)], "web web-2"),
         (&[Some(504)], "web web-2"),
         (&[None], "web web-2"),
         (&[None, Some(429)], "web web-2"),

@@ -206,7 +206,7 @@ fn held_candidate(
     if could_lose_devices {
         cx.requeue_after(policy::DEVICE_POLL);
     }
-    let is_early = has_booted && are_all_far_back(cx, name);
+    let is_early = has_booted && known.is_of_plan() && are_all_far_back(cx, name);
     if is_early {
         cx.requeue_after(policy::QUEUE_POLL);
     }
@@ -222,9 +222,11 @@ fn held_candidate(
     })
 }
 
-fn are_all_far_back(cx: &Context, claim: &str) -> bool {
-    let mut waiting = cx.shared.assignments.waiting(claim, cx.inventory).peekable();
-    waiting.peek().is_some() && waiting.all(|pod| cx.shared.backlog.is_far_back(pod, cx.now))
+/// Its planned pods include any that a drain is about to evict.
+fn are_all_far_back(cx: &mut Context, claim: &str) -> bool {
+    cx.shared.backlog.measure_front(cx.inventory, cx.now);
+    let mut pods = cx.shared.assignments.pods_of(claim).filter_map(|pod| cx.inventory.pod(pod)).peekable();
+    pods.peek().is_some() && pods.all(|pod| cx.shared.backlog.is_far_back(pod, cx.now))
 }
 
 fn unsteerable_on<'a>(cx: &'a Context, claim: &str) -> Vec<&'a ObjectName> {

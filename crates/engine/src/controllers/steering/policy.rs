@@ -54,6 +54,11 @@ impl Candidate {
         Self { plan, ..Self::default() }
     }
 
+    /// Unlike a move's replacement, or a claim of an earlier process.
+    pub fn is_of_plan(&self) -> bool {
+        self.plan != Self::default().plan
+    }
+
     pub fn is_booting(&self, now: Timestamp) -> bool {
         self.booted_at.is_none_or(|booted| !self.daemons_bound && now < booted + DAEMON_WAIT)
     }
