@@ -33,6 +33,7 @@ fn the_invariants_hold_in_rare_situations() {
         907,  // A gang's back-off outlasts the usual time to settle.
         1645, // A booking loses a node.
         1749, // A repeated creation brings a deleted claim back.
+        2014, // One refused pod takes the node that was bought for another.
         2223, // Some replicas are on unlisted nodes.
         4174, // A claim that is deleted never gets to record its instance.
         4224, // A move takes all the replicas that must share a zone.
