@@ -58,8 +58,8 @@ pub fn record_if_unsuitable(cx: &mut Context, pod: &ObjectName) -> bool {
     }
     let has_corrected_type = devices::record_if_refused(cx, node, pod);
     // A refused pod that runs here shows that the purchase was of use, even if it was another one's last try.
-    let runs_refused_pod = inventory.pods_on(node.name()).any(|other| cx.shared.refusals.all().of(other).is_some());
-    let may_try_again = !was_its_last_try || runs_refused_pod;
+    let runs_refused_pod = || cx.shared.refusals.needed_nodes(inventory).any(|(name, _)| name == node.name());
+    let may_try_again = !was_its_last_try || runs_refused_pod();
     if !node.is_ready() || (may_try_again && has_lost_its_place(inventory, pod, node)) {
         return has_corrected_type;
     }
