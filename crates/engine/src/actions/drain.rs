@@ -71,14 +71,13 @@ pub fn evict_and_wait(cx: &mut Context, node: &NodeRecord, deadline: Option<Time
 fn is_last_ready(cx: &Context, pod: &PodRecord) -> bool {
     let inventory = cx.inventory;
     let Some(workload) = pod.workload().filter(Workload::needs_ready_replica) else { return false };
-    let is_ready = |pod: &PodRecord| pod.ready == Some(true) && pod.is_active();
     let may_be_leaving = |pod: &PodRecord| cx.is_in_flight(pod) || cx.shared.evictions.has(&pod.uid, cx.now);
     // One that is terminating shows that there are several, before its successor exists.
     let others = || inventory.pods_of(&workload).filter(|other| other.name != pod.name && !other.is_finished());
-    is_ready(pod)
+    pod.is_active_and_ready()
         && inventory.gang_of(pod).is_none()
         && others().next().is_some()
-        && !others().any(|other| is_ready(other) && !may_be_leaving(other))
+        && !others().any(|other| other.is_active_and_ready() && !may_be_leaving(other))
 }
 
 fn grace_seconds(deadline: Timestamp, now: Timestamp) -> i64 {

@@ -252,6 +252,11 @@ impl PodRecord {
         !self.is_finished() && self.deletion_timestamp().is_none()
     }
 
+    /// A terminating pod may still report Ready, but gets no new traffic.
+    pub fn is_active_and_ready(&self) -> bool {
+        self.ready == Some(true) && self.is_active()
+    }
+
     /// kube-scheduler has found no node for it, and is not making room either.
     pub fn is_provisionable(&self) -> bool {
         self.unschedulable && self.awaits_node()

@@ -109,15 +109,14 @@ impl Inventory {
     pub fn is_serving(&self, pod: &PodRecord) -> bool {
         let Some(node) = pod.node.as_ref().and_then(|name| self.node(name)) else { return false };
         let claim = self.claim_with_provider_id(&node.spec.provider_id);
-        pod.ready == Some(true)
-            && pod.is_active()
+        pod.is_active_and_ready()
             && node.metadata.deletion_timestamp.is_none()
             && claim.is_none_or(|claim| claim.metadata.deletion_timestamp.is_none())
     }
 
     /// Set if a move of this node would leave a workload of several replicas without a Ready one.
     pub(crate) fn last_ready_blocker(&self, node: &str, now: Timestamp) -> Option<Blocker> {
-        self.pods_on(node).filter(|pod| pod.ready == Some(true) && pod.is_active()).find_map(|pod| {
+        self.pods_on(node).filter(|pod| pod.is_active_and_ready()).find_map(|pod| {
             let why = self.why_last_ready(pod, now)?;
             Some(Blocker::Unplannable { pod: pod.name.clone(), why })
         })

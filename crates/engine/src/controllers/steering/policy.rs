@@ -20,7 +20,7 @@ const REPLICA_WAIT: SignedDuration = SignedDuration::from_secs(45);
 const DEVICE_WAIT: SignedDuration = SignedDuration::from_mins(2);
 /// Their progress does not enqueue it.
 pub const DEVICE_POLL: SignedDuration = SignedDuration::from_secs(2);
-/// Nor does kube-scheduler's progress through its queue.
+/// kube-scheduler's progress through its queue enqueues no claim.
 pub const QUEUE_POLL: SignedDuration = SignedDuration::from_secs(5);
 /// A group opens this long after its first nomination, so well before that one is cleared.
 pub const LONGEST_NOMINATING: SignedDuration = SignedDuration::from_secs(20);
